@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+CLIENTS := .clients/claude-2.1.358 .clients/claude-2.1.238 .clients/codex-0.177.3
+
+.PHONY: run demo test test-client clients check bench soak
+
+run: .venv/installed
+	$(BIN)/gatewatch $(ARGS)
+
+demo: .venv/installed
+	$(BIN)/gatewatch demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto $(ARGS)
+
+test-client: .venv/installed-dev clients
+	$(BIN)/pytest -m client $(ARGS)
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/installed-dev clients
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+clients: $(CLIENTS:=/package.json)
+
+.clients/claude-%/package.json:
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund @anthropic-ai/claude-code@$*
+
+.clients/codex-%/package.json:
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund @openai/codex@$*
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gatewatch needs Python 3.11 or later; try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,1 @@
+"""Files and processes in, typed events out. Only this package knows a client's formats."""

@@ -1,0 +1,77 @@
+"""What the engine asks of a collector."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
+
+from gatewatch.events import Event, HookRun
+from gatewatch.model.process import Presence
+from gatewatch.model.setup import Setup
+
+Record = dict[str, Any]
+
+
+class Parser(Protocol):
+    """Turns one file's records into events. It is a `msgspec.Struct`, stored beside the file's offset."""
+
+    def feed(self, record: Record, out: list[Event]) -> None:
+        """Append the record's events, after a `Thread` that says whose they are.
+
+        An unknown record adds nothing. If a wrongly typed field raises, the line counts as damaged.
+        """
+
+
+class Format(Protocol):
+    """One way of writing sessions down. It is sent to worker processes, so it holds no state."""
+
+    name: str
+    rank: int
+    """Where two files tell of one thread, the lower rank is believed."""
+
+    def identity(self, path: str) -> str:
+        """What stays the same when the file is moved or compressed."""
+
+    def wanted(self, line: bytes) -> bool:
+        """False only if parsing the line could change nothing."""
+
+    def parser(self, path: str, saved: bytes | None) -> Parser:
+        """A new parser, or the one that was `saved` as msgpack."""
+
+
+class Collector(Protocol):
+    """One folder of one client."""
+
+    agent: str
+    config_dir: str
+    format: Format
+    shim_reaches: bool
+
+    def roots(self) -> list[str]:
+        """Folders to watch. They need not exist."""
+
+    def transcripts(self) -> Iterator[str]:
+        """Every transcript's path."""
+
+    def owns(self, path: str) -> bool:
+        """Whether a changed path is one of those transcripts."""
+
+    def presences(self) -> list[Presence]:
+        """Sessions that have a process, or that left a registration behind. Called often, so cheap."""
+
+    def setup(self, project: str, presence: Presence | None) -> Setup:
+        """The hooks in force. Called often, so cached until a file changes."""
+
+    def resume_command(self, session: str) -> tuple[str, ...]: ...
+
+
+class HookLog(Protocol):
+    """A log of hook calls, in one or more files."""
+
+    name: str
+
+    def roots(self) -> list[str]: ...
+
+    def files(self) -> Iterable[str]:
+        """Oldest first. A file that is renamed keeps its offset."""
+
+    def parse(self, path: str, line: bytes) -> HookRun | None:
+        """None for a line about something else. Raises ValueError for a damaged one."""

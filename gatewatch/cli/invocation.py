@@ -1,0 +1,80 @@
+"""What every command shares: the paths, the config and the engine, each made on first use."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from msgspec.structs import replace
+
+from gatewatch.config import Config
+from gatewatch.config.load import load_config
+from gatewatch.errors import ConfigError, UsageError
+from gatewatch.paths import Paths
+
+if TYPE_CHECKING:
+    from gatewatch.control.plan import Context
+    from gatewatch.engine.engine import Engine
+
+
+def _absolute(*paths: Path | str, base: Path | str = "") -> tuple[Path, ...]:
+    found = (p if str(p) == "-" else os.path.abspath(os.path.join(base, os.path.expanduser(p))) for p in paths)
+    return tuple(dict.fromkeys(map(Path, found)))
+
+
+class Invocation:
+    def __init__(
+        self,
+        config_file: Path | None = None,
+        claude_dirs: tuple[Path, ...] = (),
+        codex_dirs: tuple[Path, ...] = (),
+        stream_logs: tuple[Path, ...] = (),
+        read_only: bool = False,
+    ) -> None:
+        self.read_only = read_only
+        self._defaults = Paths.from_env()
+        self._config_file = _absolute(config_file)[0] if config_file else self._defaults.config_file
+        self._claude_dirs, self._codex_dirs = _absolute(*claude_dirs), _absolute(*codex_dirs)
+        self._stream_logs = _absolute(*stream_logs)
+        if config_file and not self._config_file.exists():
+            raise ConfigError(f"{config_file}: no such file; check the path given to --config")
+        for log in self._stream_logs:
+            if str(log) != "-" and not log.exists():
+                raise UsageError(f"{log}: no such file or folder; check the path given to --stream-log")
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self._config_file)
+
+    @cached_property
+    def paths(self) -> Paths:
+        """A flag replaces the folders that the environment and the config name."""
+        defaults, sources, base = self._defaults, self.config.sources, self._config_file.parent
+        return replace(
+            defaults,
+            config_file=self._config_file,
+            claude_dirs=self._claude_dirs or _absolute(*defaults.claude_dirs, *sources.claude_dirs, base=base),
+            codex_dirs=self._codex_dirs or _absolute(*defaults.codex_dirs, *sources.codex_dirs, base=base),
+            stream_logs=self._stream_logs or _absolute(*sources.stream_logs, base=base),
+        )
+
+    @cached_property
+    def engine(self) -> "Engine":
+        from gatewatch.runtime import open_engine
+
+        return open_engine(self.paths, self.config, read_only=self.read_only)
+
+    def context(self, everything: bool = False) -> "Context":
+        """Read what is new, and return what an action needs."""
+        from gatewatch.control.plan import Context
+
+        snapshot = self.engine.refresh(everything=everything)
+        return Context(self.paths, self.config, self.engine.db, snapshot, self.read_only)
+
+    def close(self) -> None:
+        if "engine" in self.__dict__:
+            self.engine.close()
+
+
+pass_invocation = click.make_pass_decorator(Invocation)

@@ -1,0 +1,81 @@
+"""The `gatewatch` command. Subcommands are imported only when called, to keep the start fast."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gatewatch import __version__
+from gatewatch.cli.invocation import Invocation
+from gatewatch.errors import GatewatchError
+from gatewatch.text import clean
+
+# Each command is the function of its name, with `_` for `-`, in this module of `gatewatch.cli`.
+_MODULES = {
+    "status": "status", "completion": "completion", "demo": "demo",
+    "refusals": "refusals", "lint": "lint", "compare": "compare", "purge": "purge",
+    "bypass": "grants", "bypasses": "grants", "revoke": "grants",
+    "end-turn": "turns", "note": "turns", "resume": "turns",
+    "interrupt": "processes", "kill": "processes", "attach": "processes",
+    "install": "install", "uninstall": "install", "doctor": "doctor", "audit": "audit",
+    "supervisor": "supervisor",
+    "watch": "watch", "snooze": "alerts", "test-alert": "alerts", "report": "report",
+}  # fmt: skip
+_PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"gatewatch.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except GatewatchError as error:
+            click.echo(f"gatewatch: {clean(str(error))}", err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="gatewatch", message="%(prog)s %(version)s")
+@click.option("--config", "config_file", type=_PATH, help="Config file to use.")
+@click.option("--claude-dir", "claude_dirs", type=_PATH, multiple=True, help="Claude Code config folder. Repeatable.")
+@click.option("--codex-dir", "codex_dirs", type=_PATH, multiple=True, help="Codex home folder. Repeatable.")
+@click.option(
+    "--stream-log",
+    "stream_logs",
+    type=_PATH,
+    multiple=True,
+    help="Output of a headless run (stream-json): a file, a folder, or - for standard input. Repeatable.",
+)
+@click.option("--read-only", is_flag=True, help="Watch only; remove every action.")
+@click.pass_context
+def cli(ctx: click.Context, /, **options: Any) -> None:
+    """Find and release stuck gates around coding agents. With no command, open the dashboard."""
+    ctx.obj = Invocation(**options)
+    ctx.call_on_close(ctx.obj.close)
+    if ctx.invoked_subcommand is None:
+        from gatewatch.cli.dashboard import open_dashboard
+
+        open_dashboard(ctx.obj)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        cli(prog_name="gatewatch")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

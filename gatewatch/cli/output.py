@@ -1,0 +1,55 @@
+"""Tables and JSON for the command line."""
+
+import re
+import shutil
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import click
+import orjson
+
+from gatewatch.text import clean, one_line
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+# DEL, C1 and bidi controls, as UTF-8. JSON may hold them raw, but a terminal would obey them.
+_RAW_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xd8\x9c|\xe2\x80[\x8e\x8f\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
+
+
+def print_json(document: object) -> None:
+    data = orjson.dumps(document, option=orjson.OPT_INDENT_2 if sys.stdout.isatty() else 0)
+    if any(lead in data for lead in (b"\x7f", b"\xc2", b"\xd8", b"\xe2\x80", b"\xe2\x81")):
+        data = _RAW_CONTROLS.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), data)
+    click.echo(data)
+
+
+def say(text: str = "", *, err: bool = False) -> None:
+    """Print text that may hold a transcript's words."""
+    click.echo(clean(text), err=err)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """On a terminal, the widest columns are cut until the table fits."""
+    table = [list(headers), *([one_line(str(cell), 400) for cell in row] for row in rows)]
+    widths = [max(_width(row[column]) for row in table) for column in range(len(headers))]
+    if sys.stdout.isatty():
+        room = shutil.get_terminal_size().columns - 2 * (len(widths) - 1)
+        while sum(widths) > room and max(widths) > 10:
+            widths[widths.index(max(widths))] -= 1
+    click.echo("\n".join("  ".join(map(_fit, row, widths)).rstrip() for row in table))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(sign) in "WF" else not unicodedata.combining(sign) for sign in text)
+
+
+def _fit(text: str, width: int) -> str:
+    if _width(text) > width:
+        text = text[: width - 1]
+        while _width(text) > width - 1:
+            text = text[:-1]
+        text += "…"
+    return text + " " * (width - _width(text))

@@ -1,0 +1,36 @@
+"""The config file, as typed sections. `config.load` reads it."""
+
+from msgspec import field
+
+from gatewatch.config.detection import DetectConfig, GateConfig, RetryConfig
+from gatewatch.config.history import HistoryConfig
+from gatewatch.config.overnight import AlertsConfig, NudgesConfig, PolicyConfig
+from gatewatch.config.sources import HookLogConfig, SourcesConfig
+from gatewatch.config.supervisors import SupervisorConfig
+from gatewatch.config.types import Section
+from gatewatch.config.ui import UiConfig
+
+
+class Config(Section, frozen=True):
+    sources: SourcesConfig = field(default_factory=SourcesConfig)
+    hook_log: tuple[HookLogConfig, ...] = ()
+    detect: DetectConfig = field(default_factory=DetectConfig)
+    retry: RetryConfig = field(default_factory=RetryConfig)
+    gate: tuple[GateConfig, ...] = ()
+    supervisor: tuple[SupervisorConfig, ...] = ()
+    history: HistoryConfig = field(default_factory=HistoryConfig)
+    alerts: AlertsConfig = field(default_factory=AlertsConfig)
+    policy: tuple[PolicyConfig, ...] = ()
+    nudges: NudgesConfig = field(default_factory=NudgesConfig)
+    ui: UiConfig = field(default_factory=UiConfig)
+    keys: dict[str, str] = {}
+    """Keys by binding id."""
+
+    def __post_init__(self) -> None:
+        names = [supervisor.name for supervisor in self.supervisor]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two [[supervisor]] blocks have the name {repeated!r}; rename one")
+
+    def gate_rules(self, *names: str | None) -> list[GateConfig]:
+        """The `[[gate]]` blocks that match any of a hook's names."""
+        return [rule for rule in self.gate if any(name and rule.match in name for name in names)]

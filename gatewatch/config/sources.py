@@ -1,0 +1,42 @@
+"""`[sources]` and `[[hook_log]]`."""
+
+from typing import Literal
+
+from gatewatch.config.types import Section, Text, check_pattern
+
+LOG_FIELDS = ("time", "session", "event", "hook", "verdict", "message", "tool", "call", "subagent", "duration_ms")
+
+
+class SourcesConfig(Section, frozen=True):
+    """Watched besides the folders that the environment names."""
+
+    claude_dirs: tuple[Text, ...] = ()
+    codex_dirs: tuple[Text, ...] = ()
+    stream_logs: tuple[Text, ...] = ()
+
+
+class HookLogConfig(Section, frozen=True):
+    path: Text
+    """May hold `~` and glob signs."""
+    format: Literal["jsonl", "text"] = "jsonl"
+    fields: dict[str, str] = {}
+    """gatewatch's name for a field, and the log's; a dot descends."""
+    regex: str = ""
+    event: str = ""
+    hook: str = ""
+    """These two stand in where a line has none."""
+    block: tuple[str, ...] = ("block", "blocked", "deny", "denied", "2")
+    allow: tuple[str, ...] = ("pass", "passed", "allow", "allowed", "approve", "ok", "0")
+    crash: tuple[str, ...] = ("crash", "error", "timeout", "1", "126", "127")
+
+    def __post_init__(self) -> None:
+        names = set(self.fields)
+        if self.format == "text":
+            names = set(check_pattern(self.regex).groupindex)
+            needed = ["time", "session", "verdict", *(name for name in ("event", "hook") if not getattr(self, name))]
+            if missing := [name for name in needed if name not in names]:
+                raise ValueError(f"`regex` has no group for {', '.join(missing)}; add (?P<{missing[0]}>...)")
+        elif self.regex:
+            raise ValueError('`regex` is for text logs; add format = "text"')
+        if unknown := sorted(names - set(LOG_FIELDS)):
+            raise ValueError(f"no field is called {unknown[0]!r}; use {', '.join(LOG_FIELDS)}")

@@ -1,0 +1,7 @@
+"""`[ui]`."""
+
+from gatewatch.config.types import Section
+
+
+class UiConfig(Section, frozen=True):
+    theme: str = ""

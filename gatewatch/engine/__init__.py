@@ -1,0 +1,1 @@
+"""Joins collectors, detectors and the store into snapshots."""

@@ -1,0 +1,1 @@
+"""What the engine knows, in the shape that screens, JSON and alerts read."""

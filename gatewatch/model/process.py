@@ -1,0 +1,51 @@
+"""The process behind a session."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Child(Struct, frozen=True):
+    pid: int
+    parent: int
+    started: float
+    command: str
+    cpu: float | None = None
+    """Percent of a core; None until it has been sampled twice."""
+
+
+class Process(Struct, frozen=True):
+    pid: int
+    started: float
+    """psutil's `create_time`. Compare it before any signal."""
+    cpu: float | None = None
+    memory: int = 0
+    children: tuple[Child, ...] = ()
+    """All descendants."""
+    tmux: str = ""
+    """The pane, as `session:@window.%pane`."""
+    tmux_socket: str = ""
+    headless: bool = False
+    shared: bool = False
+    """It serves other sessions too, so it must not be signalled for this one's sake."""
+    stop_command: tuple[str, ...] = ()
+    """What ends it, where a signal would only have it respawned."""
+
+
+class Presence(Struct, frozen=True):
+    """What a collector knows of a session apart from its transcript."""
+
+    session: str
+    config_dir: str
+    alive: bool
+    """False if the client left its registration behind."""
+    process: Process | None = None
+    status: Literal["busy", "idle", "waiting"] | None = None
+    status_since: float = 0.0
+    waiting_for: str = ""
+    name: str = ""
+    project: str = ""
+    arguments: tuple[str, ...] = ()
+    """The client's command line. Never stored."""
+    env: dict[str, str] = {}
+    """The wanted variables of its environment."""

@@ -1,0 +1,183 @@
+"""One session, with its gates and findings."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from gatewatch.model.process import Process
+from gatewatch.model.setup import HookDef, Setup
+
+State = Literal["working", "waiting", "idle", "ended", "died"]
+Severity = Literal["stuck", "attention", "hint"]
+Attribution = Literal["named", "logged", "inferred", "unknown"]
+Ending = Literal["done", "cap", "interrupted", "halted", "operator", "api-error", "refused"]
+
+SEVERITY: dict[str, Severity] = {
+    "stop-storm": "stuck",
+    "lockout": "stuck",
+    "refusal-ladder": "stuck",
+    "cap-hit": "attention",
+    "broken-hook": "attention",
+    "api-error": "attention",
+    "waiting": "attention",
+    "stalled": "attention",
+    "failure-pileup": "hint",
+    "retry-narration": "hint",
+}
+"""Every kind of finding, worst first."""
+
+
+class RunningHook(Struct):
+    since: float
+    pid: int | None
+
+
+class Gate(Struct):
+    key: str
+    """Unique in its session."""
+    event: str
+    hook: str | None
+    label: str
+    attribution: Attribution
+    subagent: str | None = None
+    definition: HookDef | None = None
+    expected: bool = False
+    blocks: int = 0
+    streak: int = 0
+    max_streak: int = 0
+    tries: int = 0
+    """Replies that the streak spans."""
+    tools: list[str] = []
+    """The tools that the streak has blocked."""
+    message: str = ""
+    """The latest refusal."""
+    since: float = 0.0
+    """The streak's first block."""
+    tokens: int = 0
+    """Spent since then."""
+    last_block: float = 0.0
+    last_pass: float = 0.0
+    """When the gate itself last passed. A bypass ends a streak but does not move this."""
+    last_bypass: float = 0.0
+    crashes: int = 0
+    crash_streak: int = 0
+    crash_message: str = ""
+    passes: int | None = None
+    """Known only from a hook log, as are the three below."""
+    mean_seconds: float | None = None
+    max_seconds: float | None = None
+    running: list[RunningHook] = []
+
+
+class Cap(Struct):
+    count: int = 0
+    limit: int | None = None
+    """None where there is no cap."""
+    hit: bool = False
+
+
+class Turn(Struct):
+    number: int = 0
+    started: float = 0.0
+    failures: int = 0
+    retry_score: int = 0
+    retry_phrases: list[str] = []
+    tokens: int = 0
+    ending: Ending | None = None
+    """None while it runs, or if the process died in it."""
+
+
+class Finding(Struct):
+    kind: str
+    severity: Severity
+    summary: str
+    """One line."""
+    explanation: str
+    action: str
+    """What to do next, in words."""
+    command: str = ""
+    """The command line that does it, if one does."""
+    evidence: list[str] = []
+    since: float = 0.0
+    tokens: int = 0
+    count: int = 0
+    """What was held against the threshold: blocked stops, tries, crashes, failures or the score."""
+    gates: list[str] = []
+    """Keys of the gates behind it, worst first."""
+    subject: str = ""
+    """A few words for a table's GATE column."""
+    subagent: str | None = None
+
+
+class Subagent(Struct):
+    id: str
+    title: str
+    state: State
+    cap: Cap
+    turn: Turn
+    findings: list[Finding]
+    last_activity: float
+    activity: dict[int, int]
+
+
+class Unchecked(Struct):
+    """A turn that ended with a gate still refusing."""
+
+    time: float
+    cause: Literal["cap", "operator"]
+
+
+class Session(Struct):
+    id: str
+    agent: str
+    project: str
+    name: str
+    state: State
+    config_dir: str = ""
+    version: str = ""
+    process: Process | None = None
+    gates: list[Gate] = []
+    """Subagents' gates too."""
+    cap: Cap = field(default_factory=Cap)
+    turn: Turn = field(default_factory=Turn)
+    findings: list[Finding] = []
+    """Worst first; subagents' findings too."""
+    subagents: list[Subagent] = []
+    unchecked: list[Unchecked] = []
+    started: float = 0.0
+    last_activity: float = 0.0
+    tokens: int = 0
+    activity: dict[int, int] = {}
+    """Replies and refusals by epoch minute, for the last half hour in which it was active."""
+    files: dict[str, str] = {}
+    """Transcript paths by subagent id; the session's own is under the empty key."""
+    setup: Setup = field(default_factory=Setup)
+    """Read for live and recent sessions only."""
+    shim_reaches: bool = False
+    """Whether this client runs its hooks through a shell prefix."""
+    resume_command: tuple[str, ...] = ()
+
+    @property
+    def alive(self) -> bool:
+        return self.state not in ("ended", "died")
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self.findings) and self.findings[0].severity == "stuck"
+
+    @property
+    def stuck(self) -> bool:
+        return self.alive and self.blocked
+
+    @property
+    def gave_up(self) -> bool:
+        return self.blocked and self.turn.ending is not None
+
+    @property
+    def title(self) -> str:
+        """`shop · checkout`."""
+        folder = self.project.rstrip("/").rpartition("/")[2]
+        return " · ".join(part for part in (folder, self.name or self.id[:8]) if part)
+
+    def gate(self, key: str) -> Gate | None:
+        return next((gate for gate in self.gates if gate.key == key), None)

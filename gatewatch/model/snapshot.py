@@ -1,0 +1,80 @@
+"""Everything that is known at one moment."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from gatewatch.model.grants import Grant
+from gatewatch.model.session import Session, Severity
+from gatewatch.model.setup import HookDef
+from gatewatch.model.supervisors import Supervisor
+
+
+class GateSummary(Struct):
+    """One hook across sessions."""
+
+    key: str
+    event: str
+    hook: str | None
+    label: str
+    definition: HookDef | None
+    members: list[tuple[str, str]] = []
+    """Session id and gate key."""
+    holding: int = 0
+    """Live sessions in which it has a streak."""
+    expected: bool = False
+    blocks: int = 0
+    max_streak: int = 0
+    crashes: int = 0
+    passes: int | None = None
+    mean_seconds: float | None = None
+    max_seconds: float | None = None
+    last_block: float = 0.0
+    message: str = ""
+
+
+class Incident(Struct):
+    """One cause, with the sessions that it holds."""
+
+    key: str
+    """Stable while the cause lasts."""
+    kind: str
+    """A finding's kind, `died` or `supervisor-down`."""
+    severity: Severity
+    summary: str
+    since: float
+    sessions: list[str]
+    gates: list[tuple[str, str]] = []
+    """Session id and gate key."""
+    command: str = ""
+    supervisor: str = ""
+
+
+class Notice(Struct, frozen=True):
+    """Something about gatewatch itself that the operator should see."""
+
+    text: str
+    level: Literal["info", "warning", "alarm"] = "warning"
+
+
+class Snapshot(Struct):
+    time: float
+    sessions: list[Session] = []
+    """Worst first. Shared between snapshots, so never changed in place."""
+    older: int = 0
+    """Sessions left out because they are neither live nor recent."""
+    gates: list[GateSummary] = []
+    incidents: list[Incident] = []
+    notices: list[Notice] = []
+    skipped: dict[str, int] = {}
+    """Damaged or oversized lines, by file."""
+    unreadable: dict[str, str] = {}
+    """The cause, by file."""
+    progress: tuple[int, int] | None = None
+    """Bytes read and bytes in all, while history loads."""
+    searched: list[str] = []
+    grants: list[Grant] = []
+    supervisors: list[Supervisor] = []
+
+    def session(self, session_id: str) -> Session | None:
+        return next((session for session in self.sessions if session.id == session_id), None)

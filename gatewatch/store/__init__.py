@@ -1,0 +1,1 @@
+"""SQLite: read offsets, refusal history and the audit trail."""

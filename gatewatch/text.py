@@ -1,0 +1,51 @@
+"""Makes untrusted text safe to show, and comparable."""
+
+import re
+
+OWN_MARK = "(gatewatch)"
+"""Starts, on a line of its own, all that gatewatch says to an agent, so that it never counts as a refusal."""
+
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PATH = re.compile(r"(?<![\w/])(?:~|\.{1,2})?/[^\s'\"`,;:)\]]+|(?<![\w.-])[\w.-]+/[^\s'\"`,;:)\]]+")
+_NUMBER = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\d+(?:\.\d+)*")
+
+
+def clean(text: str) -> str:
+    """Replace whatever a terminal would obey: control, bidi and surrogate characters. Newlines stay."""
+    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n").replace("\t", "    "))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """`clean`, with white space folded, cut to `limit` characters."""
+    line = clean(" ".join(text[: limit * 8].split()))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def encodable(text: str) -> str:
+    """Replace lone surrogates, which neither SQLite nor JSON can hold."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def without_own_words(message: str) -> str:
+    """A refusal as its gate wrote it, less any note that gatewatch added."""
+    if message.lstrip().startswith(OWN_MARK):
+        return ""
+    return message.partition("\n" + OWN_MARK)[0].strip()
+
+
+def normalise(message: str) -> str:
+    """A refusal's wording with paths and numbers blanked, so that repeats compare equal."""
+    return " ".join(_NUMBER.sub("N", _PATH.sub("PATH", message[:1000])).split())[:300]
+
+
+def plural(count: int, noun: str, many: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def short_count(count: float) -> str:
+    """1_900_000 as `1.9M`."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if count >= size * 0.9995:
+            return f"{count / size:.{1 if count < size * 9.95 else 0}f}{suffix}"
+    return str(int(count))

@@ -1,0 +1,47 @@
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from gatewatch.paths import Paths
+from tests.support.rig import Rig
+from tests.support.scratch import REPOSITORY, scratch_folders
+
+CLAUDE_VERSIONS = ["2.1.358", "2.1.238"]
+
+
+@pytest.fixture(autouse=True)
+def scratch(monkeypatch):
+    """A scratch home and a bare environment, so that no test can reach this machine's own agents."""
+    # Under /tmp, since Unix socket paths must be short.
+    root = Path(tempfile.mkdtemp(prefix="gw", dir="/tmp")).resolve()
+    (root / "home").mkdir()
+    (root / "t").mkdir(mode=0o700)
+    for name in list(os.environ):
+        if name != "PATH" and not name.startswith(("PYTEST_", "TEXTUAL_SNAPSHOT")):
+            monkeypatch.delenv(name)
+    for name, value in (scratch_folders(root / "home", root / "t") | {"LANG": "C.UTF-8", "TZ": "UTC"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    time.tzset()
+    yield root
+    shutil.rmtree(root, ignore_errors=True)
+
+
+@pytest.fixture
+def paths(scratch):
+    return Paths.from_env()
+
+
+@pytest.fixture(params=CLAUDE_VERSIONS)
+def rig(request, scratch):
+    """The real client on a scripted API. Its home is the test's scratch home."""
+    found = list(REPOSITORY.glob(f".clients/claude-{request.param}/node_modules/@anthropic-ai/claude-code-*/claude"))
+    assert found, f"Claude Code {request.param} is not installed; run `make clients`"
+    rig = Rig([str(found[0])], scratch)
+    rig.version = request.param
+    yield rig
+    rig.close()

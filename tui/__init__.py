@@ -1,0 +1,1 @@
+"""The dashboard. It draws snapshots and calls control."""
