@@ -1,0 +1,39 @@
+"""What the operator can do right now. Keys, the footer, clicks and the palette all run these."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from textual.events import Key
+
+from gatewatch.config.keys import resolve_keys
+from gatewatch.tui.spans import Span
+
+_SHOWN = {"escape": "esc", "down": "↓", "up": "↑", "pagedown": "pgdn", "pageup": "pgup", "comma": ","}
+
+
+@dataclass(frozen=True)
+class Command:
+    id: str
+    """A binding id of `config.keys.BINDINGS`."""
+    run: Callable[[], object]
+    label: str = ""
+    """A word or two for the footer; empty keeps it out of there."""
+    acts: bool = False
+    """It changes something outside the screen, so read-only mode drops it."""
+
+
+class Keymap:
+    def __init__(self, changes: Mapping[str, str]) -> None:
+        self._keys = resolve_keys(changes)
+
+    def triggers(self, binding: str, event: Key) -> bool:
+        keys = self._keys[binding]
+        return event.key in keys or (event.is_printable and event.character in keys)
+
+    def shown(self, binding: str) -> list[str]:
+        return [_SHOWN.get(key, key).replace("ctrl+", "^") for key in self._keys[binding]]
+
+    def hint(self, binding: str, label: str) -> list[Span]:
+        """`b bypass`, which can be clicked."""
+        key = [Span(f"{key} ", "key", binding) for key in self.shown(binding)[:1]]
+        return [*key, Span(label, "plain", binding)]

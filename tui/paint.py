@@ -1,0 +1,121 @@
+"""Turns spans into terminal cells. All text passes through `clean` here."""
+
+import re
+from collections.abc import Iterator
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+from textual.content import Content
+from textual.strip import Strip
+
+from gatewatch.text import clean, one_line
+from gatewatch.themes.theme import Theme
+from gatewatch.tui.spans import Hanging, Line, Paragraph, Span, Tone, spans
+
+_PIECES = re.compile(r"\n| +|[^ \n]+")
+
+
+class Inks:
+    """A theme's style for each tone. With no theme, for NO_COLOR, weight and reverse video do the work."""
+
+    def __init__(self, theme: Theme | None) -> None:
+        bold = Style(bold=True)
+        self.tones: dict[Tone, Style] = {"plain": Style(), "strong": bold}
+        if theme is None:
+            inverse = Style(bold=True, reverse=True)
+            self.tones |= {"muted": Style(dim=True), "accent": Style(), "ok": Style()}
+            self.tones |= {"heading": bold, "key": bold, "attention": bold, "stuck": bold}
+            self.tones |= {"alarm": inverse, "badge": inverse}
+            self.selection, self.resting_selection = Style(reverse=True), Style()
+            return
+        self.tones |= {
+            "muted": Style(color=theme.muted),
+            "accent": Style(color=theme.accent),
+            "ok": Style(color=theme.ok),
+            "heading": Style(color=theme.muted, bold=True),
+            "key": Style(color=theme.accent, bold=True),
+            "attention": Style(color=theme.attention, bold=True),
+            "stuck": Style(color=theme.stuck, bold=True),
+            "alarm": Style(color=theme.background, bgcolor=theme.stuck, bold=True),
+            "badge": Style(color=theme.background, bgcolor=theme.accent, bold=True),
+        }
+        self.selection, self.resting_selection = Style(bgcolor=theme.selection), Style(bgcolor=theme.bar)
+
+    def strip(self, line: list[Span], base: Style, width: int) -> Strip:
+        """`line` must come from `flat`, `fit` or `wrap`."""
+        segments = [Segment(span.text, base + self.tones[span.tone]) for span in line]
+        return Strip(segments).adjust_cell_length(width, base)
+
+
+def content(text: str, limit: int = 200) -> Content:
+    """One safe line, for Textual's own widgets and border titles."""
+    return Content(one_line(text, limit))
+
+
+def flat(line: Line) -> list[Span]:
+    return [Span(clean(span.text[:2000]).replace("\n", " "), span.tone, span.command) for span in spans(line)]
+
+
+def width_of(line: list[Span]) -> int:
+    return sum(cell_len(span.text) for span in line)
+
+
+def fit(line: Line, width: int, right: bool = False) -> list[Span]:
+    """Exactly `width` cells: padded, or cut with an ellipsis."""
+    parts = flat(line)
+    spare = width - width_of(parts)
+    if spare >= 0:
+        return [Span(" " * spare), *parts] if right else [*parts, Span(" " * spare)]
+    kept, room = [], width - 1
+    for span in parts if width > 0 else ():
+        if cell_len(span.text) > room:
+            kept.append(Span(set_cell_size(span.text, room) + "…", span.tone, span.command))
+            break
+        kept.append(span)
+        room -= cell_len(span.text)
+    return kept
+
+
+def wrap(paragraph: Paragraph, width: int) -> list[list[Span]]:
+    if not isinstance(paragraph, Hanging):
+        return list(_wrap_line(paragraph, max(width, 2)))
+    label = flat(paragraph.label)
+    indent = width_of(label)
+    room = max(width - indent, 8)
+    body = _wrap_line(paragraph.body, room) if paragraph.wrap else [fit(paragraph.body, room)]
+    return [[*([Span(" " * indent)] if number else label), *line] for number, line in enumerate(body)]
+
+
+def _wrap_line(line: Line, width: int) -> Iterator[list[Span]]:
+    current: list[Span] = []
+    used = 0
+    for span in spans(line):
+        text = ""
+        for piece in _pieces(clean(span.text), width):
+            size = cell_len(piece)
+            if piece == "\n" or used + size > width:
+                if piece[0] == " ":
+                    used = width
+                    continue
+                yield [*current, Span(text, span.tone, span.command)]
+                current, text, used = [], "", 0
+            if piece != "\n":
+                text += piece
+                used += size
+        current.append(Span(text, span.tone, span.command))
+    yield current
+
+
+def _pieces(text: str, width: int) -> Iterator[str]:
+    for piece in _PIECES.findall(text):
+        yield from filter(None, chop_cells(piece, width)) if cell_len(piece) > width else (piece,)
+
+
+def command_at(line: list[Span], x: int) -> str:
+    """The command of the span that covers cell `x`."""
+    for span in line:
+        x -= cell_len(span.text)
+        if x < 0:
+            return span.command
+    return ""

@@ -1,0 +1,99 @@
+"""The base of each numbered tab."""
+
+import sqlite3
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from textual.message import Message
+from textual.widget import Widget
+
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.tui.commands import Command
+from gatewatch.tui.host import Host, host_of
+from gatewatch.tui.spans import Line, Paragraph, Span
+
+if TYPE_CHECKING:
+    from gatewatch.control.plan import Outcome
+    from gatewatch.tui.terms import Planner, Question
+
+Result = TypeVar("Result")
+
+
+class View(Widget):
+    """Built with no arguments, on first use. Its first pane gets the focus."""
+
+    class Jump(Message):
+        def __init__(self, session_id: str) -> None:
+            super().__init__()
+            self.session_id = session_id
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.filter_text = ""
+        self._fetching: dict[str, Callable[[], None] | None] = {}
+
+    @property
+    def host(self) -> Host:
+        """Has `paths`, `config`, `read_only`, `snapshot`, `keymap` and `toast`."""
+        return host_of(self)
+
+    @abstractmethod
+    def show(self, snapshot: Snapshot) -> None:
+        """Called only while it is in front: on coming there, on a new filter text, and with each snapshot."""
+
+    def commands(self) -> list[Command]:
+        """What can be done now. Asked at each key and each snapshot, so keep it cheap."""
+        return []
+
+    def no_match(self) -> list[Paragraph]:
+        """The empty text for a filter that hides every row."""
+        title = Span(f"Nothing matches “{self.filter_text}”", "strong")
+        return [title, "", self.host.keymap.hint("back", "clears the filter")]
+
+    def fetch(
+        self, query: Callable[[sqlite3.Connection], Result], then: Callable[[Result], object], name: str = ""
+    ) -> None:
+        """Query off the UI thread. One of a name runs at a time; of those that wait, only the latest runs."""
+        if name in self._fetching:
+            self._fetching[name] = lambda: self.fetch(query, then, name)
+            return
+
+        def finish(deliver: Callable[[], object]) -> None:
+            waiting = self._fetching.pop(name)
+            if self.is_attached:
+                deliver()
+                if waiting:
+                    waiting()
+
+        host = self.host
+        self._fetching[name] = None
+        host.in_background(
+            lambda: host.with_database(query),
+            lambda result: finish(lambda: then(result)),
+            lambda cause: finish(lambda: host.toast(cause, "The history could not be read", "error")),
+        )
+
+    def act(
+        self, planner: "Planner", ask: Sequence["Question"] = (), done: Callable[["Outcome"], object] | None = None
+    ) -> None:
+        """Plan off the UI thread, confirm, execute and report. Fix the target before calling this."""
+        from gatewatch.tui.dialogs.confirm import ConfirmDialog
+
+        self.app.push_screen(ConfirmDialog(planner, ask, done))
+
+    def choose(self, title: str, options: Sequence[tuple[Line, Result]], then: Callable[[Result], object]) -> None:
+        """Ask which one; a single option is taken without asking."""
+        from gatewatch.tui.dialogs.choice import choose
+
+        choose(self.host, title, options, then)
+
+    def read(self, title: str, paragraphs: Sequence[Paragraph], from_end: bool = False) -> None:
+        """Show long text in a dialog."""
+        from gatewatch.tui.dialogs.reader import Reader
+
+        self.app.push_screen(Reader(title, paragraphs, from_end))
+
+    def jump(self, session_id: str) -> None:
+        """Open that session in the Sessions view."""
+        self.post_message(self.Jump(session_id))

@@ -1,0 +1,57 @@
+"""The base of the scrolling panes, which paint line by line and repaint only the lines that changed."""
+
+from abc import abstractmethod
+
+from rich.style import Style
+from textual.geometry import Region
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from gatewatch.tui.commands import Command
+from gatewatch.tui.host import host_of
+from gatewatch.tui.paint import content
+from gatewatch.tui.spans import Span
+
+
+class Pane(ScrollView, can_focus=True, inherit_bindings=False):
+    ALLOW_SELECT = False
+
+    def __init__(self, title: str, id: str | None, classes: str | None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._titles = ("", "")
+        self.set_title(title)
+
+    def set_title(self, title: str, subtitle: str = "") -> None:
+        """Use this and never `border_title`, which reads markup."""
+        if (title, subtitle) != self._titles:
+            self._titles = (title, subtitle)
+            self.border_title = content(" · ".join(filter(None, self._titles))) if title else None
+
+    @property
+    def room(self) -> int:
+        """Cells for text in a line."""
+        return self.scrollable_content_region.width
+
+    @abstractmethod
+    def move(self, lines: int) -> None:
+        """Go down, or up if negative, as far as there is room."""
+
+    def commands(self) -> list[Command]:
+        page, far = max(1, self.size.height - 2), self.virtual_size.height
+        return [
+            Command("down", lambda: self.move(1)),
+            Command("up", lambda: self.move(-1)),
+            Command("page-down", lambda: self.move(page)),
+            Command("page-up", lambda: self.move(-page)),
+            Command("top", lambda: self.move(-far)),
+            Command("bottom", lambda: self.move(far)),
+        ]
+
+    def repaint_line(self, y: int) -> None:
+        self.refresh(Region(0, y, self.size.width, 1))
+
+    def blank(self) -> Strip:
+        return Strip.blank(self.size.width, self.rich_style)
+
+    def paint(self, line: list[Span], over: Style | None = None) -> Strip:
+        return host_of(self).inks.strip(line, self.rich_style + over, self.size.width)

@@ -1,0 +1,220 @@
+"""A table for any number of rows: only those on screen are formatted, and only those that changed are painted."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic
+
+from textual import events
+from textual.geometry import Size
+from textual.message import Message
+from textual.strip import Strip
+
+from gatewatch.tui.commands import Command
+from gatewatch.tui.host import host_of
+from gatewatch.tui.paint import command_at, fit, width_of, wrap
+from gatewatch.tui.spans import Line, Paragraph, Span, plain
+from gatewatch.tui.widgets.columns import Column, Row, lay_out
+from gatewatch.tui.widgets.pane import Pane
+
+_MARGIN = 2
+_ROOMY = 100
+
+
+class TableMessage(Message):
+    def __init__(self, table: "Table[Any]") -> None:
+        super().__init__()
+        self.table = table
+
+    @property
+    def control(self) -> "Table[Any]":
+        return self.table
+
+
+class Table(Pane, Generic[Row]):
+    """The selection belongs to a row's key, so it follows that row when rows move."""
+
+    class Moved(TableMessage):
+        """The operator selected another row. `show` never sends it."""
+
+    class Opened(TableMessage):
+        """Enter, or a double click."""
+
+    def __init__(
+        self,
+        columns: Sequence[Column[Row]],
+        key: Callable[[Row], Hashable],
+        title: str = "",
+        *,
+        below: Callable[[Row], Sequence[Row]] | None = None,
+        id: str | None = None,
+        classes: str | None = None,
+    ) -> None:
+        """`below` gives the rows that stay under a row, whatever the order."""
+        super().__init__(title, id, classes)
+        self._columns, self._key, self._below = columns, key, below
+        self._given: Sequence[Row] = ()
+        self.rows: Sequence[Row] = ()
+        """In the order shown."""
+        self.cursor = 0
+        self.touched = False
+        """Whether the operator has chosen a row."""
+        self._empty: Sequence[Paragraph] = ()
+        self._sorted_by: Column[Row] | None = None
+        self._inverted = False
+        self._widths: list[tuple[Column[Row], int]] = []
+        self._laid_out_for = -1
+        self._painted: dict[int, object] = {}
+
+    @property
+    def selected(self) -> Row | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    def set_columns(self, columns: Sequence[Column[Row]]) -> None:
+        """Drops the rows and the order too; call `show` next."""
+        self._columns, self._sorted_by, self._inverted, self._laid_out_for = columns, None, False, -1
+        self._given = self.rows = ()
+        self.cursor = 0
+        self.refresh()
+
+    def show(self, rows: Sequence[Row], empty: Sequence[Paragraph] = ()) -> None:
+        """`rows` come in their natural order. `empty` says why there are none, and what to do next."""
+        selected, count = self.selected, len(self.rows)
+        self._given, self.rows = rows, self._ordered(rows)
+        if len(self.rows) != count:
+            self.virtual_size = Size(0, len(self.rows) + 1)
+        found = None if selected is None else self._index_of(self._key(selected))
+        self._place_cursor(self.cursor if found is None else found)
+        if bool(count) != bool(rows) or (not rows and empty != self._empty):
+            self.refresh()
+        self._empty = empty
+
+    def select(self, key: Hashable) -> bool:
+        index = self._index_of(key)
+        if index is not None:
+            self.move(index - self.cursor)
+        return index is not None
+
+    def move(self, lines: int) -> None:
+        self.touched = True
+        self._place_cursor(self.cursor + lines)
+        self._reveal_cursor()
+        self.post_message(self.Moved(self))
+
+    def rewind(self) -> None:
+        self._place_cursor(0)
+
+    def _index_of(self, key: Hashable) -> int | None:
+        if self.cursor < len(self.rows) and self._key(self.rows[self.cursor]) == key:
+            return self.cursor
+        return next((index for index, row in enumerate(self.rows) if self._key(row) == key), None)
+
+    def _place_cursor(self, index: int) -> None:
+        before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
+        if self.cursor != before:
+            self._reveal_cursor()
+        for y, painted in list(self._painted.items()):
+            if 0 < y < self.size.height and painted != self._state_of(y):
+                self.repaint_line(y)
+
+    def _reveal_cursor(self) -> None:
+        if self.size.height > 1:
+            top = max(min(self.scroll_offset.y, self.cursor), self.cursor - self.size.height + 2)
+            self.scroll_to(y=top, animate=False, force=True)
+
+    def _ordered(self, rows: Sequence[Row]) -> Sequence[Row]:
+        if column := self._sorted_by:
+            key = column.sort or (lambda row: plain(column.cell(row)).casefold())
+            rows = sorted(rows, key=key, reverse=column.right != self._inverted)
+        elif self._inverted:
+            rows = rows[::-1]
+        return [each for row in rows for each in (row, *self._below(row))] if self._below else rows
+
+    def _sort(self, column: Column[Row] | None, inverted: bool = False) -> None:
+        self._sorted_by, self._inverted = column, inverted
+        self.show(self._given, self._empty)
+        self.repaint_line(0)
+
+    def _step_sort(self, step: int) -> None:
+        choices = [None, *(column for column, _ in self._layout_now())]
+        current = choices.index(self._sorted_by) if self._sorted_by in choices else 0
+        self._sort(choices[(current + step) % len(choices)])
+
+    def commands(self) -> list[Command]:
+        return [
+            *super().commands(),
+            Command("open", lambda: self.rows and self.post_message(self.Opened(self))),
+            Command("sort-next", lambda: self._step_sort(1)),
+            Command("sort-previous", lambda: self._step_sort(-1)),
+            Command("sort-reverse", lambda: self._sort(self._sorted_by, not self._inverted)),
+        ]
+
+    @property
+    def _gap(self) -> int:
+        return 2 if self.room >= _ROOMY else 1
+
+    def _layout_now(self) -> list[tuple[Column[Row], int]]:
+        if self._laid_out_for != self.room:
+            self._laid_out_for = self.room
+            self._widths = lay_out(self._columns, self.room - _MARGIN, self._gap)
+        return self._widths
+
+    def _state_of(self, y: int) -> tuple[bool, list[Line]] | None:
+        """Whether the row on line `y` is selected, and its cells."""
+        index = y - 1 + self.scroll_offset.y
+        if index >= len(self.rows):
+            return None
+        return index == self.cursor, [column.cell(self.rows[index]) for column, _ in self._layout_now()]
+
+    def _header(self) -> list[Span]:
+        """The sorted column's arrow takes the gap before its title."""
+        line = [Span(" " * (_MARGIN - self._gap))]
+        for column, width in self._layout_now():
+            title = Span(" " + column.title, "heading")
+            if column is self._sorted_by:
+                title = Span(("▼" if column.right != self._inverted else "▲") + column.title, "key")
+            line += [Span(" " * (self._gap - 1)), *fit(title, width + 1, column.right)]
+        return line
+
+    def _empty_line(self, y: int) -> list[Span]:
+        lines = [line for paragraph in self._empty for line in wrap(paragraph, min(self.room - 2, 76))]
+        index = y - max(0, (self.size.height - len(lines)) * 2 // 5)
+        if not 0 <= index < len(lines):
+            return []
+        return [Span(" " * ((self.room - max(map(width_of, lines))) // 2)), *lines[index]]
+
+    def render_line(self, y: int) -> Strip:
+        if not self.rows:
+            return self.paint(self._empty_line(y))
+        if y == 0:
+            return self.paint(self._header())
+        state = self._painted[y] = self._state_of(y)
+        if state is None:
+            return self.blank()
+        selected, cells = state
+        line, gap = [Span("▶ " if selected else "  ", "accent")], Span(" " * self._gap)
+        for cell, (column, width) in zip(cells, self._layout_now(), strict=True):
+            line += [*fit(cell, width, column.right), gap]
+        inks = host_of(self).inks
+        return self.paint(line, (inks.selection if self.has_focus else inks.resting_selection) if selected else None)
+
+    def on_resize(self) -> None:
+        self._reveal_cursor()
+
+    def on_click(self, event: events.Click) -> None:
+        place = event.get_content_offset(self)
+        if place is None:
+            return
+        if not self.rows:
+            host_of(self).run_command(command_at(self._empty_line(place.y), place.x))
+        elif place.y == 0:
+            self._click_header(place.x)
+        elif (index := place.y - 1 + self.scroll_offset.y) < len(self.rows):
+            self.move(index - self.cursor)
+            if event.chain == 2:
+                self.post_message(self.Opened(self))
+
+    def _click_header(self, x: int) -> None:
+        for column, width in self._layout_now():
+            x -= width + self._gap
+            if x < _MARGIN - self._gap:
+                self._sort(column, column is self._sorted_by and not self._inverted)
+                return
