@@ -4,10 +4,74 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gatewatch.model.grants import Grant
+
+Health = Literal["up", "down", "hung", "unknown"]
+
+
+class Outage(Struct, frozen=True):
+    health: Health
+    since: float
+    until: float | None
+    """None while it lasts."""
+    detail: str
+
+
+class Start(Struct, frozen=True):
+    """One try at starting the daemon."""
+
+    time: float
+    result: Literal["started", "skipped", "failed"]
+    reason: str
+    output: str = ""
+    pid: int | None = None
+    pid_started: float = 0.0
+
+
+class Guarded(Struct, frozen=True):
+    """A session that runs under the supervisor's gate."""
+
+    session: str
+    title: str
+    mode: Literal["plugin", "settings", "unknown"]
+    """Only a plugin's hook is given `CLAUDE_PLUGIN_ROOT`, which many auto-starts need."""
+    source: str
+    status: Literal["guarded", "blocked", "gave up", "off"]
+    gates: tuple[str, ...] = ()
+    """Keys of its gates that the outage holds shut."""
+
 
 class Supervisor(Struct):
     name: str
-    health: Literal["up", "down", "hung", "unknown"]
+    health: Health
     since: float
     blocked: list[str] = []
-    """Ids of the sessions that it holds."""
+    """Ids of the live sessions that it holds."""
+    gave_up: list[str] = []
+    """Ids of the sessions whose turn ended while it held them."""
+    probe: str = ""
+    detail: str = ""
+    """What the probe saw."""
+    pid: int | None = None
+    unit: str = ""
+    """The service that runs it, if one does."""
+    sessions: list[Guarded] = []
+    off: list[Grant] = []
+    """The disables in force."""
+    warnings: list[str] = []
+    outages: list[Outage] = []
+    """Newest first."""
+    last_start: Start | None = None
+
+    @property
+    def failing(self) -> bool:
+        return self.health in ("down", "hung")
+
+
+class Suggestion(Struct, frozen=True):
+    """A `[[supervisor]]` block for a lockout that no block covers."""
+
+    label: str
+    reason: str
+    sessions: tuple[str, ...]
+    block: str
