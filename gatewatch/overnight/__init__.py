@@ -1,0 +1,1 @@
+"""Unattended mode: alerts, policies, nudges, metrics and the morning report."""
