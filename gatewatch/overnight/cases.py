@@ -1,0 +1,122 @@
+"""What in a snapshot deserves an alert, and when it has been held back long enough."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from gatewatch.config.overnight import AlertsConfig
+from gatewatch.model.session import Finding, Gate, Session
+from gatewatch.model.snapshot import Incident, Snapshot
+
+_SETTLE = 3.0
+"""A client's last records can be read after its process is seen to be gone, which looks like a death."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One finding or death in one session, or a supervisor that is down."""
+
+    occurrence: str
+    """The same in every process and after a restart, whatever the clock does."""
+    kind: str
+    since: float
+    incident: Incident | None
+    session: Session | None = None
+    finding: Finding | None = None
+
+    @property
+    def group(self) -> str:
+        return self.incident.key if self.incident else self.occurrence
+
+    @property
+    def session_id(self) -> str:
+        return self.session.id if self.session else ""
+
+    @property
+    def gates(self) -> list[Gate]:
+        return gates_of(self.session, self.finding) if self.session and self.finding else []
+
+    @property
+    def over(self) -> bool:
+        """The agent has stopped trying."""
+        return self.session is not None and (not self.session.alive or self.session.turn.ending is not None)
+
+
+def gates_of(session: Session, finding: Finding) -> list[Gate]:
+    return [gate for key in finding.gates if (gate := session.gate(key))]
+
+
+def streak_of(session: Session, finding: Finding) -> int:
+    return max([finding.count, *(gate.streak for gate in gates_of(session, finding))])
+
+
+def occurrence(session: Session, finding: Finding) -> str:
+    return f"{session.id}/{finding.subagent or ''}/{session.turn.started:.3f}/{finding.kind}/{finding.since:.3f}"
+
+
+def cases(snapshot: Snapshot) -> Iterator[Case]:
+    for session in snapshot.sessions:
+        for finding in session.findings:
+            if finding.severity != "hint":
+                incident = _incident(snapshot, session, finding.kind, finding.gates)
+                yield Case(occurrence(session, finding), finding.kind, finding.since, incident, session, finding)
+        if session.state == "died":
+            key = f"{session.id}//{session.turn.started:.3f}/died"
+            yield Case(key, "died", session.last_activity, _incident(snapshot, session, "died", []), session)
+    for incident in snapshot.incidents:
+        if incident.kind == "supervisor-down":
+            yield Case(
+                f"supervisor/{incident.supervisor}/{incident.since:.3f}", incident.kind, incident.since, incident
+            )
+
+
+def _incident(snapshot: Snapshot, session: Session, kind: str, gates: list[str]) -> Incident | None:
+    """The incident that holds these gates, a supervisor's first; without gates, the one of this kind."""
+    holding = [incident for incident in snapshot.incidents if session.id in incident.sessions]
+    for key in gates:
+        if found := [incident for incident in holding if (session.id, key) in incident.gates]:
+            return max(found, key=lambda incident: (bool(incident.supervisor), incident.severity == "stuck"))
+    return next((incident for incident in holding if incident.kind == kind), None)
+
+
+class Lookout:
+    """Follows snapshots. Leaves out what had finished before it began, and knows how long it has seen the rest."""
+
+    def __init__(self, config: AlertsConfig, monotonic: Callable[[], float] = time.monotonic) -> None:
+        self._config = config
+        self._monotonic = monotonic
+        self._began: float | None = None
+        self._finished_before: dict[str, float] = {}
+        self._witnessed: set[str] = set()
+        self._first_seen: dict[str, float] = {}
+
+    def current(self, snapshot: Snapshot) -> list[Case]:
+        self._note_sessions(snapshot)
+        found = [case for case in cases(snapshot) if not case.session or case.session.id in self._witnessed]
+        now = self._monotonic()
+        self._first_seen = {case.occurrence: self._first_seen.get(case.occurrence, now) for case in found}
+        return found
+
+    def ripe(self, case: Case, now: float) -> bool:
+        seen_for = self._monotonic() - self._first_seen[case.occurrence]
+        if case.session and case.session.state == "died":
+            return seen_for >= _SETTLE
+        if case.session and case.finding and streak_of(case.session, case.finding) >= self._config.streak:
+            return True
+        # Either clock may fall short: the wall clock steps back, and the other stands still in sleep.
+        return case.over or max(seen_for, now - case.since) >= self._config.after
+
+    def _note_sessions(self, snapshot: Snapshot) -> None:
+        first = self._began is None
+        if self._began is None:
+            self._began = self._monotonic()
+        began = snapshot.time - (self._monotonic() - self._began)
+        for session in snapshot.sessions:
+            if session.id in self._witnessed:
+                continue
+            known = self._finished_before.get(session.id)
+            fresh = not first and session.last_activity >= began and session.last_activity != known
+            if session.alive or fresh:
+                self._witnessed.add(session.id)
+            else:
+                self._finished_before[session.id] = session.last_activity

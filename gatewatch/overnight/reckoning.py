@@ -1,0 +1,124 @@
+"""Compares what is wrong now with what an audience has been told. Pure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from gatewatch.config.overnight import AlertsConfig
+from gatewatch.model.session import Gate, Session
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.overnight import wording
+from gatewatch.overnight.cases import Case
+from gatewatch.overnight.wording import Alert
+from gatewatch.store.alerts import Told
+
+_KEEP = 30 * 86400
+
+
+class _Mark(msgspec.Struct, array_like=True):
+    """A gate as it stood when its alert went out."""
+
+    key: str
+    refusals: int
+    last_pass: float
+    last_bypass: float
+
+
+_MARKS = msgspec.msgpack.Decoder(list[_Mark])
+
+
+@dataclass(frozen=True)
+class Situation:
+    snapshot: Snapshot
+    cases: list[Case]
+    ripe: Callable[[Case, float], bool]
+    snoozed: set[str]
+    config: AlertsConfig
+
+
+@dataclass
+class Reckoning:
+    alerts: list[Alert] = field(default_factory=list)
+    save: list[Told] = field(default_factory=list)
+    forget: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.save or self.forget)
+
+
+def reckon(situation: Situation, told: dict[str, Told]) -> Reckoning:
+    now, result = situation.snapshot.time, Reckoning()
+    groups: dict[str, list[Case]] = {}
+    for case in situation.cases:
+        if case.session_id not in situation.snoozed:
+            groups.setdefault(case.group, []).append(case)
+    for group in groups.values():
+        _announce(situation, group, told, result)
+    present = {case.occurrence for case in situation.cases}
+    gone = [row for row in told.values() if row.occurrence not in present]
+    _clear(situation, [row for row in gone if row.gates], told, result)
+    if situation.snapshot.progress is None:
+        shown = {session.id for session in situation.snapshot.sessions}
+        result.forget = [row.occurrence for row in gone if now - row.told > _KEEP and row.session not in shown]
+    return result
+
+
+def _announce(situation: Situation, group: list[Case], told: dict[str, Told], result: Reckoning) -> None:
+    now, config = situation.snapshot.time, situation.config
+    known = [(case, told[case.occurrence]) for case in group if case.occurrence in told]
+    new = [case for case in group if case.occurrence not in told]
+    quiet_for = now - max((row.told for _, row in known), default=0.0)
+    live = [(case, row) for case, row in known if not case.session or case.session.alive]
+    if any(situation.ripe(case, now) for case in new) and not (live and quiet_for < config.group):
+        result.alerts.append(wording.trouble(new, now, reminder=False))
+        result.save += [Told(case.occurrence, case.session_id, case.group, now, 0, _marks(case)) for case in new]
+    elif config.remind and quiet_for >= config.remind and any(row.reminders < config.reminders for _, row in live):
+        result.alerts.append(wording.trouble([case for case, _ in live], now, reminder=True))
+        result.save += [row._replace(told=now, reminders=row.reminders + 1) for _, row in live]
+    else:
+        result.save += [mended for case, row in known if (mended := _mended(case, row, now)) != row]
+
+
+def _mended(case: Case, row: Told, now: float) -> Told:
+    """Follow a clock that has stepped back, and gates that have since been named or have joined in."""
+    if row.told > now + 60:  # Another watcher's snapshot may be a little newer than this one.
+        row = row._replace(told=now)
+    if row.gates and {gate.key for gate in case.gates} - {mark.key for mark in _MARKS.decode(row.gates)}:
+        row = row._replace(gates=_marks(case), incident=case.group)
+    return row
+
+
+def _marks(case: Case) -> bytes | None:
+    marks = [_Mark(gate.key, gate.blocks + gate.crashes, gate.last_pass, gate.last_bypass) for gate in case.gates]
+    return msgspec.msgpack.encode(marks) if marks else None
+
+
+def _clear(situation: Situation, rows: list[Told], told: dict[str, Told], result: Reckoning) -> None:
+    sessions = {session.id: session for session in situation.snapshot.sessions} if rows else {}
+    passed: dict[str, list[tuple[Told, Session, list[Gate]]]] = {}
+    for row in rows:
+        session = sessions.get(row.session)
+        if session and row.gates and (gates := _passed(session, _MARKS.decode(row.gates))):
+            passed.setdefault(row.incident, []).append((row, session, gates))
+    for incident, members in passed.items():
+        held = [case for case in situation.cases if case.group == incident and case.occurrence in told]
+        if any(not case.over and case.session for case in held):
+            continue  # Sessions that are still trying will share the news.
+        result.save += [row._replace(gates=None) for row, _, _ in members]
+        if heard := [(session, gates) for _, session, gates in members if session.id not in situation.snoozed]:
+            others = {row.session for row in told.values() if row.incident == incident and row.gates}
+            others &= sessions.keys() - {session.id for _, session, _ in members}
+            result.alerts.append(wording.cleared(heard, len(others), situation.snapshot.time))
+
+
+def _passed(session: Session, marks: list[_Mark]) -> list[Gate]:
+    """The gates, if each has really passed. Marks are compared, not times, so that no clock can fake it."""
+    pairs = [(gate, mark) for mark in marks if (gate := session.gate(mark.key))]
+    for gate, mark in pairs:
+        behind = gate.blocks + gate.crashes < mark.refusals  # This snapshot is older than the alert.
+        bypassed = gate.last_bypass != mark.last_bypass and gate.last_bypass >= gate.last_pass
+        if behind or bypassed or gate.streak or gate.crash_streak:
+            return []
+    moved = any(gate.last_pass != mark.last_pass for gate, mark in pairs)
+    return [gate for gate, _ in pairs] if moved and len(pairs) == len(marks) else []

@@ -1,0 +1,100 @@
+"""Who was told what, what waits to be sent, snoozes, and what policies have done."""
+
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+RunResult = Literal["started", "done", "failed", "limited", "gave-up"]
+
+
+class Told(NamedTuple):
+    """One occurrence of which one audience has heard."""
+
+    occurrence: str
+    session: str
+    incident: str
+    told: float
+    reminders: int
+    gates: bytes | None
+    """Its gates as they stood; None if it has none, or once they have passed."""
+
+
+class Run(NamedTuple):
+    time: float
+    result: RunResult
+
+
+def in_memory() -> sqlite3.Connection:
+    """These tables alone, for a process that shares them with no other."""
+    db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    db.executescript((Path(__file__).with_name("schema") / "001_alerts.sql").read_text())
+    return db
+
+
+def told(db: sqlite3.Connection, audience: str) -> dict[str, Told]:
+    rows = db.execute(f"SELECT {', '.join(Told._fields)} FROM alerts_told WHERE audience = ?", (audience,))
+    return {row[0]: Told(*row) for row in rows}
+
+
+def save_told(db: sqlite3.Connection, audience: str, rows: Iterable[Told]) -> None:
+    db.executemany("REPLACE INTO alerts_told VALUES (?, ?, ?, ?, ?, ?, ?)", [(audience, *row) for row in rows])
+
+
+def forget_told(db: sqlite3.Connection, audience: str, occurrences: Iterable[str]) -> None:
+    db.executemany(
+        "DELETE FROM alerts_told WHERE audience = ? AND occurrence = ?", [(audience, key) for key in occurrences]
+    )
+
+
+def enqueue(db: sqlite3.Connection, audience: str, alert: bytes) -> None:
+    db.execute("INSERT INTO alerts_outbox (audience, alert) VALUES (?, ?)", (audience, alert))
+
+
+def waiting(db: sqlite3.Connection, audience: str) -> list[tuple[int, bytes]]:
+    """Oldest first."""
+    return db.execute("SELECT id, alert FROM alerts_outbox WHERE audience = ? ORDER BY id", (audience,)).fetchall()
+
+
+def dequeue(db: sqlite3.Connection, number: int) -> None:
+    db.execute("DELETE FROM alerts_outbox WHERE id = ?", (number,))
+
+
+def snooze(db: sqlite3.Connection, session: str, until: float) -> None:
+    db.execute("REPLACE INTO snoozes VALUES (?, ?)", (session, until))
+
+
+def snoozed(db: sqlite3.Connection, now: float) -> set[str]:
+    return {row[0] for row in db.execute("SELECT session FROM snoozes WHERE until > ?", (now,))}
+
+
+def runs(db: sqlite3.Connection, policy: str, subject: str) -> list[Run]:
+    """Oldest first."""
+    query = "SELECT time, result FROM policy_runs WHERE policy = ? AND subject = ? ORDER BY id"
+    return [Run(*row) for row in db.execute(query, (policy, subject))]
+
+
+def tries_since(db: sqlite3.Connection, policy: str, since: float) -> int:
+    query = "SELECT count(*) FROM policy_runs WHERE policy = ? AND time > ? AND result NOT IN ('limited', 'gave-up')"
+    count: int = db.execute(query, (policy, since)).fetchone()[0]
+    return count
+
+
+def add_run(db: sqlite3.Connection, policy: str, subject: str, run: Run) -> None:
+    db.execute("INSERT INTO policy_runs (policy, subject, time, result) VALUES (?, ?, ?, ?)", (policy, subject, *run))
+
+
+def finish_run(db: sqlite3.Connection, policy: str, subject: str, run: Run) -> None:
+    latest = "SELECT max(id) FROM policy_runs WHERE policy = ? AND subject = ?"
+    db.execute(f"UPDATE policy_runs SET time = ?, result = ? WHERE id = ({latest})", (*run, policy, subject))
+
+
+def close_runs(db: sqlite3.Connection, policy: str, subject: str) -> None:
+    """Let the subject start afresh. Its runs still count toward the rate limit."""
+    db.execute("UPDATE policy_runs SET subject = '' WHERE policy = ? AND subject = ?", (policy, subject))
+
+
+def rewind_runs(db: sqlite3.Connection, now: float) -> None:
+    """After the clock has stepped back, no run may lie in the future."""
+    if db.execute("SELECT 1 FROM policy_runs WHERE time > ?", (now,)).fetchone():
+        db.execute("UPDATE policy_runs SET time = ? WHERE time > ?", (now, now))
