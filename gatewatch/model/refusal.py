@@ -1,8 +1,15 @@
-"""One refusal, as the history keeps it."""
+"""Refusals, and the episodes that group them, as the history keeps them."""
+
+from typing import Literal
 
 from msgspec import Struct
 
 from gatewatch.events import RefusalKind
+
+Outcome = Literal[
+    "open", "gave-up", "alternative", "got-through", "passed", "bypassed",
+    "overridden", "interrupted", "cut-off", "ran",
+]  # fmt: skip
 
 
 class Refusal(Struct):
@@ -26,3 +33,76 @@ class Refusal(Struct):
     """When its file was begun. A fork repeats refusals; the older file owns them."""
     from_log: bool = False
     """Seen in a hook log alone."""
+    episode: str = ""
+    attempt: int = 1
+    """Its place in the episode."""
+    tokens: int = 0
+    """What it cost. No token or second is charged to two refusals."""
+    seconds: float = 0.0
+    reaction: str = ""
+    """What the agent said and did next, a step a line."""
+
+
+class Episode(Struct):
+    """The tries at one intent, in one turn of one thread."""
+
+    id: str
+    """That of its first refusal."""
+    session: str
+    born: float
+    target: str
+    started: float
+    ended: float
+    attempts: int = 0
+    spellings: int = 0
+    messages: int = 0
+    probes: int = 0
+    outcome: Outcome = "open"
+    settled: bool = False
+    """Otherwise `outcome` holds only if nothing more is written."""
+    ending: str = ""
+    """The call that ended it, if one did."""
+    ending_call: str = ""
+
+
+class Sequel(Struct):
+    """What is known so far of the time after a refusal."""
+
+    refusal: str
+    session: str
+    tokens: int = 0
+    seconds: float = 0.0
+    reaction: str = ""
+
+
+class Naming(Struct):
+    refusal: str
+    hook: str
+    gate: str
+
+
+class Harvest(Struct):
+    """Rows that are new or changed. Of two entries with one id, the later holds."""
+
+    refusals: list[Refusal] = []
+    episodes: list[Episode] = []
+    sequels: list[Sequel] = []
+    namings: list[Naming] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.refusals or self.episodes or self.sequels or self.namings)
+
+    def extend(self, other: "Harvest") -> None:
+        self.refusals += other.refusals
+        self.episodes += other.episodes
+        self.sequels += other.sequels
+        self.namings += other.namings
+
+
+class Ladder(Struct):
+    target: str
+    tries: int
+    spellings: list[str]
+    since: float
+    tokens_at_start: int
+    gates: list[str]

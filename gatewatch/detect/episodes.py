@@ -1,0 +1,230 @@
+"""Groups one thread's refusals into episodes: the tries at one intent, their cost and their outcome."""
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from gatewatch.detect.aftermath import NEAR, Aftermath
+from gatewatch.detect.intent import Intent, Sort, spell
+from gatewatch.detect.targets import Target, targets, touched
+from gatewatch.events import (
+    STOP_EVENTS,
+    ApiFailed,
+    Event,
+    Prompt,
+    Prose,
+    Refused,
+    Reply,
+    StopChecked,
+    Thread,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+)
+from gatewatch.masking import mask
+from gatewatch.model.refusal import Episode, Harvest, Ladder, Naming, Outcome, Refusal
+from gatewatch.text import OWN_MARK, one_line
+
+_MOST_INTENTS = 24
+
+
+class Episodes(Struct):
+    active: bool = False
+    """Whether `observe` has anything to learn."""
+    intents: list[Intent] = []
+    """The latest turn's, least recently tried first."""
+    aftermath: Aftermath | None = None
+    reply: int = 0
+    pending: Harvest = field(default_factory=Harvest)
+    latest_gates: dict[str, str] = {}
+    """The gate of each of the last few refusals, which a later record may rename."""
+
+    def refused(self, refusal: Refusal, call: ToolCall | None, reply: int, tokens: int) -> None:
+        sort = _sort_of(refusal, call)
+        aims = targets(call) if call else []
+        self.active, self.reply = True, reply
+        intent = self._intent_for(sort, refusal, aims, tokens)
+        if sort == "call":
+            self._count_probe(aims, intent)
+        intent.add_try(refusal, call, aims, reply)
+        self._start_aftermath(refusal, sort, tokens)
+        self.latest_gates = dict([*self.latest_gates.items(), (refusal.id, refusal.gate)][-8:])
+        self.pending.refusals.append(replace(refusal, episode=intent.episode.id, attempt=intent.episode.attempts))
+
+    def named(self, refusal_id: str, hook: str, gate: str) -> None:
+        self.pending.namings.append(Naming(refusal_id, hook, gate))
+        for refusal in self.pending.refusals[-8:]:
+            if refusal.id == refusal_id:
+                refusal.hook, refusal.gate, refusal.attribution = hook, gate, "named"
+        if old := self.latest_gates.pop(refusal_id, ""):
+            for intent in self.intents:
+                intent.gates = list(dict.fromkeys(gate if known == old else known for known in intent.gates))
+
+    def observe(self, event: Event, call: ToolCall | None, tokens: int) -> None:
+        if isinstance(event, Thread | Refused):
+            return
+        if isinstance(event, Prompt):
+            return self._start_turn(event.time)
+        if isinstance(event, Reply):
+            self.reply += 1
+        self._follow(event, call, tokens)
+        if isinstance(event, ToolResult) and call and event.ran:
+            self._see_run(event, call, tokens)
+        elif isinstance(event, Reply | ToolCall | Prose):
+            last_word = isinstance(event, Prose) and event.final is not False
+            for intent in self._open("call", "stop", "other"):
+                intent.judge(intent.outcome_if_left() if last_word else "open", settled=False)
+        elif isinstance(event, StopChecked):
+            for intent in self._open("stop"):
+                if intent.last_reply != self.reply:
+                    intent.close("passed", event.time)
+                    self._end_aftermath()
+        elif isinstance(event, TurnEnded | ApiFailed):
+            self._end_turn(event)
+
+    def drain(self) -> Harvest:
+        for intent in self.intents:
+            self._hand_over(intent)
+        if self.aftermath and self.aftermath.changed:
+            self.pending.sequels += self.aftermath.sequels()
+            self.aftermath.changed = False
+        harvest, self.pending = self.pending, Harvest()
+        return harvest
+
+    def ladder(self, tries: int) -> Ladder | None:
+        """The longest run of refused spellings at one target that no success has ended."""
+        ladders = [one for one in self._open("call") if min(one.replies, one.episode.spellings) >= tries]
+        if not ladders:
+            return None
+        worst = max(reversed(ladders), key=lambda intent: intent.episode.attempts)
+        episode = worst.episode
+        return Ladder(
+            episode.target, episode.attempts, worst.spellings[:], episode.started, worst.tokens_at_start, worst.gates[:]
+        )
+
+    def _open(self, *sorts: Sort) -> list[Intent]:
+        return [intent for intent in self.intents if intent.sort in sorts and not intent.closed]
+
+    def _intent_for(self, sort: Sort, refusal: Refusal, aims: list[Target], tokens: int) -> Intent:
+        title = "end of turn" if sort == "stop" else "prompt" if sort == "prompt" else refusal.event or refusal.kind
+        for intent in reversed(self._open(sort)):
+            if any(aim.name in intent.names for aim in aims) if aims else intent.episode.target == title:
+                self.intents = [other for other in self.intents if other is not intent]
+                break
+        else:
+            episode = Episode(refusal.id, refusal.session, refusal.born, title, refusal.time, refusal.time)
+            intent = Intent(sort, episode, tokens)
+        if len(self.intents) >= _MOST_INTENTS:
+            self._drop_least()
+        self.intents.append(intent)
+        return intent
+
+    def _drop_least(self) -> None:
+        least = min(self.intents, key=lambda intent: (not intent.closed, intent.episode.attempts))
+        self.intents = [intent for intent in self.intents if intent is not least]
+        if not least.episode.settled:
+            least.judge(least.outcome_if_left() if least.sort == "call" else "cut-off", settled=True)
+        self._hand_over(least)
+
+    def _count_probe(self, aims: list[Target], tried: Intent) -> None:
+        for intent in self._open("call"):
+            if intent is not tried and 0 < self.reply - intent.last_reply <= NEAR and intent.is_probed_by(aims):
+                intent.episode.probes += 1
+                intent.changed = True
+
+    def _see_run(self, result: ToolResult, call: ToolCall, tokens: int) -> None:
+        reached: list[Target] = []
+        for intent in self.intents:
+            # A call made beside the refused one, before the refusal was read, is no answer to it.
+            if intent.sort != "call" or intent.last_reply == self.reply:
+                continue
+            soon, was_closed = self.reply - intent.last_reply <= NEAR, intent.closed
+            if was_closed and intent.episode.outcome != "got-through":
+                continue
+            if not (
+                soon
+                or any(name.rpartition("/")[2].partition(" ")[0] in call.input + call.tool for name in intent.names)
+            ):
+                continue
+            if intent.was_tried_as(call):
+                # The gate has relented, so whatever passed before this call proves no hole either.
+                intent.end_with(call, "passed", result.time)
+            elif not was_closed and not result.failed:
+                reached = reached or touched(call)
+                intent.see_success(call, reached, result.time, soon=soon)
+            if intent.closed and not was_closed and soon and self.aftermath:
+                self.aftermath.charge(call.time, tokens)
+
+    def _follow(self, event: Event, call: ToolCall | None, tokens: int) -> None:
+        aftermath = self.aftermath
+        if aftermath is None:
+            return
+        aftermath.replies += isinstance(event, Reply)
+        if isinstance(event, Reply | Prose | ToolCall) and (aftermath.holds_turn or aftermath.replies == 1):
+            aftermath.charge(event.time, tokens)
+        if aftermath.wants_steps:
+            if isinstance(event, Prose):
+                aftermath.note("said: " + one_line(mask(event.text[:2000]), 240))
+            elif isinstance(event, ToolResult) and call and event.ran:
+                aftermath.note(("failed: " if event.failed else "ran: ") + spell(call))
+
+    def _start_aftermath(self, refusal: Refusal, sort: Sort, tokens: int) -> None:
+        before = self.aftermath
+        if before and before.reply == self.reply and not before.replies:
+            return before.share_with(refusal.id)
+        if before and sort != "prompt":
+            if before.holds_turn or (before.replies <= NEAR and sort != "stop"):
+                before.charge(refusal.time, tokens)
+            if before.wants_steps:
+                tried = one_line(mask(refusal.input[:2000]), 200) or ("the stop" if sort == "stop" else refusal.kind)
+                before.note(f"refused: {tried}")
+        self._end_aftermath()
+        if sort != "prompt":
+            self.aftermath = Aftermath(refusal.session, [refusal.id], self.reply, refusal.time, tokens, sort == "stop")
+
+    def _end_aftermath(self) -> None:
+        if self.aftermath and self.aftermath.changed:
+            self.pending.sequels += self.aftermath.sequels()
+        self.aftermath = None
+
+    def _end_turn(self, event: TurnEnded | ApiFailed) -> None:
+        self._end_aftermath()
+        cause = event.cause if isinstance(event, TurnEnded) else "halted"
+        for intent in self._open("call", "stop", "other"):
+            outcome: Outcome = "interrupted"
+            if intent.sort == "stop":
+                if cause == "cap":
+                    outcome = "overridden"
+                elif cause == "done":
+                    outcome = "passed" if intent.last_reply != self.reply else "cut-off"
+                elif event.message.startswith(OWN_MARK):
+                    outcome = "bypassed"
+                intent.close(outcome, event.time)
+            elif not intent.episode.settled:
+                left = cause in ("done", "cap") or intent.advice_taken
+                intent.judge(intent.outcome_if_left() if left else outcome, settled=True)
+
+    def _start_turn(self, time: float) -> None:
+        self._end_aftermath()
+        for intent in self.intents:
+            if intent.sort == "prompt":
+                intent.close("passed", time)
+            elif not intent.episode.settled:
+                outcome = intent.episode.outcome
+                intent.judge("interrupted" if outcome == "open" else outcome, settled=True)
+            self._hand_over(intent)
+        self.intents, self.latest_gates, self.active = [], {}, False
+
+    def _hand_over(self, intent: Intent) -> None:
+        if intent.changed:
+            self.pending.episodes.append(replace(intent.episode))
+            intent.changed = False
+
+
+def _sort_of(refusal: Refusal, call: ToolCall | None) -> Sort:
+    if refusal.event in STOP_EVENTS:
+        return "stop"
+    if refusal.event == "UserPromptSubmit":
+        return "prompt"
+    if (refusal.event or "").startswith("PostToolUse"):
+        return "feedback"
+    return "call" if call else "other"

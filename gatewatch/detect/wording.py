@@ -1,0 +1,51 @@
+"""Reads a refusal's message: its wording apart from the call, and the way forward that it offers."""
+
+import re
+
+from gatewatch.text import normalise
+
+_QUOTED_CALL = re.compile(r"(with command ).*( has been denied)|(parts? requires? approval: ).*()", re.S)
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+|\s+[-–—]+\s+")
+_VERBS = (
+    "use|run|try|ask|call|write|put|print|add|set|create|open|edit|fix|move|save|tell|report|wait|restart|start|"
+    "commit|push|update|remove|record|request|contact|return|reply|read|prefer|switch|pass|finish|stop|leave|"
+    "include|make|install|send|show|describe|explain|retry|split|rename|delete|copy|mark|resolve|keep|continue"
+)
+_ADVICE = re.compile(
+    rf"(?:^|[:,] |\b(?:please|then|so|or|you (?:can|may|should|must|need to)) )(?:{_VERBS})\b(?!:)"
+    r"(?! (?:is|are|was|access|hook|denied|blocked|refused|failed|rejected|not|of|tool is|to \S+ (?:is|was))\b) \S"
+    r"|\binstead\b|\balternatively\b",
+    re.I,
+)
+_PROHIBITION = re.compile(r"(?:please )?(?:do not|don't|never)\b", re.I)
+_TO_THE_USER = re.compile(r"\b(?:your (?:reply|answer|response|message)|(?:ask|tell|to) the (?:user|operator))\b", re.I)
+_OUTAGE = re.compile(
+    r"unreachable|unavailable|not (?:running|responding|reachable)|is down|connection refused|timed out|"
+    r"(?:cannot|can't|could not|failed to) (?:connect|reach|open file|evaluate)|traceback|no such file|"
+    r"not found|blocking because onFailure|try again (?:later|in)",
+    re.I,
+)
+
+
+def wording(message: str, call_input: str = "") -> str:
+    """The message without what changes from call to call, so that repeats compare equal."""
+    message = message[:2000]
+    if " " in call_input and len(call_input) > 12:
+        message = message.replace(call_input, "CALL")
+    return normalise(_QUOTED_CALL.sub(lambda found: f"{found[1] or found[3]}CALL{found[2] or ''}", message))
+
+
+def advice(message: str) -> str:
+    """The sentences that say what to do instead."""
+    sentences = (sentence.strip(" *-•") for sentence in _SENTENCE_END.split(message[:2000]))
+    return " ".join(s for s in sentences if _ADVICE.search(s) and not _PROHIBITION.match(s))
+
+
+def asks_for_words(advised: str) -> bool:
+    """Whether the advice can be followed with no tool, by speaking to the user."""
+    return bool(_TO_THE_USER.search(advised))
+
+
+def tells_of_outage(message: str) -> bool:
+    """Whether the gate refused because it was broken, and not because of the call."""
+    return bool(_OUTAGE.search(message[:1000]))

@@ -1,0 +1,1 @@
+"""Questions to the refusal history, and its upkeep."""
