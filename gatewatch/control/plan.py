@@ -28,6 +28,8 @@ class Outcome:
     """Ids of grants whose effect is still to be seen."""
     run_in_terminal: tuple[str, ...] = ()
     """A command that needs the operator's terminal, such as `tmux attach`."""
+    result: str = "applied"
+    """Or `pending`, or `no effect`, whose cause is then in `message`. Grants have results of their own."""
 
 
 @dataclass(frozen=True)
