@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from itertools import pairwise
 from typing import Literal
 
 Effect = Literal["write", "remove", "mode", "read", "look", "use", "fetch", "send"]
@@ -107,7 +108,7 @@ def touched_files(program: str, arguments: list[str]) -> list[Touch]:
         return _git_files(names, arguments)
     if program in ("curl", "wget"):
         flags = ("-o", "--output") if program == "curl" else ("-O", "--output-document")
-        return [(name, "write") for flag, name in zip(arguments, arguments[1:], strict=False) if flag in flags]
+        return [(name, "write") for flag, name in pairwise(arguments) if flag in flags]
     return [] if program in _NO_FILES else [(name, "use") for name in names if _looks_like_file(name)]
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -19,7 +20,8 @@ _DEEPEST = 3
 _WRAPPERS = {
     "sudo": ("-u", "-g"), "doas": ("-u",), "env": ("-u",), "nice": ("-n",), "timeout": ("-s", "-k"),
     "xargs": ("-I", "-n", "-P"), "command": (), "builtin": (), "exec": (), "nohup": (), "time": (), "npx": (),
-    "stdbuf": (), "setsid": (), "busybox": (), "if": (), "then": (), "else": (), "do": (), "while": (), "!": (), "{": (),
+    "stdbuf": (), "setsid": (), "busybox": (), "if": (), "then": (), "else": (), "do": (),
+    "while": (), "!": (), "{": (),
 }  # fmt: skip
 _SYNTAX = ("fi", "done", "}", "for", "esac")
 _ALIASES = {"npm i": "npm install", "npm t": "npm test", "npm run test": "npm test", "npm add": "npm install"}
@@ -187,7 +189,7 @@ def _inline(arguments: list[str], flag: str) -> str:
     """The script that follows `-c` or its like."""
     if any(re.fullmatch(r"-p?i\S*", argument) for argument in arguments):
         return ""
-    return next((code for word, code in zip(arguments, arguments[1:], strict=False) if re.fullmatch(flag, word)), "")
+    return next((code for word, code in pairwise(arguments) if re.fullmatch(flag, word)), "")
 
 
 def _as_program(words: tuple[str, ...]) -> Target:

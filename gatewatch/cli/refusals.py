@@ -1,0 +1,114 @@
+"""`gatewatch refusals`."""
+
+import sqlite3
+import sys
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import click
+
+from gatewatch.cli.history_options import ask, filter_options, is_filtered, read_history, tell_notices
+from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.output import json_option, print_json, print_table, say
+from gatewatch.errors import UsageError
+from gatewatch.history import export, outcomes, ranking, search
+from gatewatch.history.filters import Filter
+from gatewatch.history.outcomes import EpisodeReport
+from gatewatch.history.ranking import Cost
+from gatewatch.model.refusal import Refusal
+from gatewatch.text import one_line, plural, short_count
+from gatewatch.times import local_time, short_duration
+
+_DAY_AND_TIME = "%Y-%m-%d %H:%M:%S"
+_COST_HEADERS = ("ATTEMPTS", "MAX", "EPISODES", "REFUSALS", "TOKENS", "TIME", "HOLES")
+_ATTEMPTS_NOTE = "ATTEMPTS is the mean number of tries from that refusal on, over EPISODES episodes."
+
+
+@click.command()
+@filter_options
+@click.option("--by", type=click.Choice(["gate", "message", "episode"]), help="Group the refusals, with their cost.")
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the newest N, or the top N of a ranking.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@json_option
+@pass_invocation
+def refusals(
+    invocation: Invocation, by: str | None, limit: int | None, as_csv: bool, as_json: bool, **options: Any
+) -> None:
+    """List what was refused, and what it cost. All history by default."""
+    if as_csv and as_json:
+        raise UsageError("--csv and --json exclude each other; give one")
+    snapshot, wanted = read_history(invocation, options)
+    name, to_record, print_rows = _LISTINGS[by]
+    rows = ask(invocation, lambda db: _rows(db, by, wanted, outcomes.busy_sessions(snapshot), limit))
+    tell_notices(invocation, snapshot)
+    if as_json:
+        print_json({name: [to_record(row) for row in rows]})
+    elif as_csv:
+        export.write_csv(sys.stdout, export.KEYS[name], map(to_record, rows))
+    elif rows:
+        print_rows(rows)
+    elif is_filtered(options):
+        say("No refusal matches. Drop a filter, or run `gatewatch refusals` for all history.")
+    else:
+        say(f"No refusals are recorded. Searched: {', '.join(snapshot.searched) or 'nothing'}.")
+        say("If your agents keep their files elsewhere, name the folder with --claude-dir or --codex-dir.")
+
+
+def _rows(
+    db: sqlite3.Connection, by: str | None, wanted: Filter, busy: Collection[str], limit: int | None
+) -> Sequence[Any]:
+    if by == "episode":
+        return outcomes.episodes(db, wanted, busy, limit)[::-1]
+    if by:
+        return (ranking.by_gate if by == "gate" else ranking.by_message)(db, wanted)[:limit]
+    return list(search.refusals(db, wanted, limit, newest_first=False))
+
+
+def _print_refusals(rows: Sequence[Refusal]) -> None:
+    def cells(row: Refusal) -> Sequence[object]:
+        when = local_time(row.time, _DAY_AND_TIME)
+        return when, row.session[:8], export.gate_label(row), one_line(row.input, 50) or "-", row.message
+
+    print_table(("TIME", "SESSION", "GATE", "CALL", "MESSAGE"), map(cells, rows))
+
+
+def _print_episodes(rows: Sequence[EpisodeReport]) -> None:
+    def cells(row: EpisodeReport) -> Sequence[object]:
+        episode = row.episode
+        counts = episode.attempts, episode.messages, episode.probes, short_count(row.tokens)
+        outcome = ("! " if episode.outcome == "got-through" else "") + episode.outcome
+        when = local_time(episode.started, "%m-%d %H:%M")
+        return when, episode.session[:8], *counts, short_duration(row.seconds), outcome, episode.target
+
+    headers = ("STARTED", "SESSION", "TRIES", "MSGS", "PROBES", "TOKENS", "TIME", "OUTCOME", "TARGET")
+    print_table(headers, map(cells, rows))
+    if holes := [row.episode for row in rows if row.episode.outcome == "got-through"]:
+        say(f"\n! {plural(len(holes), 'episode')} got through by another spelling, which shows a hole in a rule:")
+        for hole in holes:
+            say(f"  {hole.target}: {hole.ending}")
+
+
+def _cost_cells(cost: Cost) -> Sequence[object]:
+    counts = f"{cost.attempts:.1f}", cost.most_attempts, cost.episodes, cost.refusals
+    return *counts, short_count(cost.tokens), short_duration(cost.seconds), cost.got_through or "-"
+
+
+def _print_messages(rows: Sequence[Cost]) -> None:
+    print_table((*_COST_HEADERS, "MESSAGE"), ((*_cost_cells(row), row.wording or "(empty)") for row in rows))
+    say(f"\n{_ATTEMPTS_NOTE}\n`gatewatch lint` says what each message lacks.")
+
+
+def _print_gates(rows: Sequence[Cost]) -> None:
+    print_table(
+        ("GATE", *_COST_HEADERS, "LATEST MESSAGE"),
+        ((export.gate_label(row.latest), *_cost_cells(row), row.latest.message) for row in rows),
+    )
+    say(f"\n{_ATTEMPTS_NOTE}")
+
+
+_LISTINGS: dict[str | None, tuple[str, Callable[[Any], export.Record], Callable[[Sequence[Any]], None]]] = {
+    None: ("refusals", export.refusal_record, _print_refusals),
+    "episode": ("episodes", export.episode_record, _print_episodes),
+    "message": ("messages", export.message_record, _print_messages),
+    "gate": ("gates", export.gate_record, _print_gates),
+}

@@ -1,0 +1,121 @@
+"""The history as JSON records and as CSV."""
+
+import csv
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from gatewatch.detect.labels import hook_label
+from gatewatch.history.lint import Grade
+from gatewatch.history.outcomes import EpisodeReport
+from gatewatch.history.ranking import Cost
+from gatewatch.model.refusal import Refusal
+from gatewatch.text import clean
+from gatewatch.times import iso
+
+Record = dict[str, object]
+_COST_KEYS = (
+    "refusals",
+    "sessions",
+    "episodes",
+    "attempts",
+    "max_attempts",
+    "tokens",
+    "seconds",
+    "got_through",
+    "last",
+)
+KEYS = {
+    "refusals": (
+        "id", "session", "subagent", "agent", "project", "time", "kind", "event", "hook", "attribution",
+        "tool", "input", "message", "episode", "attempt", "tokens", "seconds", "next",
+    ),
+    "episodes": (
+        "id", "session", "project", "started", "ended", "target", "attempts", "spellings", "messages", "probes",
+        "tokens", "seconds", "outcome", "ending",
+    ),
+    "messages": ("message", "example", *_COST_KEYS),
+    "gates": ("label", "kind", "event", "hook", "project", "example", *_COST_KEYS),
+}  # fmt: skip
+
+
+def gate_label(refusal: Refusal) -> str:
+    """`Stop review.sh`, or the kind where no hook refused."""
+    if refusal.kind != "hook":
+        return refusal.kind
+    return f"{refusal.event or 'hook'} {hook_label(refusal.hook) if refusal.hook else '(unnamed)'}"
+
+
+def refusal_record(refusal: Refusal) -> Record:
+    changed: Record = {
+        "time": iso(refusal.time),
+        "episode": refusal.episode or None,
+        "seconds": round(refusal.seconds, 1),
+        "next": refusal.reaction,
+    }
+    return {key: changed[key] if key in changed else getattr(refusal, key) for key in KEYS["refusals"]}
+
+
+def episode_record(report: EpisodeReport) -> Record:
+    episode = report.episode
+    changed: Record = {
+        "project": report.project,
+        "started": iso(episode.started),
+        "ended": iso(episode.ended),
+        "tokens": report.tokens,
+        "seconds": round(report.seconds, 1),
+        "ending": episode.ending or None,
+    }
+    return {key: changed[key] if key in changed else getattr(episode, key) for key in KEYS["episodes"]}
+
+
+def message_record(cost: Cost) -> Record:
+    return {"message": cost.wording, **_cost_record(cost)}
+
+
+def gate_record(cost: Cost) -> Record:
+    latest = cost.latest
+    gate = {"kind": latest.kind, "event": latest.event, "hook": latest.hook, "project": latest.project}
+    return {"label": gate_label(latest), **gate, **_cost_record(cost)}
+
+
+def grade_record(grade: Grade) -> Record:
+    return {
+        "heuristic": True,
+        "score": grade.score,
+        "scope": grade.scope,
+        "reason": grade.reason,
+        "alternative": grade.alternative,
+        "flags": [{"kind": flag.kind, "detail": flag.detail} for flag in grade.flags],
+        "rewrite": grade.skeleton or None,
+    }
+
+
+def _cost_record(cost: Cost) -> Record:
+    return {
+        "example": cost.latest.message,
+        "refusals": cost.refusals,
+        "sessions": cost.sessions,
+        "episodes": cost.episodes,
+        "attempts": round(cost.attempts, 2),
+        "max_attempts": cost.most_attempts,
+        "tokens": cost.tokens,
+        "seconds": round(cost.seconds, 1),
+        "got_through": cost.got_through,
+        "last": iso(cost.latest.time),
+    }
+
+
+def write_csv(output: TextIO, keys: Sequence[str], records: Iterable[Record]) -> None:
+    # Text is always quoted, so that a reader that splits at `;` cannot find a formula inside a cell.
+    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    output.write(",".join(keys) + "\n")
+    writer.writerows([_cell(record[key]) for key in keys] for record in records)
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = clean(value)
+    start = unicodedata.normalize("NFKC", text.lstrip().lstrip("\ufeff\u200b\ufffd")[:1])
+    return "'" + text if start.startswith(("=", "+", "-", "@")) else text

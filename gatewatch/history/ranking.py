@@ -1,0 +1,104 @@
+"""Ranks messages and gates by what their refusals cost."""
+
+import sqlite3
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from gatewatch.history.filters import Filter, matching
+from gatewatch.history.outcomes import OUTCOME
+from gatewatch.model.refusal import Refusal
+from gatewatch.store.history import REFUSAL_COLUMNS
+
+
+class Cost(Struct):
+    """The measured cost of one message or one gate."""
+
+    latest: Refusal
+    wording: str
+    refusals: int
+    sessions: int
+    episodes: int
+    """The sample size."""
+    attempts: float
+    """Mean over its episodes, from its first refusal on, that one included."""
+    most_attempts: int
+    tokens: int
+    seconds: float
+    got_through: int
+
+
+class _Share(NamedTuple):
+    """The part that one message or gate had in one episode."""
+
+    seq: int
+    session: str
+    refusals: int
+    attempts: int
+    tokens: int
+    seconds: float
+    got_through: int
+
+
+# A hook that is named by a path inside its project is another hook in each project.
+_GATE = """kind || ' ' || coalesce(event, '') || ' ' || CASE
+    WHEN hook IS NULL THEN gate
+    WHEN instr(hook, 'CLAUDE_PROJECT_DIR') OR ' ' || hook GLOB '* .*/*' THEN hook || ' ' || project
+    ELSE hook END"""
+# Stops that only another hook went on blocking are not this hook's doing.
+_ATTEMPTS = """CASE WHEN part.event IN ('Stop', 'SubagentStop') AND episodes.messages > 1 THEN (
+        SELECT count(DISTINCT attempt) FROM refusals AS later WHERE later.episode = part.episode
+        AND later.attempt >= part.first AND coalesce(later.hook, later.gate) = part.blocker
+    ) ELSE coalesce(episodes.attempts - part.first + 1, 1) END"""
+
+
+def by_message(db: sqlite3.Connection, wanted: Filter) -> list[Cost]:
+    """The message with the most attempts after it comes first."""
+    return _ranked(db, wanted, "wording", lambda cost: (cost.attempts, cost.episodes, cost.tokens))
+
+
+def by_gate(db: sqlite3.Connection, wanted: Filter) -> list[Cost]:
+    """The gate with the most refusals comes first. Each kind that is no hook counts as one gate."""
+    return _ranked(db, wanted, _GATE, lambda cost: (cost.refusals, cost.tokens))
+
+
+def _ranked(db: sqlite3.Connection, wanted: Filter, key: str, weight: Callable[[Cost], Any]) -> list[Cost]:
+    groups: dict[Hashable, list[_Share]] = {}
+    for group, *share in _shares(db, wanted, key):
+        groups.setdefault(group, []).append(_Share(*share))
+    costs = [cost for shares in groups.values() if (cost := _total(db, shares))]
+    return sorted(costs, key=weight, reverse=True)
+
+
+def _shares(db: sqlite3.Connection, wanted: Filter, key: str) -> Iterator[Any]:
+    matches, parameters = matching(db, wanted)
+    return db.execute(
+        f"""SELECT part.key, part.seq, part.session, part.refusals, max(1, {_ATTEMPTS}), part.tokens, part.seconds,
+            CASE WHEN episodes.outcome = 'got-through' THEN ({OUTCOME}) = 'got-through' ELSE 0 END
+        FROM (
+            SELECT {key} AS key, episode, max(seq) AS seq, session, event, coalesce(hook, gate) AS blocker,
+                count(*) AS refusals, min(attempt) AS first, sum(tokens) AS tokens, sum(seconds) AS seconds
+            FROM ({matches}) CROSS JOIN refusals USING (seq) GROUP BY coalesce(nullif(episode, ''), id), key
+        ) AS part LEFT JOIN episodes ON episodes.id = part.episode""",
+        parameters,
+    )
+
+
+def _total(db: sqlite3.Connection, shares: list[_Share]) -> Cost | None:
+    seqs, sessions, refusals, attempts, tokens, seconds, got_through = zip(*shares, strict=True)
+    row = db.execute(f"SELECT wording, {REFUSAL_COLUMNS} FROM refusals WHERE seq = ?", (max(seqs),)).fetchone()
+    if row is None:  # Purged meanwhile.
+        return None
+    return Cost(
+        latest=Refusal(*row[1:]),
+        wording=row[0],
+        refusals=sum(refusals),
+        sessions=len(set(sessions)),
+        episodes=len(shares),
+        attempts=sum(attempts) / len(shares),
+        most_attempts=max(attempts),
+        tokens=sum(tokens),
+        seconds=sum(seconds),
+        got_through=sum(got_through),
+    )

@@ -1,0 +1,56 @@
+"""Lists and counts the refusals that match a filter."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from gatewatch.history.filters import Filter, matching
+from gatewatch.model.refusal import Refusal
+from gatewatch.store.history import REFUSAL_COLUMNS
+from gatewatch.store.search_index import SLOTS, first_seq, time_of
+
+MOST_BARS = 120
+_SHORTEST_SPAN = 600
+
+
+class Histogram(Struct, frozen=True):
+    start: float = 0.0
+    end: float = 0.0
+    bars: tuple[int, ...] = ()
+    total: int = 0
+
+
+def refusals(
+    db: sqlite3.Connection, wanted: Filter, limit: int | None = None, *, newest_first: bool = True
+) -> Iterator[Refusal]:
+    """The newest `limit` matches, or all."""
+    matches, parameters = matching(db, wanted)
+    rows = db.execute(
+        f"SELECT {REFUSAL_COLUMNS} FROM refusals WHERE seq IN ({matches} ORDER BY 1 DESC LIMIT ?)"
+        f" ORDER BY seq {'DESC' if newest_first else ''}",
+        [*parameters, -1 if limit is None else limit],
+    )
+    return (Refusal(*row) for row in rows)
+
+
+def tries(db: sqlite3.Connection, episode: str, limit: int = -1) -> list[Refusal]:
+    query = f"SELECT {REFUSAL_COLUMNS} FROM refusals WHERE episode = ? ORDER BY attempt, seq LIMIT ?"
+    return [Refusal(*row) for row in db.execute(query, (episode, limit))] if episode else []
+
+
+def histogram(db: sqlite3.Connection, wanted: Filter, bars: int, now: float) -> Histogram:
+    """Every match counted into equal spans of time, over the filter's period or else the whole history."""
+    oldest = db.execute("SELECT min(seq) FROM refusals WHERE seq >= ?", (SLOTS,)).fetchone()[0]
+    newest = db.execute("SELECT max(seq) FROM refusals").fetchone()[0]
+    if newest is None:
+        return Histogram()
+    end = wanted.until or (now if wanted.since else time_of(newest))
+    start = min(wanted.since or time_of(oldest or newest), end - _SHORTEST_SPAN)
+    bars = max(1, min(bars, MOST_BARS))
+    step = (first_seq(end) + SLOTS - first_seq(start)) // bars + 1
+    matches, parameters = matching(db, wanted)
+    # Each match becomes one character that names its bar. GROUP BY would sort the matches first.
+    query = f"SELECT group_concat(char(max(1, min(?, 1 + (seq - ?) / ?))), '') FROM ({matches})"
+    marks = db.execute(query, [bars, first_seq(start), step, *parameters]).fetchone()[0] or ""
+    return Histogram(start, end, tuple(marks.count(chr(bar + 1)) for bar in range(bars)), len(marks))
