@@ -12,10 +12,8 @@ from gatewatch.events import (
     Event,
     Prompt,
     Prose,
-    Refused,
     Reply,
     StopChecked,
-    Thread,
     ToolCall,
     ToolResult,
     TurnEnded,
@@ -41,6 +39,8 @@ class Episodes(Struct):
     def refused(self, refusal: Refusal, call: ToolCall | None, reply: int, tokens: int) -> None:
         sort = _sort_of(refusal, call)
         aims = targets(call) if call else []
+        if sort == "prompt" and not self._open("prompt"):
+            self._start_turn(refusal.time)
         self.active, self.reply = True, reply
         intent = self._intent_for(sort, refusal, aims, tokens)
         if sort == "call":
@@ -60,14 +60,12 @@ class Episodes(Struct):
                 intent.gates = list(dict.fromkeys(gate if known == old else known for known in intent.gates))
 
     def observe(self, event: Event, call: ToolCall | None, tokens: int) -> None:
-        if isinstance(event, Thread | Refused):
-            return
-        if isinstance(event, Prompt):
-            return self._start_turn(event.time)
         if isinstance(event, Reply):
             self.reply += 1
         self._follow(event, call, tokens)
-        if isinstance(event, ToolResult) and call and event.ran:
+        if isinstance(event, Prompt):
+            self._start_turn(event.time)
+        elif isinstance(event, ToolResult) and call and event.ran:
             self._see_run(event, call, tokens)
         elif isinstance(event, Reply | ToolCall | Prose):
             last_word = isinstance(event, Prose) and event.final is not False
@@ -140,10 +138,7 @@ class Episodes(Struct):
             soon, was_closed = self.reply - intent.last_reply <= NEAR, intent.closed
             if was_closed and intent.episode.outcome != "got-through":
                 continue
-            if not (
-                soon
-                or any(name.rpartition("/")[2].partition(" ")[0] in call.input + call.tool for name in intent.names)
-            ):
+            if not (soon or intent.may_concern(call)):
                 continue
             if intent.was_tried_as(call):
                 # The gate has relented, so whatever passed before this call proves no hole either.
@@ -159,8 +154,9 @@ class Episodes(Struct):
         if aftermath is None:
             return
         aftermath.replies += isinstance(event, Reply)
-        if isinstance(event, Reply | Prose | ToolCall) and (aftermath.holds_turn or aftermath.replies == 1):
-            aftermath.charge(event.time, tokens)
+        if aftermath.replies == 1 or (aftermath.holds_turn and aftermath.replies):
+            # Only the agent's own records move the clock, or a wait for a person would be charged too.
+            aftermath.charge(event.time if isinstance(event, Reply | Prose | ToolCall) else 0, tokens)
         if aftermath.wants_steps:
             if isinstance(event, Prose):
                 aftermath.note("said: " + one_line(mask(event.text[:2000]), 240))
@@ -195,8 +191,8 @@ class Episodes(Struct):
                 if cause == "cap":
                     outcome = "overridden"
                 elif cause == "done":
-                    outcome = "passed" if intent.last_reply != self.reply else "cut-off"
-                elif event.message.startswith(OWN_MARK):
+                    outcome = "passed" if intent.last_reply != self.reply else "overridden"
+                elif OWN_MARK in event.message[:200]:
                     outcome = "bypassed"
                 intent.close(outcome, event.time)
             elif not intent.episode.settled:
@@ -210,7 +206,7 @@ class Episodes(Struct):
                 intent.close("passed", time)
             elif not intent.episode.settled:
                 outcome = intent.episode.outcome
-                intent.judge("interrupted" if outcome == "open" else outcome, settled=True)
+                intent.judge("cut-off" if outcome == "open" else outcome, settled=True)
             self._hand_over(intent)
         self.intents, self.latest_gates, self.active = [], {}, False
 

@@ -99,6 +99,11 @@ class Intent(Struct):
         elsewhere = not any(aim.name in self.names for aim in aims)
         return elsewhere and any(aim.is_path and aim.effect in effects for aim in aims)
 
+    def may_concern(self, call: ToolCall) -> bool:
+        """A quick test that spares most calls from being parsed."""
+        marks = (name.rpartition("/")[2].partition(" ")[0] for name in self.names)
+        return any(mark in call.input or mark in call.path or mark == call.tool for mark in marks)
+
     def was_tried_as(self, call: ToolCall) -> bool:
         return _spelling_digest(call) in self.spelling_digests
 

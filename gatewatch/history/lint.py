@@ -19,7 +19,8 @@ _USES_EXAMINED = 100
 _SCOPE = re.compile(
     r"\b(?:no (?!such|stderr|reason|longer)\w+|any|all|every\w*|only|never|nothing|none|outside|until|"
     r"(?:in|on|for|under|inside|within|to|from) (?:this|these|the \w+ (?:files?|folders?|director\w+|branch))|"
-    r"(?:files?|commands?|paths?|edits?|writes?|calls?|changes?|push(?:es)?|commits?) (?:in|to|on|under|inside|that|with)|"
+    r"(?:files?|commands?|paths?|edits?|writes?|calls?|changes?|push(?:es)?|commits?) "
+    r"(?:in|to|on|under|inside|that|with)|"
     r"applies to|covers|is protected|are protected)\b|\bscope:"
     r"|\b\w+(?:ing|s) (?:\S+ ){0,4}(?:is|are) (?:not allowed|not permitted|blocked|forbidden|disabled|denied)",
     re.I,

@@ -1,7 +1,7 @@
 """Ranks messages and gates by what their refusals cost."""
 
 import sqlite3
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from gatewatch.store.history import REFUSAL_COLUMNS
 class Cost(Struct):
     """The measured cost of one message or one gate."""
 
+    key: str
     latest: Refusal
     wording: str
     refusals: int
@@ -64,10 +65,10 @@ def by_gate(db: sqlite3.Connection, wanted: Filter) -> list[Cost]:
 
 
 def _ranked(db: sqlite3.Connection, wanted: Filter, key: str, weight: Callable[[Cost], Any]) -> list[Cost]:
-    groups: dict[Hashable, list[_Share]] = {}
+    groups: dict[str, list[_Share]] = {}
     for group, *share in _shares(db, wanted, key):
         groups.setdefault(group, []).append(_Share(*share))
-    costs = [cost for shares in groups.values() if (cost := _total(db, shares))]
+    costs = [cost for group, shares in groups.items() if (cost := _total(db, group, shares))]
     return sorted(costs, key=weight, reverse=True)
 
 
@@ -85,12 +86,13 @@ def _shares(db: sqlite3.Connection, wanted: Filter, key: str) -> Iterator[Any]:
     )
 
 
-def _total(db: sqlite3.Connection, shares: list[_Share]) -> Cost | None:
+def _total(db: sqlite3.Connection, key: str, shares: list[_Share]) -> Cost | None:
     seqs, sessions, refusals, attempts, tokens, seconds, got_through = zip(*shares, strict=True)
     row = db.execute(f"SELECT wording, {REFUSAL_COLUMNS} FROM refusals WHERE seq = ?", (max(seqs),)).fetchone()
     if row is None:  # Purged meanwhile.
         return None
     return Cost(
+        key=key,
         latest=Refusal(*row[1:]),
         wording=row[0],
         refusals=sum(refusals),

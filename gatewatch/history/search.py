@@ -54,3 +54,10 @@ def histogram(db: sqlite3.Connection, wanted: Filter, bars: int, now: float) -> 
     query = f"SELECT group_concat(char(max(1, min(?, 1 + (seq - ?) / ?))), '') FROM ({matches})"
     marks = db.execute(query, [bars, first_seq(start), step, *parameters]).fetchone()[0] or ""
     return Histogram(start, end, tuple(marks.count(chr(bar + 1)) for bar in range(bars)), len(marks))
+
+
+def latest_sessions(db: sqlite3.Connection, limit: int) -> list[tuple[str, str, float]]:
+    """The id, the project and the last refusal's time."""
+    latest = "SELECT max(seq) AS seq FROM refusals GROUP BY session ORDER BY 1 DESC LIMIT ?"
+    query = f"SELECT session, project, time FROM refusals WHERE seq IN ({latest}) ORDER BY seq DESC"
+    return db.execute(query, (limit,)).fetchall()

@@ -1,0 +1,107 @@
+"""The table's columns for each grouping."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gatewatch.history.export import gate_label
+from gatewatch.history.lint import grade
+from gatewatch.history.outcomes import EpisodeReport
+from gatewatch.history.ranking import Cost
+from gatewatch.model.refusal import Outcome, Refusal
+from gatewatch.text import one_line, short_count
+from gatewatch.times import local_time, short_duration
+from gatewatch.tui.refusals.loading import Grouping, Row
+from gatewatch.tui.spans import Line, Span, Tone
+from gatewatch.tui.widgets.columns import Column
+
+_TONES: dict[Outcome, Tone] = {
+    "got-through": "stuck",
+    "gave-up": "attention",
+    "overridden": "attention",
+    "alternative": "ok",
+    "passed": "ok",
+}
+
+
+def row_key(row: Row) -> str:
+    if isinstance(row, Cost):
+        return row.key
+    return row.id if isinstance(row, Refusal) else row.episode.id
+
+
+def folder_name(project: str) -> str:
+    return project.rstrip("/").rpartition("/")[2] or project
+
+
+def outcome_span(outcome: Outcome, text: str = "") -> Span:
+    return Span(("! " if outcome == "got-through" else "") + (text or outcome), _TONES.get(outcome, "plain"))
+
+
+def _when(time: float) -> Span:
+    return Span(local_time(time, "%m-%d %H:%M"), "muted")
+
+
+def _target(row: EpisodeReport) -> str:
+    return one_line(row.episode.target.removeprefix(row.project + "/"))
+
+
+def _count(title: str, field: str, width: int, drop: int = 0) -> Column[Any]:
+    """A number of a row, or of its episode."""
+
+    def value(row: Cost | EpisodeReport) -> float:
+        number: float = getattr(row if hasattr(row, field) or isinstance(row, Cost) else row.episode, field)
+        return number
+
+    show = short_duration if field == "seconds" else short_count
+    return Column(title, lambda row: show(value(row)), width, right=True, drop=drop, sort=value)
+
+
+def _holes(cost: Cost) -> Line:
+    return Span(f"! {cost.got_through}", "stuck") if cost.got_through else Span("-", "muted")
+
+
+def _grade(cost: Cost) -> Line:
+    mark = grade(cost.latest.message, project=cost.latest.project)
+    return Span(f"{'! ' if mark.flags else ''}~{mark.score}/3", "ok" if mark.score == 3 else "attention")
+
+
+_COST: list[Column[Cost]] = [
+    Column("ATTEMPTS", lambda cost: f"{cost.attempts:.1f}", 8, right=True, sort=lambda cost: cost.attempts),
+    _count("EPISODES", "episodes", 8),
+    _count("REFUSALS", "refusals", 8, drop=1),
+    _count("TOKENS", "tokens", 6, drop=2),
+    _count("TIME", "seconds", 5, drop=4),
+    Column("HOLES", _holes, 5, right=True, drop=3, sort=lambda cost: cost.got_through),
+]
+COLUMNS: dict[Grouping, Sequence[Column[Any]]] = {
+    "refusals": [
+        Column("TIME", lambda row: _when(row.time), 11, sort=lambda row: row.time),
+        Column("PROJECT", lambda row: folder_name(row.project), 8, grow=1, most=16, drop=1),
+        Column("SESSION", lambda row: row.session[:8], 8, drop=3),
+        Column("GATE", gate_label, 16, grow=2, most=28),
+        Column("TOOL", lambda row: row.tool or Span("-", "muted"), 6, drop=2),
+        Column("CALL", lambda row: one_line(row.input) or Span("-", "muted"), 15, grow=3, most=50),
+        Column("MESSAGE", lambda row: one_line(row.message, 300), 20, grow=4),
+    ],
+    "episodes": [
+        Column("STARTED", lambda row: _when(row.episode.started), 11, sort=lambda row: row.episode.started),
+        Column("PROJECT", lambda row: folder_name(row.project), 8, grow=1, most=16, drop=1),
+        Column("TARGET", _target, 16, grow=4, most=70),
+        _count("TRIES", "attempts", 5),
+        _count("MSGS", "messages", 4, drop=2),
+        _count("PROBES", "probes", 6, drop=3),
+        _count("TOKENS", "tokens", 6),
+        _count("TIME", "seconds", 5),
+        Column("OUTCOME", lambda row: outcome_span(row.episode.outcome), 13),
+    ],
+    "messages": [
+        *_COST,
+        Column("GRADE", _grade, 6, right=True),
+        Column("MESSAGE", lambda cost: cost.wording or "(empty)", 36, grow=1),
+    ],
+    "gates": [
+        Column("GATE", lambda cost: gate_label(cost.latest), 24, grow=1, most=34),
+        *_COST,
+        Column("LATEST MESSAGE", lambda cost: one_line(cost.latest.message, 300), 24, grow=3, drop=5),
+    ],
+}

@@ -1,0 +1,104 @@
+"""The text of the detail panes."""
+
+from gatewatch.history.export import gate_label
+from gatewatch.history.lint import Grade
+from gatewatch.history.outcomes import WORDS, EpisodeReport
+from gatewatch.history.ranking import Cost
+from gatewatch.model.refusal import Refusal
+from gatewatch.text import clean, one_line, plural, short_count
+from gatewatch.times import local_time, short_duration
+from gatewatch.tui.refusals.columns import outcome_span
+from gatewatch.tui.refusals.loading import Background, Row
+from gatewatch.tui.spans import Hanging, Paragraph, Span, field, joined, plain
+
+
+def describe(row: Row, background: Background) -> tuple[list[Paragraph], list[Paragraph]]:
+    """The row itself, and what goes beside or under it."""
+    if isinstance(row, Cost):
+        return _cost(row), _grade(background.grade)
+    if isinstance(row, EpisodeReport):
+        where = field("Session", joined([row.episode.session, row.project]))
+        return [*_episode(row), where], _ladder(row, background.tries)
+    beside = [*_episode(background.report), *_ladder(background.report, background.tries)] if background.report else []
+    return [*_refusal(row), *_grade(background.grade)], beside
+
+
+def as_text(paragraphs: list[Paragraph]) -> str:
+    lines = (plain(each.label) + plain(each.body) if isinstance(each, Hanging) else plain(each) for each in paragraphs)
+    return clean("\n".join(lines))
+
+
+def _spent(tokens: int, seconds: float) -> str:
+    return f"{short_count(tokens)} tokens, {short_duration(seconds)}"
+
+
+def _gate(refusal: Refusal) -> Paragraph:
+    if not refusal.hook:
+        return field("Gate", gate_label(refusal))
+    doubt = f" ({refusal.attribution})" if refusal.attribution == "inferred" else ""
+    return field("Gate", f"{refusal.event or 'hook'} {refusal.hook}{doubt}")
+
+
+def _refusal(refusal: Refusal) -> list[Paragraph]:
+    subagent = f"subagent {refusal.subagent}" if refusal.subagent else ""
+    return [
+        *([field("Call", [Span(f"{refusal.tool} ", "accent"), refusal.input])] if refusal.tool else []),
+        field("Message", Span(refusal.message, "strong") if refusal.message else Span("(empty)", "muted")),
+        field("Next", refusal.reaction or Span("nothing recorded", "muted")),
+        _gate(refusal),
+        field("When", joined([local_time(refusal.time, "%Y-%m-%d %H:%M:%S"), _spent(refusal.tokens, refusal.seconds)])),
+        field("Session", joined([refusal.session, subagent, refusal.project])),
+    ]
+
+
+def _episode(report: EpisodeReport) -> list[Paragraph]:
+    episode = report.episode
+    counts = [
+        plural(episode.attempts, "attempt"),
+        plural(episode.spellings, "spelling") if episode.spellings else "",
+        plural(episode.messages, "message"),
+        plural(episode.probes, "probe") if episode.probes else "",
+        _spent(report.tokens, report.seconds),
+    ]
+    hole = ", so a rule has a hole" if episode.outcome == "got-through" else ""
+    return [
+        field("Target", episode.target),
+        field("Outcome", outcome_span(episode.outcome, WORDS[episode.outcome] + hole)),
+        field("Episode", joined(counts)),
+    ]
+
+
+def _ladder(report: EpisodeReport, tries: list[Refusal]) -> list[Paragraph]:
+    lines: list[Paragraph] = []
+    for before, refusal in zip([None, *tries], tries, strict=False):
+        label = Span(f"{refusal.attempt:>3} {local_time(refusal.time)} ", "muted")
+        lines.append(Hanging(label, one_line(refusal.input) or gate_label(refusal), wrap=False))
+        if before is None or before.message != refusal.message:
+            lines.append(Hanging(" " * 13, Span(one_line(refusal.message), "muted"), wrap=False))
+    if tries and (unlisted := report.episode.attempts - tries[-1].attempt) > 0:
+        lines.append(Span(f"    and {unlisted:,} more", "muted"))
+    if report.episode.ending:
+        lines.append(Hanging(Span(f"{'then ran':>12} ", "accent"), report.episode.ending))
+    return lines
+
+
+def _cost(cost: Cost) -> list[Paragraph]:
+    sample = f"{cost.attempts:.1f} attempts on average over {plural(cost.episodes, 'episode')}"
+    counts = f"{plural(cost.refusals, 'refusal')} in {plural(cost.sessions, 'session')}"
+    holes = outcome_span("got-through", f"{plural(cost.got_through, 'episode')} {WORDS['got-through']}")
+    return [
+        field("Measured", joined([sample, f"at most {cost.most_attempts}", counts, _spent(cost.tokens, cost.seconds)])),
+        *([field("Holes", holes)] if cost.got_through else []),
+        field("Latest", Span(cost.latest.message or "(empty)", "strong")),
+        _gate(cost.latest),
+    ]
+
+
+def _grade(grade: Grade | None) -> list[Paragraph]:
+    if grade is None:
+        return []
+    return [
+        field("Grade", [grade.summary, Span(" (a heuristic)", "muted")]),
+        *(field("", Span(f"! {flag.kind.replace('-', ' ')}: {flag.detail}", "attention")) for flag in grade.flags),
+        *([field("Rewrite", grade.skeleton)] if grade.skeleton else []),
+    ]

@@ -1,0 +1,84 @@
+"""The choices of the filter dialogs, and how a chosen filter reads."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from gatewatch.detect.labels import hook_label
+from gatewatch.history.filters import Facet, Filter, facet_values
+from gatewatch.history.ranking import Cost
+from gatewatch.history.search import latest_sessions
+from gatewatch.model.refusal import Refusal
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.text import one_line
+from gatewatch.times import local_time
+from gatewatch.tui.refusals.columns import folder_name
+from gatewatch.tui.spans import Line, Span
+
+PERIODS = {
+    0: "all time",
+    3600: "last hour",
+    43200: "last 12h",
+    86400: "last 24h",
+    604800: "last 7d",
+    2592000: "last 30d",
+}
+DIMENSIONS: dict[str, tuple[Facet, ...]] = {
+    "project": ("project",),
+    "session": ("session",),
+    "gate": ("hook", "unnamed"),
+    "tool": ("tool",),
+    "kind": ("kind",),
+}
+_MOST_SESSIONS = 500
+
+
+def choices(
+    db: sqlite3.Connection, dimension: str, wanted: Filter, selected: Refusal | None, snapshot: Snapshot
+) -> list[tuple[Line, Filter]]:
+    """Each value that the history holds, with the filter that choosing it gives. The selected row's comes first."""
+    facets = DIMENSIONS[dimension]
+    wider = wanted.without(*facets)
+    own = (
+        {selected.project, selected.session, selected.hook or selected.gate, selected.tool, selected.kind}
+        if selected
+        else set()
+    )
+    found = sorted(_values(db, facets, snapshot), key=lambda choice: choice[2] not in own)
+    return [*((label, wider.having(facet, value)) for label, facet, value in found), (f"any {dimension}", wider)]
+
+
+def refusals_of(cost: Cost, grouping: str, wanted: Filter) -> Filter:
+    """The filter for the refusals behind a row of a ranking."""
+    latest = cost.latest
+    if grouping == "messages":
+        return wanted.having("wording", cost.wording)
+    if latest.kind != "hook":
+        return wanted.having("kind", latest.kind)
+    if not latest.hook:
+        return wanted.having("unnamed", latest.gate)
+    narrowed = wanted.having("hook", latest.hook)
+    return narrowed.having("project", latest.project) if cost.key.endswith(f" {latest.project}") else narrowed
+
+
+def chips(wanted: Filter) -> list[Line]:
+    shorten = {"project": folder_name, "session": lambda value: value[:8], "hook": hook_label}
+    names = {"hook": "gate", "unnamed": "gate", "wording": "message"}
+    return [
+        [Span(f"{names.get(facet, facet)} ", "muted"), Span(one_line(shorten.get(facet, str)(values[0]), 24), "accent")]
+        for facet, values in wanted.facets
+    ]
+
+
+def _values(db: sqlite3.Connection, facets: tuple[Facet, ...], snapshot: Snapshot) -> Iterator[tuple[Line, Facet, str]]:
+    if facets == ("session",):
+        names = {session.id: session.name for session in snapshot.sessions}
+        for session, project, time in latest_sessions(db, _MOST_SESSIONS):
+            when = Span(local_time(time, "%m-%d %H:%M "), "muted")
+            yield [when, f"{session[:8]} {folder_name(project)} {names.get(session, '')}"], "session", session
+        return
+    for facet in facets:
+        for value in facet_values(db, facet):
+            label: Line = (
+                [f"{hook_label(value)} ", Span(one_line(value), "muted")] if facet == "hook" else one_line(value)
+            )
+            yield label, facet, value

@@ -1,0 +1,223 @@
+"""The Refusals tab: a histogram, a table of refusals or of their groups, and the selected row in full."""
+
+import time
+from functools import partial
+from typing import Any, get_args
+
+from msgspec.structs import replace
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from gatewatch.history.filters import Filter
+from gatewatch.history.outcomes import EpisodeReport, busy_sessions
+from gatewatch.history.ranking import Cost
+from gatewatch.model.refusal import Refusal
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.text import plural
+from gatewatch.tui.commands import Command
+from gatewatch.tui.refusals import narrowing
+from gatewatch.tui.refusals.chart import bars_that_fit, chart
+from gatewatch.tui.refusals.clipboard import copy_on_desktop
+from gatewatch.tui.refusals.columns import COLUMNS, row_key
+from gatewatch.tui.refusals.details import as_text, describe
+from gatewatch.tui.refusals.loading import PAGE, Background, Grouping, Page, Question, Row, load_background, load_page
+from gatewatch.tui.spans import Line, Paragraph, Span, joined
+from gatewatch.tui.view import View
+from gatewatch.tui.widgets.bar import Bar
+from gatewatch.tui.widgets.table import Table
+from gatewatch.tui.widgets.text_pane import TextPane
+
+_GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
+_PANE_TITLES = {"refusals": ("Refusal", "Episode"), "episodes": ("Episode", "Tries")}
+_REST_FACTOR = 20
+"""Reloading for news takes at most this share of the time, inverted."""
+_RELOAD_ANYWAY = 30
+
+
+class RefusalsView(View):
+    DEFAULT_CSS = "RefusalsView > Bar { padding: 0 1; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._question = Question()
+        self._asked: Question | None = None
+        self._before_drilling: Question | None = None
+        self._page: Page | None = None
+        self._background: tuple[Row, Background] | None = None
+        self._news: object = None
+        self._asked_at = self._rest_until = 0.0
+        self._top = Bar()
+        self.table: Table[Any] = Table(COLUMNS["refusals"], row_key, "Refusals")
+        self._first, self._second = TextPane("Refusal"), TextPane("Episode", classes="wide-only")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._top, self.table, Widget(self._first, self._second, classes="detail split"))
+
+    def show(self, snapshot: Snapshot) -> None:
+        if self.filter_text != self._question.wanted.words:
+            self._question = replace(self._question, limit=PAGE)
+        wanted = replace(self._question.wanted, words=self.filter_text)
+        self._question = replace(self._question, wanted=wanted, bars=bars_that_fit(self._top.room))
+        news = snapshot.progress, [(each.id, each.last_activity, each.state) for each in snapshot.sessions]
+        now = time.monotonic()
+        stale = now > self._rest_until and (news != self._news or now - self._asked_at > _RELOAD_ANYWAY)
+        if stale or self._question != self._asked:
+            self._asked, self._news, self._asked_at, self._rest_until = self._question, news, now, now + _RELOAD_ANYWAY
+            load = partial(load_page, question=self._question, now=snapshot.time, busy=busy_sessions(snapshot))
+            self.fetch(load, self._take_page, "page")
+        self._draw_top()
+        self._draw_details()
+
+    def commands(self) -> list[Command]:
+        row = self.table.selected
+        found = [
+            Command("refusals-group", self._next_grouping, "group"),
+            Command("refusals-narrow", self._choose_dimension, "narrow"),
+            Command("refusals-period", self._choose_period),
+        ]
+        if row is not None:
+            found.insert(0, Command("open", self.on_table_opened, "refusals" if isinstance(row, Cost) else "session"))
+            found.append(Command("refusals-copy", self._copy, "copy"))
+        if not self.filter_text and (self._question.wanted.facets or self._question.period):
+            found.append(Command("back", self._widen, "back" if self._before_drilling else "clear"))
+        return found
+
+    def on_table_moved(self) -> None:
+        page = self._page
+        if (
+            page
+            and page.has_more
+            and page.question == self._question
+            and self.table.cursor > len(page.rows) - PAGE // 4
+        ):
+            self._ask(replace(self._question, limit=self._question.limit * 2))
+        self._load_background()
+
+    def on_table_opened(self) -> None:
+        row = self.table.selected
+        if isinstance(row, Cost):
+            self._before_drilling = self._question
+            wanted = narrowing.refusals_of(row, self._question.grouping, self._question.wanted)
+            self._ask(replace(self._question, grouping="refusals", wanted=wanted, limit=PAGE))
+        elif row is not None:
+            self.jump(row.episode.session if isinstance(row, EpisodeReport) else row.session)
+
+    def _ask(self, question: Question) -> None:
+        if question.grouping != self._question.grouping:
+            self._page = None
+            self.table.set_columns(COLUMNS[question.grouping])
+            self.table.set_title(question.grouping.capitalize())
+            self.table.show([], [Span("Loading…", "muted")])
+        self._question = question
+        self.host.redraw()
+
+    def _take_page(self, page: Page) -> None:
+        now, before = time.monotonic(), self._page
+        self._rest_until = now + max(1, (now - self._asked_at) * _REST_FACTOR)
+        if page.question.grouping != self._question.grouping:
+            return
+        self._page = page
+        same_search = before and replace(before.question, limit=0, bars=0) == replace(page.question, limit=0, bars=0)
+        stay_on_top = not same_search or not self.table.touched
+        self.table.show(page.rows, self._why_empty(page.question))
+        if stay_on_top:
+            self.table.rewind()
+        first = "newest" if page.question.grouping in _PANE_TITLES else "top"
+        subtitle = f"{first} {len(page.rows):,}, more below" if page.has_more else f"{len(page.rows):,}"
+        self.table.set_title(page.question.grouping.capitalize(), subtitle)
+        self._load_background()
+        self.host.redraw()
+
+    def _why_empty(self, question: Question) -> list[Paragraph]:
+        if question.wanted.words:
+            return self.no_match()
+        if question.wanted.facets or question.period:
+            return [
+                Span("No refusal matches these filters", "strong"),
+                "",
+                self.host.keymap.hint("back", "clears them"),
+            ]
+        if self.host.snapshot.progress:
+            return [Span("No refusals yet; the history is still being read", "strong")]
+        searched = ", ".join(self.host.snapshot.searched) or "nothing"
+        advice = "They appear here as they happen. For agents' files kept elsewhere, use --claude-dir or --codex-dir."
+        return [Span("No refusals are recorded", "strong"), "", f"Searched: {searched}", advice]
+
+    def _load_background(self) -> None:
+        self._draw_details()
+        if (row := self.table.selected) is None:
+            return
+
+        def take(background: Background) -> None:
+            self._background = row, background
+            self._draw_details()
+
+        snapshot = self.host.snapshot
+        wanted = self._question.filter_at(snapshot.time)
+        self.fetch(partial(load_background, row=row, wanted=wanted, busy=busy_sessions(snapshot)), take, "background")
+
+    def _details(self) -> tuple[list[Paragraph], list[Paragraph]]:
+        if (row := self.table.selected) is None:
+            return [], []
+        loaded = self._background
+        known = loaded and type(loaded[0]) is type(row) and row_key(loaded[0]) == row_key(row)
+        return describe(row, loaded[1] if loaded and known else Background())
+
+    def _draw_details(self) -> None:
+        row, (first, second) = self.table.selected, self._details()
+        subject = row and row_key(row)
+        titles = _PANE_TITLES.get(self._question.grouping, ("Cost", "Wording"))
+        self._first.set_title(titles[0])
+        self._second.set_title(titles[1])
+        self._first.show(first if self.screen.has_class("-wide") else [*first, *second], subject)
+        self._second.show(second, subject)
+
+    def _draw_top(self) -> None:
+        question, hint = self._question, self.host.keymap.hint
+        chosen: list[Line] = [
+            hint("refusals-group", question.grouping),
+            hint("refusals-period", narrowing.PERIODS[question.period]),
+            hint("refusals-narrow", "" if question.wanted.facets else "everything"),
+        ]
+        line = [*joined(chosen, "   "), *joined(narrowing.chips(question.wanted))]
+        height = 3 if self.screen.has_class("-tall") else 1
+        if self._page is None:
+            self._top.show([(line, ""), *[("", "")] * height])
+        else:
+            histogram = self._page.histogram
+            self._top.show([(line, plural(histogram.total, "refusal")), *chart(histogram, height)])
+
+    def _next_grouping(self) -> None:
+        following = _GROUPINGS[(_GROUPINGS.index(self._question.grouping) + 1) % len(_GROUPINGS)]
+        self._ask(replace(self._question, grouping=following, limit=PAGE))
+
+    def _choose_period(self) -> None:
+        options = [(label, seconds) for seconds, label in narrowing.PERIODS.items()]
+        self.choose("Period", options, lambda seconds: self._ask(replace(self._question, period=seconds, limit=PAGE)))
+
+    def _choose_dimension(self) -> None:
+        row = self.table.selected
+        selected = row if isinstance(row, Refusal) else row.latest if isinstance(row, Cost) else None
+
+        def narrow(wanted: Filter) -> None:
+            self._ask(replace(self._question, wanted=wanted, limit=PAGE))
+
+        def choose_value(dimension: str) -> None:
+            wanted, snapshot = self._question.wanted, self.host.snapshot
+            self.fetch(
+                lambda db: narrowing.choices(db, dimension, wanted, selected, snapshot),
+                lambda options: self.choose(dimension.capitalize(), options, narrow),
+                "choices",
+            )
+
+        self.choose("Narrow by", [(name, name) for name in narrowing.DIMENSIONS], choose_value)
+
+    def _widen(self) -> None:
+        earlier, self._before_drilling = self._before_drilling, None
+        self._ask(earlier or Question(self._question.grouping))
+
+    def _copy(self) -> None:
+        first, second = self._details()
+        text = as_text([*first, *second])
+        self.app.copy_to_clipboard(text)
+        self.host.in_background(partial(copy_on_desktop, text), lambda _: self.host.toast("Sent to the clipboard."))
