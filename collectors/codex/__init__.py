@@ -1,0 +1,1 @@
+"""Codex CLI: its rollouts, its processes and its hooks."""

@@ -1,0 +1,63 @@
+"""One `CODEX_HOME`."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gatewatch.collectors.base import Format
+from gatewatch.collectors.codex.files import walk
+from gatewatch.collectors.codex.header import is_rollout
+from gatewatch.collectors.codex.presences import Presences
+from gatewatch.collectors.codex.rollout import RolloutFormat
+from gatewatch.model.process import Presence
+from gatewatch.model.setup import Setup
+
+if TYPE_CHECKING:
+    from gatewatch.collectors.codex.inventory import Inventory
+
+
+class CodexCollector:
+    agent = "codex"
+    shim_reaches = False
+
+    def __init__(self, home: Path, system_dir: Path = Path("/etc/codex")) -> None:
+        self.config_dir = str(home)
+        self.format: Format = RolloutFormat()
+        self._system_dir = str(system_dir)
+        self._folders = (f"{home}/sessions/", f"{home}/archived_sessions/")
+        self._presences = Presences(home, self.transcripts)
+        self._inventory: Inventory | None = None
+
+    def roots(self) -> list[str]:
+        return [folder.removesuffix("/") for folder in self._folders]
+
+    def transcripts(self) -> Iterator[str]:
+        for root in self.roots():
+            for entry in walk(root):
+                if is_rollout(entry.name) and not _is_second_copy(entry.path):
+                    yield entry.path
+
+    def owns(self, path: str) -> bool:
+        return path.startswith(self._folders) and is_rollout(os.path.basename(path)) and not _is_second_copy(path)
+
+    def presences(self) -> list[Presence]:
+        return self._presences.read()
+
+    def setup(self, project: str, presence: Presence | None) -> Setup:
+        if self._inventory is None:
+            # Imported late, so that people who do not use Codex do not pay for it at each start.
+            from gatewatch.collectors.codex.inventory import Inventory
+
+            self._inventory = Inventory(self.config_dir, self._system_dir)
+        if presence is None or not presence.alive:
+            return self._inventory.setup(project)
+        return self._inventory.setup(project, presence.arguments, self._presences.loaded_at(presence.session))
+
+    def resume_command(self, session: str) -> tuple[str, ...]:
+        return ("codex", "resume", session)
+
+
+def _is_second_copy(path: str) -> bool:
+    """While Codex compresses or restores a rollout both forms exist, and the plain one is the one that grows."""
+    return path.endswith(".zst") and os.path.exists(path.removesuffix(".zst"))

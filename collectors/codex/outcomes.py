@@ -1,0 +1,76 @@
+"""Reads a tool's output. Codex has no error flag, so failures and refusals are told by their wording."""
+
+import re
+
+from gatewatch.collectors.codex.calls import as_text
+from gatewatch.events import RefusalKind, Refused, ToolResult
+
+ERROR_LENGTH = 500
+BLOCKED = "blocked by PreToolUse hook: "
+
+_HOOK = re.compile(rf"(?:Command {BLOCKED}(.*?)(?:\. Command: .*)?|Tool call {BLOCKED}(.*?)(?:\. Tool: \S+)?)\Z", re.S)
+_REJECTED = re.compile(r'\w+ failed[^\n]*?Rejected\(\\?"(.*?)\\?"\)"?(?: \})?\s*\Z', re.S)
+_ESCAPE = re.compile(r"\\(.)")
+_WORDINGS: tuple[tuple[re.Pattern[str], RefusalKind], ...] = (
+    (re.compile(r"(?:patch |exec command )?rejected by user\Z|user (?:rejected|cancelled) MCP tool call"), "user"),
+    (re.compile(r"approval required by policy|approval policy is \w+.*; reject |patch rejected: "), "approval"),
+    (re.compile(r"This action was rejected due to unacceptable risk|[Aa]utomatic approval review"), "classifier"),
+    (re.compile(r"`.*` rejected: |rejected by configuration|MCP tool call blocked by ", re.S), "rule"),
+)
+_HEADER = re.compile(
+    r"(?:Chunk ID: \w+\n)?(?:Wall time: .*\n)?"
+    r"(?:(?:Process exited with code|Exit code:) (-?\d{1,12})|Process running).*\n"
+)
+_ABORTED = re.compile(r"(?:Wall time: .*\n)?(?:command )?aborted(?: by user|\Z)")
+_ERROR = re.compile(r"unsupported (?:custom tool )?call|(?:failed|unable) to |\w+(?: \w+)? failed\b|execution error")
+
+
+def output_parts(output: object) -> list[str]:
+    """An output is a string, or a list of parts of which some are text."""
+    if isinstance(output, list):
+        return [as_text(part.get("text")) for part in output if isinstance(part, dict)]
+    return [as_text(output)]
+
+
+def unescape(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), text)
+
+
+def refusal(time: float, refusal_id: str, call: str, text: str, declined: bool = False) -> Refused | None:
+    """The refusal that `text` is, if any. `declined`: Codex asked for an approval and did not get it."""
+    if hook := _HOOK.match(text):
+        reason = hook[1] or hook[2] or ""
+        crashed = reason.startswith("PreToolUse hook failed")
+        return Refused(time, refusal_id, "hook", reason, "PreToolUse", call=call, crashed=crashed)
+    rejected = _REJECTED.match(text)
+    reason = unescape(unescape(rejected[1])) if rejected else text
+    for wording, kind in _WORDINGS:
+        if wording.match(reason):
+            return Refused(time, refusal_id, kind, reason, call=call)
+    if declined:
+        # The user and the automatic reviewer have wordings of their own, which leaves a hook.
+        return Refused(time, refusal_id, "hook", reason, "PermissionRequest", call=call)
+    return Refused(time, refusal_id, "other", reason, call=call) if rejected else None
+
+
+def result(time: float, call: str, text: str) -> ToolResult | None:
+    """What Codex's own wording says of a call that was not refused; None if `text` is not in that wording."""
+    if header := _HEADER.match(text):
+        code = int(header[1] or 0)
+        return exited(time, call, code, text.partition("Output:\n")[2])
+    if _ABORTED.match(text):
+        return ToolResult(time, call, ran=False)
+    if _ERROR.match(text):
+        return failure(time, call, text)
+    return None
+
+
+def exited(time: float, call: str, code: int, output: str) -> ToolResult:
+    if not code:
+        return ToolResult(time, call)
+    return ToolResult(time, call, failed=True, text=f"Exit code {code}\n{output[:ERROR_LENGTH]}".strip())
+
+
+def failure(time: float, call: str, text: str) -> ToolResult:
+    """A call that failed with no proof that it had reached its gates."""
+    return ToolResult(time, call, failed=True, ran=False, text=text[:ERROR_LENGTH])

@@ -1,0 +1,180 @@
+"""Which Codex sessions have a process. Codex holds a lock file for each thread that it has loaded."""
+
+import contextlib
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+import psutil
+
+from gatewatch.collectors.codex import header, locks
+from gatewatch.collectors.codex.calls import as_text, parse_arguments
+from gatewatch.collectors.codex.files import Stamp, names_in, stamp
+from gatewatch.events import Thread
+from gatewatch.model.process import Presence, Process
+
+_SERVERS = {"app-server", "mcp-server", "exec-server", "remote-control", "codex-app-server"}
+_HEADLESS = {"exec", "e", "review", "codex-exec"}
+_LIVENESS_SECONDS = 1.0
+_LONGEST_HEADER = 4 << 20
+_NAMES_TAIL = 256 << 10
+
+
+@dataclass
+class _Lock:
+    status: os.stat_result
+    rollout: str = ""
+    thread: Thread | None = None
+    """None until the first prompt, since only that makes a rollout."""
+    holder: psutil.Process | None = None
+    arguments: tuple[str, ...] = ()
+    looked_at: object = None
+    """What the disk showed when the rollout or the holder was last looked for."""
+
+
+class Presences:
+    def __init__(self, home: Path, transcripts: Callable[[], Iterator[str]]) -> None:
+        self._home, self._transcripts = str(home), transcripts
+        self._locks: dict[str, _Lock] = {}
+        self._checked = 0.0
+        self._names: dict[str, str] = {}
+        self._names_stamp: Stamp = None
+        self._current: list[Presence] = []
+
+    def read(self) -> list[Presence]:
+        changed = self._list_locks()
+        if self._locks:
+            changed |= self._drop_dead_holders() | self._find_rollouts() | self._find_holders() | self._read_names()
+        if changed:
+            self._current = self._describe()
+        return self._current
+
+    def loaded_at(self, session: str) -> float | None:
+        """When the session's process loaded it, and its hooks with it."""
+        for lock in self._locks.values():
+            if lock.holder and lock.thread and not lock.thread.subagent and lock.thread.session == session:
+                # A lock that a killed process left behind is used again as it is.
+                return max(lock.status.st_mtime, lock.holder.create_time())
+        return None
+
+    def _list_locks(self) -> bool:
+        before, self._locks = self._locks, {}
+        new = False
+        with contextlib.suppress(OSError), os.scandir(f"{self._home}/thread-writer-locks") as entries:
+            for entry in entries:
+                if entry.name.endswith(".lock") and not entry.name.startswith("."):
+                    with contextlib.suppress(OSError):
+                        status, lock = entry.stat(), before.get(entry.path)
+                        if lock is None or lock.status.st_ctime_ns != status.st_ctime_ns:
+                            lock, new = _Lock(status), True
+                        self._locks[entry.path] = lock
+        return new or len(before) != len(self._locks)
+
+    def _drop_dead_holders(self) -> bool:
+        if time.monotonic() - self._checked < _LIVENESS_SECONDS:
+            return False
+        self._checked = time.monotonic()
+        dead = {holder for holder in {lock.holder for lock in self._locks.values()} if holder and not _lives(holder)}
+        for lock in self._locks.values():
+            if lock.holder in dead:
+                lock.holder, lock.looked_at = None, None
+        return bool(dead)
+
+    def _find_rollouts(self) -> bool:
+        """A new lock may be any old thread, resumed. After one full search, only a new file can be its rollout."""
+        missing = {os.path.basename(path)[:-5]: lock for path, lock in self._locks.items() if not lock.rollout}
+        if missing:
+            days = self._recent_days(min(lock.status.st_mtime for lock in missing.values()))
+            state = [stamp(day) for day in days]
+            if any(lock.looked_at is None for lock in missing.values()):
+                _assign(missing, self._transcripts())
+            elif any(lock.looked_at != state for lock in missing.values()):
+                _assign(missing, (f"{day}/{name}" for day in days for name in names_in(day)))
+            for lock in missing.values():
+                lock.looked_at = state
+        unread = [lock for lock in self._locks.values() if lock.rollout and not lock.thread]
+        for lock in unread:
+            lock.thread = _read_header(lock.rollout)
+        return any(lock.thread for lock in unread)
+
+    def _recent_days(self, locked: float) -> list[str]:
+        """The client's time zone may differ from ours."""
+        moments = (moment + hours * 3600 for moment in (locked, time.time()) for hours in (-12, 0, 14))
+        return sorted({f"{self._home}/sessions/{time.strftime('%Y/%m/%d', time.gmtime(at))}" for at in moments})
+
+    def _find_holders(self) -> bool:
+        """A lock that nobody held is looked at again only once its rollout has changed."""
+        wanted = {}
+        for path, lock in self._locks.items():
+            if lock.thread and not lock.holder and lock.looked_at != (state := (stamp(lock.rollout),)):
+                lock.looked_at, wanted[path] = state, lock.status
+        for path, pid in locks.holders(wanted).items() if wanted else ():
+            with contextlib.suppress(psutil.Error):
+                holder = psutil.Process(pid)
+                self._locks[path].arguments, self._locks[path].holder = tuple(holder.cmdline()), holder
+        return bool(wanted)
+
+    def _read_names(self) -> bool:
+        path = f"{self._home}/session_index.jsonl"
+        if (current := stamp(path)) == self._names_stamp:
+            return False
+        self._names_stamp = current
+        with contextlib.suppress(OSError), open(path, "rb") as index:
+            index.seek(max(0, index.seek(0, os.SEEK_END) - _NAMES_TAIL))
+            entries = (parse_arguments(line.decode(errors="replace")) for line in index)
+            self._names = {as_text(entry.get("id")): as_text(entry.get("thread_name")) for entry in entries}
+        return True
+
+    def _describe(self) -> list[Presence]:
+        roots = [(lock, lock.thread) for lock in self._locks.values() if lock.thread and not lock.thread.subagent]
+        served = Counter(lock.holder for lock, _ in roots)
+        return [
+            Presence(
+                thread.session,
+                self._home,
+                alive=lock.holder is not None,
+                process=_process(lock.holder, lock.arguments, served[lock.holder]) if lock.holder else None,
+                name=self._names.get(thread.session, ""),
+                project=thread.project,
+                arguments=lock.arguments,
+            )
+            for lock, thread in roots
+        ]
+
+
+def _process(holder: psutil.Process, arguments: tuple[str, ...], sessions: int) -> Process:
+    """A server is shared even while it has one session: another may join it at any moment."""
+    words = {*map(os.path.basename, arguments[:1]), *arguments[1:]}
+    shared = sessions > 1 or not arguments or bool(words & _SERVERS)
+    return Process(holder.pid, holder.create_time(), headless=not shared and bool(words & _HEADLESS), shared=shared)
+
+
+def _lives(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _assign(missing: dict[str, _Lock], paths: Iterator[str]) -> None:
+    for path in paths:
+        if path.endswith(".jsonl") and (lock := missing.get(header.thread_id(path))):
+            lock.rollout = path
+
+
+def _read_header(path: str) -> Thread | None:
+    """None while the first line is still being written."""
+    own = header.thread_id(path)
+    try:
+        with open(path, "rb") as rollout:
+            line = rollout.readline(_LONGEST_HEADER)
+        record = orjson.loads(line)
+        return header.read_thread(record["payload"] if record["type"] == "session_meta" else {}, own)
+    except OSError:
+        return None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return Thread(own) if line.endswith(b"\n") or len(line) == _LONGEST_HEADER else None
