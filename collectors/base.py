@@ -30,9 +30,6 @@ class Format(Protocol):
     def identity(self, path: str) -> str:
         """What stays the same when the file is moved or compressed."""
 
-    def wanted(self, line: bytes) -> bool:
-        """False only if parsing the line could change nothing."""
-
     def parser(self, path: str, saved: bytes | None) -> Parser:
         """A new parser, or the one that was `saved` as msgpack."""
 

@@ -115,6 +115,15 @@ class HookCrashed(Struct, gc=False):
     call: str = ""
 
 
+class OwnWords(Struct, gc=False):
+    """gatewatch itself spoke to the agent, in a note or a nudge. That is never a refusal."""
+
+    time: float
+    text: str
+    holds_stop: bool = False
+    """It forced another round, which the client counts toward its cap."""
+
+
 class StopChecked(Struct, gc=False):
     """Every Stop hook has answered this stop."""
 
@@ -145,7 +154,7 @@ class SubagentEnded(Struct, gc=False):
 
 Event = (
     Thread | Prompt | Reply | Usage | Prose | ToolCall | ToolResult | Refused
-    | HookNamed | HookCrashed | StopChecked | ApiFailed | TurnEnded | SubagentEnded
+    | HookNamed | HookCrashed | OwnWords | StopChecked | ApiFailed | TurnEnded | SubagentEnded
 )  # fmt: skip
 
 
@@ -169,3 +178,5 @@ class HookRun(Struct, gc=False):
     """Pairs a `started` with its verdict."""
     plugin_root: str = ""
     """Tells apart two plugins whose commands read the same."""
+    corrects: bool = False
+    """This block is the verdict of the call that the log has just reported as a pass."""

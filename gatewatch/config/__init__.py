@@ -4,7 +4,7 @@ from msgspec import field
 
 from gatewatch.config.detection import DetectConfig, GateConfig, RetryConfig
 from gatewatch.config.history import HistoryConfig
-from gatewatch.config.overnight import AlertsConfig, NudgesConfig, PolicyConfig
+from gatewatch.config.overnight import AlertsConfig, NudgesConfig, PolicyConfig, check_policies
 from gatewatch.config.sources import HookLogConfig, SourcesConfig
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.config.types import Section
@@ -30,6 +30,11 @@ class Config(Section, frozen=True):
         names = [supervisor.name for supervisor in self.supervisor]
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"two [[supervisor]] blocks have the name {repeated!r}; rename one")
+        check_policies(self.policy, self.supervisor)
+        if self.keys:
+            from gatewatch.config.keys import resolve_keys
+
+            resolve_keys(self.keys)
 
     def gate_rules(self, *names: str | None) -> list[GateConfig]:
         """The `[[gate]]` blocks that match any of a hook's names."""

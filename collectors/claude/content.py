@@ -1,0 +1,53 @@
+"""Reads the blocks of a message."""
+
+from typing import Any
+
+import orjson
+
+from gatewatch.collectors.base import Record
+from gatewatch.events import ToolCall
+
+_LONGEST_INPUT = 4000
+_WRITERS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
+
+
+def text_field(record: Record, name: str) -> str:
+    value = record.get(name)
+    return value if type(value) is str else ""
+
+
+def text_of(content: Any) -> str:
+    """Content is a string, or a list of blocks."""
+    if type(content) is str:
+        return content
+    if type(content) is list:
+        return "\n".join([text_field(block, "text") for block in content if type(block) is dict and "text" in block])
+    return ""
+
+
+def tool_call(block: Record, time: float, cwd: str) -> ToolCall:
+    call, tool, given = block["id"], block["name"], block.get("input")
+    if type(call) is not str or type(tool) is not str:
+        raise TypeError("a tool call needs an id and a name")
+    if type(given) is dict:
+        if type(command := given.get("command")) is str and tool in ("Bash", "PowerShell"):
+            return ToolCall(time, call, tool, command[:_LONGEST_INPUT], True, "", False, cwd)
+        if type(path := given.get("file_path") or given.get("notebook_path")) is str:
+            return ToolCall(time, call, tool, path[:_LONGEST_INPUT], False, path, tool in _WRITERS, cwd)
+    compact = orjson.dumps(given or {})[:_LONGEST_INPUT].decode("utf-8", "ignore")
+    return ToolCall(time, call, tool, compact, False, "", False, cwd)
+
+
+def tokens_of(usage: Any) -> int:
+    """All that the reply read and wrote, cached input included."""
+    try:
+        count = usage.get
+        total = (
+            (count("input_tokens") or 0)
+            + (count("output_tokens") or 0)
+            + (count("cache_read_input_tokens") or 0)
+            + (count("cache_creation_input_tokens") or 0)
+        )
+    except (AttributeError, TypeError):
+        return 0
+    return total if type(total) is int and 0 < total < 1 << 40 else 0

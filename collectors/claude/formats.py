@@ -1,0 +1,53 @@
+"""The two ways in which Claude Code writes a session down."""
+
+import os
+import re
+
+import msgspec
+import orjson
+
+from gatewatch.collectors.claude.content import text_field
+from gatewatch.collectors.claude.parser import ClaudeParser
+
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_restore = msgspec.msgpack.Decoder(ClaudeParser).decode
+
+
+class TranscriptFormat:
+    name = "claude-transcript"
+    rank = 0
+
+    def identity(self, path: str) -> str:
+        """Entering a worktree moves a transcript to another project's folder."""
+        below_project = path.rpartition("/projects/")[2].partition("/")[2]
+        return below_project if _SESSION_ID.match(below_project) else path
+
+    def parser(self, path: str, saved: bytes | None) -> ClaudeParser:
+        if saved:
+            return _restore(saved)
+        stem = os.path.basename(path).removesuffix(".jsonl")
+        if stem.startswith("agent-"):
+            return ClaudeParser(own_subagent=stem.removeprefix("agent-"), title=_description(path))
+        # Copied history may carry another session's id, so the file's name is believed first.
+        return ClaudeParser(session=stem if _SESSION_ID.fullmatch(stem) else "")
+
+
+class HeadlessFormat:
+    name = "claude-stream-json"
+    rank = 1
+
+    def identity(self, path: str) -> str:
+        return path
+
+    def parser(self, path: str, saved: bytes | None) -> ClaudeParser:
+        """Older clients stamp no record, so the file's own time stands in."""
+        return _restore(saved) if saved else ClaudeParser(headless=True, time=os.stat(path).st_mtime)
+
+
+def _description(transcript: str) -> str:
+    try:
+        with open(transcript.removesuffix(".jsonl") + ".meta.json", "rb") as file:
+            meta = orjson.loads(file.read(1 << 16))
+        return text_field(meta, "description") or text_field(meta, "agentType")
+    except (OSError, ValueError, AttributeError):
+        return ""

@@ -1,0 +1,141 @@
+"""Joins the client's live registry, `sessions/<pid>.json`, with the process table."""
+
+import os
+import sys
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+import orjson
+import psutil
+from msgspec.structs import replace
+
+from gatewatch.collectors.base import Record
+from gatewatch.collectors.claude.content import text_field
+from gatewatch.collectors.processes import ProcessSampler, start_ticks
+from gatewatch.model.process import Presence, Process
+from gatewatch.text import encodable
+from gatewatch.times import parse_timestamp
+
+_STATUS: dict[str, Literal["busy", "idle", "waiting"]] = {"busy": "busy", "idle": "idle", "waiting": "waiting"}
+_SAMPLE_AGE = {"idle": 30.0, "waiting": 30.0}
+_BUSY_SAMPLE_AGE = 5.0
+
+
+class _Identity(NamedTuple):
+    """What does not change while a process runs."""
+
+    started: float
+    arguments: tuple[str, ...]
+    env: dict[str, str]
+
+
+class _Entry:
+    def __init__(self, stamp: tuple[int, int], record: Record, identity: _Identity | None) -> None:
+        self.stamp, self.record, self.identity = stamp, record, identity
+        self.sample: Process | None = None
+        self.presence: Presence | None = None
+
+
+class Registry:
+    def __init__(self, config_dir: str, wanted_env: Collection[str]) -> None:
+        self._config_dir = config_dir
+        self._wanted_env = {*wanted_env, "TMUX"}
+        self._entries: dict[str, _Entry] = {}
+        self._sampler = ProcessSampler()
+
+    def presences(self) -> list[Presence]:
+        try:
+            with os.scandir(f"{self._config_dir}/sessions") as listing:
+                # The key files beside these are never opened.
+                files = [file.path for file in listing if file.name.endswith(".json") and file.name[:-5].isdigit()]
+        except OSError:
+            files = []
+        self._entries = {path: entry for path in files if (entry := self._read(path))}
+        return [self._presence(entry) for entry in self._entries.values()]
+
+    def _read(self, path: str) -> _Entry | None:
+        """A file that is caught half-written keeps its last reading."""
+        known = self._entries.get(path)
+        try:
+            status = os.stat(path)
+            stamp = (status.st_mtime_ns, status.st_size)
+            if not status.st_size or (known and known.stamp == stamp):
+                return known
+            with open(path, "rb") as file:
+                record = orjson.loads(file.read(1 << 20))
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError):
+            return known
+        if type(record) is not dict or not text_field(record, "sessionId"):
+            return None
+        if type(pid := record.get("pid")) is not int or not 0 < pid < 1 << 31:
+            return None
+        same_process = known and all(known.record.get(key) == record.get(key) for key in ("pid", "procStart"))
+        return _Entry(stamp, record, known.identity if known and same_process else None)
+
+    def _presence(self, entry: _Entry) -> Presence:
+        record, sample = entry.record, None
+        if _still_runs(record):
+            entry.identity = entry.identity or self._identify(record["pid"])
+            age = _SAMPLE_AGE.get(text_field(record, "status"), _BUSY_SAMPLE_AGE)
+            if entry.identity and not (sample := self._sampler.sample(record["pid"], entry.identity.started, age)):
+                # Setting the clock shifts every start time, so the process is looked up afresh.
+                entry.identity = self._identify(record["pid"])
+                sample = entry.identity and self._sampler.sample(record["pid"], entry.identity.started, age)
+        if entry.presence is None or sample is not entry.sample:
+            entry.sample, entry.presence = sample, self._describe(record, entry.identity, sample)
+        return entry.presence
+
+    def _identify(self, pid: int) -> _Identity | None:
+        try:
+            process = psutil.Process(pid)
+            started = process.create_time()
+        except psutil.Error:
+            return None
+        try:
+            env = {name: encodable(value) for name, value in process.environ().items() if name in self._wanted_env}
+            return _Identity(started, tuple(process.cmdline()), env)
+        except (psutil.Error, OSError):
+            return _Identity(started, (), {})
+
+    def _describe(self, record: Record, identity: _Identity | None, process: Process | None) -> Presence:
+        env, arguments = (identity.env, identity.arguments) if identity else ({}, ())
+        if process:
+            job = text_field(record, "jobId") if record.get("kind") == "bg" else ""
+            process = replace(
+                process,
+                tmux=text_field(record, "tmux"),
+                tmux_socket=env.get("TMUX", "").rsplit(",", 2)[0],
+                headless=text_field(record, "entrypoint").startswith("sdk")
+                or not {"-p", "--print"}.isdisjoint(arguments),
+                stop_command=("claude", "stop", job) if job else (),
+            )
+        return Presence(
+            session=record["sessionId"],
+            config_dir=self._config_dir,
+            alive=process is not None,
+            process=process,
+            status=_STATUS.get(text_field(record, "status")),
+            status_since=parse_timestamp(
+                record.get("statusUpdatedAt") or record.get("updatedAt") or record.get("startedAt")
+            ),
+            waiting_for=text_field(record, "waitingFor"),
+            name=text_field(record, "name"),
+            project=text_field(record, "cwd"),
+            arguments=arguments,
+            env=env,
+        )
+
+
+def _still_runs(record: Record) -> bool:
+    """A killed client leaves its file behind, and its pid may since have gone to another process."""
+    ticks = str(record.get("procStart"))
+    if sys.platform == "linux" and ticks.isdigit():
+        return start_ticks(record["pid"]) == ticks
+    try:
+        process = psutil.Process(record["pid"])
+        registered = parse_timestamp(record.get("startedAt"))
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= registered + 2
+    except psutil.Error:
+        return False

@@ -1,0 +1,113 @@
+"""`gatewatch status`."""
+
+import click
+import orjson
+
+from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.output import json_option, print_json, print_table, say
+from gatewatch.detect.status_word import status_word
+from gatewatch.model.session import Session
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.text import encodable, one_line, plural, short_count
+from gatewatch.times import iso, short_duration
+
+_STUCK = 3
+_MOST_EXPLAINED = 10
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Include sessions that are neither live nor recent.")
+@click.option("--check", is_flag=True, help="Exit 3 if a session is stuck.")
+@json_option
+@pass_invocation
+def status(invocation: Invocation, everything: bool, check: bool, as_json: bool) -> None:
+    """List live and recent sessions, worst first."""
+    if as_json:
+        snapshot, sessions = invocation.engine.refresh_as_json(everything)
+        print_json({"sessions": orjson.Fragment(b"[%b]" % b",".join(sessions)), **_context_json(snapshot)})
+    else:
+        snapshot = invocation.engine.refresh(everything)
+        _print_sessions(snapshot)
+        _print_caveats(snapshot)
+    if check and any(session.stuck for session in snapshot.sessions):
+        raise click.exceptions.Exit(_STUCK)
+
+
+def _context_json(snapshot: Snapshot) -> dict[str, object]:
+    return {
+        "incidents": [
+            {
+                "kind": incident.kind,
+                "severity": incident.severity,
+                "summary": incident.summary,
+                "since": iso(incident.since),
+                "sessions": incident.sessions,
+                "supervisor": incident.supervisor or None,
+                "command": incident.command or None,
+            }
+            for incident in snapshot.incidents
+        ],
+        "notices": [{"level": notice.level, "text": encodable(notice.text)} for notice in snapshot.notices],
+        "skipped": {encodable(path): count for path, count in snapshot.skipped.items()},
+        "unreadable": {encodable(path): cause for path, cause in snapshot.unreadable.items()},
+    }
+
+
+def _print_sessions(snapshot: Snapshot) -> None:
+    if snapshot.sessions:
+        headers = ("STATE", "ID", "SESSION", "GATE", "STREAK", "CAP", "FAILS", "RETRY", "FOR")
+        print_table(headers, (_row(session, snapshot.time) for session in snapshot.sessions))
+    else:
+        say(f"No {'live or recent ' if snapshot.older else ''}sessions in {', '.join(snapshot.searched)}.")
+        if not snapshot.older:
+            say("Start an agent, name another folder with --claude-dir, or try `gatewatch demo`.")
+    troubled = [s for s in snapshot.sessions if s.findings and s.findings[0].severity != "hint"]
+    for session in troubled[:_MOST_EXPLAINED]:
+        _explain(session, snapshot)
+    if snapshot.older:
+        say(f"\n{plural(snapshot.older, 'older session')} not shown; add --all.")
+
+
+def _row(session: Session, now: float) -> tuple[object, ...]:
+    finding = session.findings[0] if session.findings else None
+    gate = session.gate(finding.gates[0]) if finding and finding.gates else None
+    cap, since = session.cap, finding.since if finding else session.turn.started
+    return (
+        status_word(session),
+        session.id[:13] if session.id[:8].isdigit() or session.id[14:15] == "7" else session.id[:8],
+        one_line(session.title.removesuffix(f" · {session.id[:8]}"), 40),
+        one_line(finding.subject, 40) if finding else "",
+        gate.streak if gate and gate.streak else "-",
+        f"{cap.count}/{cap.limit or 'none'}" if cap.count else "-",
+        session.turn.failures,
+        session.turn.retry_score,
+        (short_duration(now - since) if since else "")
+        if session.alive
+        else f"{short_duration(now - session.last_activity)} ago",
+    )
+
+
+def _explain(session: Session, snapshot: Snapshot) -> None:
+    finding = session.findings[0]
+    cost = f" {short_count(finding.tokens)} tokens since the first block." if finding.tokens else ""
+    say(f"\n{one_line(session.title)}: {finding.summary}\n  {finding.explanation}{cost}")
+    if finding.evidence:
+        say(f"  {finding.evidence[0]}")
+    if finding.gates and (gate := session.gate(finding.gates[0])) and gate.definition:
+        say(f"  From {one_line(gate.definition.source)}")
+    outage = next((i for i in snapshot.incidents if i.supervisor and session.id in i.sessions), None)
+    if outage:
+        say(f"  Next: {outage.summary}  $ {outage.command}")
+    else:
+        say(f"  Next: {finding.action}" + (f"\n  $ {finding.command}" if finding.command else ""))
+
+
+def _print_caveats(snapshot: Snapshot) -> None:
+    for notice in snapshot.notices:
+        say(f"{notice.level}: {notice.text}", err=True)
+    for path, cause in snapshot.unreadable.items():
+        say(f"warning: cannot read {path}: {cause}", err=True)
+    if snapshot.skipped:
+        lines, files = sum(snapshot.skipped.values()), len(snapshot.skipped)
+        where = next(iter(snapshot.skipped)) if files == 1 else f"{plural(files, 'file')}; --json lists them"
+        say(f"warning: skipped {plural(lines, 'damaged line')} in {where}", err=True)

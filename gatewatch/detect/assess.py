@@ -1,0 +1,173 @@
+"""Turns all that is known of one session into its state and findings."""
+
+import math
+
+from msgspec import Struct
+
+from gatewatch.config import Config
+from gatewatch.detect.gate_findings import gate_findings
+from gatewatch.detect.gates import Evidence, GateJoin
+from gatewatch.detect.log_tally import LogFacts
+from gatewatch.detect.retry import retry_score
+from gatewatch.detect.settle import Activity, settle
+from gatewatch.detect.tracker import Tracker
+from gatewatch.detect.turn_findings import stalled, turn_findings, waiting
+from gatewatch.masking import mask
+from gatewatch.model.process import Presence
+from gatewatch.model.session import SEVERITY, Cap, Finding, Session, State, Subagent, Turn
+from gatewatch.model.setup import Setup
+from gatewatch.text import one_line
+
+_RANK = {kind: rank for rank, kind in enumerate(SEVERITY)}
+_REGISTERED_BEFORE_PROMPT = 5.0
+_HOOK_TIMEOUT = 600.0
+
+
+class Facts(Struct):
+    threads: dict[str | None, Tracker]
+    """The session's own is under None."""
+    presence: Presence | None
+    setup: Setup
+    logs: LogFacts
+    cap: int | None
+    """The configured cap, as it is now or was while the session ran."""
+    shim_reaches: bool
+
+
+class Assessment(Struct):
+    session: Session
+    evidence: list[Evidence]
+    valid_until: float
+    """When the clock alone may change the answer."""
+
+
+def assess(facts: Facts, config: Config, now: float) -> Assessment:
+    presence, stored = facts.presence, facts.threads[None]
+    activity = _activity(stored, presence)
+    alive = activity in ("running", "idle")
+    activities: dict[str | None, Activity] = {None: activity}
+    activities |= {key: _subagent_activity(t, stored, activity, now) for key, t in facts.threads.items() if key}
+    settled = {key: settle(thread, activities[key], facts.cap) for key, thread in facts.threads.items()}
+    threads = {key: thread for key, (thread, _) in settled.items()}
+    evidence = GateJoin(threads, facts.setup.hooks, config).join(facts.logs, now, alive)
+
+    def judge(key: str | None) -> tuple[Cap, Turn, list[Finding]]:
+        thread, cap = settled[key]
+        turn, own = _turn(thread, config), [found for found in evidence if found.gate.subagent == key]
+        findings = [
+            *gate_findings(thread, own, cap, config.detect, facts.shim_reaches),
+            *turn_findings(thread, turn, config),
+        ]
+        for finding in findings:
+            finding.subagent = key
+        return cap, turn, findings
+
+    main = threads[None]
+    cap, turn, findings = judge(None)
+    session = Session(
+        id=main.session,
+        agent=main.agent,
+        project=main.project or (presence.project if presence else ""),
+        name=one_line(mask(presence.name), 80) if presence and presence.name else main.title,
+        state=_state(main, presence, activity),
+        version=main.version,
+        process=presence.process if presence and alive else None,
+        gates=[found.gate for found in evidence],
+        cap=cap,
+        turn=turn,
+        findings=findings,
+        unchecked=sorted((mark for thread in threads.values() for mark in thread.unchecked), key=lambda m: m.time),
+        started=main.first_time or (presence.status_since if presence else 0.0),
+        last_activity=max(thread.last_time for thread in threads.values())
+        or (presence.status_since if presence else 0),
+        tokens=sum(thread.at.tokens for thread in threads.values()),
+        shim_reaches=facts.shim_reaches,
+    )
+    for key, thread in sorted(threads.items(), key=lambda item: item[1].first_time):
+        for minute, count in thread.activity.items():
+            session.activity[minute] = session.activity.get(minute, 0) + count
+        # A subagent with one reply and no tool is the client's own warm-up or summary.
+        if key and (thread.at.reply > 1 or thread.reply_calls_tool or thread.gates.tallies or thread.title):
+            state = _state(thread, None, activities[key])
+            subagent = Subagent(key, thread.title or key, state, *judge(key), thread.last_time, thread.activity)
+            session.subagents.append(subagent)
+            session.findings += _still_relevant(subagent, session, main)
+    deadlines = _add_process_findings(session, presence, threads, config, now) if presence and alive else []
+    deadlines += [now + 1 for gate in session.gates if gate.running]
+    deadlines += [t.last_time + _HOOK_TIMEOUT for key, t in threads.items() if key and activities[key] == "running"]
+    session.findings.sort(key=lambda finding: (_RANK[finding.kind], -finding.count))
+    return Assessment(session, evidence, min((time for time in deadlines if time > now), default=math.inf))
+
+
+def _activity(thread: Tracker, presence: Presence | None) -> Activity:
+    if presence is None:
+        return "gone"
+    if presence.alive:
+        return "idle" if presence.status == "idle" else "running"
+    # A registration left by an earlier run says nothing about a turn that began after it.
+    outdated = thread.turn.started > presence.status_since + _REGISTERED_BEFORE_PROMPT
+    return "gone" if presence.status == "idle" or outdated else "killed"
+
+
+def _subagent_activity(thread: Tracker, parent: Tracker, parents: Activity, now: float) -> Activity:
+    """An idle parent proves nothing, since a subagent can run in the background."""
+    if parent.ended_subagents.get(thread.subagent or "", -math.inf) >= thread.last_time - 1:
+        return "gone"
+    if parents in ("gone", "killed"):
+        return parents
+    quiet = thread.stop in ("maybe", "tried") and now >= thread.last_time + _HOOK_TIMEOUT
+    return "gone" if quiet or thread.turn.ending is not None else "running"
+
+
+def _state(thread: Tracker, presence: Presence | None, activity: Activity) -> State:
+    in_turn = thread.turn.ending is None and bool(thread.at.turn or thread.at.reply)
+    if activity == "idle":
+        return "idle"
+    if activity == "running":
+        status = presence.status if presence else "busy"
+        if status == "waiting":
+            return "waiting"
+        return "working" if status == "busy" or in_turn or not thread.at.turn else "idle"
+    was_idle = presence is not None and presence.status == "idle" and presence.status_since >= thread.turn.started
+    return "died" if in_turn and not was_idle else "ended"
+
+
+def _turn(thread: Tracker, config: Config) -> Turn:
+    state = thread.turn
+    score, phrases = retry_score(state.window, config.retry)
+    tokens = thread.at.tokens - state.tokens_at_start
+    return Turn(thread.at.turn, state.started, state.failures, score, phrases, tokens, state.ending)
+
+
+def _still_relevant(subagent: Subagent, session: Session, parent: Tracker) -> list[Finding]:
+    """A subagent's findings are its session's, until the parent has moved on or got through the same gate."""
+    if subagent.state == "working":
+        return [finding for finding in subagent.findings if finding.severity != "hint"]
+    if subagent.last_activity < parent.turn.started:
+        return []
+
+    def overcome(finding: Finding) -> bool:
+        tools = {tool for key in finding.gates if (gate := session.gate(key)) for tool in gate.tools}
+        return any(parent.last_run.get(tool, 0) > subagent.last_activity for tool in tools)
+
+    return [finding for finding in subagent.findings if finding.severity != "hint" and not overcome(finding)]
+
+
+def _add_process_findings(
+    session: Session, presence: Presence, threads: dict[str | None, Tracker], config: Config, now: float
+) -> list[float]:
+    """Returns the time at which one would next appear."""
+    calls = [call for thread in threads.values() if thread.turn.ending is None for call in thread.calls.values()]
+    call = max(calls, key=lambda call: call.time, default=None)
+    if session.state == "waiting":
+        since = presence.status_since or session.last_activity
+        if now >= since + config.detect.waiting_after:
+            session.findings.append(waiting(presence, since, call))
+        return [since + config.detect.waiting_after]
+    if session.state == "working":
+        # Time spent at a prompt is no stall.
+        since = max(session.last_activity, presence.status_since)
+        if since and now >= since + config.detect.stalled_after:
+            session.findings += filter(None, [stalled(presence, since, call, session.gates)])
+        return [since + config.detect.stalled_after]
+    return []

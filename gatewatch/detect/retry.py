@@ -1,0 +1,40 @@
+"""The retry score: how much the assistant's latest prose talks of trying again."""
+
+import re
+from functools import cache
+
+from msgspec import Struct
+
+from gatewatch.config.detection import RetryConfig
+from gatewatch.masking import mask
+
+
+class Said(Struct, gc=False):
+    """One prose message. Only those that stay in the window are ever searched, and their text is not stored."""
+
+    reply: int
+    text: str
+    phrases: dict[str, str] | None = None
+    """What matched, by pattern."""
+
+    def search(self, config: RetryConfig) -> None:
+        if self.text:
+            found = {pattern: match for pattern in config.patterns if (match := _compiled(pattern).search(self.text))}
+            self.phrases = {pattern: mask(match[0])[:80] for pattern, match in found.items()} | (self.phrases or {})
+            self.text = ""
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+def retry_score(window: list[Said], config: RetryConfig) -> tuple[int, list[str]]:
+    """The score, and the phrases that make it up."""
+    messages = [said.phrases for said in window if said.phrases]
+    if not messages:
+        return 0, []
+    if config.scope == "window":
+        messages = [{pattern: phrase for phrases in messages for pattern, phrase in phrases.items()}]
+    scores = [sum(config.patterns.get(pattern, 0) for pattern in phrases) for phrases in messages]
+    return max(scores), list(messages[scores.index(max(scores))].values())

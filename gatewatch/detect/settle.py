@@ -1,0 +1,48 @@
+"""Draws the conclusions that depend on the process: a quiet transcript may be finished, or only waiting for a hook."""
+
+from typing import Literal
+
+import msgspec
+
+from gatewatch.detect.tracker import Tracker
+from gatewatch.events import TurnEnded
+from gatewatch.model.session import Cap, Unchecked
+
+Activity = Literal["running", "idle", "gone", "killed"]
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Tracker).decode
+
+
+def settle(tracker: Tracker, activity: Activity, configured_cap: int | None) -> tuple[Tracker, Cap]:
+    """A copy with its open stop decided. The stored tracker is left as it is, since more may be written."""
+    limit = _limit(tracker, configured_cap)
+    if tracker.stop == "no" and not tracker.gates.open and not tracker.cut_off:
+        return tracker, Cap(tracker.cap_count, limit, bool(tracker.turn.overridden))
+    thread = _decode(_encode(tracker))
+    thread.unchecked += [Unchecked(time, "cap") for time, count in thread.cut_off if limit and count == limit + 1]
+    if activity in ("idle", "gone") and thread.turn.ending is None:
+        if thread.stop in ("maybe", "tried"):
+            thread.feed(TurnEnded(thread.last_time))
+        elif thread.stop == "blocked" and limit and thread.cap_count == limit + 1:
+            thread.override(thread.last_block_time())
+    finished = activity in ("idle", "gone") or thread.turn.ending is not None
+    if thread.stop == "blocked":
+        if finished:
+            thread.close_stop(thread.last_time, passed=False)
+        else:
+            # Its other hooks may still be running, so their silence is no pass yet.
+            thread.gates.close_stop(thread.last_time, thread.at, others_passed=thread.stop_answered)
+    if finished:
+        thread.gates.close_reply()
+    return thread, Cap(thread.cap_count, limit, bool(thread.turn.overridden))
+
+
+def _limit(tracker: Tracker, configured: int | None) -> int | None:
+    """What the client was seen to do beats what its settings say now."""
+    if tracker.default_cap == 0:
+        return None
+    if tracker.turn.overridden:
+        return tracker.cap_announced
+    limit = configured if configured is not None else tracker.cap_announced or tracker.default_cap
+    return limit if limit and (configured is not None or tracker.cap_honoured <= limit) else None

@@ -1,0 +1,36 @@
+"""How a session is headed and ranked in a list."""
+
+from gatewatch.model.session import SEVERITY, Session
+
+_WORDS = {
+    "stop-storm": "STORM",
+    "lockout": "LOCKOUT",
+    "refusal-ladder": "LADDER",
+    "cap-hit": "CAP HIT",
+    "broken-hook": "BROKEN",
+    "api-error": "API ERROR",
+    "waiting": "WAITING",
+    "stalled": "STALLED",
+}
+_KINDS = {kind: rank for rank, kind in enumerate(SEVERITY)}
+_STATES = {"waiting": 0, "working": 1, "idle": 2, "died": 3, "ended": 4}
+
+
+def status_word(session: Session) -> str:
+    """Capitals ask for the operator."""
+    if session.state == "died":
+        return "DIED"
+    if session.turn.ending == "operator":
+        return "UNCHECKED"
+    if session.gave_up:
+        return "GAVE UP"
+    return _WORDS.get(session.findings[0].kind, session.state) if session.findings else session.state
+
+
+def worst_first(session: Session) -> str:
+    """A sort key: live trouble, finished trouble, live work, then the rest. It is text, so that it can be stored."""
+    kind = _KINDS[session.findings[0].kind] if session.findings else len(_KINDS)
+    trouble = session.state == "died" or (bool(session.findings) and session.findings[0].severity != "hint")
+    if session.alive:  # By start, so that rows keep their place from tick to tick.
+        return f"{0 if trouble else 2} {kind:02} {_STATES[session.state]} {session.started:015.3f} {session.id}"
+    return f"{f'1 {kind:02}' if trouble else '3'} {1e11 - session.last_activity:016.3f} {session.id}"

@@ -1,0 +1,184 @@
+"""The one engine behind the dashboard, the command line and `watch`."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
+
+from gatewatch.collectors.base import Collector
+from gatewatch.config import Config
+from gatewatch.detect.across import find_incidents, summarise_gates
+from gatewatch.engine.extension import Extension
+from gatewatch.engine.pipeline import Pipeline
+from gatewatch.engine.sources import Sources
+from gatewatch.model.session import Session
+from gatewatch.model.snapshot import GateSummary, Incident, Notice, Snapshot
+from gatewatch.paths import Paths
+from gatewatch.store import database
+
+T = TypeVar("T")
+
+_TICK = 1.0
+_POLLING_TICK = 0.25
+_SHORTEST_TICK = 0.1
+_RESCAN = 60.0
+_POLLING_RESCAN = 3.0
+_SOONEST_RESCAN = 1.0
+_CPU_SAMPLE_SPAN = 0.3
+
+
+class Engine:
+    """Used by one thread at a time, except for `wake`."""
+
+    def __init__(
+        self,
+        paths: Paths,
+        config: Config,
+        extensions: Callable[[sqlite3.Connection], list[Extension]] = lambda db: [],
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.paths, self.config = paths, config
+        self.everything = False
+        """Whether `follow` includes sessions that are neither live nor recent."""
+        self._make_extensions, self._clock = extensions, clock
+        self._sources = Sources(paths, config)
+        self._woken = threading.Event()
+        self._to_the_end = False
+        self._across: tuple[list[Session], list[GateSummary], list[Incident]] = ([], [], [])
+        self.db = database.connect(paths.database)
+        self._attached: tuple[Pipeline, list[Extension]] | None = None
+
+    @property
+    def collectors(self) -> list[Collector]:
+        return self._sources.collectors
+
+    def refresh(self, everything: bool = False) -> Snapshot:
+        """Read all that is new, however long that takes."""
+        self._read_to_the_end()
+        return self._surviving(lambda: self._snapshot(everything, once=True))
+
+    def refresh_as_json(self, everything: bool) -> tuple[Snapshot, list[bytes]]:
+        """The sessions as `status --json` has them, and a snapshot of the live and recent ones."""
+        snapshot = self.refresh()
+
+        def encode() -> list[bytes]:
+            pipeline = self._pipeline()
+            return pipeline.sessions.as_json(pipeline.presences, snapshot.time, everything)
+
+        return snapshot, self._surviving(encode)
+
+    def follow(self, stop: threading.Event) -> Iterator[Snapshot]:
+        """A snapshot after each change, and at least once a second."""
+        from gatewatch.engine.watcher import Watcher
+
+        watcher = Watcher(self.wake)
+        scanned, rescan_wanted = time.monotonic(), True
+        try:
+            while not stop.is_set():
+                self._woken.clear()
+                began = time.monotonic()
+                changed, missed = watcher.take()
+                rescan_wanted |= missed
+                pause = _SOONEST_RESCAN if rescan_wanted else _POLLING_RESCAN if watcher.failure else _RESCAN
+                if rescan := began - scanned >= pause:
+                    scanned, rescan_wanted = began, False
+                snapshot = self._step(None if rescan else changed)
+                if watcher.failure:
+                    text = f"File events are not available ({watcher.failure}), so gatewatch is polling."
+                    snapshot.notices.append(Notice(text))
+                yield snapshot
+                watcher.watch(self._sources.roots())
+                if not self._pipeline().behind:
+                    stop.wait(began + _SHORTEST_TICK - time.monotonic())
+                    if not stop.is_set():
+                        self._woken.wait(began + (_POLLING_TICK if watcher.failure else _TICK) - time.monotonic())
+        finally:
+            watcher.close()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def close(self) -> None:
+        try:
+            self._detach(save=True)
+        except sqlite3.Error as error:
+            if not database.is_fault(error):
+                raise
+        finally:
+            self._sources.close()
+            self.db.close()
+
+    def _read_to_the_end(self) -> None:
+        if self._sources.standard_input:
+            self._sources.standard_input.wait()
+        self._advance(None, to_the_end=True)
+        if any(map(self._may_be_stalled, self._surviving(lambda: self._sessions(False))[0])):
+            # Whether a child uses the CPU takes two samples.
+            time.sleep(_CPU_SAMPLE_SPAN)
+            self._advance((), to_the_end=True)
+
+    def _may_be_stalled(self, session: Session) -> bool:
+        quiet = session.state == "working" and self._clock() - session.last_activity >= self.config.detect.stalled_after
+        return quiet and session.process is not None and session.process.cpu is None and bool(session.process.children)
+
+    def _step(self, changed: Collection[str] | None) -> Snapshot:
+        self._advance(changed, to_the_end=False)
+        return self._surviving(lambda: self._snapshot(self.everything, once=False))
+
+    def _advance(self, changed: Collection[str] | None, to_the_end: bool) -> None:
+        if database.outdated(self.db):
+            self._reopen(None)
+        self._to_the_end = to_the_end
+        self._surviving(lambda: self._pipeline().advance(self._clock(), changed, to_the_end))
+
+    def _sessions(self, everything: bool) -> tuple[list[Session], int]:
+        pipeline = self._pipeline()
+        return pipeline.sessions.current(pipeline.presences, self._clock(), everything)
+
+    def _snapshot(self, everything: bool, once: bool) -> Snapshot:
+        pipeline = self._pipeline()
+        sessions, older = self._sessions(everything)
+        pipeline.finish()
+        known = self._across[0]
+        if len(known) != len(sessions) or any(a.gates is not b.gates for a, b in zip(known, sessions, strict=True)):
+            self._across = (sessions, summarise_gates(sessions), find_incidents(sessions))
+        snapshot = Snapshot(self._clock(), sessions, older, self._across[1], list(self._across[2]))
+        snapshot.searched = self._sources.searched
+        snapshot.notices += map(Notice, database.notices(self.db))
+        pipeline.report(snapshot)
+        for extension in self._attached[1] if self._attached else ():
+            extension.enrich(snapshot, once)
+        return snapshot
+
+    def _pipeline(self) -> Pipeline:
+        if self._attached is None:
+            pipeline = Pipeline(self.db, self._sources, self.config, str(self.paths.data_dir), self.wake)
+            self._attached = (pipeline, self._make_extensions(self.db))
+        return self._attached[0]
+
+    def _surviving(self, step: Callable[[], T], faults_left: int = 2) -> T:
+        """A damaged database is rebuilt, and one that cannot be written gives way to memory."""
+
+        def from_the_start() -> T:
+            self._pipeline().advance(self._clock(), None, self._to_the_end)
+            return step()
+
+        try:
+            return step()
+        except sqlite3.Error as fault:
+            if not (faults_left and database.is_fault(fault)):
+                raise
+            self._reopen(fault)
+        return self._surviving(from_the_start, faults_left - 1)
+
+    def _reopen(self, error: sqlite3.Error | None) -> None:
+        self._detach(save=False)
+        self.db = database.reopen(self.db, self.paths.database, error)
+
+    def _detach(self, save: bool) -> None:
+        attached, self._attached = self._attached, None
+        if attached:
+            for extension in attached[1]:
+                extension.close()
+            attached[0].close(save)
