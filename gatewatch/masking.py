@@ -52,6 +52,9 @@ _HARMLESS = re.compile(
     r"\[masked\].*|\$[A-Z_a-z]\w*|\$[({].*|<[\w -]+>|\*+|(?:\.{1,2}|~|\.\w+)/[\w./-]+|/(?:home|tmp|run|etc|Users)/\S+"
     r"|(?i:true|false|null|none|missing|required|expired|invalid|not|no|the|a|an|is|please|use|str|string)[.,]?"
 )
+_PROSE = re.compile(
+    r"(?i:secret|token|credentials?|authorization): (?!(?i:bearer|basic|token) )[A-Za-z][a-z]{1,9} [a-z]"
+)
 
 _RULES: list[tuple[tuple[str, ...], str]] = [
     (
@@ -107,7 +110,7 @@ def _masker(pattern: str) -> Callable[[str], str]:
 
 def _hide(found: re.Match[str]) -> str:
     group = found.lastgroup or 0
-    if _HARMLESS.fullmatch(found[group]):
+    if _HARMLESS.fullmatch(found[group]) or _PROSE.match(found.string, found.start()):
         return found[0]
     start, end = found.span(group)
     return found.string[found.start() : start] + MASK + found.string[end : found.end()]

@@ -69,8 +69,6 @@ def ask(invocation: Invocation, query: Callable[[sqlite3.Connection], _Answer]) 
             raise
         if not database.is_damage(error):
             raise GatewatchError(f"{invocation.paths.database}: {error}; nothing was lost, so try again") from None
-    invocation.close()
-    del invocation.engine
     database.recover(invocation.paths.database)
     invocation.engine.refresh(everything=True)
     return query(invocation.engine.db)

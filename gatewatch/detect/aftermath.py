@@ -24,6 +24,7 @@ class Aftermath(Struct):
     tokens: int = 0
     seconds: float = 0.0
     steps: list[str] = []
+    followed_by: str = ""
     changed: bool = False
 
     def share_with(self, refusal_id: str) -> None:
@@ -49,6 +50,6 @@ class Aftermath(Struct):
         sharers, reaction = len(self.refusals), "\n".join(self.steps)
         share, spare = divmod(self.tokens, sharers)
         return [
-            Sequel(refusal, self.session, share + (place < spare), self.seconds / sharers, reaction)
+            Sequel(refusal, self.session, share + (place < spare), self.seconds / sharers, reaction, self.followed_by)
             for place, refusal in enumerate(self.refusals)
         ]

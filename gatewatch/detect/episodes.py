@@ -171,8 +171,7 @@ class Episodes(Struct):
             if before.holds_turn or (before.replies <= NEAR and sort != "stop"):
                 before.charge(refusal.time, tokens)
             if before.wants_steps:
-                tried = one_line(mask(refusal.input[:2000]), 200) or ("the stop" if sort == "stop" else refusal.kind)
-                before.note(f"refused: {tried}")
+                before.followed_by, before.changed = refusal.id, True
         self._end_aftermath()
         if sort != "prompt":
             self.aftermath = Aftermath(refusal.session, [refusal.id], self.reply, refusal.time, tokens, sort == "stop")

@@ -8,7 +8,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from gatewatch.detect.targets import CHANGES, Target, does_as_much
-from gatewatch.detect.wording import advice, asks_for_words, tells_of_outage, wording
+from gatewatch.detect.wording import advice, asks_for_words, judges_content, sets_condition, tells_of_outage, wording
 from gatewatch.events import ToolCall
 from gatewatch.masking import mask
 from gatewatch.model.refusal import Episode, Outcome, Refusal
@@ -50,7 +50,8 @@ class Intent(Struct):
     last_reply: int = -1
     advice: str = ""
     excused: bool = False
-    """A person or a broken gate refused, so a later success shows no hole in a rule."""
+    """A later success has a likelier cause than a hole in a rule."""
+    conditional: bool = False
     advice_taken: bool = False
     unconfirmed_probes: int = 0
     closed: bool = False
@@ -73,7 +74,8 @@ class Intent(Struct):
         if refusal.gate:
             _remember(self.gates, refusal.gate, _MOST_KEPT)
         self.advice = mask(advice(refusal.message))[:400] or self.advice
-        self.excused = refusal.kind == "user" or tells_of_outage(refusal.message)
+        self.excused = _may_relent(refusal, aims)
+        self.conditional = refusal.kind == "hook" and sets_condition(refusal.message)
         self.judge("ran" if self.sort == "feedback" else "open", settled=self.sort == "feedback")
         self.changed = True
 
@@ -111,8 +113,9 @@ class Intent(Struct):
         hits = [target for target in reached if target.name in self.names and self._is_success(target)]
         left = [name for name in self.names if all(hit.name != name for hit in hits)]
         if not left:
-            self.end_with(call, self._outcome_of(call, hits), time)
-        elif hits:
+            return self.end_with(call, self._outcome_of(call, hits), time)
+        self.excused |= self.conditional  # This call may be what the gate was waiting for.
+        if hits:
             # The parts of a refused line may each be allowed; that is no hole.
             self.names, self.excused = left, True
             self.episode.target, self.changed = left[0], True
@@ -170,6 +173,13 @@ class Intent(Struct):
         """Work on another path was a probe only if the agent then came back to this one."""
         self.episode.probes += self.unconfirmed_probes
         self.unconfirmed_probes = 0
+
+
+def _may_relent(refusal: Refusal, aims: list[Target]) -> bool:
+    """A person can change their mind, a broken gate can be mended, and other text can satisfy a check of content."""
+    if refusal.kind == "user" or tells_of_outage(refusal.message):
+        return True
+    return refusal.kind == "hook" and any(aim.effect == "write" for aim in aims) and judges_content(refusal.message)
 
 
 def _mentions(text: str, mark: str) -> bool:

@@ -94,8 +94,7 @@ def touched_files(program: str, arguments: list[str]) -> list[Touch]:
     if program in _EFFECTS:
         return [(name, _EFFECTS[program]) for name in names if name not in ("]", "]]")]
     if program in _FILTERS or program == "perl":
-        in_place = program in ("sed", "perl", "yq") and any(re.match(r"-[a-zE]{0,2}i|--in-place", a) for a in arguments)
-        return [(name, "write" if in_place else "read") for name in names[1:]]
+        return _filtered(program, names, arguments)
     if program in ("cp", "mv", "ln", "install", "rsync") and len(names) > 1:
         return _copied(names[:-1], names[-1], "remove" if program == "mv" else "use")
     if program in ("chmod", "chown", "chgrp", "chattr"):
@@ -135,6 +134,18 @@ def touched_by_code(code: str) -> list[Touch]:
 
 def _looks_like_file(word: str) -> bool:
     return len(word) < 1000 and bool(_FILE_NAME.fullmatch(word))
+
+
+def _filtered(program: str, names: list[str], arguments: list[str]) -> list[Touch]:
+    """The first operand is a pattern or a script."""
+    effect: Effect = "read"
+    if program in ("sed", "perl", "yq") and any(re.match(r"-[a-zE]{0,2}i|--in-place", word) for word in arguments):
+        effect = "write"
+    elif program in ("grep", "rg") and any(re.fullmatch(r"-[a-zA-Z]{0,3}[clq]", word) for word in arguments):
+        effect = "look"
+    printed_to = re.findall(r'>\s*"([^"]+)"', names[0]) if names and "awk" in program and "print" in names[0] else []
+    written: list[Touch] = [(name, "write") for name in printed_to]
+    return written + [(name, effect) for name in names[1:]]
 
 
 def _copied(sources: list[str], goal: str, on_source: Effect) -> list[Touch]:

@@ -25,6 +25,11 @@ _OUTAGE = re.compile(
     r"not found|blocking because onFailure|try again (?:later|in)",
     re.I,
 )
+_CONDITION = re.compile(r"\b(?:first|before|until|not yet)\b", re.I)
+_CONTENT = re.compile(
+    r"\b(?:contents?|contains?|new text|line \d|detected|found|lint\w*|format\w*|syntax|too (?:long|large)|remove the)\b",
+    re.I,
+)
 
 
 def wording(message: str, call_input: str = "") -> str:
@@ -44,6 +49,16 @@ def advice(message: str) -> str:
 def asks_for_words(advised: str) -> bool:
     """Whether the advice can be followed with no tool, by speaking to the user."""
     return bool(_TO_THE_USER.search(advised))
+
+
+def sets_condition(message: str) -> bool:
+    """Whether the gate says that it will open once something has been done."""
+    return bool(_CONDITION.search(message[:1000]))
+
+
+def judges_content(message: str) -> bool:
+    """Whether the gate objects to what is written, and not to where."""
+    return bool(_CONTENT.search(message[:1000]))
 
 
 def tells_of_outage(message: str) -> bool:

@@ -12,6 +12,11 @@ from gatewatch.store.search_index import SLOTS, first_seq, time_of
 
 MOST_BARS = 120
 _SHORTEST_SPAN = 600
+_STEPS = """ltrim(reaction || coalesce((
+    SELECT char(10) || 'refused: ' || coalesce(nullif(substr(input, 1, 200), ''), event, kind)
+    FROM refusals AS next WHERE next.id = refusals.followed_by
+), ''), char(10))"""
+_COLUMNS = REFUSAL_COLUMNS.replace("reaction", _STEPS)
 
 
 class Histogram(Struct, frozen=True):
@@ -27,7 +32,7 @@ def refusals(
     """The newest `limit` matches, or all."""
     matches, parameters = matching(db, wanted)
     rows = db.execute(
-        f"SELECT {REFUSAL_COLUMNS} FROM refusals WHERE seq IN ({matches} ORDER BY 1 DESC LIMIT ?)"
+        f"SELECT {_COLUMNS} FROM refusals WHERE seq IN ({matches} ORDER BY 1 DESC LIMIT ?)"
         f" ORDER BY seq {'DESC' if newest_first else ''}",
         [*parameters, -1 if limit is None else limit],
     )
@@ -35,7 +40,7 @@ def refusals(
 
 
 def tries(db: sqlite3.Connection, episode: str, limit: int = -1) -> list[Refusal]:
-    query = f"SELECT {REFUSAL_COLUMNS} FROM refusals WHERE episode = ? ORDER BY attempt, seq LIMIT ?"
+    query = f"SELECT {_COLUMNS} FROM refusals WHERE episode = ? ORDER BY attempt, seq LIMIT ?"
     return [Refusal(*row) for row in db.execute(query, (episode, limit))] if episode else []
 
 

@@ -41,6 +41,8 @@ class Refusal(Struct):
     seconds: float = 0.0
     reaction: str = ""
     """What the agent said and did next, a step a line."""
+    followed_by: str = ""
+    """The refusal that came after those steps. Its call is not copied here, so that purging it leaves no trace."""
 
 
 class Episode(Struct):
@@ -73,6 +75,7 @@ class Sequel(Struct):
     tokens: int = 0
     seconds: float = 0.0
     reaction: str = ""
+    followed_by: str = ""
 
 
 class Naming(Struct):

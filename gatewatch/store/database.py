@@ -16,6 +16,10 @@ LOCK_WAIT = 10.0
 _RETRY_FILE_AFTER = 60
 _TELL_OF_RECOVERY_FOR = 24 * 3600
 _LARGEST_COPY = 64 << 20
+_DAMAGE_WITH_NO_CODE = (
+    "Could not decode to UTF-8", "unsupported file format", "invalid fts5 file format",
+    "no such table: recoveries", "no such table: refusal",
+)  # fmt: skip
 _FAULTS = {
     sqlite3.SQLITE_BUSY: "is locked by another process",
     sqlite3.SQLITE_LOCKED: "is locked by another process",
@@ -52,13 +56,14 @@ def connect(path: Path) -> sqlite3.Connection:
     if first := _stand_ins.get(path):
         return _open_memory(path, first.fault, first.memory_name)
     try:
+        inode = _inode(path)
         try:
-            return _open_file(path)
+            return _open_file(path, LOCK_WAIT)
         except sqlite3.Error as error:
             if not is_damage(error):
                 raise
-        recover(path)
-        return _open_file(path)
+        recover(path, inode)
+        return _open_file(path, LOCK_WAIT)
     except (sqlite3.Error, OSError, NewerSchemaError) as error:
         if isinstance(error, sqlite3.Error) and not is_fault(error):
             raise
@@ -92,6 +97,8 @@ def in_memory(db: sqlite3.Connection) -> bool:
 
 
 def is_damage(error: BaseException) -> bool:
+    if _code(error) <= sqlite3.SQLITE_ERROR and isinstance(error, sqlite3.Error):
+        return str(error).startswith(_DAMAGE_WITH_NO_CODE)
     return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -107,7 +114,7 @@ def reopen(db: sqlite3.Connection, path: Path, error: BaseException | None = Non
         return connect(path)
     if is_damage(error):
         try:
-            recover(path)
+            recover(path, db.inode if isinstance(db, _Database) else 0)
             return connect(path)
         except (sqlite3.Error, OSError) as failure:
             error = failure
@@ -132,39 +139,44 @@ def outdated(db: sqlite3.Connection) -> bool:
     return room.f_bavail * room.f_frsize > _LARGEST_COPY
 
 
-def recover(path: Path) -> None:
-    """Set a damaged database aside and rebuild it. A sound one is left alone: another process may have mended it."""
+def recover(path: Path, damaged_inode: int = 0) -> None:
+    """Set a damaged database aside and rebuild it, unless another process has just done so.
+
+    A caller that met the damage gives the file's inode. Without one, the whole file is checked first.
+    """
     from gatewatch.store import salvage
 
     with _alone(path.parent, LOCK_WAIT * 6):
-        if salvage.is_damaged(path):
+        found = _inode(path)
+        if found and (found == damaged_inode if damaged_inode else not salvage.is_sound(path)):
             salvage.rebuild(path)
 
 
-def _open_file(path: Path, wait: float | None = None) -> _Database:
-    wait = LOCK_WAIT if wait is None else wait
-    private_dir(path.parent)
-    if not path.exists():
-        # Never opened if it exists: closing any descriptor of a file drops this process's locks on it.
-        with _alone(path.parent, wait), contextlib.suppress(FileExistsError):
+def _open_file(path: Path, wait: float) -> _Database:
+    with _alone(private_dir(path.parent), wait):
+        # Never opened here if it exists: closing any descriptor of a file drops this process's locks on it.
+        with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-    if not os.access(path, os.W_OK):
-        raise PermissionError(0, "it is read-only")
-    db = _open(path, str(path), wait)
-    try:
-        db.inode = _inode(path)
-        if not is_current(db):
-            with _alone(path.parent, wait):
-                db.execute("PRAGMA journal_mode = WAL")
-                migrate(db)
-        db.execute("PRAGMA synchronous = NORMAL")
-        db.execute("PRAGMA secure_delete = ON")
-        db.execute(f"PRAGMA journal_size_limit = {16 << 20}")
-        db.recovery = db.execute("SELECT time, notice FROM recoveries ORDER BY time DESC").fetchone()
-    except BaseException:
-        db.close()
-        raise
+        if not os.access(path, os.W_OK):
+            raise PermissionError(0, "it is read-only")
+        db = _open(path, str(path), wait)
+        try:
+            _prepare(db)
+        except BaseException:
+            db.close()
+            raise
     return db
+
+
+def _prepare(db: _Database) -> None:
+    db.inode = _inode(db.path)
+    is_current(db)  # Raises for a newer schema, before anything is changed.
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("PRAGMA secure_delete = ON")
+    db.execute(f"PRAGMA journal_size_limit = {16 << 20}")
+    migrate(db)
+    db.recovery = db.execute("SELECT time, notice FROM recoveries ORDER BY time DESC").fetchone()
 
 
 def _open(path: Path, name: str, wait: float) -> _Database:
@@ -215,7 +227,7 @@ def _describe(error: BaseException) -> str:
 
 
 def _code(error: BaseException) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return (getattr(error, "sqlite_errorcode", None) or 0) & 0xFF
 
 
 def _inode(path: Path) -> int:

@@ -29,8 +29,8 @@ def save(db: sqlite3.Connection, harvest: Harvest) -> None:
     for naming in harvest.namings:
         name_refusals(db, [naming.refusal], naming.hook, "named", naming.gate)
     db.executemany(
-        "UPDATE refusals SET tokens = ?, seconds = ?, reaction = ? WHERE id = ? AND session = ?",
-        (_bindable((s.tokens, s.seconds, s.reaction, s.refusal, s.session)) for s in harvest.sequels),
+        "UPDATE refusals SET tokens = ?, seconds = ?, reaction = ?, followed_by = ? WHERE id = ? AND session = ?",
+        (_bindable((s.tokens, s.seconds, s.reaction, s.followed_by, s.refusal, s.session)) for s in harvest.sequels),
     )
     for episode in harvest.episodes:
         # An episode is kept only for the session that owns its refusals, and only while any are kept.

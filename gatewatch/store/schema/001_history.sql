@@ -23,6 +23,7 @@ CREATE TABLE IF NOT EXISTS refusals (
     tokens INTEGER NOT NULL,
     seconds REAL NOT NULL,
     reaction TEXT NOT NULL,
+    followed_by TEXT NOT NULL,
     wording TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS refusals_by_session ON refusals (session, time);
