@@ -16,6 +16,7 @@ _CHUNK = re.compile(
     r'"chunk_id":\s*"(\w+)",[^{}]{0,80}?"(?:exit_code":\s*(-?\d{1,12})|session_id":\s*\d+)'
     r'(?:[^{}]{0,80}?"output":\s*"((?:[^"\\]|\\.){0,500}))?'
 )
+_RESULT_TEXT = re.compile(r'"output":\s*"[^"\\]*(?:\\.[^"\\]*)*"')
 _PRINTED_DENIAL = re.compile(rf'"((?:Command|Tool call) {outcomes.BLOCKED}(?:[^"\\]|\\.)*)"')
 _PLAIN_DENIAL = re.compile(rf"(?:Command|Tool call) {outcomes.BLOCKED}.*", re.S)
 _NAMED_TOOL = re.compile(r"\ATool call blocked .*\. Tool: (\S+)\Z", re.S)
@@ -82,7 +83,9 @@ class Script(Struct):
             return
         self.slots.remove(slot)
         self.echoes |= outcomes.BLOCKED in execution.output
-        self.succeeded = slot.id if execution.exit_code is not None or execution.status == "completed" else ""
+        # A command that exits with an error still gives a value; one that cannot start has the code -1.
+        gave_value = execution.status == "completed" or (execution.exit_code or 0) > 0
+        self.succeeded = slot.id if gave_value else ""
         if execution.exit_code is not None:
             self.exits = [*self.exits[-_MOST_EXITS:], execution.exit_code]
         denied = call.tool not in (SHELL, PATCH) and outcomes.refusal(call.time, call.id, slot.id, execution.output)
@@ -97,10 +100,11 @@ class Script(Struct):
         elif not header.startswith("Script "):
             printed, error = [], parts[0]
         self._printed_results(time, printed, out)
+        if not self.straight and not self.echoes:
+            # A result that the script printed may quote a denial, as a search of old logs does.
+            self._caught_denials(time, record_id, [_RESULT_TEXT.sub("", part) for part in printed], out)
         if error:
             self._failed(time, record_id, error, out)
-        if not self.straight and not self.echoes:
-            self._caught_denials(time, record_id, printed, out)
         if running := re.match(r"Script running with cell ID (\S+)", header):
             self.cell = running[1]
             return False
@@ -131,7 +135,8 @@ class Script(Struct):
             slot = self._take(time, (SHELL, POLL), POLL if self.polls_only else SHELL, out)
             out.append(outcomes.exited(time, slot.id, code, outcomes.unescape(chunk[3] or "")))
 
-    def _refused(self, time: float, refusal_id: str, text: str, out: list[Event]) -> bool:
+    def _refused(self, time: float, refusal_id: str, text: str, out: list[Event], refusals: int = 1) -> bool:
+        """`refusals`: how many the script has yet to account for, this one included."""
         declined = next((slot for slot in self.slots if slot.declined), None)
         refused = outcomes.refusal(time, refusal_id, "", text, declined is not None)
         if refused is None:
@@ -141,17 +146,19 @@ class Script(Struct):
             refused.call = declined.id
         else:
             tools = _refused_tools(text)
-            refused.call = self._take(time, tools, tools[0], out).id
+            suspects = [slot.tool for slot in self.slots if slot.tool in tools]
+            # Codex does not say which of several calls in flight was refused, so none of them is blamed.
+            known = self.straight or len(suspects) <= refusals
+            refused.call = self._take(time, tools if known else (), (*suspects, *tools)[0], out).id
         out.append(refused)
         return True
 
     def _failed(self, time: float, record_id: str, error: str, out: list[Event]) -> None:
-        if self._refused(time, record_id, error, out):
-            return
         known = outcomes.result(time, "", error)
-        if known and not known.failed:
+        if self._refused(time, record_id, error, out) or (known and not known.failed):
             return
-        if self.straight and self.succeeded and not self.slots and not known and not _JAVASCRIPT_ERROR.match(error):
+        own_error = _JAVASCRIPT_ERROR.match(error) or outcomes.is_shell_error(error)
+        if self.straight and self.succeeded and not self.slots and not own_error:
             # Every call gave a value and the script cannot throw bare text, so a hook replaced the last result.
             out.append(Refused(time, record_id, "hook", error, "PostToolUse", call=self.succeeded))
         elif self.slots or self.succeeded or _JAVASCRIPT_ERROR.match(error):
@@ -167,7 +174,7 @@ class Script(Struct):
                 denials += quoted or _PLAIN_DENIAL.findall(part)
         for index, denial in enumerate(denials):
             if any(slot.tool in _refused_tools(denial) for slot in self.slots):
-                self._refused(time, f"{record_id}:{index}", denial, out)
+                self._refused(time, f"{record_id}:{index}", denial, out, len(denials) - index)
 
 
 def _refused_tools(text: str) -> tuple[str, ...]:

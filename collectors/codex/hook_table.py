@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from gatewatch.collectors.codex.config_files import ConfigFile, table
+from gatewatch.collectors.codex.config_files import ConfigFile
 
 EVENTS = (
     "PreModelRequest", "PostModelRequest", "PreToolUse", "PermissionRequest", "PostToolUse", "PreCompact",
@@ -17,6 +17,7 @@ EVENTS = (
     "Interrupt",
 )  # fmt: skip
 _WITHOUT_MATCHER = ("PreModelRequest", "PostModelRequest", "UserPromptSubmit", "Stop", "Interrupt")
+_CANNOT_FAIL_CLOSED = ("PreModelRequest", "PostModelRequest", "SessionEnd")
 _BRIEF = ("SessionEnd", "Interrupt")
 _WITH_CONTEXT = ("PreToolUse", "PostToolUse", "SessionStart", "UserPromptSubmit", "SubagentStart")
 _DEFAULT_CONTEXT_LIMIT = 2500
@@ -67,6 +68,10 @@ class Entry(NamedTuple):
             return f"Codex cannot compile its matcher {self.matcher!r}"
         if self.handler.type in ("prompt", "agent"):
             return f"Codex does not run {self.handler.type} hooks"
+        if self.handler.type == "mcp_tool" and self.event == "SessionEnd":
+            return "Codex does not run MCP hooks on SessionEnd"
+        if self.handler.on_failure == "block" and (self.handler.background or self.event in _CANNOT_FAIL_CLOSED):
+            return "`onFailure: block` needs a synchronous hook on an event that can block"
         return "its command is empty" if self.handler.type == "command" and not self.handler.command.strip() else ""
 
     def trust_hash(self) -> str | None:
@@ -89,7 +94,10 @@ def read_entries(file: ConfigFile) -> list[Entry]:
     """Raises ValueError where Codex rejects the whole file."""
     if file.path.endswith(".json") and (unknown := sorted(file.content.keys() - {"description", "hooks"})):
         raise ValueError(f"it has the key {unknown[0]!r}, and only `hooks` and `description` may be at the top")
-    return [entry for event in EVENTS for entry in _entries(event, table(file.content, "hooks").get(event, []))]
+    hooks = file.content.get("hooks", {})
+    if not isinstance(hooks, dict):
+        raise ValueError("`hooks` is not a table")
+    return [entry for event in EVENTS for entry in _entries(event, hooks.get(event, []))]
 
 
 def _entries(event: str, groups: object) -> Iterator[Entry]:

@@ -10,6 +10,7 @@ BLOCKED = "blocked by PreToolUse hook: "
 
 _HOOK = re.compile(rf"(?:Command {BLOCKED}(.*?)(?:\. Command: .*)?|Tool call {BLOCKED}(.*?)(?:\. Tool: \S+)?)\Z", re.S)
 _REJECTED = re.compile(r'\w+ failed[^\n]*?Rejected\(\\?"(.*?)\\?"\)"?(?: \})?\s*\Z', re.S)
+_NO_SCRIPT = re.compile(r"\S+: can't open file '.*': \[Errno 2\] .*|\S*sh: 0: (?:cannot|Can't) open .*")
 _ESCAPE = re.compile(r"\\(.)")
 _WORDINGS: tuple[tuple[re.Pattern[str], RefusalKind], ...] = (
     (re.compile(r"(?:patch |exec command )?rejected by user\Z|user (?:rejected|cancelled) MCP tool call"), "user"),
@@ -40,17 +41,16 @@ def refusal(time: float, refusal_id: str, call: str, text: str, declined: bool =
     """The refusal that `text` is, if any. `declined`: Codex asked for an approval and did not get it."""
     if hook := _HOOK.match(text):
         reason = hook[1] or hook[2] or ""
-        crashed = reason.startswith("PreToolUse hook failed")
-        return Refused(time, refusal_id, "hook", reason, "PreToolUse", call=call, crashed=crashed)
+        return Refused(time, refusal_id, "hook", reason, "PreToolUse", call=call, crashed=is_crash(reason))
     rejected = _REJECTED.match(text)
     reason = unescape(unescape(rejected[1])) if rejected else text
     for wording, kind in _WORDINGS:
         if wording.match(reason):
             return Refused(time, refusal_id, kind, reason, call=call)
-    if declined:
-        # The user and the automatic reviewer have wordings of their own, which leaves a hook.
-        return Refused(time, refusal_id, "hook", reason, "PermissionRequest", call=call)
-    return Refused(time, refusal_id, "other", reason, call=call) if rejected else None
+    if declined or (rejected and not reason.startswith("Failed to create unified exec process")):
+        # Most likely a PermissionRequest hook, but nothing marks it as one.
+        return Refused(time, refusal_id, "other", reason, call=call)
+    return None
 
 
 def result(time: float, call: str, text: str) -> ToolResult | None:
@@ -63,6 +63,16 @@ def result(time: float, call: str, text: str) -> ToolResult | None:
     if _ERROR.match(text):
         return failure(time, call, text)
     return None
+
+
+def is_shell_error(text: str) -> bool:
+    """Codex's own words for a command that it could not see through."""
+    return text.startswith(("exec_command failed", "execution error")) or bool(_ABORTED.match(text))
+
+
+def is_crash(reason: str) -> bool:
+    """Whether a hook's reason is its own failure: it failed closed, or there is no script to run."""
+    return reason.startswith("PreToolUse hook failed") or bool(_NO_SCRIPT.fullmatch(reason.strip()))
 
 
 def exited(time: float, call: str, code: int, output: str) -> ToolResult:

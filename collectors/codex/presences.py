@@ -138,6 +138,7 @@ class Presences:
                 self._home,
                 alive=lock.holder is not None,
                 process=_process(lock.holder, lock.arguments, served[lock.holder]) if lock.holder else None,
+                status_since=lock.status.st_mtime if lock.holder else _last_write(lock.rollout),
                 name=self._names.get(thread.session, ""),
                 project=thread.project,
                 arguments=lock.arguments,
@@ -151,6 +152,13 @@ def _process(holder: psutil.Process, arguments: tuple[str, ...], sessions: int) 
     words = {*map(os.path.basename, arguments[:1]), *arguments[1:]}
     shared = sessions > 1 or not arguments or bool(words & _SERVERS)
     return Process(holder.pid, holder.create_time(), headless=not shared and bool(words & _HEADLESS), shared=shared)
+
+
+def _last_write(path: str) -> float:
+    try:
+        return os.path.getmtime(path)
+    except OSError:
+        return 0.0
 
 
 def _lives(process: psutil.Process) -> bool:

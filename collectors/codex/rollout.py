@@ -11,7 +11,7 @@ from gatewatch.collectors.base import Record
 from gatewatch.collectors.codex import header
 from gatewatch.collectors.codex.calls import as_text
 from gatewatch.collectors.codex.executions import read_execution
-from gatewatch.collectors.codex.outcomes import output_parts
+from gatewatch.collectors.codex.outcomes import is_crash, output_parts
 from gatewatch.collectors.codex.tools import Tools
 from gatewatch.events import (
     ApiFailed,
@@ -151,7 +151,8 @@ class RolloutParser(Struct):
         for index, block in enumerate(blocks):
             run = unescape(block[1])
             event = "SubagentStop" if run.startswith("subagent-stop:") else "Stop"
-            out.append(Refused(time, f"{message}:{index}", "hook", unescape(block[2]), event, run))
+            reason = unescape(block[2])
+            out.append(Refused(time, f"{message}:{index}", "hook", reason, event, run, crashed=is_crash(reason)))
         out.append(StopChecked(time))
         self.in_reply = False
 
@@ -191,7 +192,7 @@ class RolloutParser(Struct):
 
 
 def _count(value: object) -> int:
-    return value if isinstance(value, int) and 0 < value < 2**48 else 0
+    return value if type(value) is int and 0 < value < 2**48 else 0
 
 
 def _text(item: Record) -> str:

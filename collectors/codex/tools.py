@@ -66,16 +66,17 @@ class Tools(Struct):
 
 
 def _direct_outcome(time: float, record_id: str, call: str, direct: OpenCall, text: str) -> list[Event]:
-    if refused := outcomes.refusal(time, record_id, call, text, direct.status == "declined"):
+    declined = direct.status == "declined"
+    if direct.status != "completed" and (refused := outcomes.refusal(time, record_id, call, text, declined)):
         return [refused]
     result = outcomes.result(time, call, text)
     if result and (result.ran or not direct.status):
         return [result]
+    if direct.tool == SHELL and not direct.status:
+        return [outcomes.failure(time, call, text)]
     failed = direct.status == "failed"
     ran = ToolResult(time, call, failed, text=text[: outcomes.ERROR_LENGTH] if failed else "")
-    if direct.tool != SHELL or result:
+    if direct.tool != SHELL or outcomes.is_shell_error(text):
         return [ran]
-    if not direct.status:
-        return [outcomes.failure(time, call, text)]
     # The command ran, yet its output lacks Codex's header: a hook put its reason in the output's place.
     return [ran, Refused(time, record_id, "hook", text, "PostToolUse", call=call)]

@@ -152,11 +152,15 @@ class AppServer:
     def until(self, wanted):
         return next(message for message in map(json.loads, self.process.stdout) if wanted(message))
 
-    def start_turn(self, thread, play):
-        self.ask("turn/start", threadId=thread, input=[{"type": "text", "text": f"Finish the task. [play:{play}]"}])
+    def start_thread(self, project, **settings):
+        return self.ask("thread/start", cwd=str(project), **settings)["thread"]["id"]
 
-    def finish_turn(self):
-        self.until(lambda message: message.get("method") == "turn/completed")
+    def run_turn(self, thread, play):
+        self.ask("turn/start", threadId=thread, input=[{"type": "text", "text": f"Finish the task. [play:{play}]"}])
+        self.finish_turn(thread)
+
+    def finish_turn(self, thread):
+        self.until(lambda each: each.get("method") == "turn/completed" and each["params"]["threadId"] == thread)
 
 
 class CodexRig:
@@ -174,6 +178,8 @@ class CodexRig:
             "PATH": "/usr/local/bin:/usr/bin:/bin", "SHELL": "/bin/bash", "TERM": "xterm-256color", "LANG": "C.UTF-8",
             "SCRIPTED_KEY": DUMMY_KEY, **scratch_folders(root / "home", root / "t"),
         }  # fmt: skip
+        # Whatever else the client would fetch, such as the plugin catalogue, ends at the scripted API.
+        self.env |= {"HTTPS_PROXY": f"http://127.0.0.1:{self.api.server_port}", "NO_PROXY": "127.0.0.1"}
         (self.home / "config.toml").write_text(_CONFIG.format(port=self.api.server_port))
 
     def configure(self, toml):
