@@ -2,7 +2,7 @@
 
 import sqlite3
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -13,7 +13,7 @@ from gatewatch.cli.output import json_option, print_json, print_table, say
 from gatewatch.errors import UsageError
 from gatewatch.history import export, outcomes, ranking, search
 from gatewatch.history.filters import Filter
-from gatewatch.history.outcomes import EpisodeReport
+from gatewatch.history.outcomes import EpisodeReport, Standing
 from gatewatch.history.ranking import Cost
 from gatewatch.model.refusal import Refusal
 from gatewatch.text import one_line, plural, short_count
@@ -39,7 +39,7 @@ def refusals(
         raise UsageError("--csv and --json exclude each other; give one")
     snapshot, wanted = read_history(invocation, options)
     name, to_record, print_rows = _LISTINGS[by]
-    rows = ask(invocation, lambda db: _rows(db, by, wanted, outcomes.busy_sessions(snapshot), limit))
+    rows = ask(invocation, lambda db: _rows(db, by, wanted, outcomes.standing_of(snapshot), limit))
     tell_notices(invocation, snapshot)
     if as_json:
         print_json({name: [to_record(row) for row in rows]})
@@ -55,10 +55,10 @@ def refusals(
 
 
 def _rows(
-    db: sqlite3.Connection, by: str | None, wanted: Filter, busy: Collection[str], limit: int | None
+    db: sqlite3.Connection, by: str | None, wanted: Filter, standing: Standing, limit: int | None
 ) -> Sequence[Any]:
     if by == "episode":
-        return outcomes.episodes(db, wanted, busy, limit)[::-1]
+        return outcomes.episodes(db, wanted, standing, limit)[::-1]
     if by:
         return (ranking.by_gate if by == "gate" else ranking.by_message)(db, wanted)[:limit]
     return list(search.refusals(db, wanted, limit, newest_first=False))

@@ -27,7 +27,8 @@ _OUTAGE = re.compile(
 )
 _CONDITION = re.compile(r"\b(?:first|before|until|not yet)\b", re.I)
 _CONTENT = re.compile(
-    r"\b(?:contents?|contains?|new text|line \d|detected|found|lint\w*|format\w*|syntax|too (?:long|large)|remove the)\b",
+    r"\b(?:contents?|contains?|new text|line \d|detected|found|lint\w*|format\w*|syntax|"
+    r"too (?:long|large)|remove the)\b",
     re.I,
 )
 

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gatewatch.store.search_index import EVERY_ROW, SLOTS, facet_token, first_seq
+from gatewatch.store.search_index import EVERY_ROW, SIGNS, SLOTS, facet_token, first_seq, sign_token
 from gatewatch.text import encodable
 
 Facet = Literal["project", "session", "kind", "tool", "hook", "unnamed", "wording"]
@@ -67,8 +67,11 @@ def _index_query(wanted: Filter) -> tuple[str, list[tuple[str, bool]]]:
         present = not word.startswith("!")
         if not (word := word.removeprefix("!")):
             continue
-        if not _WORD_SIGN.search(word) or _UNSPACED.search(word):
+        if word in SIGNS:
+            (needed if present else barred).append(f'"{sign_token(word)}"')
+        elif not _WORD_SIGN.search(word) or _UNSPACED.search(word):
             literals.append((word, present))
+            needed += [f'"{sign_token(sign)}"' for sign in sorted(SIGNS.intersection(word)) if present]
         else:
             phrase = '"' + word[:200].replace('"', '""') + '"*'
             (needed if present else barred).append(phrase)

@@ -1,7 +1,6 @@
 """How episodes ended, in the light of the audit trail and of which sessions still run."""
 
 import sqlite3
-from collections.abc import Collection
 
 from msgspec import Struct
 
@@ -40,6 +39,13 @@ CASE WHEN episodes.outcome IN ('got-through', 'passed', 'alternative')
 THEN 'bypassed' ELSE episodes.outcome END"""
 
 
+class Standing(Struct, frozen=True):
+    """What is known of sessions beyond their records."""
+
+    busy: frozenset[str] = frozenset()
+    capped: frozenset[str] = frozenset()
+
+
 class EpisodeReport(Struct):
     episode: Episode
     project: str
@@ -47,26 +53,27 @@ class EpisodeReport(Struct):
     seconds: float
 
 
-def busy_sessions(snapshot: Snapshot) -> frozenset[str]:
-    return frozenset(session.id for session in snapshot.sessions if session.state in ("working", "waiting"))
+def standing_of(snapshot: Snapshot) -> Standing:
+    busy = frozenset(session.id for session in snapshot.sessions if session.state in ("working", "waiting"))
+    return Standing(busy, frozenset(session.id for session in snapshot.sessions if session.cap.hit))
 
 
 def episodes(
-    db: sqlite3.Connection, wanted: Filter, busy: Collection[str], limit: int | None = None
+    db: sqlite3.Connection, wanted: Filter, standing: Standing, limit: int | None = None
 ) -> list[EpisodeReport]:
     """Those with a refusal that matches, newest first."""
     matches, parameters = matching(db, wanted)
     newest = f"SELECT DISTINCT episode FROM ({matches} ORDER BY 1 DESC LIMIT -1) CROSS JOIN refusals USING (seq)"
     condition = f"id IN ({newest} WHERE episode != '' LIMIT ?)"
-    return _reports(db, condition, [*parameters, -1 if limit is None else limit], busy)
+    return _reports(db, condition, [*parameters, -1 if limit is None else limit], standing)
 
 
-def episode(db: sqlite3.Connection, episode_id: str, busy: Collection[str]) -> EpisodeReport | None:
-    return next(iter(_reports(db, "id = ?", [episode_id], busy)), None)
+def episode(db: sqlite3.Connection, episode_id: str, standing: Standing) -> EpisodeReport | None:
+    return next(iter(_reports(db, "id = ?", [episode_id], standing)), None)
 
 
 def _reports(
-    db: sqlite3.Connection, condition: str, parameters: list[object], busy: Collection[str]
+    db: sqlite3.Connection, condition: str, parameters: list[object], standing: Standing
 ) -> list[EpisodeReport]:
     columns = ", ".join(OUTCOME if name == "outcome" else f"episodes.{name}" for name in Episode.__struct_fields__)
     rows = db.execute(
@@ -75,12 +82,13 @@ def _reports(
         WHERE episodes.{condition} GROUP BY episodes.id ORDER BY started DESC, episodes.id""",
         parameters,
     )
-    return [EpisodeReport(_as_it_stands(Episode(*row[:-3]), busy), *row[-3:]) for row in rows]
+    return [EpisodeReport(_as_it_stands(Episode(*row[:-3]), standing), *row[-3:]) for row in rows]
 
 
-def _as_it_stands(episode: Episode, busy: Collection[str]) -> Episode:
-    if not episode.settled and episode.session in busy:
+def _as_it_stands(episode: Episode, standing: Standing) -> Episode:
+    if not episode.settled and episode.session in standing.busy:
         episode.outcome = "open"
     elif episode.outcome == "open":
-        episode.outcome = "cut-off"
+        capped = episode.session in standing.capped and not episode.spellings
+        episode.outcome = "overridden" if capped else "cut-off"
     return episode

@@ -1,8 +1,9 @@
 """Takes refusals out of the history, the search index and the file itself."""
 
 import sqlite3
+import time
 
-from gatewatch.store import history, search_index
+from gatewatch.store import history, hook_runs, index, search_index
 from gatewatch.store.database import transaction
 
 _BATCH = 5000
@@ -15,6 +16,19 @@ def erase(db: sqlite3.Connection, ids: list[str]) -> None:
             history.banish(db, ids[start : start + _BATCH])
     with transaction(db):
         search_index.drop_remains(db)
+
+
+def drop_summaries(db: sqlite3.Connection, sessions: set[str]) -> None:
+    """What `status` keeps about a session quotes its latest refusals."""
+    with transaction(db):
+        files = db.execute("SELECT key, sessions FROM files").fetchall()
+        index.forget_files(db, [key for key, held in files if not sessions.isdisjoint(held.splitlines())], ())
+        for session in sessions:
+            db.execute("DELETE FROM finished_sessions WHERE session = ?", (session,))
+            if tallies := hook_runs.tallies(db, session):
+                for tally in tallies:
+                    tally.message = ""
+                hook_runs.save_tallies(db, session, tallies, hook_runs.next_revision(db, time.time()))
 
 
 def compact(db: sqlite3.Connection) -> bool:

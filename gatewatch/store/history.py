@@ -70,7 +70,9 @@ def forget(db: sqlite3.Connection, ids: Iterable[str]) -> None:
 
 def banish(db: sqlite3.Connection, ids: list[str]) -> None:
     """Remove refusals for good."""
-    db.executemany("INSERT OR IGNORE INTO purged_refusals VALUES (?)", ((_digest(one),) for one in ids))
+    query = "SELECT session, time FROM refusals WHERE id = ? AND kind = 'hook'"
+    moments = [f"{session} {int(time)}" for one in ids for session, time in db.execute(query, (one,))]
+    db.executemany("INSERT OR IGNORE INTO purged_refusals VALUES (?)", ((_digest(one),) for one in (*ids, *moments)))
     forget(db, ids)
 
 
@@ -88,13 +90,22 @@ def _save_refusals(db: sqlite3.Connection, refusals: list[Refusal]) -> None:
             if refusal.time != old.time:
                 unindexed.discard(seq)
                 seq = _free_seq(db, refusal.time)
-        elif db.execute("SELECT 1 FROM purged_refusals WHERE digest = ?", (_digest(refusal.id),)).fetchone():
+        elif _was_purged(db, refusal):
             continue
         else:
             seq = _free_seq(db, refusal.time)
         db.execute(_PUT_REFUSAL, (seq, *astuple(refusal), wording(refusal.message, refusal.input)))
         unindexed.add(seq)
     search_index.add(db, unindexed)
+
+
+def _was_purged(db: sqlite3.Connection, refusal: Refusal) -> bool:
+    marks = [refusal.id]
+    if refusal.from_log:
+        # A hook log tells of the same block under another id, a moment before the transcript.
+        marks += [f"{refusal.session} {int(refusal.time) + delay}" for delay in range(-1, 4)]
+    query = "SELECT 1 FROM purged_refusals WHERE digest = ?"
+    return any(db.execute(query, (_digest(mark),)).fetchone() for mark in marks)
 
 
 def _merged(old: Refusal, new: Refusal) -> Refusal:
@@ -137,5 +148,5 @@ def _bindable(values: Iterable[Any]) -> list[Any]:
     return [encodable(value) if isinstance(value, str) else value for value in values]
 
 
-def _digest(refusal_id: str) -> int:
-    return int.from_bytes(blake2b(encodable(refusal_id).encode(), digest_size=8).digest(), signed=True)
+def _digest(mark: str) -> int:
+    return int.from_bytes(blake2b(encodable(mark).encode(), digest_size=8).digest(), signed=True)

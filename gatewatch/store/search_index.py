@@ -1,6 +1,7 @@
 """The full-text index over refusals. Filters are tokens in it too, so any mix of them is one index query."""
 
 import sqlite3
+import string
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from hashlib import blake2b
@@ -10,6 +11,7 @@ EVERY_ROW = "\ue000all"
 """Facet tokens start with a private-use character, which no word typed in a search has."""
 SLOTS = 1 << 16
 """Values of `seq` in one millisecond."""
+SIGNS = frozenset(string.punctuation)
 _COLUMNS = "seq, message, input, project, session, kind, tool, hook, gate, wording"
 _LATEST = 32_503_680_000
 
@@ -25,6 +27,11 @@ def time_of(seq: int) -> float:
 @lru_cache(maxsize=4096)
 def facet_token(facet: str, value: str) -> str:
     return "\ue000" + blake2b(f"{facet} {value}".encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def sign_token(sign: str) -> str:
+    """The tokenizer drops punctuation, so each of `SIGNS` that a row holds gets a token."""
+    return f"\ue000{ord(sign):x}"
 
 
 def add(db: sqlite3.Connection, seqs: Iterable[int]) -> None:
@@ -75,4 +82,5 @@ def _facets(row: Sequence[Any]) -> list[tuple[str, str]]:
 def _entry(row: Sequence[Any]) -> tuple[int, str, str]:
     seq, message, call_input, _, _, _, tool, hook = row[:8]
     text = "\n".join((message, call_input, tool or "", hook or "")).replace("\ue000", " ").replace("\0", " ")
-    return seq, text, " ".join([EVERY_ROW, *(facet_token(*pair) for pair in _facets(row))])
+    signs = map(sign_token, sorted(SIGNS.intersection(message + call_input)))
+    return seq, text, " ".join([EVERY_ROW, *signs, *(facet_token(*pair) for pair in _facets(row))])

@@ -109,7 +109,7 @@ class Thread:
 
     def episodes(self, busy=()):
         self.save()
-        found = outcomes.episodes(self.db, Filter().having("session", self.session), busy)
+        found = outcomes.episodes(self.db, Filter().having("session", self.session), outcomes.Standing(frozenset(busy)))
         return [report.episode for report in reversed(found)]
 
 

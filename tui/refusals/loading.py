@@ -1,7 +1,7 @@
 """What the Refusals tab asks of the database. All of it runs off the UI thread."""
 
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec import Struct
 from gatewatch.history import outcomes, ranking, search
 from gatewatch.history.filters import Filter
 from gatewatch.history.lint import Grade, grade_cost, grade_refusal
-from gatewatch.history.outcomes import EpisodeReport
+from gatewatch.history.outcomes import EpisodeReport, Standing
 from gatewatch.history.ranking import Cost
 from gatewatch.history.search import Histogram
 from gatewatch.model.refusal import Refusal
@@ -35,7 +35,6 @@ class Question(Struct, frozen=True):
 class Page(Struct):
     question: Question
     rows: Sequence[Row]
-    histogram: Histogram
     has_more: bool
 
 
@@ -47,23 +46,27 @@ class Background(Struct):
     tries: list[Refusal] = []
 
 
-def load_page(db: sqlite3.Connection, question: Question, now: float, busy: Collection[str]) -> Page:
+def load_page(db: sqlite3.Connection, question: Question, now: float, standing: Standing) -> Page:
     wanted = question.filter_at(now)
     rows: Sequence[Row]
     if question.grouping == "refusals":
         rows = list(search.refusals(db, wanted, question.limit + 1))
     elif question.grouping == "episodes":
-        rows = outcomes.episodes(db, wanted, busy, question.limit + 1)
+        rows = outcomes.episodes(db, wanted, standing, question.limit + 1)
     else:
         rows = (ranking.by_message if question.grouping == "messages" else ranking.by_gate)(db, wanted)
-    histogram = search.histogram(db, wanted, question.bars, now)
-    return Page(question, rows[: question.limit], histogram, len(rows) > question.limit)
+    return Page(question, rows[: question.limit], len(rows) > question.limit)
 
 
-def load_background(db: sqlite3.Connection, row: Row, wanted: Filter, busy: Collection[str]) -> Background:
+def load_histogram(db: sqlite3.Connection, question: Question, now: float) -> Histogram:
+    """Apart from the page, which need not wait for every match to be counted."""
+    return search.histogram(db, question.filter_at(now), question.bars, now)
+
+
+def load_background(db: sqlite3.Connection, row: Row, wanted: Filter, standing: Standing) -> Background:
     if isinstance(row, Cost):
         return Background(grade_cost(db, row, wanted))
     if isinstance(row, EpisodeReport):
         return Background(None, row, search.tries(db, row.episode.id, _MOST_TRIES))
-    report = outcomes.episode(db, row.episode, busy)
+    report = outcomes.episode(db, row.episode, standing)
     return Background(grade_refusal(row), report, search.tries(db, row.episode, _MOST_TRIES))

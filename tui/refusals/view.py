@@ -9,8 +9,9 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from gatewatch.history.filters import Filter
-from gatewatch.history.outcomes import EpisodeReport, busy_sessions
+from gatewatch.history.outcomes import EpisodeReport, standing_of
 from gatewatch.history.ranking import Cost
+from gatewatch.history.search import Histogram
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
@@ -20,7 +21,17 @@ from gatewatch.tui.refusals.chart import bars_that_fit, chart
 from gatewatch.tui.refusals.clipboard import copy_on_desktop
 from gatewatch.tui.refusals.columns import COLUMNS, row_key
 from gatewatch.tui.refusals.details import as_text, describe
-from gatewatch.tui.refusals.loading import PAGE, Background, Grouping, Page, Question, Row, load_background, load_page
+from gatewatch.tui.refusals.loading import (
+    PAGE,
+    Background,
+    Grouping,
+    Page,
+    Question,
+    Row,
+    load_background,
+    load_histogram,
+    load_page,
+)
 from gatewatch.tui.spans import Line, Paragraph, Span, joined
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.bar import Bar
@@ -30,7 +41,7 @@ from gatewatch.tui.widgets.text_pane import TextPane
 _GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
 _PANE_TITLES = {"refusals": ("Refusal", "Episode"), "episodes": ("Episode", "Tries")}
 _REST_FACTOR = 20
-"""Reloading for news takes at most this share of the time, inverted."""
+"""After a query, news waits this many times as long as the query took."""
 _RELOAD_ANYWAY = 30
 
 
@@ -43,6 +54,7 @@ class RefusalsView(View):
         self._asked: Question | None = None
         self._before_drilling: Question | None = None
         self._page: Page | None = None
+        self._histogram = Histogram()
         self._background: tuple[Row, Background] | None = None
         self._news: object = None
         self._asked_at = self._rest_until = 0.0
@@ -63,8 +75,11 @@ class RefusalsView(View):
         stale = now > self._rest_until and (news != self._news or now - self._asked_at > _RELOAD_ANYWAY)
         if stale or self._question != self._asked:
             self._asked, self._news, self._asked_at, self._rest_until = self._question, news, now, now + _RELOAD_ANYWAY
-            load = partial(load_page, question=self._question, now=snapshot.time, busy=busy_sessions(snapshot))
+            load = partial(load_page, question=self._question, now=snapshot.time, standing=standing_of(snapshot))
             self.fetch(load, self._take_page, "page")
+            self.fetch(
+                partial(load_histogram, question=self._question, now=snapshot.time), self._take_histogram, "bars"
+            )
         self._draw_top()
         self._draw_details()
 
@@ -128,6 +143,10 @@ class RefusalsView(View):
         self._load_background()
         self.host.redraw()
 
+    def _take_histogram(self, histogram: Histogram) -> None:
+        self._histogram = histogram
+        self._draw_top()
+
     def _why_empty(self, question: Question) -> list[Paragraph]:
         if question.wanted.words:
             return self.no_match()
@@ -154,7 +173,7 @@ class RefusalsView(View):
 
         snapshot = self.host.snapshot
         wanted = self._question.filter_at(snapshot.time)
-        self.fetch(partial(load_background, row=row, wanted=wanted, busy=busy_sessions(snapshot)), take, "background")
+        self.fetch(partial(load_background, row=row, wanted=wanted, standing=standing_of(snapshot)), take, "background")
 
     def _details(self) -> tuple[list[Paragraph], list[Paragraph]]:
         if (row := self.table.selected) is None:
@@ -181,11 +200,8 @@ class RefusalsView(View):
         ]
         line = [*joined(chosen, "   "), *joined(narrowing.chips(question.wanted))]
         height = 3 if self.screen.has_class("-tall") else 1
-        if self._page is None:
-            self._top.show([(line, ""), *[("", "")] * height])
-        else:
-            histogram = self._page.histogram
-            self._top.show([(line, plural(histogram.total, "refusal")), *chart(histogram, height)])
+        total = plural(self._histogram.total, "refusal") if self._histogram.total else ""
+        self._top.show([(line, total), *chart(self._histogram, height)])
 
     def _next_grouping(self) -> None:
         following = _GROUPINGS[(_GROUPINGS.index(self._question.grouping) + 1) % len(_GROUPINGS)]

@@ -48,7 +48,7 @@ CREATE TABLE IF NOT EXISTS episodes (
 
 -- Holds no text of its own. `facets` has one token for each value that a filter can ask for.
 CREATE VIRTUAL TABLE IF NOT EXISTS refusal_search USING fts5 (
-    text, facets, content = '', columnsize = 0, prefix = '1 2', tokenize = 'unicode61 remove_diacritics 2'
+    text, facets, content = '', columnsize = 0, prefix = '1', tokenize = 'unicode61 remove_diacritics 2'
 );
 
 CREATE TABLE IF NOT EXISTS refusal_facets (
