@@ -9,7 +9,7 @@ from gatewatch.events import Thread
 from gatewatch.times import parse_timestamp
 
 _THREAD_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-NO_CAP = 0
+_NO_CAP = 0
 
 
 def is_rollout(name: str) -> bool:
@@ -28,7 +28,7 @@ def thread_id(path: str) -> str:
 def read_thread(meta: Record, fallback_id: str) -> Thread:
     """From the payload of a `session_meta` record."""
     own = as_text(meta.get("id")) or fallback_id
-    thread = Thread(own, default_cap=NO_CAP, born=parse_timestamp(meta.get("timestamp")))
+    thread = Thread(own, default_cap=_NO_CAP, born=parse_timestamp(meta.get("timestamp")))
     thread.project, thread.version = as_text(meta.get("cwd")), as_text(meta.get("cli_version"))
     if isinstance(meta.get("source"), dict) or meta.get("parent_thread_id"):
         above = (as_text(meta.get(key)) for key in ("session_id", "parent_thread_id"))

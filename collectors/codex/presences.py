@@ -19,9 +19,11 @@ from gatewatch.model.process import Presence, Process
 
 _SERVERS = {"app-server", "mcp-server", "exec-server", "remote-control", "codex-app-server"}
 _HEADLESS = {"exec", "e", "review", "codex-exec"}
-_LIVENESS_SECONDS = 1.0
+_LIVENESS_SECONDS = 1.5
+_SETTLED_SECONDS = 2.0
 _LONGEST_HEADER = 4 << 20
 _NAMES_TAIL = 256 << 10
+_UNLISTED = (0, 0, 0)
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Presences:
     def __init__(self, home: Path, transcripts: Callable[[], Iterator[str]]) -> None:
         self._home, self._transcripts = str(home), transcripts
         self._locks: dict[str, _Lock] = {}
+        self._listed: Stamp = None
         self._checked = 0.0
         self._names: dict[str, str] = {}
         self._names_stamp: Stamp = None
@@ -62,9 +65,15 @@ class Presences:
         return None
 
     def _list_locks(self) -> bool:
+        folder = f"{self._home}/thread-writer-locks"
+        if (current := stamp(folder)) == self._listed:
+            return False
+        # A folder that changed a moment ago can change again within one tick of the file system's clock.
+        fresh = current and abs(time.time() - current[0] / 1e9) < _SETTLED_SECONDS
+        self._listed = _UNLISTED if fresh else current
         before, self._locks = self._locks, {}
         new = False
-        with contextlib.suppress(OSError), os.scandir(f"{self._home}/thread-writer-locks") as entries:
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name.endswith(".lock") and not entry.name.startswith("."):
                     with contextlib.suppress(OSError):
@@ -162,8 +171,9 @@ def _last_write(path: str) -> float:
 
 
 def _lives(process: psutil.Process) -> bool:
+    """Asked too often for the pid to have been reused in between."""
     try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
 

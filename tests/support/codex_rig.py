@@ -209,12 +209,12 @@ class CodexRig:
         """Codex's own account of the hooks on disk."""
         server = self.app_server()
         hooks = server.ask("hooks/list", cwds=[str(project)])["data"][0]["hooks"]
-        kill_tree(server.process.pid)
+        self.kill(server.process)
         return hooks
 
-    def app_server(self):
+    def app_server(self, *flags):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        return AppServer(self._spawn(["app-server"], self.root, **pipes))
+        return AppServer(self._spawn(["app-server", *flags], self.root, **pipes))
 
     def start(self, project, play, steps, *arguments, model=DIRECT):
         """Start `codex exec`; its output is kept in `PLAY.out` in the rig's root."""
@@ -250,6 +250,17 @@ class CodexRig:
         done = self.gatewatch("status", "--all", "--json")
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)["sessions"]
+
+    def session_once(self, condition):
+        """The only session, as soon as it meets the condition."""
+        seen = []
+        assert wait_for(lambda: seen.append(self.sessions()) or any(map(condition, seen[-1])), 90), seen[-1]
+        (session,) = seen[-1]
+        return session
+
+    def kill(self, process):
+        kill_tree(process.pid)
+        process.wait()
 
     def rollouts(self):
         return sorted((self.home / "sessions").rglob("rollout-*"))
