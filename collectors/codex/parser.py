@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from html import unescape
+from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -44,6 +45,8 @@ class RolloutParser(Struct):
     """Nothing has happened since Codex began a task."""
     in_turn: bool = False
     in_reply: bool = False
+    stopping: Literal["", "prose", "silence"] = ""
+    """The latest reply called no tool. Codex then runs the Stop hooks, even if it was empty or commentary."""
     itemised_usage: bool = False
     total_tokens: int = 0
     tools: Tools = field(default_factory=Tools)
@@ -87,11 +90,13 @@ class RolloutParser(Struct):
             self.thread = msgspec.structs.replace(self.thread, project=cwd)
 
     def _task_started(self, time: float, event: Record, out: list[Event]) -> None:
-        self.empty_turn, self.in_reply, self.tools = True, False, Tools()
+        self.empty_turn, self.in_reply, self.stopping, self.tools = True, False, "", Tools()
 
     def _chore(self, time: float, event: Record, out: list[Event]) -> None:
         """Compaction and review run as tasks too, with no prompt."""
         self.empty_turn = False
+        if self.stopping == "silence":
+            self.stopping = ""
 
     def _task_complete(self, time: float, event: Record, out: list[Event]) -> None:
         if error := event.get("error"):
@@ -100,6 +105,8 @@ class RolloutParser(Struct):
             turn = as_text(event.get("turn_id")) or f"{self.thread.session}:{time}"
             out.append(Refused(time, f"{turn}:prompt", "hook", _DROPPED_PROMPT, "UserPromptSubmit"))
         elif self.in_turn:
+            if self.stopping:
+                self._stop(time, [], out)
             out.append(TurnEnded(time))
         self.empty_turn = self.in_turn = False
 
@@ -128,6 +135,7 @@ class RolloutParser(Struct):
     def _prose(self, time: float, item: Record, out: list[Event]) -> None:
         """Read from the event, not the response item: a compaction's summary has only the latter."""
         self._begin_reply(time, out)
+        self.stopping = "prose"
         out.append(Prose(time, _text(item), _PHASES.get(as_text(item.get("phase")))))
 
     def _call(self, time: float, item: Record, out: list[Event]) -> None:
@@ -135,7 +143,7 @@ class RolloutParser(Struct):
         self.tools.called(time, item, self.thread.project, out)
 
     def _output(self, time: float, item: Record, out: list[Event]) -> None:
-        self.in_reply = False
+        self.in_reply, self.stopping = False, ""
         self.tools.answered(time, item, out)
 
     def _message(self, time: float, item: Record, out: list[Event]) -> None:
@@ -148,13 +156,13 @@ class RolloutParser(Struct):
         if not blocks or _typed_by_user(item):
             return
         message = as_text(item.get("id")) or f"{self.thread.subagent or self.thread.session}:{time}"
-        for index, block in enumerate(blocks):
-            run = unescape(block[1])
-            event = "SubagentStop" if run.startswith("subagent-stop:") else "Stop"
-            reason = unescape(block[2])
-            out.append(Refused(time, f"{message}:{index}", "hook", reason, event, run, crashed=is_crash(reason)))
-        out.append(StopChecked(time))
-        self.in_reply = False
+        self._stop(time, [_block(time, f"{message}:{index}", block) for index, block in enumerate(blocks)], out)
+
+    def _stop(self, time: float, blocks: list[Refused], out: list[Event]) -> None:
+        if self.stopping != "prose":
+            self._begin_reply(time, out)
+        out += (*blocks, StopChecked(time))
+        self.in_reply, self.stopping = False, ""
 
     def _item(self, time: float, event: Record, out: list[Event]) -> None:
         item = event["item"]
@@ -166,7 +174,7 @@ class RolloutParser(Struct):
         elif kind == "SubAgentActivity":
             self._subagent(time, item, out)
         else:
-            self.empty_turn = False
+            self._chore(time, item, out)
             self._execution(time, item, out, _count(event.get("started_at_ms")) / 1000)
 
     def _execution(self, time: float, item: Record, out: list[Event], started: float = 0.0) -> None:
@@ -178,6 +186,8 @@ class RolloutParser(Struct):
             out.append(SubagentEnded(time, as_text(item.get("agent_thread_id"))))
 
     def _usage(self, time: float, record: Record, out: list[Event]) -> None:
+        if not self.in_reply:
+            self.stopping = "silence"
         self.itemised_usage, self.empty_turn, self.in_reply = True, False, False
         out.append(Usage(time, _count(record["usage"].get("total_tokens"))))
 
@@ -189,6 +199,12 @@ class RolloutParser(Struct):
         if total != self.total_tokens:
             self.total_tokens, self.in_reply = total, False
             out.append(Usage(time, _count(info["last_token_usage"].get("total_tokens"))))
+
+
+def _block(time: float, refusal_id: str, fragment: re.Match[str]) -> Refused:
+    run, reason = unescape(fragment[1]), unescape(fragment[2])
+    event = "SubagentStop" if run.startswith("subagent-stop:") else "Stop"
+    return Refused(time, refusal_id, "hook", reason, event, run, crashed=is_crash(reason))
 
 
 def _count(value: object) -> int:

@@ -47,7 +47,7 @@ def test_legacy_history_gives_each_thing_once():
     assert kinds(events) == [
         *["Prompt", "Reply", "ToolCall", "Usage", "Refused", "Reply", "ToolCall", "Usage", "ToolResult"],
         *[*stop, "Refused", "StopChecked"] * 2,
-        *[*stop, "TurnEnded"],
+        *[*stop, "StopChecked", "TurnEnded"],
     ]
     assert sum(usage.tokens for usage in only(Usage, events)) == 5 * 1050
     assert events[0].default_cap == 0
