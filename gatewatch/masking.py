@@ -48,6 +48,8 @@ _NAMES = (
     r"(?-i:_KEY)|(?<=[?&])(?:key|sig|auth)|(?<=[?&-])signature)"
 )
 _NAME_CLUES = ("pass", "secret", "token", "credential", "key", "pwd", "auth", "_pat", "sig")
+_ASSIGNMENT = rf"""(?i){_NAMES}\\?["']?\]?[ \t]{{0,9}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,9}}{_VALUE}"""
+_FLAG_CLUES = ("-pass", "-secret", "-token", "-credential", "-pwd", "-auth", "-pat ", "-key", "_key ", "apikey ")
 _HARMLESS = re.compile(
     r"\[masked\].*|\$[A-Z_a-z]\w*|\$[({].*|<[\w -]+>|\*+|(?:\.{1,2}|~|\.\w+)/[\w./-]+|/(?:home|tmp|run|etc|Users)/\S+"
     r"|(?i:true|false|null|none|missing|required|expired|invalid|not|no|the|a|an|is|please|use|str|string)[.,]?"
@@ -74,9 +76,8 @@ _RULES: list[tuple[tuple[str, ...], str]] = [
     ),
     (("bearer ",), r"(?i)\bbearer (?P<secret>(?=[a-z]{0,15}[\d._-]\w|[a-z]{16})[\w.~+/=-]{8,}+)"),
     (("cookie:",), r"""(?i)cookie: ?(?P<secret>[\w.-]{1,80}+=[^\n"'\\]++)"""),
-    (_NAME_CLUES, rf"""(?i){_NAMES}\\?["']?\]?[ \t]{{0,9}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,9}}{_VALUE}"""),
     (
-        _NAME_CLUES,
+        _FLAG_CLUES,
         rf"(?i)(?:(?<!\S)--?(?:[a-z]{{1,20}}+-){{0,3}}{_NAMES}|\baws_secret_access_key) {{1,9}}(?!-){_VALUE}",
     ),
     (("curl ",), r"""(?<!\S)(?:-u ?|--user[ =]|--proxy-user[ =])["']?[^\s:"']{0,100}+:(?P<secret>[^\s"']++)"""),
@@ -98,7 +99,16 @@ def mask(text: str) -> str:
             if clue in lowered:
                 text = _masker(pattern)(text)
                 break
+    for clue in _NAME_CLUES:
+        if clue in lowered and _assigned_to(clue).search(lowered):
+            return _masker(_ASSIGNMENT)(text)
     return text
+
+
+@cache
+def _assigned_to(clue: str) -> re.Pattern[str]:
+    """These clues are common in prose. A pattern that starts with a literal rules that out at the speed of `in`."""
+    return re.compile(rf"""{clue}\w{{0,9}}+\\?["']?\]?[ \t]{{0,9}}[:=]""")
 
 
 @cache

@@ -1,5 +1,6 @@
 """`gatewatch lint`."""
 
+import sys
 from typing import Any
 
 import click
@@ -23,7 +24,7 @@ from gatewatch.times import short_duration
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the N costliest messages.")
 @json_option
 @pass_invocation
-def lint(invocation: Invocation, text: str | None, limit: int | None, as_json: bool, **options: Any) -> None:
+def lint(invocation: Invocation, /, text: str | None, limit: int | None, as_json: bool, **options: Any) -> None:
     """Grade a refusal message (- reads it from standard input), or those in the history.
 
     The grade is a heuristic: one point each for a scope, a reason and an alternative.
@@ -73,6 +74,6 @@ def _print_grade(message: str, mark: Grade, cost: Cost | None = None) -> None:
 
 def _standard_input() -> str:
     try:
-        return decode_saved(click.get_binary_stream("stdin").read())
+        return decode_saved(sys.stdin.buffer.read())
     except UnicodeError as error:
         raise UsageError(f"standard input: {error}") from None

@@ -32,7 +32,7 @@ _ATTEMPTS_NOTE = "ATTEMPTS is the mean number of tries from that refusal on, ove
 @json_option
 @pass_invocation
 def refusals(
-    invocation: Invocation, by: str | None, limit: int | None, as_csv: bool, as_json: bool, **options: Any
+    invocation: Invocation, /, by: str | None, limit: int | None, as_csv: bool, as_json: bool, **options: Any
 ) -> None:
     """List what was refused, and what it cost. All history by default."""
     if as_csv and as_json:

@@ -19,7 +19,7 @@ from gatewatch.events import (
     TurnEnded,
 )
 from gatewatch.masking import mask
-from gatewatch.model.refusal import Episode, Harvest, Ladder, Naming, Outcome, Refusal
+from gatewatch.model.refusal import END_OF_TURN, Episode, Harvest, Ladder, Naming, Outcome, Refusal
 from gatewatch.text import OWN_MARK, one_line
 
 _MOST_INTENTS = 24
@@ -71,6 +71,8 @@ class Episodes(Struct):
             last_word = isinstance(event, Prose) and event.final is not False
             for intent in self._open("call", "stop", "other"):
                 intent.judge(intent.outcome_if_left() if last_word else "open", settled=False)
+                if last_word and intent.sort == "stop":
+                    intent.episode.ended, intent.changed = max(event.time, intent.episode.ended), True
         elif isinstance(event, StopChecked):
             for intent in self._open("stop"):
                 if intent.last_reply != self.reply:
@@ -103,7 +105,7 @@ class Episodes(Struct):
         return [intent for intent in self.intents if intent.sort in sorts and not intent.closed]
 
     def _intent_for(self, sort: Sort, refusal: Refusal, aims: list[Target], tokens: int) -> Intent:
-        title = "end of turn" if sort == "stop" else "prompt" if sort == "prompt" else refusal.event or refusal.kind
+        title = END_OF_TURN if sort == "stop" else "prompt" if sort == "prompt" else refusal.event or refusal.kind
         for intent in reversed(self._open(sort)):
             if any(aim.name in intent.names for aim in aims) if aims else intent.episode.target == title:
                 self.intents = [other for other in self.intents if other is not intent]

@@ -103,7 +103,7 @@ class _Reader:
         self.incidental: list[Target] = []
 
     def read_line(self, line: str, depth: int) -> None:
-        for command in split_commands(line)[:50] if depth < _DEEPEST else ():
+        for command in split_commands(line[:_LONGEST_LINE])[:50] if depth < _DEEPEST else ():
             words = self._unwrap([self._expand(word) for word in command.words[:200]])
             program = (_program_name(words[0]),) if words else ("",)
             for name in command.outputs:
@@ -128,11 +128,11 @@ class _Reader:
         if program in programs.SHELLS and (line := _inline(arguments, r"-[a-z]*c") or command.stdin):
             return self.read_line(line, depth + 1)
         if program == "cd" and arguments:
-            self.variables["PWD"] = self._resolve(arguments[-1])
+            self.variables["PWD"] = self._resolve(arguments[-1])[:500]
         elif "/" in words[0] and not posixpath.dirname(words[0]).endswith("bin"):
             self.add_path(words[0], "use", plain)
         elif program in programs.INTERPRETERS and (code := _inline(arguments, "-[cer]|--eval") or command.stdin):
-            self._read_code(code, program, depth)
+            self._read_code(code[:_LONGEST_LINE], program, depth)
             plain = (program, code[:200])
         else:
             for name, effect in programs.touched_files(program, arguments)[:50]:

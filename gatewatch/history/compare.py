@@ -63,7 +63,7 @@ def read_group(spec: str) -> Group:
         run.tokens += thread.tokens
     if not runs:
         raise UsageError(
-            f"{spec}: no run found; give transcripts, or the output of `claude -p --output-format stream-json --verbose`"
+            f"{spec}: no run found; give transcripts, or logs of `claude -p --output-format stream-json --verbose`"
         )
     group.runs = list(runs.values())
     return group

@@ -1,6 +1,7 @@
 """The history as JSON records and as CSV."""
 
 import csv
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TextIO
@@ -14,6 +15,7 @@ from gatewatch.text import clean
 from gatewatch.times import iso
 
 Record = dict[str, object]
+_UNSEEN = re.compile(r"\A[\s\ufeff\u200b\ufffd]+")
 _COST_KEYS = (
     "refusals",
     "sessions",
@@ -117,5 +119,5 @@ def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = clean(value)
-    start = unicodedata.normalize("NFKC", text.lstrip().lstrip("\ufeff\u200b\ufffd")[:1])
+    start = unicodedata.normalize("NFKC", _UNSEEN.sub("", text)[:1])
     return "'" + text if start.startswith(("=", "+", "-", "@")) else text

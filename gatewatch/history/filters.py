@@ -62,7 +62,8 @@ def matching(db: sqlite3.Connection, wanted: Filter) -> tuple[str, list[object]]
 def _index_query(wanted: Filter) -> tuple[str, list[tuple[str, bool]]]:
     """The FTS5 query, and the texts that only the rows themselves can answer for."""
     needed = [_any_of(facet, values) for facet, values in wanted.facets]
-    barred, literals = [], [(_typed(wanted.text), True)] if wanted.text else []
+    barred: list[str] = []
+    literals = [(_typed(wanted.text), True)] if wanted.text else []
     for word in list(dict.fromkeys(_typed(wanted.words).replace("\ue000", " ").split()))[:_MOST_WORDS]:
         present = not word.startswith("!")
         if not (word := word.removeprefix("!")):

@@ -5,7 +5,7 @@ import sqlite3
 from msgspec import Struct
 
 from gatewatch.history.filters import Filter, matching
-from gatewatch.model.refusal import Episode, Outcome
+from gatewatch.model.refusal import END_OF_TURN, Episode, Outcome
 from gatewatch.model.snapshot import Snapshot
 
 WORDS: dict[Outcome, str] = {
@@ -21,21 +21,25 @@ WORDS: dict[Outcome, str] = {
     "open": "still going on",
 }
 
-# A transcript does not show a bypass. The audit trail has each call that a shim let through; for a grant
-# of another sort it has only the start and the end. The margins allow for logs kept in whole seconds.
-OUTCOME = """
-CASE WHEN episodes.outcome IN ('got-through', 'passed', 'alternative')
-    AND (episodes.outcome != 'alternative' OR episodes.ending != '')
-    AND EXISTS (
-        SELECT 1 FROM audit AS opened
-        WHERE opened.action IN ('bypass', 'disable') AND opened.result IN ('pending', 'applied')
-        AND opened.time <= episodes.ended + 1 AND (opened.session = '' OR instr(opened.session, episodes.session))
-        AND NOT EXISTS (
-            SELECT 1 FROM audit AS closed
-            WHERE closed.grant_id = opened.grant_id AND closed.action = 'close' AND closed.time < episodes.started
-        )
-    )
+# A transcript does not show a bypass, but the audit trail does. It has each call that the shim let through; of a grant
+# that works in another way it has only the start and the end. The margins allow for times kept in whole seconds.
+_GRANTS = "SELECT * FROM audit WHERE action IN ('bypass', 'disable') AND result IN ('pending', 'applied')"
+_GRANTED_TO = f"(SELECT session FROM ({_GRANTS}))"
+OUTCOME = f"""
+CASE WHEN (episodes.outcome IN ('got-through', 'passed') OR episodes.outcome = 'alternative' AND episodes.ending != '')
+    AND (episodes.session IN {_GRANTED_TO} OR '' IN {_GRANTED_TO})
     AND EXISTS (SELECT 1 FROM refusals AS held WHERE held.episode = episodes.id AND held.kind = 'hook')
+    AND EXISTS (
+        SELECT 1 FROM ({_GRANTS}) AS given WHERE given.session IN ('', episodes.session) AND CASE
+        WHEN EXISTS (SELECT 1 FROM audit WHERE grant_id = given.grant_id AND action = 'call') THEN EXISTS (
+            SELECT 1 FROM audit WHERE grant_id = given.grant_id AND result = 'let through'
+            AND session = episodes.session AND time BETWEEN episodes.started - 1 AND episodes.ended + 2
+            AND (detail GLOB 'Stop*' OR detail GLOB 'SubagentStop*') = (episodes.target = '{END_OF_TURN}')
+        )
+        ELSE given.time <= episodes.ended + 1 AND NOT EXISTS (
+            SELECT 1 FROM audit WHERE grant_id = given.grant_id AND action = 'close' AND time < episodes.started
+        ) END
+    )
 THEN 'bypassed' ELSE episodes.outcome END"""
 
 
@@ -89,6 +93,6 @@ def _as_it_stands(episode: Episode, standing: Standing) -> Episode:
     if not episode.settled and episode.session in standing.busy:
         episode.outcome = "open"
     elif episode.outcome == "open":
-        capped = episode.session in standing.capped and not episode.spellings
+        capped = episode.session in standing.capped and episode.target == END_OF_TURN
         episode.outcome = "overridden" if capped else "cut-off"
     return episode

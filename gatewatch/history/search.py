@@ -1,8 +1,11 @@
 """Lists and counts the refusals that match a filter."""
 
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import pairwise
 
+import orjson
 from msgspec import Struct
 
 from gatewatch.history.filters import Filter, matching
@@ -55,10 +58,11 @@ def histogram(db: sqlite3.Connection, wanted: Filter, bars: int, now: float) -> 
     bars = max(1, min(bars, MOST_BARS))
     step = (first_seq(end) + SLOTS - first_seq(start)) // bars + 1
     matches, parameters = matching(db, wanted)
-    # Each match becomes one character that names its bar. GROUP BY would sort the matches first.
-    query = f"SELECT group_concat(char(max(1, min(?, 1 + (seq - ?) / ?))), '') FROM ({matches})"
-    marks = db.execute(query, [bars, first_seq(start), step, *parameters]).fetchone()[0] or ""
-    return Histogram(start, end, tuple(marks.count(chr(bar + 1)) for bar in range(bars)), len(marks))
+    # One array of each match's bar is several times quicker than GROUP BY, or than a row for each match.
+    query = f"SELECT json_group_array((seq - ?) / ?) FROM ({matches})"
+    places = sorted(orjson.loads(db.execute(query, [first_seq(start), step, *parameters]).fetchone()[0]))
+    edges = [0, *(bisect_left(places, bar) for bar in range(1, bars)), len(places)]
+    return Histogram(start, end, tuple(high - low for low, high in pairwise(edges)), len(places))
 
 
 def latest_sessions(db: sqlite3.Connection, limit: int) -> list[tuple[str, str, float]]:

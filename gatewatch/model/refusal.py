@@ -10,6 +10,8 @@ Outcome = Literal[
     "open", "gave-up", "alternative", "got-through", "passed", "bypassed",
     "overridden", "interrupted", "cut-off", "ran",
 ]  # fmt: skip
+END_OF_TURN = "end of turn"
+"""The target of blocked stops."""
 
 
 class Refusal(Struct):

@@ -4,7 +4,7 @@ import pytest
 from gatewatch import events
 from gatewatch.history import ranking
 from gatewatch.history.filters import Filter
-from gatewatch.store import database
+from gatewatch.store import audit, database
 from gatewatch.text import OWN_MARK
 from tests.history.support import PROJECT, START, Thread, stored
 
@@ -211,3 +211,24 @@ def test_state_is_bounded_and_masked(thread):
     state = msgspec.msgpack.encode(thread.state)
     assert len(state) < 100_000
     assert b"hunter2" not in state
+
+
+@pytest.mark.parametrize(
+    ("rows", "kind", "expected"),
+    [
+        ([("bypass", "applied", "s1", 1), ("call", "let through", "s1", 2)], "hook", "bypassed"),
+        ([("disable", "applied", "", 1)], "hook", "bypassed"),
+        ([("bypass", "applied", "s1", 1)], "rule", "got-through"),
+        ([("bypass", "applied", "s2", 1)], "hook", "got-through"),
+        ([("bypass", "no effect", "s1", 1)], "hook", "got-through"),
+        ([("bypass", "applied", "s1", 60)], "hook", "got-through"),
+        ([("bypass", "applied", "s1", -90), ("close", "expired", "s1", -30)], "hook", "got-through"),
+        ([("bypass", "applied", "s1", -90), ("call", "let through", "s1", -80)], "hook", "got-through"),
+    ],
+)
+def test_an_operators_bypass_is_no_hole(thread, db, rows, kind, expected):
+    for action, result, session, time in rows:
+        audit.record(db, action, result=result, session=session, grant="g1", time=START + time, detail="Bash")
+    thread.refuse(WRITES[0], kind=kind).run("touch r.txt")
+    assert outcome(thread) == expected
+    assert ranking.by_gate(db, Filter())[0].got_through == (expected == "got-through")

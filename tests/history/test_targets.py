@@ -92,3 +92,7 @@ PIECES = [*"'\"\\<>|&;()$`\n =-#", "<<", "cd", "sudo", "bash", "-c", "python", "
 )
 def test_any_text_has_a_target(text):
     assert targets(call(text))
+
+
+def test_variables_cannot_grow_without_bound():
+    assert aims("cd $PWD$PWD; a=$a$a$PWD; " * 20 + "touch /x") == [("/x", "write")]

@@ -1,7 +1,7 @@
 """The choices of the filter dialogs, and how a chosen filter reads."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gatewatch.detect.labels import hook_label
 from gatewatch.history.filters import Facet, Filter, facet_values
@@ -61,7 +61,11 @@ def refusals_of(cost: Cost, grouping: str, wanted: Filter) -> Filter:
 
 
 def chips(wanted: Filter) -> list[Line]:
-    shorten = {"project": folder_name, "session": lambda value: value[:8], "hook": hook_label}
+    shorten: dict[str, Callable[[str], str]] = {
+        "project": folder_name,
+        "session": lambda value: value[:8],
+        "hook": hook_label,
+    }
     names = {"hook": "gate", "unnamed": "gate", "wording": "message"}
     return [
         [Span(f"{names.get(facet, facet)} ", "muted"), Span(one_line(shorten.get(facet, str)(values[0]), 24), "accent")]

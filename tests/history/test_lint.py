@@ -1,0 +1,70 @@
+import pytest
+
+from gatewatch.history.lint import grade, grade_refusal
+from tests.history.support import refusal
+
+
+def flags(mark):
+    return [flag.kind for flag in mark.flags]
+
+
+@pytest.mark.parametrize(
+    ("message", "missing"),
+    [
+        ("No command can write files here, because this is under audit. Print the content in your reply instead.", []),
+        ("Pushing to main is not allowed: it would break the release. Open a pull request.", []),
+        ("All files in dist/ are generated. Edit src/ and run make.", []),
+        ("Writes outside src/ are refused to protect the vendored code.", ["alternative"]),
+        ("Use pnpm.", ["scope", "reason"]),
+        ("Write access denied", ["scope", "reason", "alternative"]),
+        ("Do not try again.", ["scope", "reason", "alternative"]),
+        ("Permission to use Bash has been denied.", ["scope", "reason", "alternative"]),
+        ("PreToolUse:Bash hook error: [run all because]: Blocked", ["scope", "reason", "alternative"]),
+    ],
+)
+def test_parts(message, missing):
+    mark = grade(message)
+    assert (mark.missing, mark.score, bool(mark.skeleton)) == (missing, 3 - len(missing), bool(missing))
+    assert all(f"<{part}:" in mark.skeleton.lower() for part in missing)
+
+
+@pytest.mark.parametrize(
+    "message", ["", " \n", "No stderr output", "PreToolUse:Bash hook error: [g.sh]: No stderr output"]
+)
+def test_an_empty_reason(message):
+    assert flags(grade(message)) == ["empty-reason"]
+
+
+@pytest.mark.parametrize(
+    "message", ["Contains simple_expansion", "E1042", "no-force-push", "Blocked by rule no-force-push", "POLICY_DENIED"]
+)
+def test_a_bare_rule_name(message):
+    assert flags(grade(message)) == ["bare-rule-name"]
+
+
+@pytest.mark.parametrize(
+    ("message", "contradicts"),
+    [
+        ("Write to '/a/my app/x' was blocked. You may only write in the allowed folders: '/b', '/a/my app'.", True),
+        ("Cannot write /a/b/x.txt. Allowed directories:\n- /c\n- /a/b/", True),
+        ("/a/x.txt is outside the allowed directories: /a", True),
+        ("Refused /a/x. Only files under /a are allowed.", True),
+        ("Cannot write /a/shop2/x. Allowed directories: /a/shop", False),
+        ("Cannot write /a/shop/../x. Allowed directories: /a/shop", False),
+        ("Cannot write /a/x. Writing is not allowed in /a", False),
+        ("Cannot write /a/x. No writes are allowed in /a", False),
+        ("Cannot write /a/keys/x. Writes are allowed in /a, except /a/keys", False),
+        ("Cannot write /a/x. Only reads are allowed in /a", False),
+        ("'/a/x' needs approval. The path is inside the working directories for this session ('/a').", False),
+    ],
+)
+def test_contradiction(message, contradicts):
+    assert flags(grade(message)) == ["contradiction"] * contradicts
+
+
+@pytest.mark.parametrize(
+    ("line", "contradicts"), [("touch src/a.py", True), ("touch src/a.py /etc/x", False), ("ls", False)]
+)
+def test_the_call_gives_the_path_that_the_message_leaves_out(line, contradicts):
+    mark = grade_refusal(refusal("Writes are only allowed under src/.", tool="Bash", input=line))
+    assert flags(mark) == ["contradiction"] * contradicts
