@@ -22,6 +22,8 @@ class Thread(Struct, gc=False):
     version: str = ""
     default_cap: int | None = None
     """Blocked stops that this client honours unless told otherwise; 0 if it has no cap."""
+    closes_turns: bool | None = None
+    """The client records the end of every turn, so one that lacks it was killed."""
     born: float = 0.0
     """When the file was begun. Of two files that hold one refusal, the older owns it."""
 

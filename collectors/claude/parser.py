@@ -126,7 +126,7 @@ class ClaudeParser(Struct):
         title = self.title if subagent == self.own_subagent else ""
         # A run's own transcript knows more than its output does, so the output never owns a refusal.
         born = 4e9 if self.headless else self.born
-        out.append(Thread(session, subagent, self.project, title, version, _default_cap(version), born))
+        out.append(Thread(session, subagent, self.project, title, version, _default_cap(version), born=born))
         return True
 
     def _title(self, kind: str, title: str, out: list[Event]) -> None:
@@ -179,7 +179,9 @@ class ClaudeParser(Struct):
             out.append(TurnEnded(time, "interrupted"))
         elif text.startswith("<task-notification>"):
             _task_ended(text, time, out)
-        elif not (injected or record.get("isCompactSummary") or _INJECTED.match(text) or _not_human(record)):
+        elif injected or record.get("isCompactSummary") or _not_human(record):
+            return
+        elif record.get("promptSource") in ("typed", "sdk") or not _INJECTED.match(text):
             out.append(Prompt(time, text))
 
     def _system(self, record: Record, time: float, uuid: str, hooks: HookRecords, out: list[Event]) -> None:

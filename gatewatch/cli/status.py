@@ -74,8 +74,8 @@ def _row(session: Session, now: float) -> tuple[object, ...]:
     cap, since = session.cap, finding.since if finding else session.turn.started
     return (
         status_word(session),
-        session.id[:13] if session.id[:8].isdigit() or session.id[14:15] == "7" else session.id[:8],
-        one_line(session.title.removesuffix(f" · {session.id[:8]}"), 40),
+        session.short_id,
+        one_line(session.title.removesuffix(f" · {session.short_id}"), 40),
         one_line(finding.subject, 40) if finding else "",
         gate.streak if gate and gate.streak else "-",
         f"{cap.count}/{cap.limit or 'none'}" if cap.count else "-",

@@ -1,5 +1,6 @@
 """Looks across sessions: each hook's totals, and the incidents."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 
 from gatewatch.model.session import Finding, Gate, Session
@@ -63,7 +64,7 @@ def find_incidents(sessions: Iterable[Session]) -> list[Incident]:
             if incident is None:
                 summary = f"{session.title}: {finding.summary}"
                 incident = incidents[key] = Incident(key, finding.kind, finding.severity, summary, finding.since, [])
-                incident.command = finding.command if session.alive or finding.severity != "stuck" else ""
+                incident.command = finding.command
             if session.id not in incident.sessions:
                 incident.sessions.append(session.id)
             if gate and (session.id, gate.key) not in incident.gates:
@@ -95,6 +96,6 @@ def _causes(session: Session) -> Iterator[tuple[str, Finding, Gate | None]]:
             yield f"{finding.kind} {session.id}", finding, None
     if session.state == "died":
         summary = "Its process vanished in the middle of a turn."
-        death = Finding("died", "attention", summary, "", "", f"gatewatch resume {session.id[:13]}")
+        death = Finding("died", "attention", summary, "", "", f"gatewatch resume {shlex.quote(session.short_id)}")
         death.since = session.last_activity
         yield f"died {session.id}", death, None

@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 from gatewatch.config import Config
-from gatewatch.detect.gate_findings import gate_findings
+from gatewatch.detect.gate_findings import Reach, gate_findings
 from gatewatch.detect.gates import Evidence, GateJoin
 from gatewatch.detect.log_tally import LogFacts
 from gatewatch.detect.retry import retry_score
@@ -50,12 +50,13 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     settled = {key: settle(thread, activities[key], facts.cap) for key, thread in facts.threads.items()}
     threads = {key: thread for key, (thread, _) in settled.items()}
     evidence = GateJoin(threads, facts.setup.hooks, config).join(facts.logs, now, alive)
+    reach = Reach(facts.shim_reaches, presence.process if presence and alive else None, alive)
 
     def judge(key: str | None) -> tuple[Cap, Turn, list[Finding]]:
         thread, cap = settled[key]
         turn, own = _turn(thread, config), [found for found in evidence if found.gate.subagent == key]
         findings = [
-            *gate_findings(thread, own, cap, config.detect, facts.shim_reaches),
+            *gate_findings(thread, own, cap, config, reach),
             *turn_findings(thread, turn, config),
         ]
         for finding in findings:
@@ -101,7 +102,7 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
 
 def _activity(thread: Tracker, presence: Presence | None) -> Activity:
     if presence is None:
-        return "gone"
+        return "killed" if thread.closes_turns and thread.turn.ending is None else "gone"
     if presence.alive:
         return "idle" if presence.status == "idle" else "running"
     # A registration left by an earlier run says nothing about a turn that began after it.

@@ -2,18 +2,28 @@
 
 import shlex
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from gatewatch.config.detection import DetectConfig
+from gatewatch.config import Config
 from gatewatch.detect.gates import Evidence
 from gatewatch.detect.tracker import Tracker
-from gatewatch.model.session import SEVERITY, Cap, Finding, Gate
+from gatewatch.model.process import Process
+from gatewatch.model.session import SEVERITY, Cap, Finding, Gate, short_id
 from gatewatch.text import one_line, plural
 
 
+class Reach(NamedTuple):
+    """What the operator can do to this session."""
+
+    shim: bool
+    process: Process | None
+    alive: bool
+
+
 def gate_findings(
-    thread: Tracker, evidence: list[Evidence], cap: Cap, config: DetectConfig, can_bypass: bool
+    thread: Tracker, evidence: list[Evidence], cap: Cap, config: Config, reach: Reach
 ) -> Iterator[Finding]:
-    judge = _Judge(thread, evidence, cap, config, can_bypass)
+    judge = _Judge(thread, evidence, cap, config, reach)
     yield from judge.stops()
     for found in evidence:
         if not found.gate.expected:
@@ -27,11 +37,10 @@ def _names(gates: list[Gate]) -> str:
 
 
 class _Judge:
-    def __init__(
-        self, thread: Tracker, evidence: list[Evidence], cap: Cap, config: DetectConfig, can_bypass: bool
-    ) -> None:
-        self._thread, self._evidence, self._cap, self._config = thread, evidence, cap, config
-        self._can_bypass = can_bypass
+    def __init__(self, thread: Tracker, evidence: list[Evidence], cap: Cap, config: Config, reach: Reach) -> None:
+        self._thread, self._evidence, self._cap, self._reach = thread, evidence, cap, reach
+        self._config, self._gate_rules = config.detect, config.gate_rules
+        self._session = shlex.quote(short_id(thread.session))
         self._by_tally = {key: found.gate for found in evidence for key in found.tallies}
 
     def _finding(self, kind: str, gates: list[Gate], summary: str, explanation: str, action: str) -> Finding:
@@ -51,16 +60,23 @@ class _Judge:
 
     def _release(self, finding: Finding, gate: Gate) -> Finding:
         """Add the next step, which depends on whether this gate can be opened at all."""
-        session = shlex.quote(self._thread.session[:13])
-        if gate.definition and gate.definition.scope == "managed":
+        reach, definition = self._reach, gate.definition
+        has_token = any(rule.token for rule in self._gate_rules(gate.hook, definition.resolved if definition else None))
+        if definition and definition.scope == "managed":
             finding.action = "This hook is managed policy, which is never bypassed. Ask whoever sets that policy."
-        elif not self._can_bypass:
-            finding.action = "Fix what the hook asks for, or its script; a change takes effect at its next run."
-        elif gate.attribution == "unknown":
+        elif not reach.alive:
+            finding.action = "Fix the gate, then resume the session."
+            finding.command = f"gatewatch resume {self._session}"
+        elif reach.shim and gate.attribution == "unknown":
             finding.action = "Nothing names this hook. With the shim installed, its next call does."
             finding.command = "gatewatch install"
+        elif reach.shim or has_token:
+            finding.command = f"gatewatch bypass {self._session} --gate {gate.key}"
+        elif reach.process and reach.process.headless and not reach.process.shared:
+            finding.action = "Fix the hook's script, which takes effect at its next run, or interrupt the session."
+            finding.command = f"gatewatch interrupt {self._session}"
         else:
-            finding.command = f"gatewatch bypass {session} --gate {shlex.quote(gate.key)}"
+            finding.action = "Fix the hook's script, which takes effect at its next run, or press Esc in the client."
         return finding
 
     def _storm(self) -> tuple[int, float, int, list[Gate]]:
@@ -170,7 +186,7 @@ class _Judge:
             "Tell the agent what to do instead, or allow the call in the session's permissions.",
         )
         finding.evidence = [one_line(spelling, 200) for spelling in ladder.spellings[-6:]]
-        finding.command = f"gatewatch refusals --session {shlex.quote(self._thread.session[:13])} --by episode"
+        finding.command = f"gatewatch refusals --session {self._session} --by episode"
         finding.subject = finding.subject or f"refused: {target}"
         finding.since, finding.count = ladder.since, ladder.tries
         finding.tokens = self._thread.at.tokens - ladder.tokens_at_start

@@ -132,11 +132,8 @@ def _count_blocks(evidence: Evidence) -> None:
     gate.tools = list(dict.fromkeys(filter(None, tools)))
     passed = _latest((log.passed for log in evidence.logs), gate.tools)
     gate.last_bypass = _latest((log.bypassed for log in evidence.logs), gate.tools)
-    # In a transcript a bypass looks like a pass.
-    inferred = [
-        t.last_pass for t in tallies if not gate.last_bypass or (t.last_pass and t.last_block > gate.last_bypass)
-    ]
-    gate.last_pass = max([passed, *inferred])
+    # In a transcript a bypass looks like a pass. Whatever logs bypasses logs the real passes too.
+    gate.last_pass = passed if gate.last_bypass else max([passed, *(tally.last_pass for tally in tallies)])
     opened = max(passed, gate.last_bypass)
     extra = [block for block in extra if block.time > opened and thread.last_run.get(block.tool, 0) < block.time]
     _count_streak(gate, holding, extra, opened, thread.at.tokens)

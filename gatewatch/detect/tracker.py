@@ -44,6 +44,7 @@ class Tracker(Struct):
     title: str = ""
     version: str = ""
     default_cap: int | None = None
+    closes_turns: bool = False
     born: float = 0.0
     first_time: float = 0.0
     last_time: float = 0.0
@@ -67,7 +68,7 @@ class Tracker(Struct):
     """Calls that have no result yet."""
     finished_calls: dict[str, events.ToolCall] = {}
     last_run: dict[str, float] = {}
-    """When each tool last got past its gates."""
+    """When each tool last succeeded."""
     ended_subagents: dict[str, float] = {}
     activity: dict[int, int] = {}
 
@@ -81,6 +82,7 @@ class Tracker(Struct):
         self.title = one_line(mask(thread.title), 80) if thread.title else self.title
         self.version = thread.version or self.version
         self.born = self.born or thread.born
+        self.closes_turns = self.closes_turns or bool(thread.closes_turns)
         if thread.default_cap is not None:
             self.default_cap = thread.default_cap
 
@@ -181,7 +183,8 @@ class Tracker(Struct):
         if call is not None:
             self.finished_calls[call.id] = call
             if result.ran:
-                self.last_run[call.tool] = result.time
+                if not result.failed:
+                    self.last_run[call.tool] = result.time
                 if self.gates.open:
                     self.gates.tool_ran(result.time, call.tool, call.id, result.failed)
         if result.failed:

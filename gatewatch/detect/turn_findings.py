@@ -7,7 +7,7 @@ from gatewatch.config import Config
 from gatewatch.detect.tracker import Tracker
 from gatewatch.events import ToolCall
 from gatewatch.model.process import Child, Presence
-from gatewatch.model.session import SEVERITY, Finding, Gate, Turn
+from gatewatch.model.session import SEVERITY, Finding, Gate, Turn, short_id
 from gatewatch.text import one_line
 
 _BUSY_CPU = 1.0
@@ -30,7 +30,7 @@ def turn_findings(thread: Tracker, turn: Turn, config: Config) -> Iterator[Findi
             state.ended,
         )
         finding.evidence, finding.subject = [text], one_line(text.removeprefix("API Error: "), 60)
-        finding.command = f"gatewatch resume {shlex.quote(thread.session[:13])}"
+        finding.command = f"gatewatch resume {shlex.quote(short_id(thread.session))}"
         yield finding
     if turn.failures >= config.detect.failures:
         finding = _finding(
@@ -66,7 +66,7 @@ def waiting(presence: Presence, since: float, call: ToolCall | None) -> Finding:
     )
     finding.subject = f"approve: {asked}" if asked and "permission" in what else what
     finding.evidence = [asked] if asked else []
-    finding.command = f"gatewatch attach {shlex.quote(presence.session[:13])}"
+    finding.command = f"gatewatch attach {shlex.quote(short_id(presence.session))}"
     return finding
 
 
@@ -92,7 +92,7 @@ def stalled(presence: Presence, since: float, call: ToolCall | None, gates: list
     finding.subject, finding.gates = subject, [hung.key] if hung else []
     finding.evidence = [f"pid {child.pid}: {one_line(child.command, 200)}"] if child else []
     finding.evidence += [f"{call.tool}: {one_line(call.input, 200)}"] if call else []
-    finding.command = f"gatewatch {'kill --hook' if hung else 'interrupt'} {shlex.quote(presence.session[:13])}"
+    finding.command = f"gatewatch {'kill --hook' if hung else 'interrupt'} {shlex.quote(short_id(presence.session))}"
     return finding
 
 

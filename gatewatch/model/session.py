@@ -27,6 +27,11 @@ SEVERITY: dict[str, Severity] = {
 """Every kind of finding, worst first."""
 
 
+def short_id(session: str) -> str:
+    """Enough of an id to tell it from others. A version 7 UUID starts with its time, so it needs more."""
+    return session[:13] if session[14:15] == "7" else session[:8]
+
+
 class RunningHook(Struct):
     since: float
     pid: int | None
@@ -174,10 +179,14 @@ class Session(Struct):
         return self.blocked and self.turn.ending is not None
 
     @property
+    def short_id(self) -> str:
+        return short_id(self.id)
+
+    @property
     def title(self) -> str:
         """`shop · checkout`."""
         folder = self.project.rstrip("/").rpartition("/")[2]
-        return " · ".join(part for part in (folder, self.name or self.id[:8]) if part)
+        return " · ".join(part for part in (folder, self.name or self.short_id) if part)
 
     def gate(self, key: str) -> Gate | None:
         return next((gate for gate in self.gates if gate.key == key), None)

@@ -23,6 +23,7 @@ def session_json(session: Session) -> Json:
         and {
             "cpu_percent": process.cpu,
             "memory_bytes": process.memory,
+            "shared": process.shared,
             "tmux": process.tmux or None,
             "children": [{"pid": c.pid, "command": c.command, "cpu_percent": c.cpu} for c in process.children],
         },
