@@ -4,6 +4,7 @@ import re
 
 from gatewatch.text import normalise
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _QUOTED_CALL = re.compile(r"(with command ).*( has been denied)|(parts? requires? approval: ).*()", re.S)
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+|\s+[-–—]+\s+")
 _VERBS = (
@@ -33,9 +34,14 @@ _CONTENT = re.compile(
 )
 
 
+def bare_text(message: str) -> str:
+    """The start of a message, without the colours and odd spaces that hooks print."""
+    return _COLOUR.sub("", message[:4000]).replace("\xa0", " ").replace("’", "'")
+
+
 def wording(message: str, call_input: str = "") -> str:
     """The message without what changes from call to call, so that repeats compare equal."""
-    message = message[:2000]
+    message = bare_text(message)
     if " " in call_input and len(call_input) > 12:
         message = message.replace(call_input, "CALL")
     return normalise(_QUOTED_CALL.sub(lambda found: f"{found[1] or found[3]}CALL{found[2] or ''}", message))
@@ -43,7 +49,7 @@ def wording(message: str, call_input: str = "") -> str:
 
 def advice(message: str) -> str:
     """The sentences that say what to do instead."""
-    sentences = (sentence.strip(" *-•") for sentence in _SENTENCE_END.split(message[:2000]))
+    sentences = (sentence.strip(" *-•") for sentence in _SENTENCE_END.split(bare_text(message)))
     return " ".join(s for s in sentences if _ADVICE.search(s) and not _PROHIBITION.match(s))
 
 

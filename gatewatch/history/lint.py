@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gatewatch.detect.targets import targets
-from gatewatch.detect.wording import advice, tells_of_outage
+from gatewatch.detect.wording import advice, bare_text, tells_of_outage
 from gatewatch.events import ToolCall
 from gatewatch.history import search
 from gatewatch.history.contradiction import contradiction
@@ -85,7 +85,7 @@ class Grade(Struct):
 
 
 def grade(message: str, aimed_at: list[str] | None = None, project: str = "") -> Grade:
-    text = message[:4000]
+    text = bare_text(message)
     if prefix := _CLIENT_PREFIX.match(text):
         text = text[prefix.end() :]
     if len(text) < 200 and _EMPTY.fullmatch(text):

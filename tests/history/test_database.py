@@ -157,15 +157,29 @@ def test_a_locked_database_is_read_into_memory(path, opened, monkeypatch):
     assert database.outdated(db)
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root writes anywhere")
-def test_a_read_only_folder_still_shows_its_history(path, opened):
-    path.chmod(0o400)
-    path.parent.chmod(0o500)
-    db = opened(database.connect(path))
+READER = """
+import os, sys
+from pathlib import Path
+from gatewatch.store import audit, database, migrations
+migrations.SCHEMA = Path(sys.argv[2])
+if os.geteuid() == 0:  # Root writes anywhere.
+    os.setuid(65534)
+db = database.connect(Path(sys.argv[1]))
+audit.record(db, "opened", result="applied")
+print(len(audit.entries(db)), *database.notices(db))
+"""
+
+
+@pytest.mark.parametrize("file_mode", [0o444, 0o666])
+def test_a_read_only_folder_still_shows_its_history(path, scratch, file_mode):
+    schema = shutil.copytree(migrations.SCHEMA, scratch / "schema")
+    for folder in path.relative_to(scratch).parents:
+        (scratch / folder).chmod(0o755)
+    path.chmod(file_mode)
+    path.parent.chmod(0o555)
+    done = subprocess.run([sys.executable, "-c", READER, path, schema], capture_output=True, text=True)
     path.parent.chmod(0o700)
-    store(db, refusal())
-    assert "read-only" in database.notices(db)[0]
-    assert len(stored(db)) == ROWS + 1
+    assert done.stdout.startswith("2 The database") and "read-only" in done.stdout, done
 
 
 def test_a_file_in_place_of_the_folder(scratch, opened):

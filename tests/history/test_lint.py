@@ -15,6 +15,7 @@ def flags(mark):
         ("Pushing to main is not allowed: it would break the release. Open a pull request.", []),
         ("All files in dist/ are generated. Edit src/ and run make.", []),
         ("Writes outside src/ are refused to protect the vendored code.", ["alternative"]),
+        ("\x1b[31mUse\xa0pnpm.\x1b[0m", ["scope", "reason"]),
         ("Use pnpm.", ["scope", "reason"]),
         ("Write access denied", ["scope", "reason", "alternative"]),
         ("Do not try again.", ["scope", "reason", "alternative"]),
