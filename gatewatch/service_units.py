@@ -27,6 +27,8 @@ class Service(Struct, frozen=True):
     cwd: Path
     env: dict[str, str] = {}
     forks: bool = False
+    leaves_children: bool = False
+    """What it has started outlives it."""
 
 
 def native_manager() -> Manager:
@@ -63,6 +65,7 @@ def _systemd_unit(service: Service) -> str:
         "Restart=always",
         "RestartSec=2",
         "TimeoutStopSec=10",
+        *(["KillMode=process"] if service.leaves_children else []),
         f"StandardOutput=append:{_bare(str(service.log))}",
         "StandardError=inherit",
         "",
@@ -96,6 +99,7 @@ def _launchd_plist(service: Service) -> str:
         "EnvironmentVariables": service.env,
         "RunAtLoad": True,
         "KeepAlive": True,
+        "AbandonProcessGroup": service.leaves_children,
         "ThrottleInterval": 2,
         "StandardOutPath": str(service.log),
         "StandardErrorPath": str(service.log),

@@ -88,6 +88,16 @@ def starts(db: sqlite3.Connection, name: str, limit: int = _STARTS_KEPT) -> list
     return [Start(*row) for row in db.execute(f"{query} ORDER BY id DESC LIMIT ?", (name, limit))]
 
 
+def loaded_switch(db: sqlite3.Connection, variable: str, pid: int, pid_started: float) -> str:
+    """The settings file from which a client took an off switch, or nothing."""
+    query = "SELECT source FROM supervisor_switches WHERE variable = ? AND pid = ? AND abs(pid_started - ?) < 2"
+    return next((str(source) for (source,) in db.execute(query, (variable, pid, pid_started))), "")
+
+
+def save_loaded_switch(db: sqlite3.Connection, variable: str, pid: int, pid_started: float, source: str) -> None:
+    db.execute("REPLACE INTO supervisor_switches VALUES (?, ?, ?, ?)", (variable, pid, pid_started, encodable(source)))
+
+
 def _storable(text: str) -> str:
     return mask(encodable(text))
 

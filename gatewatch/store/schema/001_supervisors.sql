@@ -22,3 +22,12 @@ CREATE TABLE IF NOT EXISTS supervisor_starts (
     pid_started REAL NOT NULL
 );
 CREATE INDEX IF NOT EXISTS supervisor_starts_name ON supervisor_starts (name, id);
+
+-- The clients that took an off switch from a settings file. They keep it when the key is removed.
+CREATE TABLE IF NOT EXISTS supervisor_switches (
+    variable TEXT NOT NULL,
+    pid INTEGER NOT NULL,
+    pid_started REAL NOT NULL,
+    source TEXT NOT NULL,
+    PRIMARY KEY (variable, pid)
+);

@@ -1,0 +1,23 @@
+"""`gatewatch demo`."""
+
+import click
+from msgspec.structs import replace
+
+from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.config.load import load_config
+
+
+@click.command()
+@pass_invocation
+def demo(invocation: Invocation) -> None:
+    """Open the dashboard on a simulated night, in a temporary folder."""
+    play_demo(invocation)
+
+
+def play_demo(invocation: Invocation) -> None:
+    from gatewatch.demo.stage import simulated_night
+    from gatewatch.tui.app import run_dashboard
+
+    keys = invocation.config.keys
+    with simulated_night() as paths:
+        run_dashboard(paths, replace(load_config(paths.config_file), keys=keys), invocation.read_only, demo=True)

@@ -1,0 +1,131 @@
+"""Builds the demo's folder, runs its stand-ins, and clears both away once the demo has gone.
+
+The demo holds this process's standard input open. However the demo ends, the kernel closes it.
+"""
+
+import fcntl
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from gatewatch.demo.agent import Agent, TurnHalted
+from gatewatch.demo.plays import PLAYS, Play
+from gatewatch.demo.projects import config_text, write_project
+from gatewatch.demo.stage import demo_environment
+
+_LONGEST_PARENT = 60  # A Unix socket's path holds about 100 bytes.
+_ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+def _build(root: Path) -> None:
+    for folder in (".claude/sessions", ".config/gatewatch", "tmp"):
+        (root / folder).mkdir(parents=True)
+    (root / ".claude/settings.json").write_text("{}\n")
+    (root / ".config/gatewatch/config.toml").write_text(config_text(root))
+    for project in {play.project for play in PLAYS}:
+        write_project(root, project)
+
+
+def _leave_with_the_keeper(root: Path) -> None:
+    try:
+        with (root / "running").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+    finally:
+        os.killpg(0, signal.SIGKILL)
+
+
+def _act(root: Path, play: Play, caught_up: int) -> None:
+    """The life of one stand-in. It closes `caught_up` when its history is written."""
+    os.setpgid(0, 0)
+    os.chdir(root / play.project)
+    for ending in _ENDINGS:
+        signal.signal(ending, signal.default_int_handler)
+    threading.Thread(target=_leave_with_the_keeper, args=(root,), daemon=True).start()
+    began = time.time() - play.minutes_ago * 60
+    agent = Agent(root / ".claude", root / play.project, play.name, began, os.fdopen(caught_up, "wb").close)
+    try:
+        agent.prompt(play.prompt)
+        with suppress(TurnHalted):
+            play.act(agent)
+        agent.log.turn_over()
+        agent.set_status("idle")
+        agent.stay()
+    except KeyboardInterrupt:
+        agent.unregister()
+
+
+def _start_stand_ins(root: Path, lock: int) -> None:
+    waiting, caught_up = os.pipe()
+    for play in PLAYS:
+        if os.fork() == 0:
+            try:
+                os.close(lock)
+                nothing = os.open(os.devnull, os.O_RDWR)
+                os.dup2(nothing, 0)
+                os.dup2(nothing, 1)
+                _act(root, play, caught_up)
+            except Exception:
+                traceback.print_exc()
+            finally:
+                os.killpg(os.getpid(), signal.SIGKILL)
+    os.close(caught_up)
+    os.read(waiting, 1)
+
+
+def _clear_away(root: Path, lock: int) -> None:
+    for ending in _ENDINGS:
+        signal.signal(ending, signal.SIG_IGN)
+    processes = psutil.Process().children(recursive=True) + _daemons(root)
+    os.close(lock)
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(psutil.Process().children(), timeout=5)
+    for _ in range(20):  # A hook that was running may still write a last line.
+        shutil.rmtree(root, ignore_errors=True)
+        time.sleep(0.05)
+        if not root.exists():
+            return
+
+
+def _daemons(root: Path) -> list[psutil.Process]:
+    """A daemon leaves by itself when the lock goes, unless someone has stopped it to try a hang."""
+    from gatewatch.supervisors.sockets import unix_path_holder
+
+    with suppress(psutil.Error):
+        if pid := unix_path_holder(str(root / "s.sock")):
+            return [psutil.Process(pid)]
+    return []
+
+
+def main() -> None:
+    for ending in _ENDINGS:
+        signal.signal(ending, lambda number, frame: sys.exit(1))
+    os.umask(0o077)
+    short = len(os.fsencode(os.path.realpath(tempfile.gettempdir()))) <= _LONGEST_PARENT
+    root = Path(tempfile.mkdtemp(prefix="gatewatch-demo-", dir=None if short else "/tmp")).resolve()
+    lock = os.open(root / "running", os.O_CREAT | os.O_RDWR)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        environment = demo_environment(root)
+        os.environ.clear()
+        os.environ.update(environment)
+        _build(root)
+        _start_stand_ins(root, lock)
+        os.write(1, os.fsencode(root) + b"\n")
+        os.read(0, 1)
+    finally:
+        _clear_away(root, lock)
+
+
+if __name__ == "__main__":
+    main()
