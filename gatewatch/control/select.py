@@ -50,7 +50,9 @@ def session_by_id(snapshot: Snapshot, session_id: str) -> Session:
 def live_session(snapshot: Snapshot, session_id: str) -> Session:
     session = session_by_id(snapshot, session_id)
     if not session.alive:
-        raise GatewatchError(f"{session.title} has {session.state}; `gatewatch resume {session.id[:8]}` tells how to go on")
+        raise GatewatchError(
+            f"{session.title} has {session.state}; `gatewatch resume {session.id[:8]}` tells how to go on"
+        )
     return session
 
 
@@ -98,7 +100,9 @@ def find_gate(session: Session, text: str | None) -> Gate:
     if len(found) == 1:
         return found[0]
     if found:
-        raise _with_candidates(f"{len(found)} gates of {session.title} fit; name one with --gate:", map(_gate_line, found))
+        raise _with_candidates(
+            f"{len(found)} gates of {session.title} fit; name one with --gate:", map(_gate_line, found)
+        )
     if not session.gates:
         raise GatewatchError(f"{problem}; it has no known gate")
     raise _with_candidates(f"{problem}; name one of these with --gate:", map(_gate_line, session.gates))

@@ -4,10 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+Kind = Literal["bypass", "token", "removal", "disable", "end-turn", "note"]
+Result = Literal["pending", "applied", "no effect"]
+
 
 class Grant(Struct):
     id: str
-    kind: Literal["bypass", "token", "removal", "disable", "end-turn", "note"]
+    kind: Kind
     session: str | None
     """None reaches every session."""
     label: str
@@ -17,7 +20,7 @@ class Grant(Struct):
     once: bool = False
     reason: str = ""
     supervisor: str = ""
-    result: Literal["pending", "applied", "no effect"] = "pending"
+    result: Result = "pending"
     cause: str = ""
     """The likely cause of `no effect`."""
     calls: int = 0

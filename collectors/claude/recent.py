@@ -1,0 +1,44 @@
+"""Looks things up near the end of a transcript, for an intervention."""
+
+import os
+from collections.abc import Iterator
+
+import orjson
+
+from gatewatch.collectors.base import Record
+from gatewatch.collectors.claude.content import text_field, tool_call
+
+_TAIL_BYTES = 4 << 20
+
+
+def _records_with(path: str, wanted: str) -> Iterator[Record]:
+    """Newest first."""
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+            lines = file.read(_TAIL_BYTES).split(b"\n")
+    except OSError:
+        return
+    sought = wanted.encode(errors="replace")
+    for line in reversed(lines):
+        try:
+            if sought in line and isinstance(record := orjson.loads(line), dict):
+                yield record
+        except orjson.JSONDecodeError:
+            continue
+
+
+def prompt_id(path: str) -> str:
+    """The id of the current turn, which hooks get as `prompt_id`. Empty for clients that have none."""
+    return next(filter(None, (text_field(record, "promptId") for record in _records_with(path, '"promptId"'))), "")
+
+
+def call_input(path: str, call: str) -> str:
+    """A tool call as a person would read it; empty if it is not found."""
+    for record in _records_with(path, call):
+        message = record.get("message")
+        content = message.get("content") if isinstance(message, dict) else None
+        for block in content if isinstance(content, list) else ():
+            if isinstance(block, dict) and block.get("id") == call and isinstance(block.get("input"), dict):
+                return tool_call(block, 0.0, "").input
+    return ""

@@ -1,0 +1,45 @@
+"""`audit`."""
+
+import time
+
+import click
+from msgspec.structs import asdict
+
+from gatewatch.cli.confirm import DURATION
+from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.output import json_option, print_json, print_table, say
+from gatewatch.control.select import find_session
+from gatewatch.store.audit import entries
+from gatewatch.times import iso, local_time
+
+
+@click.command()
+@click.option("--since", type=DURATION, help="Only this far back, such as 12h.")
+@click.option("--session", default="", help="Only this session.")
+@click.option("--grep", default="", help="Only rows that hold this text.")
+@click.option("--limit", type=click.IntRange(1, 10**9), help="Only the newest rows.")
+@json_option
+@pass_invocation
+def audit(
+    invocation: Invocation, since: float | None, session: str, grep: str, limit: int | None, as_json: bool
+) -> None:
+    """List interventions, their results and each call that they let through, oldest first."""
+    context = invocation.context()
+    if session and not entries(context.db, session=session, limit=1):
+        session = find_session(context.snapshot, session).id
+    start = 0.0 if since is None else time.time() - since
+    rows = entries(context.db, since=start, session=session, text=grep, limit=limit)[::-1]
+    if as_json:
+        print_json({"audit": [asdict(row) | {"time": iso(row.time)} for row in rows]})
+    elif not rows:
+        say("No intervention fits." if start or session or grep else "No intervention has been made yet.")
+    else:
+        table = (
+            (
+                local_time(row.time, "%m-%d %H:%M:%S"), row.actor, row.action,
+                " ".join(each[:8] for each in row.session.split()), row.target, row.result,
+                " · ".join(filter(None, (row.reason, row.detail))),
+            )
+            for row in rows
+        )  # fmt: skip
+        print_table(("TIME", "BY", "ACTION", "SESSION", "TARGET", "RESULT", "REASON AND DETAIL"), table)

@@ -1,0 +1,108 @@
+"""What every acting command shares: the question, the act, and the wait for its effect."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+
+import click
+
+from gatewatch.cli.invocation import Invocation
+from gatewatch.cli.output import say
+from gatewatch.control.execute import authorise, execute
+from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.verify import grant_result
+from gatewatch.errors import GatewatchError
+from gatewatch.times import parse_duration
+
+DEFAULT_WAIT = 6.0
+
+
+class _Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return value if isinstance(value, float) else 0.0 if value == "0" else parse_duration(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Duration()
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+reason_option = click.option("--reason", default="", help="Why, for the audit trail.")
+wait_option = click.option(
+    "--wait", type=DURATION, help="How long to wait for the effect.  [default: 6s, or 0 for a session at rest]"
+)
+
+
+def _show(plan: Plan) -> None:
+    say(plan.title)
+    for heading, lines in (("Change", plan.changes), ("Reaches", plan.reach), ("Note", plan.warnings)):
+        for line in lines:
+            say(f"  {heading + ':':9}{line}")
+
+
+def ask(plan: Plan) -> bool:
+    try:
+        return click.confirm("Go ahead?", default=False)
+    except click.Abort:
+        click.echo()
+        if sys.stdin is None or not sys.stdin.isatty():
+            raise GatewatchError(f"{plan.action} needs an answer, and none came; add --yes") from None
+        return False
+
+
+def _wait_for_effect(invocation: Invocation, grants: list[str], seconds: float) -> None:
+    deadline, engine = time.monotonic() + seconds, invocation.engine
+    while True:
+        results = {grant: grant_result(engine.db, grant) for grant in grants}
+        if time.monotonic() >= deadline or all(result != "pending" for result, _ in results.values()):
+            break
+        time.sleep(0.1)
+        engine.refresh()
+    for grant, (result, cause) in results.items():
+        cause = cause or ("not seen yet; `gatewatch audit` will show the result" if result == "pending" else "")
+        say(f"{grant}  {result}{': ' if cause else ''}{cause}")
+    if any(result == "no effect" for result, _ in results.values()):
+        raise click.exceptions.Exit(1)
+
+
+def carry_out(invocation: Invocation, context: Context, plan: Plan, yes: bool, wait: float | None = None) -> Outcome:
+    """Exits 1 if the operator declines, or if the plan has no effect."""
+    authorise(context, plan.action, plan.sessions, plan.target, plan.reason)
+    if plan.changes:
+        _show(plan)
+        if not yes and not ask(plan):
+            raise GatewatchError("cancelled; nothing was changed")
+    outcome = execute(context, plan)
+    if outcome.run_in_terminal and sys.stdin.isatty() and sys.stdout.isatty():
+        invocation.close()
+        sys.stdout.flush()
+        os.execvp(outcome.run_in_terminal[0], outcome.run_in_terminal)
+    say(outcome.message)
+    if outcome.grants:
+        sessions = filter(None, map(context.snapshot.session, plan.sessions))
+        at_work = any(session.state == "working" for session in sessions)
+        _wait_for_effect(invocation, outcome.grants, DEFAULT_WAIT * at_work if wait is None else wait)
+    if outcome.result == "no effect":
+        raise click.exceptions.Exit(1)
+    return outcome
+
+
+def act(
+    invocation: Invocation,
+    action: str,
+    planner: Callable[[Context], Plan],
+    yes: bool,
+    wait: float | None = None,
+    everything: bool = False,
+) -> Outcome:
+    """An agent's try is refused and audited even where it would not have made a valid plan."""
+    context = invocation.context(everything)
+    try:
+        plan = planner(context)
+    except GatewatchError:
+        authorise(context, action)
+        raise
+    return carry_out(invocation, context, plan, yes, wait)

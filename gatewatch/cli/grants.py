@@ -1,0 +1,95 @@
+"""`bypass`, `bypasses` and `revoke`."""
+
+import click
+from msgspec.structs import asdict
+
+from gatewatch.cli.confirm import DURATION, act, reason_option, wait_option, yes_option
+from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.output import json_option, print_json, print_table, say
+from gatewatch.control.bypass import plan_bypass
+from gatewatch.control.execute import authorise
+from gatewatch.control.lifecycle import DEFAULT_SECONDS
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.revoke import plan_revoke, whom
+from gatewatch.control.select import find_gate, find_session
+from gatewatch.errors import UsageError
+from gatewatch.times import iso, short_duration
+
+
+@click.command()
+@click.argument("session")
+@click.option("--gate", help="Part of the gate's event, label or command.  [default: the one that is stuck]")
+@click.option("--once", is_flag=True, help="Let one call through.")
+@click.option("--for", "seconds", type=DURATION, help="How long it lasts.  [default: 10m]")
+@click.option("--incident", is_flag=True, help="Also every other session that the same gate holds.")
+@reason_option
+@wait_option
+@yes_option
+@pass_invocation
+def bypass(
+    invocation: Invocation,
+    session: str,
+    gate: str | None,
+    once: bool,
+    seconds: float | None,
+    incident: bool,
+    reason: str,
+    wait: float | None,
+    yes: bool,
+) -> None:
+    """Open one gate in one session, once or for a time."""
+    if once and seconds is not None:
+        raise UsageError("give --once or --for, not both")
+
+    def plan(context: Context) -> Plan:
+        found = find_session(context.snapshot, session)
+        target = (found.id, find_gate(found, gate).key)
+        shared = [each.gates for each in context.snapshot.incidents if incident and target in each.gates]
+        targets = [target, *max(shared, key=len, default=[])]
+        span = DEFAULT_SECONDS if seconds is None else seconds
+        return plan_bypass(context, targets, seconds=span, once=once, reason=reason)
+
+    act(invocation, "bypass", plan, yes, wait)
+
+
+@click.command()
+@json_option
+@pass_invocation
+def bypasses(invocation: Invocation, as_json: bool) -> None:
+    """List the grants in force, with the time that each has left."""
+    snapshot = invocation.engine.refresh()
+    left = {grant.id: max(0, round(grant.expires - snapshot.time)) for grant in snapshot.grants}
+    if as_json:
+        times = ({"created": iso(each.created), "expires": iso(each.expires)} for each in snapshot.grants)
+        listed = zip(snapshot.grants, times, strict=True)
+        print_json({"bypasses": [asdict(grant) | when | {"seconds_left": left[grant.id]} for grant, when in listed]})
+    elif not snapshot.grants:
+        say("No grant is in force. `gatewatch audit` lists past ones.")
+    else:
+        rows = (
+            (
+                grant.id, grant.kind + " once" * grant.once, whom(snapshot, grant), grant.label,
+                short_duration(left[grant.id]), grant.calls, grant.result, grant.reason,
+            )
+            for grant in snapshot.grants
+        )  # fmt: skip
+        print_table(("ID", "KIND", "SESSION", "GATE", "LEFT", "CALLS", "RESULT", "REASON"), rows)
+        for grant in snapshot.grants:
+            if grant.cause:
+                say(f"{grant.id}: {grant.cause}")
+
+
+@click.command()
+@click.argument("ids", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Every grant.")
+@yes_option
+@pass_invocation
+def revoke(invocation: Invocation, ids: tuple[str, ...], everything: bool, yes: bool) -> None:
+    """End grants now, by their IDS."""
+    if bool(ids) == everything:
+        raise UsageError("give the id of a grant, as `gatewatch bypasses` lists it, or --all")
+    if everything and not (context := invocation.context()).snapshot.grants:
+        authorise(context, "revoke")
+        say("No grant is in force.")
+        return
+    act(invocation, "revoke", lambda now: plan_revoke(now, ids or [grant.id for grant in now.snapshot.grants]), yes)

@@ -1,0 +1,208 @@
+"""Opens one gate in one session, by the narrowest means that reaches it."""
+
+import os
+from dataclasses import dataclass
+
+from gatewatch.control import tokens
+from gatewatch.control.doors import ANY, Door
+from gatewatch.control.journal import Entry
+from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration, new_entry, watch
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.removal import prepare_removal
+from gatewatch.control.select import gate_by_key, gate_title, session_by_id
+from gatewatch.control.shim_status import WITHOUT_THE_SHIM, veto_warning
+from gatewatch.control.steps import Step, plan_steps, reach_of
+from gatewatch.errors import GatewatchError
+from gatewatch.model.grants import Kind
+from gatewatch.model.session import Gate, Session
+from gatewatch.model.setup import HookDef
+from gatewatch.text import plural
+from gatewatch.times import short_duration
+
+_TIMER_PROMISE = (
+    "The shim cannot do this, so a detached timer undoes it. If that timer is killed or the machine restarts, "
+    "the gate stays open until gatewatch next starts. The calls that it lets through are not listed in the audit."
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    context: Context
+    session: Session
+    gate: Gate
+    hook: HookDef
+    seconds: float
+    once: bool
+    reason: str
+    supervisor: str = ""
+
+    @property
+    def span(self) -> str:
+        return f"{'once, within' if self.once else 'for'} {short_duration(self.seconds)}"
+
+    def entry(self, kind: Kind, **details: object) -> Entry:
+        return new_entry(
+            kind, self.session.id, gate_title(self.gate), self.seconds, self.reason, once=self.once,
+            supervisor=self.supervisor, watched=[watch(self.session, self.gate)], **details,
+        )  # fmt: skip
+
+
+def is_managed(session: Session, hook: HookDef) -> bool:
+    """The shim cannot tell a hook from a managed one that has the same command."""
+    same = (other for other in session.setup.hooks if (other.event, other.command) == (hook.event, hook.command))
+    return hook.scope == "managed" or any(other.scope == "managed" for other in same)
+
+
+def refuse_managed(session: Session, hook: HookDef | None) -> None:
+    if hook and is_managed(session, hook):
+        raise GatewatchError(
+            f"{hook.command} on {hook.event} is a managed-policy hook, which gatewatch never bypasses; "
+            "ask the policy's owner to mend it, or `interrupt` the session"
+        )
+
+
+def hook_of(session: Session, gate: Gate) -> HookDef:
+    """The one hook behind a gate. Raises where that is not certain."""
+    if gate.definition and gate.attribution != "unknown":
+        return gate.definition
+    named = [
+        hook for hook in session.setup.hooks if hook.event == gate.event and gate.hook in (hook.command, *hook.aliases)
+    ]
+    if gate.hook and gate.attribution != "unknown" and len({(hook.command, hook.plugin_root) for hook in named}) == 1:
+        return named[0]
+    if gate.hook == "/goal":
+        raise GatewatchError("that gate is the session's own /goal; attach and type `/goal clear`")
+    if gate.hook and gate.attribution != "unknown" and not named and session.shim_reaches:
+        # A skill's or an agent's hook, or one that has left the settings since the client loaded it.
+        return HookDef(gate.event, gate.hook, gate.hook, "", "flag", plugin_root=ANY)
+    suspects = named or [hook for hook in session.setup.hooks if hook.event == gate.event and not hook.skipped]
+    fix = "run `gatewatch install`: the shim's log will name it at its next call" if session.shim_reaches else ""
+    listed = "".join(f"\n  {hook.resolved}  (in {hook.source})" for hook in suspects)
+    raise GatewatchError(
+        f"it is unknown which hook is the {gate.event} gate of {session.title}, and gatewatch opens no gate on a "
+        f"guess{'; ' if fix else ''}{fix}{'. It may be:' if listed else ''}{listed}"
+    )
+
+
+def token_of(context: Context, session: Session, gate: Gate, hook: HookDef) -> str:
+    rules = context.config.gate_rules(hook.command, hook.resolved, gate.hook)
+    name = next((rule.token for rule in rules if rule.token), "")
+    if not name:
+        return ""
+    token = os.path.normpath(os.path.join(session.project, os.path.expanduser(name)))
+    if not os.path.isabs(token) or os.path.isdir(token):
+        raise GatewatchError(f"the bypass file {token} is a folder or lies in no project; check `token` in the config")
+    return token
+
+
+def _through_shim(request: Request, token: str) -> Step:
+    session, gate = request.session, request.gate
+    # A call that the gate would pass anyway must not use up a single pass.
+    tools = tuple(gate.tools) if request.once and session.shim_reaches and gate.event == "PreToolUse" else ()
+    kind: Kind = "token" if token else "bypass"
+    door = Door(
+        kind, request.hook, gate.subagent or "", tools, uses="once" if request.once else "many",
+        value=token, extra=tokens.token_key(token) if token else "",
+    )  # fmt: skip
+    how = f"Write {token} around each call of" if token else "Skip"
+    change = f"{how} {gate_title(gate)} in {session.title}, {request.span}"
+    change += f", for a call of {' or '.join(tools)}" if tools else ""
+    warnings = [] if request.hook.source else [f"No settings file defines {gate.hook}; the grant goes by that name."]
+    return Step(change, lambda: request.entry(kind, token=token), [reach_of(session)], [session], [door], warnings)
+
+
+def _sharers(request: Request, *, project_only: bool) -> list[Session]:
+    """The live sessions that run the same hook from the same file."""
+    hook, session = request.hook, request.session
+    return [
+        other
+        for other in request.context.snapshot.sessions
+        if other.id == session.id
+        or (
+            other.alive
+            and (other.project == session.project or not project_only)
+            and any((own.source, own.command) == (hook.source, hook.command) for own in other.setup.hooks)
+        )
+    ]
+
+
+def _by_token_file(request: Request, token: str) -> Step:
+    sessions = _sharers(request, project_only=token.startswith(request.session.project + "/"))
+    return Step(
+        f"Write {token} {request.span}, to open {gate_title(request.gate)}",
+        lambda: request.entry("token", through_shim=False, token=token),
+        [*map(reach_of, sessions), f"Any other session whose gate looks at {token}"],
+        sessions,
+        warnings=[_TIMER_PROMISE],
+    )
+
+
+def _by_removal(request: Request) -> Step:
+    hook, session = request.hook, request.session
+    if hook.scope not in ("user", "project", "local"):
+        origin = f"the plugin {hook.plugin}" if hook.scope == "plugin" else "--settings"
+        raise GatewatchError(
+            f"the shim cannot reach {hook.form} hooks, and a running client does not reload hooks from {origin}; "
+            "mend the hook, or give it a `token` in a [[gate]] block, or `interrupt` and `resume` the session"
+        )
+    removal, sessions = prepare_removal(hook), _sharers(request, project_only=False)
+    veto = veto_warning(session)
+    return Step(
+        f"Take the {hook.form} hook {gate_title(request.gate)} out of {hook.source} {request.span}, after a backup",
+        lambda: request.entry("removal", through_shim=False, removal=removal),
+        [*map(reach_of, sessions), f"Their subagents, and any session that starts with {hook.source} meanwhile"],
+        sessions,
+        warnings=[_TIMER_PROMISE, *([f"In {session.title}, {veto}, and its undoing too."] if veto else [])],
+    )
+
+
+def bypass_step(request: Request) -> Step:
+    session, gate, hook = request.session, request.gate, request.hook
+    refuse_managed(session, hook)
+    token = token_of(request.context, session, gate, hook)
+    if session.shim_reaches and hook.form == "shell":
+        step = _through_shim(request, token)
+    elif not token and not session.shim_reaches:
+        raise GatewatchError(
+            f"the shim does not reach {session.agent} sessions, and their hooks are never edited, since the client "
+            f"would then skip them silently. {WITHOUT_THE_SHIM}"
+        )
+    elif request.once:
+        raise GatewatchError(f"only the shim can count calls, and it does not reach {gate_title(gate)}; use --for 30s")
+    else:
+        step = _by_token_file(request, token) if token else _by_removal(request)
+    if gate.attribution == "inferred":
+        step.warnings.append(f"{gate.label} is inferred: nothing names it, but no other configured hook can match.")
+    if not session.alive or session.state == "idle":
+        step.warnings.append(f"{session.title} is not working, so nothing changes until you `resume` it.")
+    return step
+
+
+def distinct(steps: list[Step]) -> list[Step]:
+    """A change to a file serves every session that reads it, so it is made once."""
+    return list({(step.change, step.sessions[0].id if step.doors else ""): step for step in steps}.values())
+
+
+def plan_bypass(
+    context: Context,
+    targets: list[tuple[str, str]],
+    *,
+    seconds: float = DEFAULT_SECONDS,
+    once: bool = False,
+    reason: str = "",
+) -> Plan:
+    """`targets` are session ids with gate keys."""
+    check_duration(seconds)
+    requests = []
+    for session_id, key in dict.fromkeys(targets):
+        session = session_by_id(context.snapshot, session_id)
+        gate = gate_by_key(session, key)
+        requests.append(Request(context, session, gate, hook_of(session, gate), seconds, once, reason))
+    if not requests:
+        raise GatewatchError("there is no gate to bypass")
+    gates = ", ".join(dict.fromkeys(gate_title(request.gate) for request in requests))
+    titles = list({request.session.id: request.session.title for request in requests}.values())
+    what = f"{gates} in {titles[0] if len(titles) == 1 else plural(len(titles), 'session')}"
+    steps = distinct([bypass_step(request) for request in requests])
+    message = f"Granted a bypass of {what}, {requests[0].span}."
+    return plan_steps(context, "bypass", f"Bypass {what}", steps, target=gates, reason=reason, message=message)

@@ -1,0 +1,123 @@
+"""A grant as the shim sees it: a folder of doors, each naming the one kind of call that it applies to.
+
+grants.sh reads these files, and records each use in `calls`.
+"""
+
+import math
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from gatewatch.collectors.shim_log import shell_time
+from gatewatch.control import tokens
+from gatewatch.control.journal import Entry
+from gatewatch.control.shim_files import hook_id, list_hooks, spellings
+from gatewatch.model.setup import HookDef
+from gatewatch.paths import Paths, private_dir
+from gatewatch.text import encodable
+
+ANY = "*"
+
+
+class Door(Struct, frozen=True):
+    kind: str
+    hook: HookDef
+    agent: str = ""
+    """A subagent's id; empty for the session itself."""
+    tools: tuple[str, ...] = ()
+    turn: str = ANY
+    uses: str = "many"
+    """Or `once`; or `refusal`, for a note that waits for one."""
+    value: str = ""
+    extra: str = ""
+
+
+class Call(Struct):
+    time: float
+    outcome: str
+    """`begun`, and later `passed`, `refused`, `ended` or `noted`."""
+    pid: str
+    session: str
+    subagent: str
+    event: str
+    tool: str
+    call: str
+
+
+def _open_folder(paths: Paths, grant_id: str) -> Path:
+    return paths.data_dir / "grants" / grant_id
+
+
+def _shut_folder(paths: Paths, grant_id: str) -> Path:
+    """The shim's search skips names that start with a dot."""
+    return paths.data_dir / "grants" / f".{grant_id}"
+
+
+def _encode(entry: Entry, door: Door) -> bytes:
+    grant = entry.grant
+    fields = (
+        door.kind, grant.session or ANY, door.agent, door.hook.event, door.hook.plugin_root,
+        f" {' '.join(door.tools)} " if door.tools else ANY, door.turn,
+        int(grant.created) - 2, math.ceil(grant.expires), entry.boot, entry.deadline,
+        door.uses, door.value, door.extra, "end",
+    )  # fmt: skip
+    return b"".join(encodable(str(field)).replace("\0", "").encode() + b"\0" for field in fields)
+
+
+def open_doors(paths: Paths, entry: Entry, doors: Sequence[Door]) -> None:
+    """All of them open at once, or none does."""
+    list_hooks(paths, (door.hook for door in doors))
+    draft = private_dir(_shut_folder(paths, entry.grant.id))
+    files = {"calls": b""} | {
+        f"{hook_id(line)}.{number}": _encode(entry, door)
+        for number, door in enumerate(doors)
+        for line in spellings(door.hook)
+    }
+    for name, data in files.items():
+        (draft / name).touch(0o600)
+        (draft / name).write_bytes(data)
+    if entry.token:
+        private_dir(tokens.busy_folder(paths))
+        tokens.write_token(draft / "token", entry.grant)
+    draft.rename(_open_folder(paths, entry.grant.id))
+
+
+def shut_doors(paths: Paths, grant_id: str) -> None:
+    """The record of calls stays readable until `clear_away`."""
+    with suppress(FileNotFoundError):
+        _open_folder(paths, grant_id).rename(_shut_folder(paths, grant_id))
+
+
+def clear_away(paths: Paths, grant_id: str) -> None:
+    shutil.rmtree(_shut_folder(paths, grant_id), ignore_errors=True)
+
+
+def open_ids(paths: Paths) -> list[str]:
+    try:
+        return [name for name in os.listdir(paths.data_dir / "grants") if not name.startswith(".")]
+    except OSError:
+        return []
+
+
+def read_calls(paths: Paths, grant_id: str) -> list[Call]:
+    """Those that have an outcome in the order that they got it, then those that have only begun."""
+    data = b""
+    for folder in (_open_folder(paths, grant_id), _shut_folder(paths, grant_id)):
+        with suppress(OSError):
+            data = data or (folder / "calls").read_bytes()
+    finished: list[Call] = []
+    begun: dict[str, Call] = {}
+    for line in data.decode(errors="replace").split("\n")[:-1]:
+        time, *fields = line.split("\t")
+        with suppress(TypeError, ValueError):  # A full disk can cut a line short.
+            call = Call(shell_time(time), *fields)
+            if call.outcome == "begun":
+                begun[call.pid] = call
+            else:
+                begun.pop(call.pid, None)
+                finished.append(call)
+    return [*finished, *begun.values()]

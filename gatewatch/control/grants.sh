@@ -1,0 +1,222 @@
+# shellcheck shell=bash disable=SC2034,SC2154 # shares its variables with shim.sh
+# What the shim does when a grant names this hook. If anything here fails, the real hook decides.
+#
+# A grant is a folder under grants/. Each door in it names one hook, event and session; `calls` records its use.
+
+gw_grant='' gw_note='' gw_token='' gw_lock='' gw_marker=''
+
+# Reads a door, whose fields each end in a NUL. One that is cut short or has lost a field is no door.
+gw_load() {
+  for gw_name in kind session agent event root tools turn from until boot deadline uses value extra end; do
+    IFS= read -r -d '' "gw_door_$gw_name" || return
+  done <"$1"
+  gw_pattern='^([1-9][0-9]{0,11}:){3}$'
+  [[ $gw_door_end == end && $gw_door_from:$gw_door_until:$gw_door_deadline: =~ $gw_pattern ]]
+}
+
+# The time since boot is checked too, since the wall clock can be set back.
+gw_in_time() {
+  gw_now=${EPOCHREALTIME:-$(date +%s)} gw_now=${gw_now%%[.,]*}
+  ((gw_door_from <= gw_now && gw_now < gw_door_until)) || return
+  [[ $gw_door_boot == none ]] && return
+  read -r gw_text </proc/sys/kernel/random/boot_id && [[ $gw_text == "$gw_door_boot" ]] || return
+  read -r gw_text _ </proc/uptime && ((${gw_text%.*} < gw_door_deadline))
+}
+
+gw_fits() {
+  gw_text=$gw_head gw_turn=''
+  gw_field gw_turn prompt_id
+  [[ $gw_door_session == "$gw_session" || $gw_door_session == '*' ]] &&
+    [[ $gw_door_agent == "$gw_agent" || $gw_door_agent == '*' ]] &&
+    [[ $gw_door_event == "$gw_event" ]] &&
+    [[ $gw_door_root == "${CLAUDE_PLUGIN_ROOT-}" || $gw_door_root -ef ${CLAUDE_PLUGIN_ROOT-} || $gw_door_root == '*' ]] &&
+    [[ $gw_door_tools == *" $gw_tool "* || $gw_door_tools == '*' ]] &&
+    [[ $gw_door_turn == "$gw_turn" || $gw_door_turn == '*' ]] &&
+    gw_in_time
+}
+
+gw_record() {
+  gw_now=${EPOCHREALTIME:-$(date +%s)}
+  [[ -f $1/calls ]] && printf '%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n' \
+    "$gw_now" "$2" $$ "$gw_session" "$gw_agent" "$gw_event" "$gw_tool" "$gw_call" >>"$1/calls"
+}
+
+# Of parallel calls, only one can create `spent`. A call that cannot be recorded gets nothing.
+gw_claim() {
+  [[ $2 == many ]] || (umask 077 && set -C && : >"$1/spent") || return
+  gw_record "$1" begun
+}
+
+# Loads the first door of the kind $1 that fits this call, and runs the rest of the arguments on its grant.
+gw_try() {
+  for gw_door in "${gw_doors[@]}"; do
+    gw_load "$gw_door" && [[ $gw_door_kind == "$1" && ! -e ${gw_door%/*}/spent ]] && gw_fits &&
+      "$2" "${gw_door%/*}" && return
+  done
+  return 1
+}
+
+gw_end_turn() {
+  # A subagent's end leaves the grant for its parent.
+  if [[ $gw_agent ]]; then gw_claim "$1" many; else gw_claim "$1" once; fi || return
+  gw_record "$1" ended
+  gw_write_log ended
+  printf '{"continue":false,"stopReason":"%s"}\n' "$gw_door_value"
+  [[ $gw_event == *Stop ]] && exit 0
+  # Without exit status 2, the client would run the tool before it ends the turn.
+  printf '%s\n' "$gw_door_extra" >&8
+  exit 2
+}
+
+gw_bypass() {
+  gw_claim "$1" "$gw_door_uses" && gw_grant=$1 gw_skip=yes
+}
+
+gw_disable() {
+  gw_claim "$1" many && export "${gw_door_value?}" && gw_grant=$1
+}
+
+# A token file is seen by every session in the project. So a granted call holds a lock while the file is there,
+# and every other call of the hook leaves a marker while it runs. Each side waits two seconds for the other.
+
+gw_alive() {
+  for gw_file; do
+    gw_text=''
+    read -r gw_text <"$gw_file" && kill -0 "$gw_text" && return
+    [[ $gw_text ]] && rm -f "$gw_file"
+  done
+  return 1
+}
+
+gw_pause() {
+  ((gw_pauses++ < 40)) && sleep 0.05
+}
+
+gw_sign() {
+  (umask 077 && set -C && echo $$ >"$1")
+}
+
+gw_take_token() {
+  [[ -e $gw_busy.placed ]] && rm -f "$gw_token" && rm -f "$gw_busy.placed"
+  [[ -e $gw_token.gatewatch-kept || -L $gw_token.gatewatch-kept ]] && mv -n "$gw_token.gatewatch-kept" "$gw_token"
+}
+
+gw_place_token() {
+  gw_take_token
+  [[ -d $gw_token ]] && return 1
+  if [[ -e $gw_token || -L $gw_token ]]; then mv -f "$gw_token" "$gw_token.gatewatch-kept" || return; fi
+  # -p keeps the prepared file's time, which lies ahead of any file that the gate may refresh.
+  gw_sign "$gw_busy.placed" && mkdir -p "${gw_token%/*}" && cp -p "$1/token" "$gw_token"
+}
+
+gw_use_token() {
+  gw_token=$gw_door_value gw_busy=$gw_dir/busy/$gw_door_extra gw_pauses=0
+  until gw_sign "$gw_busy.lock"; do
+    gw_alive "$gw_busy.lock"
+    gw_pause || return
+  done
+  gw_lock=$gw_busy.lock
+  while gw_alive "$gw_busy".other.*; do gw_pause || break; done
+  ! gw_alive "$gw_busy".other.* && gw_claim "$1" "$gw_door_uses" && gw_grant=$1 && gw_place_token "$1" && return
+  gw_take_token
+  rm -f "$gw_lock"
+  gw_lock=''
+  return 1
+}
+
+gw_keep_clear_of_tokens() {
+  gw_pauses=0 gw_markers=()
+  for gw_door in "${gw_doors[@]}"; do
+    gw_load "$gw_door" && [[ $gw_door_kind == token ]] || continue
+    gw_token=$gw_door_value gw_busy=$gw_dir/busy/$gw_door_extra gw_marker=$gw_dir/busy/$gw_door_extra.other.$$
+    gw_markers+=("$gw_marker")
+    while gw_sign "$gw_marker"; gw_alive "$gw_busy.lock" && ((gw_pauses < 40)); do
+      rm -f "$gw_marker"
+      gw_pause
+    done
+    gw_take_token
+  done
+}
+
+gw_await_note() {
+  gw_hold=yes gw_note=$1 gw_note_when=$gw_door_uses gw_note_json=$gw_door_value gw_note_text=$gw_door_extra
+}
+
+# Puts $2 right after the first match of $1 in the output.
+gw_insert() {
+  [[ $gw_output =~ $1 ]] || return
+  gw_text=${BASH_REMATCH[0]}
+  gw_output=${gw_output%%"$gw_text"*}$gw_text$2${gw_output#*"$gw_text"}
+}
+
+gw_append_to() {
+  gw_insert "$gw_key$1$gw_is"'"([^"\]|\\.)+' "\\n$gw_note_json"
+}
+
+gw_explain_json() {
+  gw_append_to "$1" && return
+  gw_says "$1" '' && { gw_insert "$gw_key$1$gw_is\"" "Blocked by hook\\n$gw_note_json"; return; }
+  gw_insert "$gw_key$2$gw_is"'"[a-z]+"' ",\"$1\":\"Blocked by hook\\n$gw_note_json\""
+}
+
+gw_add_context() {
+  gw_part="\"hookSpecificOutput\":{\"hookEventName\":\"$gw_event\",\"additionalContext\":\"$gw_note_json\"}"
+  gw_pattern='^[[:space:]]*([{][[:space:]]*[}][[:space:]]*)?$'
+  if [[ $gw_output =~ $gw_pattern ]]; then
+    gw_output="{$gw_part}"
+  elif ! gw_is_json; then
+    return 1
+  elif gw_says additionalContext ''; then
+    gw_append_to additionalContext
+  elif gw_says hookSpecificOutput ''; then
+    gw_insert "${gw_key}hookEventName$gw_is\"$gw_event\"" ",\"additionalContext\":\"$gw_note_json\""
+  else
+    gw_insert '[{]' "$gw_part,"
+  fi
+}
+
+# Anything printed beside a gate's JSON voids its deny, so the note only ever goes inside that JSON.
+# It fails where the note would not reach the agent or could change the verdict; a later call then carries it.
+gw_add_note() {
+  [[ $gw_async != yes && $gw_output != *'"updated'* ]] && ! gw_says continue false || return
+  if gw_json_blocks; then
+    [[ $gw_event != UserPromptSubmit ]] || return
+    if gw_says permissionDecision '"deny"'; then gw_explain_json permissionDecisionReason permissionDecision
+    elif gw_says decision '"block"'; then gw_explain_json reason decision
+    else gw_append_to additionalContext; fi
+  elif [[ $gw_status == 2 ]]; then
+    [[ $gw_event != UserPromptSubmit ]] && gw_note_stderr=yes
+  else
+    # On a passing Stop, added context would force another round.
+    [[ $gw_status == 0 && $gw_note_when == once && $gw_event != *Stop ]] && gw_add_context
+  fi
+}
+
+gw_release_output() {
+  gw_original=$gw_output gw_note_stderr=''
+  if gw_add_note && gw_claim "$gw_note" once; then
+    printf %s "$gw_output" >&7
+    [[ $gw_note_stderr ]] && printf '\n%s\n' "$gw_note_text" >&8
+    gw_record "$gw_note" noted
+  else
+    printf %s "$gw_original" >&7
+  fi
+  gw_output=$gw_original
+}
+
+gw_after_hook() {
+  [[ $gw_lock ]] && { gw_take_token; rm -f "$gw_lock"; }
+  [[ $gw_marker ]] && rm -f "${gw_markers[@]}"
+  [[ $gw_grant ]] || return
+  if [[ $gw_verdict == block ]]; then gw_record "$gw_grant" refused; else gw_record "$gw_grant" passed; fi
+  [[ $gw_verdict == pass ]] && gw_verdict=bypassed
+}
+
+gw_before_hook() {
+  gw_granted=yes
+  gw_try end-turn gw_end_turn
+  gw_try disable gw_disable
+  [[ $gw_grant ]] || gw_try bypass gw_bypass || gw_try token gw_use_token
+  [[ $gw_skip || $gw_lock ]] || gw_keep_clear_of_tokens
+  gw_try note gw_await_note
+}

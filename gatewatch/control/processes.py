@@ -1,0 +1,196 @@
+"""Signals a client or one of its hooks. A pid's start time is checked before every signal."""
+
+import os
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import psutil
+
+from gatewatch.control.bypass import refuse_managed
+from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.select import live_session
+from gatewatch.control.steps import reach_of
+from gatewatch.control.terminal import pane_of
+from gatewatch.errors import GatewatchError
+from gatewatch.masking import mask
+from gatewatch.model.process import Child, Process
+from gatewatch.model.session import Session
+from gatewatch.model.setup import HookDef
+from gatewatch.text import one_line
+
+_PATIENCE = 3.0
+# Setting the clock moves a start time, but only by whole seconds.
+_SAME_START = 0.005
+
+
+def _checked(known: Process | Child) -> psutil.Process:
+    with suppress(psutil.Error):
+        process = psutil.Process(known.pid)
+        if abs(process.create_time() - known.started) < _SAME_START and _runs(process):
+            return process
+    raise GatewatchError(f"pid {known.pid} is no longer the process that was meant, so no signal was sent")
+
+
+def _runs(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _signal(processes: Sequence[psutil.Process], number: signal.Signals) -> bool:
+    """Whether they all end soon. psutil compares the start time once more."""
+    for process in processes:
+        try:
+            process.send_signal(number)
+        except psutil.NoSuchProcess:
+            continue
+        except psutil.AccessDenied:
+            raise GatewatchError(f"pid {process.pid} belongs to another user") from None
+    deadline = time.monotonic() + _PATIENCE
+    while any(map(_runs, processes)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return not any(map(_runs, processes))
+
+
+def _end(processes: Sequence[psutil.Process], what: str) -> Outcome:
+    if _signal(processes, signal.SIGTERM) or _signal(processes, signal.SIGKILL):
+        return Outcome(f"{what} has ended.")
+    return Outcome(f"{what} survived SIGKILL; it may be waiting for a disk.", result="no effect")
+
+
+def _process_of(session: Session) -> Process:
+    if session.process is None:
+        raise GatewatchError(f"the process of {session.title} is not known")
+    return session.process
+
+
+def _own_process(session: Session) -> Process:
+    process = _process_of(session)
+    if process.shared:
+        raise GatewatchError(
+            f"{session.title} runs in a daemon (pid {process.pid}) that serves other sessions too, so it gets no "
+            "signal. What works: Esc in the session's own terminal, or `kill --hook` for a hung hook"
+        )
+    return process
+
+
+def plan_interrupt(context: Context, session_id: str) -> Plan:
+    session = live_session(context.snapshot, session_id)
+    process = _own_process(session)
+    if session.state == "idle":
+        raise GatewatchError(f"{session.title} is idle, so there is nothing to interrupt; `kill` ends the client")
+    pane = None if process.headless else pane_of(session)
+
+    def apply(_: Context) -> Outcome:
+        client = _checked(process)
+        if pane:
+            pane.press("Escape")
+            return Outcome(f"Pressed Esc in {session.title}.")
+        if _signal([client], signal.SIGINT):
+            return Outcome(f"{session.title} was interrupted and has exited.")
+        return Outcome(f"{session.title} got SIGINT and still runs; `kill` ends it.", result="pending")
+
+    change = f"Press Esc in tmux pane {process.tmux}" if pane else f"Send SIGINT to pid {process.pid}"
+    warnings = [] if pane else ["The client may exit, with status 0 although its work is unfinished."]
+    title, target = f"Interrupt {session.title}", f"pid {process.pid}"
+    return Plan("interrupt", title, [change], [reach_of(session)], apply, warnings, [session.id], target)
+
+
+def _hook_behind(session: Session, child: Child) -> HookDef | None:
+    """A hook runs as `sh -c COMMAND`, unless the shell has replaced itself with that command."""
+    for hook in session.setup.hooks:
+        spellings = {hook.command, hook.resolved}
+        with suppress(ValueError):
+            spellings.add(" ".join(shlex.split(hook.resolved)))
+        if any(line and f" {child.command}".endswith(f" {mask(line)}") for line in spellings):
+            return hook
+    return None
+
+
+def running_hooks(session: Session) -> dict[int, HookDef | None]:
+    """By pid: those that the shim's log shows, and else children that run a configured hook."""
+    children = {child.pid: child for child in _process_of(session).children}
+    logged = {run.pid: gate.definition for gate in session.gates for run in gate.running if run.pid}
+    if logged or _process_of(session).shared:
+        # A shared daemon's children may be any session's, so only a pid that the operator names will do there.
+        return logged
+    found = {pid: hook for pid, child in children.items() if (hook := _hook_behind(session, child))}
+    return {pid: hook for pid, hook in found.items() if children[pid].parent not in found}
+
+
+def find_hung_hook(session: Session) -> int:
+    found, children = running_hooks(session), _process_of(session).children
+    if len(found) == 1:
+        return next(iter(found))
+    candidates = [child for child in children if child.pid in found or not found]
+    listed = "".join(f"\n  {child.pid}  {one_line(child.command, 120)}" for child in candidates[:20])
+    problem = f"{len(found)} hooks of {session.title} are running" if found else f"no hook of {session.title} is seen"
+    raise GatewatchError(f"{problem}; name a process with --pid:{listed}" if listed else f"{problem} to be running")
+
+
+def _plan_kill_hook(session: Session, pid: int) -> Plan:
+    client, logged = _checked(_process_of(session)), {run.pid for gate in session.gates for run in gate.running}
+    target = next((child for child in client.children(recursive=True) if child.pid == pid), None)
+    try:
+        if target is None:
+            raise psutil.NoSuchProcess(pid)
+        child = Child(pid, target.ppid(), target.create_time(), mask(" ".join(target.cmdline())))
+    except psutil.Error:
+        raise GatewatchError(f"pid {pid} is not a running child of {session.title}") from None
+    hook = running_hooks(session).get(pid) or _hook_behind(session, child)
+    refuse_managed(session, hook)
+    name = one_line(hook.command if hook else child.command, 100)
+
+    def apply(_: Context) -> Outcome:
+        root = _checked(child)
+        with suppress(psutil.NoSuchProcess):
+            return _end([root, *root.children(recursive=True)], f"{name} (pid {pid})")
+        return Outcome(f"{name} (pid {pid}) had ended already.")
+
+    warnings = ["The client takes a killed hook for a failed one, and goes on: this one call or stop is not checked."]
+    if not hook and pid not in logged:
+        warnings.append("This process is not known to be a hook.")
+    if _process_of(session).shared:
+        warnings.append("Its parent serves several sessions; make sure that it is this session's hook.")
+    change = f"End {name} (pid {pid}) and its children with SIGTERM, then SIGKILL"
+    title = f"Kill a hook of {session.title}"
+    return Plan("kill", title, [change], [reach_of(session)], apply, warnings, [session.id], f"hook {name}")
+
+
+def _stop_by_command(session: Session, process: Process) -> Outcome:
+    """The client's own program is used, since the one on the PATH may be another."""
+    client = _checked(process)
+    program = client.exe() if os.path.basename(client.exe()) not in ("node", "bun") else process.stop_command[0]
+    command, env = [program, *process.stop_command[1:]], os.environ | {"CLAUDE_CONFIG_DIR": session.config_dir}
+    try:
+        done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    except subprocess.TimeoutExpired:
+        raise GatewatchError(f"`{shlex.join(process.stop_command)}` did not finish in 30 s") from None
+    if done.returncode:
+        raise GatewatchError(f"`{shlex.join(process.stop_command)}` failed: {done.stderr.decode(errors='replace')}")
+    return Outcome(f"{session.title} was stopped.")
+
+
+def plan_kill(context: Context, session_id: str, hook_pid: int | None = None) -> Plan:
+    session = live_session(context.snapshot, session_id)
+    if hook_pid is not None:
+        return _plan_kill_hook(session, hook_pid)
+    process = _own_process(session)
+
+    def apply(_: Context) -> Outcome:
+        if process.stop_command:
+            return _stop_by_command(session, process)
+        return _end([_checked(process)], f"{session.title} (pid {process.pid})")
+
+    change = f"End pid {process.pid} with SIGTERM, then SIGKILL after {_PATIENCE:.0f} s"
+    change = f"Run `{shlex.join(process.stop_command)}`" if process.stop_command else change
+    warnings = [
+        f"Work in progress is lost; `gatewatch resume {session.id[:8]}` tells how to go on from the transcript."
+    ]
+    title, target = f"Kill {session.title}", f"pid {process.pid}"
+    return Plan("kill", title, [change], [reach_of(session)], apply, warnings, [session.id], target)

@@ -1,0 +1,81 @@
+"""Takes one hook entry out of its settings file, and puts it back."""
+
+from pathlib import Path
+from typing import Any
+
+from gatewatch.control.journal import Removal
+from gatewatch.control.settings_edit import Settings, edit_settings, read_settings
+from gatewatch.errors import GatewatchError
+from gatewatch.model.setup import HookDef
+from gatewatch.paths import Paths
+
+
+def _options(group: object) -> dict[str, Any] | None:
+    if isinstance(group, dict) and isinstance(group.get("hooks"), list):
+        return {key: value for key, value in group.items() if key != "hooks"}
+    return None
+
+
+def _groups(settings: Settings, removal: Removal) -> list[int]:
+    """Those with the same matcher, the nearest to the original place first."""
+    groups = settings.get("hooks", removal.event)
+    found = [
+        at for at, group in enumerate(groups if isinstance(groups, list) else []) if _options(group) == removal.group
+    ]
+    return sorted(found, key=lambda at: abs(at - removal.position[0]))
+
+
+def _find(settings: Settings, removal: Removal) -> tuple[int, int] | None:
+    for group in _groups(settings, removal):
+        entries = settings.get("hooks", removal.event, group, "hooks")
+        if removal.entry in entries:
+            return group, entries.index(removal.entry)
+    return None
+
+
+def _is_entry_of(entry: object, hook: HookDef) -> bool:
+    texts = [entry.get(key) for key in ("command", "url", "prompt", "tool")] if isinstance(entry, dict) else []
+    return any(isinstance(text, str) and text and text in hook.command for text in texts)
+
+
+def prepare_removal(hook: HookDef) -> Removal:
+    """Changes nothing yet."""
+    settings, (group, index) = read_settings(Path(hook.source)), hook.position
+    place = ("hooks", hook.event, group)
+    entry, options = settings.get(*place, "hooks", index), _options(settings.get(*place))
+    if options is None or not _is_entry_of(entry, hook):
+        raise GatewatchError(f"{hook.source} has changed and no longer has that hook in its place; try again")
+    before = settings.to_bytes()
+    settings.delete((*place, "hooks"), index)
+    return Removal(hook.source, hook.event, options, hook.position, entry, before, settings.to_bytes())
+
+
+def take_out(paths: Paths, removal: Removal) -> None:
+    def change(settings: Settings) -> None:
+        if settings.saved == removal.before:
+            settings.load(removal.after)
+        elif found := _find(settings, removal):
+            settings.delete(("hooks", removal.event, found[0], "hooks"), found[1])
+        else:
+            raise GatewatchError(f"{removal.file} no longer has that hook")
+
+    edit_settings(paths, Path(removal.file), change)
+
+
+def put_back(paths: Paths, removal: Removal) -> None:
+    """Does nothing if the entry is there already, or if the file's folder is gone."""
+
+    def change(settings: Settings) -> None:
+        place = ("hooks", removal.event)
+        if settings.saved == removal.after:
+            settings.load(removal.before)
+        elif _find(settings, removal):
+            return
+        elif groups := _groups(settings, removal):
+            settings.insert((*place, groups[0], "hooks"), removal.position[1], removal.entry)
+        else:
+            settings.insert(place, removal.position[0], {**removal.group, "hooks": [removal.entry]})
+
+    if Path(removal.file).parent.is_dir():
+        # No backup: a full state folder must not keep a gate open.
+        edit_settings(paths, Path(removal.file), change, back_up=False)

@@ -1,0 +1,73 @@
+"""Ends grants early."""
+
+from collections.abc import Sequence
+
+from gatewatch.control import doors, journal
+from gatewatch.control.files import locked
+from gatewatch.control.lifecycle import close_grant
+from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.errors import GatewatchError
+from gatewatch.model.grants import Grant
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.text import plural
+
+
+def whom(snapshot: Snapshot, grant: Grant) -> str:
+    if grant.session is None:
+        return "all sessions"
+    session = snapshot.session(grant.session)
+    return session.title if session else grant.session[:8]
+
+
+def _describe(snapshot: Snapshot, grant: Grant) -> str:
+    return f"{grant.id}  {grant.kind} of {grant.label} in {whom(snapshot, grant)}"
+
+
+def find_grant(snapshot: Snapshot, text: str) -> Grant:
+    """By its id, or the start of it."""
+    found = [grant for grant in snapshot.grants if text and grant.id.startswith(text)]
+    if len(found) == 1:
+        return found[0]
+    if not snapshot.grants:
+        raise GatewatchError(f"no grant fits {text!r}; none is in force")
+    listed = "".join(f"\n  {_describe(snapshot, grant)}" for grant in found or snapshot.grants)
+    raise GatewatchError(f"{plural(len(found), 'grant')} fit {text!r}; name one of these:{listed}")
+
+
+def revoke_grants(context: Context, grant_ids: Sequence[str] | None) -> int:
+    """None means all. One that cannot be undone does not keep the others open."""
+    paths, revoked, failures = context.paths, 0, []
+    if grant_ids is None:
+        grant_ids = sorted({*journal.ids(paths), *doors.open_ids(paths)})
+    for grant_id in grant_ids:
+        try:
+            doors.shut_doors(paths, grant_id)
+            with locked(journal.folder(paths)):
+                if entry := journal.load(paths, grant_id):
+                    close_grant(paths, context.db, entry, "revoked", context.snapshot, context.actor)
+                    revoked += 1
+        except (OSError, ValueError, GatewatchError) as error:
+            failures.append(str(error))
+    if failures:
+        raise GatewatchError("\n".join(failures))
+    return revoked
+
+
+def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
+    snapshot = context.snapshot
+    grants = list({grant.id: grant for grant in (find_grant(snapshot, text) for text in grant_ids)}.values())
+    if not grants:
+        raise GatewatchError("no grant is in force")
+
+    def apply(context: Context) -> Outcome:
+        return Outcome(f"Revoked {plural(revoke_grants(context, [grant.id for grant in grants]), 'grant')}.")
+
+    return Plan(
+        "revoke",
+        f"Revoke {plural(len(grants), 'grant')}",
+        [f"End {_describe(snapshot, grant)}" for grant in grants],
+        list(dict.fromkeys(whom(snapshot, grant) for grant in grants)),
+        apply,
+        sessions=list(dict.fromkeys(grant.session for grant in grants if grant.session)),
+        target=", ".join(dict.fromkeys(grant.label for grant in grants)),
+    )

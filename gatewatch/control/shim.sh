@@ -1,0 +1,198 @@
+#!/bin/bash -p
+# gatewatch's shim. Claude Code runs it as CLAUDE_CODE_SHELL_PREFIX, with one command line.
+# Do not delete it while a running session names it: that session would lose every hook and its Bash tool.
+#
+# A listed hook is run unchanged and logged, unless a grant says otherwise. Any other line is only run.
+# It is Bash because dash drops variables with names such as `my-key`; -p keeps BASH_ENV out.
+# Variables start with gw_, so that none overwrites one that the hook inherits.
+
+gw_dir=${0%/*} gw_line=$1 gw_locale=${LC_ALL-}
+gw_log=$gw_dir/log/hooks.log
+gw_hook='' gw_input='' gw_skip='' gw_hold='' gw_granted=''
+gw_key='[{,][[:space:]]*"' gw_is='"[[:space:]]*:[[:space:]]*'
+LC_ALL=C
+
+# Replaces this process with the line, run by the given shell or by the user's own prefix.
+gw_become() {
+  [[ $gw_skip ]] && exit 0
+  { LC_ALL=$gw_locale; } 2>/dev/null
+  gw_prefix=${GATEWATCH_CHAINED_PREFIX:-${GATEWATCH_INHERITED_PREFIX-}}
+  case $gw_prefix in
+    '') exec "$@" -c "$gw_line" ;;
+    ?*' -'*) exec /bin/sh -c "exec \"\$0\" -${gw_prefix##* -} \"\$1\"" "${gw_prefix% -*}" "$gw_line" ;;
+    *) exec "$gw_prefix" "$gw_line" ;;
+  esac
+}
+
+# The Bash tool, an MCP server, the status line, or a hook that is not listed yet.
+gw_pass_on() {
+  if [[ -z ${CLAUDE_PROJECT_DIR-} || $gw_line == 'source '*/shell-snapshots/* || $gw_line == *'&& pwd -P >| '*-cwd* ]]; then
+    [[ ${SHELL-} == *bash* || ${SHELL-} == *zsh* ]] && gw_become "$SHELL"
+  fi
+  # A hook has already been through /bin/sh, so a name that dash would drop marks an MCP server.
+  gw_has_odd_names 2>/dev/null </proc/$$/environ && gw_become "$BASH" --norc -p
+  gw_become /bin/sh
+}
+
+gw_has_odd_names() {
+  while IFS= read -r -d '' gw_text; do
+    [[ ${gw_text%%=*} == *[!A-Za-z0-9_]* || $gw_text == [0-9]* ]] && return
+  done
+  return 1
+}
+
+gw_find_hook() {
+  for gw_file in "$gw_dir/hooks/${#gw_line}-"*; do
+    IFS= read -r -d '' gw_text <"$gw_file" && [[ $gw_text == "$gw_line" ]] && gw_hook=${gw_file##*/} && return
+  done
+  return 1
+}
+
+# Sets the variable $1 to the string under the key $2 in $gw_text.
+gw_field() {
+  gw_pattern=$gw_key$2$gw_is'"([^"\[:cntrl:]]+)"'
+  [[ $gw_text =~ $gw_pattern ]]
+  printf -v "$1" %s "${BASH_REMATCH[1]-}"
+}
+
+# The client's own keys come before the tool's input, whose keys the agent chooses.
+gw_parse_input() {
+  gw_session='' gw_agent='' gw_event='' gw_tool='' gw_call=''
+  gw_text=${gw_input:0:8192}
+  gw_pattern='"tool_input"[[:space:]]*:.*'
+  [[ $gw_text =~ $gw_pattern ]] && gw_text=${gw_text:0:${#gw_text}-${#BASH_REMATCH}}
+  gw_head=${gw_text%%'"last_assistant_message"'*} gw_text=$gw_head
+  gw_field gw_session session_id
+  gw_field gw_event hook_event_name
+  [[ $gw_text == *'"agent_id"'* ]] && gw_field gw_agent agent_id
+  if [[ $gw_text == *'"tool_name"'* ]]; then
+    gw_field gw_tool tool_name
+    gw_text=${gw_input:${#gw_input}>400?${#gw_input}-400:0}
+    [[ $gw_text == *'"tool_use_id"'* ]] && gw_text=,\"tool_use_id\"${gw_text##*'"tool_use_id"'} && gw_field gw_call tool_use_id
+  fi
+  [[ $gw_session && $gw_event ]]
+}
+
+gw_write_log() {
+  gw_now=${EPOCHREALTIME:-$(date +%s)} gw_text=${CLAUDE_PLUGIN_ROOT-}
+  [[ -e $gw_log ]] || (umask 077 && : >>"$gw_log")
+  printf '%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n' "$gw_now" "$gw_began" "$1" $$ "$gw_session" "$gw_agent" \
+    "$gw_event" "$gw_hook" "$gw_tool" "$gw_call" "${gw_text//[[:cntrl:]]/ }" >>"$gw_log"
+}
+
+gw_says() {
+  gw_pattern=$gw_key$1$gw_is$2
+  [[ $gw_output =~ $gw_pattern ]]
+}
+
+gw_is_json() {
+  gw_pattern='^[[:space:]]*[{].*[}][[:space:]]*$'
+  [[ $gw_output =~ $gw_pattern ]]
+}
+
+gw_json_blocks() {
+  gw_is_json || return
+  gw_says decision '"block"' && return
+  gw_says hookEventName "\"$gw_event\"" || return
+  case $gw_event in
+    PreToolUse) gw_says permissionDecision '"deny"' ;;
+    PermissionRequest) gw_says behavior '"deny"' ;;
+    Stop | SubagentStop) gw_says additionalContext '"[^"]' ;;
+    *) return 1 ;;
+  esac
+}
+
+# Reads the copy of the hook's output, and returns 10 if it is a JSON block or 11 if it says async.
+# The end is marked in the stream, because a background child of the hook may hold the pipe for hours.
+gw_read_output() {
+  gw_output='' gw_async='' gw_rounds=0 gw_grace=0.1
+  while IFS= read -r -d '}' gw_part && [[ $gw_part != *"$gw_mark"* ]]; do
+    gw_output+="$gw_part}"
+    if [[ -z $gw_async ]]; then
+      gw_async=no
+      gw_says async true && gw_async=yes
+      [[ $gw_async == yes && $gw_hold ]] && printf %s "$gw_output" >&7 && gw_output=''
+    fi
+  done
+  gw_output+=${gw_part%"$gw_mark"*} gw_part=${gw_part##*"$gw_mark"}
+  gw_status=${gw_part% *} gw_tee=${gw_part#* }
+  ((BASH_VERSINFO[0] < 4)) && gw_grace=1
+  # Let tee finish. If the pipe stays open, go on once tee sleeps with nothing left to pass on.
+  while ((gw_rounds < 50)); do
+    gw_part='' gw_text=''
+    IFS= read -r -d '' -t $gw_grace gw_part
+    gw_result=$? gw_output+=$gw_part
+    ((gw_result == 1)) && break
+    ((gw_result == 0)) && continue
+    read -r _ _ gw_text _ <"/proc/$gw_tee/stat"
+    [[ -z $gw_part && $gw_text != [RDT] ]] && break
+    ((gw_rounds += ${#gw_part} && ${#gw_part} < 4096 ? 10 : 1))
+  done
+  [[ $gw_async == yes ]] || { gw_says async true && gw_async=yes; }
+  [[ $gw_hold ]] && gw_release_output
+  [[ $gw_async == yes ]] && return 11
+  gw_json_blocks && return 10
+}
+
+# Runs the hook. Its output goes to the client (7) as it comes, unless a note is to be added.
+gw_run_hook() {
+  exec 6< <(exec 7>&- 8>&- && printf %s "$gw_input")
+  if [[ $gw_hold ]]; then exec 9>&1; else exec 9> >(trap '' PIPE && exec tee /dev/fd/5 5>&1 >&7 6<&- 8>&-); fi
+  gw_tee=$!
+  (gw_become /bin/sh) <&6 >&9 2>&8 6<&- 7>&- 8>&- 9>&-
+  gw_status=$?
+  exec 6<&- 9>&-
+  trap '' PIPE
+  printf '%s%d %d}' "$gw_mark" $gw_status "$gw_tee"
+  return $gw_status
+}
+
+gw_finish() {
+  gw_verdict=$1
+  [[ $gw_granted ]] && gw_after_hook
+  gw_write_log "$gw_verdict"
+}
+
+{ gw_find_hook && hash cat tee && [[ -e /dev/fd/1 ]]; } 2>/dev/null || gw_pass_on
+
+# From here on the client's stderr is 8, so that no error of the shim's own can reach it.
+exec 8>&2 2>/dev/null
+trap : XFSZ
+gw_began=${EPOCHREALTIME:-$(date +%s)} gw_mark=gatewatch-$$-$RANDOM:
+
+if IFS= read -r -d '' -n 2048 gw_input; then
+  if [[ ${#gw_input} != 2048 || $gw_input != '{'*'"session_id"'* ]]; then
+    # Not the client's JSON. It may hold NULs, which no variable can, so it is streamed.
+    exec 6<&0
+    exec < <(exec 8>&- && printf %s "$gw_input" && { ((${#gw_input} == 2048)) || printf '\0'; } && exec cat <&6)
+    exec 2>&8 6<&- 8>&-
+    gw_become /bin/sh
+  fi
+  gw_text=$(cat && echo .)
+  gw_input+=${gw_text%.}
+fi
+if ! gw_parse_input; then
+  exec < <(exec 8>&- && printf %s "$gw_input")
+  exec 2>&8 8>&-
+  gw_become /bin/sh
+fi
+
+exec 7>&1
+trap 'gw_finish timeout; trap - TERM; kill -TERM $$' TERM
+gw_doors=("$gw_dir"/grants/*/"$gw_hook".*)
+# shellcheck source=grants.sh
+[[ -e ${gw_doors[0]} ]] && . "$gw_dir/grants.sh" && gw_before_hook
+
+gw_write_log started
+gw_run_hook | gw_read_output
+gw_results=("${PIPESTATUS[@]}")
+case ${gw_results[0]}:${gw_results[1]} in
+  *:11) gw_finish pass ;;
+  2:* | *:10) gw_finish block ;;
+  0:*) gw_finish pass ;;
+  *) gw_finish crash ;;
+esac
+
+# Two files of about 4 MB are kept. Measuring one costs a process, so it is done now and then.
+((RANDOM % 64)) || find "$gw_log" -size +8192 -exec mv -f {} "$gw_log.1" \;
+exit "${gw_results[0]}"

@@ -1,0 +1,57 @@
+"""Whether the shim can act on a session, and if not, why."""
+
+import os
+from typing import Literal, NamedTuple
+
+from gatewatch.collectors.shim_log import ShimLog
+from gatewatch.control.shim_files import PREFIX, shim_path
+from gatewatch.model.session import Session
+from gatewatch.model.setup import HookDef
+from gatewatch.paths import Paths
+
+WITHOUT_THE_SHIM = (
+    "What works there: `bypass` for a gate that has a `token` in a [[gate]] block of the config, "
+    "`supervisor restart`, `interrupt`, `kill` and `resume`"
+)
+
+
+class ShimStatus(NamedTuple):
+    state: Literal["installed", "absent", "missing", "overridden", "unreachable"]
+    cause: str = ""
+    """Why it is not `installed`."""
+
+
+def shim_status(paths: Paths, session: Session) -> ShimStatus:
+    """What the session's settings say. `has_run` tells whether the client has obeyed them."""
+    if not session.shim_reaches:
+        return ShimStatus("unreachable", f"the shim does not reach {session.agent} sessions")
+    if not session.config_dir:
+        return ShimStatus("unreachable", "the session's config folder is not watched; name it with --claude-dir")
+    prefix, shim = session.setup.env.get(PREFIX), shim_path(paths)
+    user_settings = os.path.join(session.config_dir, "settings.json")
+    if prefix and prefix.value == str(shim):
+        if os.access(shim, os.X_OK):
+            return ShimStatus("installed")
+        return ShimStatus("missing", f"{shim} is missing, so no hook runs")
+    if prefix and prefix.source not in (user_settings, "environment"):
+        return ShimStatus("overridden", f"{PREFIX} in {prefix.source} overrides the shim; take it out of there")
+    if session.setup.files and user_settings not in session.setup.files:
+        return ShimStatus("overridden", "the client was started with --setting-sources that leave out `user`")
+    return ShimStatus("absent", "the shim is not installed")
+
+
+def has_run(paths: Paths, session: Session) -> bool:
+    return ShimLog(paths).mentions(session.id)
+
+
+def veto_hooks(session: Session) -> list[HookDef]:
+    """ConfigChange hooks. One that blocks makes the running client ignore a settings edit, silently."""
+    return [hook for hook in session.setup.hooks if hook.event == "ConfigChange" and not hook.skipped]
+
+
+def veto_warning(session: Session) -> str:
+    """Empty if nothing can veto."""
+    hooks = veto_hooks(session)
+    if not hooks:
+        return ""
+    return f"a ConfigChange hook ({hooks[0].command}, in {hooks[0].source}) can veto the settings change"

@@ -1,0 +1,58 @@
+"""A plan made of grants: all of them open, or none stays open."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from gatewatch.control.doors import Door
+from gatewatch.control.install import ShimNeed
+from gatewatch.control.journal import Entry
+from gatewatch.control.lifecycle import open_grant
+from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.revoke import revoke_grants
+from gatewatch.model.session import Session
+
+
+@dataclass(frozen=True)
+class Step:
+    """One grant. Its entry is made when the plan is applied, so that its time starts then."""
+
+    change: str
+    entry: Callable[[], Entry]
+    reach: list[str]
+    sessions: list[Session]
+    doors: Sequence[Door] = ()
+    warnings: list[str] = field(default_factory=list)
+
+
+def reach_of(session: Session) -> str:
+    return f"{session.title} ({session.id[:8]})"
+
+
+def plan_steps(
+    context: Context, action: str, title: str, steps: Sequence[Step], *, target: str, reason: str, message: str
+) -> Plan:
+    sessions = {session.id: session for step in steps if step.doors for session in step.sessions}
+    shim = ShimNeed(context, list(sessions.values()), action)
+
+    def apply(context: Context) -> Outcome:
+        shim.meet(context)
+        opened: list[str] = []
+        try:
+            for step in steps:
+                opened.append(open_grant(context, action, step.entry(), step.doors))
+        except BaseException:
+            revoke_grants(context, opened)
+            raise
+        return Outcome(message, opened, result="pending")
+
+    return Plan(
+        action,
+        title,
+        [*shim.changes, *(step.change for step in steps)],
+        list(dict.fromkeys(line for step in steps for line in step.reach)),
+        apply,
+        list(dict.fromkeys([*(line for step in steps for line in step.warnings), *shim.warnings])),
+        list(dict.fromkeys(session.id for step in steps for session in step.sessions)),
+        target,
+        reason,
+    )

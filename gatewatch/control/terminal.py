@@ -1,0 +1,145 @@
+"""Reaches a session through its tmux pane, or else tells how to resume it."""
+
+import os
+import shlex
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+from gatewatch.collectors.claude.registry import Registry
+from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.select import session_by_id
+from gatewatch.control.steps import reach_of
+from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.model.session import Session
+from gatewatch.text import one_line
+
+RESUME_PROMPT = "The operator has dealt with what blocked you. Please continue with the task."
+
+
+@dataclass(frozen=True)
+class Pane:
+    socket: str
+    id: str
+    client: int
+    """The pid of the client that must own the pane."""
+
+    @property
+    def tmux(self) -> tuple[str, ...]:
+        return ("tmux", "-S", self.socket) if self.socket else ("tmux",)
+
+    def run(self, *arguments: str) -> str:
+        try:
+            done = subprocess.run([*self.tmux, *arguments], capture_output=True, stdin=subprocess.DEVNULL, timeout=10)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise GatewatchError(f"tmux did not answer: {error}") from None
+        if done.returncode:
+            raise GatewatchError(f"tmux failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout.decode(errors="replace").strip()
+
+    def shows_client(self) -> bool:
+        """Keys must never land in a shell, or in a pane whose number has been used again."""
+        with suppress(GatewatchError, psutil.Error, ValueError):
+            client = psutil.Process(self.client)
+            owner = int(self.run("display-message", "-p", "-t", self.id, "#{pane_pid}"))
+            lineage = [client, *client.parents()]
+            return client.status() != psutil.STATUS_STOPPED and any(process.pid == owner for process in lineage)
+        return False
+
+    def press(self, *keys: str) -> None:
+        if not self.shows_client():
+            raise GatewatchError(f"tmux pane {self.id} no longer shows the client, so no key was sent")
+        self.run("copy-mode", "-q", "-t", self.id)
+        self.run("send-keys", "-t", self.id, *keys)
+
+
+def pane_of(session: Session) -> Pane | None:
+    process = session.process
+    if process is None or not process.tmux or process.shared:
+        return None
+    name = process.tmux[process.tmux.rindex("%") :] if "%" in process.tmux else process.tmux
+    pane = Pane(process.tmux_socket, name, process.pid)
+    return pane if pane.shows_client() else None
+
+
+def _resume_line(session: Session) -> str:
+    if not session.resume_command:
+        raise GatewatchError(f"no command is known that resumes {session.title}")
+    return (f"cd {shlex.quote(session.project)} && " if session.project else "") + shlex.join(session.resume_command)
+
+
+def _plan_telling(action: str, session: Session, message: str) -> Plan:
+    """It changes nothing, and says so by having no `changes`."""
+    title = f"{action.capitalize()} {session.title}"
+    return Plan(action, title, [], [reach_of(session)], lambda _: Outcome(message), sessions=[session.id])
+
+
+def _elsewhere(session: Session) -> str:
+    if not session.alive:
+        return f"{session.title} has {session.state}. Resume it with:\n{_resume_line(session)}"
+    place = f" (pid {session.process.pid})" if session.process else ""
+    return (
+        f"{session.title}{place} is in no tmux pane that gatewatch can type in. Use its own terminal, "
+        f"or end it and run:\n{_resume_line(session)}"
+    )
+
+
+def _status(session: Session) -> tuple[str | None, float]:
+    found = next((each for each in Registry(session.config_dir, ()).presences() if each.session == session.id), None)
+    return (found.status, found.status_since) if found else (None, 0.0)
+
+
+def plan_resume(context: Context, session_id: str, prompt: str = RESUME_PROMPT) -> Plan:
+    session, prompt = session_by_id(context.snapshot, session_id), one_line(prompt, 2000)
+    if not prompt:
+        raise UsageError("the prompt is empty")
+    if session.state == "waiting":
+        raise GatewatchError(f"{session.title} waits for an answer, and typed text could give the wrong one; `attach`")
+    if session.state == "working":
+        raise GatewatchError(f"{session.title} is working, so it needs no prompt")
+    pane = pane_of(session) if session.process and not session.process.headless else None
+    if pane is None:
+        return _plan_telling("resume", session, _elsewhere(session))
+
+    def apply(_: Context) -> Outcome:
+        idle = _status(session)
+        if idle[0] in ("busy", "waiting"):
+            raise GatewatchError(f"{session.title} is no longer idle, so nothing was typed")
+        pane.press("-l", "--", prompt + " ")  # tmux would take a final semicolon for the end of its command.
+        for _attempt in range(3):
+            time.sleep(0.4)  # An Enter that follows at once counts as part of a paste.
+            if _status(session) == idle:
+                pane.press("Enter")
+            for _poll in range(15):
+                time.sleep(0.1)
+                if _status(session) != idle:
+                    return Outcome(f"{session.title} took the prompt.")
+        return Outcome(f"The prompt was typed, but {session.title} has not started on it; `attach`.", result="pending")
+
+    warnings = ["Any text that is already in its input box is sent along."]
+    title, change = f"Resume {session.title}", f"Type into tmux pane {pane.id}: {prompt}"
+    return Plan("resume", title, [change], [reach_of(session)], apply, warnings, [session.id], reason=prompt)
+
+
+def plan_attach(context: Context, session_id: str) -> Plan:
+    session = session_by_id(context.snapshot, session_id)
+    pane = pane_of(session)
+    if pane is None:
+        return _plan_telling("attach", session, _elsewhere(session))
+    inside = bool(pane.socket) and os.environ.get("TMUX", "").rsplit(",", 2)[0] == pane.socket
+
+    def apply(_: Context) -> Outcome:
+        pane.run("select-window", "-t", pane.id)
+        pane.run("select-pane", "-t", pane.id)
+        if inside:
+            pane.run("switch-client", "-t", pane.id)
+            return Outcome(f"Switched to {session.title}.")
+        nested = ("env", "-u", "TMUX") if "TMUX" in os.environ else ()
+        command = (*nested, *pane.tmux, "attach-session", "-t", pane.id)
+        return Outcome(f"Attach to {session.title} with:\n{shlex.join(command)}", run_in_terminal=command)
+
+    change = f"Jump to tmux pane {pane.id}"
+    return Plan("attach", f"Attach {session.title}", [change], [reach_of(session)], apply, sessions=[session.id])

@@ -1,0 +1,68 @@
+"""A detached process that undoes one grant on time, where the shim cannot do that by itself."""
+
+import os
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import msgspec
+
+from gatewatch.control import journal, tokens
+from gatewatch.control.files import locked
+from gatewatch.control.journal import Entry
+from gatewatch.control.lifecycle import close_grant, undo
+from gatewatch.errors import GatewatchError
+from gatewatch.paths import Paths
+from gatewatch.store.database import connect
+
+_TICK = 0.25
+_RETRY = 2.0
+
+
+def _step(paths: Paths, first: Entry) -> bool:
+    """True when nothing is left to do."""
+    try:
+        entry = journal.load(paths, first.grant.id)
+        lost = not journal.folder(paths).is_dir()
+    except ValueError:
+        entry, lost = None, True
+    if entry is None:
+        if lost:
+            undo(paths, first)
+        return True
+    due = journal.is_due(entry, time.time())
+    # Some gates use their bypass file up.
+    if due or (entry.token and not entry.through_shim and not os.path.lexists(entry.token)):
+        with locked(journal.folder(paths)):
+            if not (entry := journal.load(paths, first.grant.id)):
+                return True
+            if due:
+                undo(paths, entry)  # The database may keep us waiting.
+                with closing(connect(paths.database)) as db:
+                    close_grant(paths, db, entry, "expired", None)
+            elif not entry.ending:
+                tokens.place_token(paths, entry.token, entry.grant)
+    return due
+
+
+def main(encoded_paths: str, grant_id: str) -> None:
+    paths = msgspec.json.decode(encoded_paths, type=Paths, dec_hook=lambda _, text: Path(text))
+    entry = journal.load(paths, grant_id)
+    if entry is None or os.fork():
+        return
+    os.chdir("/")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
+    while True:
+        time.sleep(_TICK)
+        with suppress(OSError, ValueError, GatewatchError):
+            if _step(paths, entry):
+                return
+            continue
+        time.sleep(_RETRY)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,71 @@
+"""What every running gatewatch does for the interventions. With no shim and no grant, it writes nothing."""
+
+import os
+import sqlite3
+
+from gatewatch.collectors.claude.settings import SettingsReader
+from gatewatch.collectors.shim_log import hook_list_folder
+from gatewatch.config import Config
+from gatewatch.control.files import explain
+from gatewatch.control.shim_files import PREFIX, is_a_shim, list_hooks
+from gatewatch.model.setup import Setup
+from gatewatch.model.snapshot import Notice, Snapshot
+from gatewatch.paths import Paths
+
+
+class Upkeep:
+    """It closes grants that are due even when read-only, since that only ever shuts a gate."""
+
+    def __init__(self, paths: Paths, config: Config, db: sqlite3.Connection, read_only: bool) -> None:
+        self._paths, self._db = paths, db
+        self._readers = [SettingsReader(folder, paths.managed_dir) for folder in paths.claude_dirs]
+        self._grant_folders = (str(paths.state_dir / "journal"), str(paths.data_dir / "grants"))
+        self._list = str(hook_list_folder(paths))
+        self._listed: dict[int, Setup] = {}
+        self._list_stamp = 0
+
+    def enrich(self, snapshot: Snapshot, once: bool) -> None:
+        live = [reader.setup("", None) for reader in self._readers]
+        live += [session.setup for session in snapshot.sessions if session.alive]
+        snapshot.notices += _missing_shims(live)
+        try:
+            self._refresh_list([*live, *(session.setup for session in snapshot.sessions if session.setup.hooks)])
+        except OSError as error:
+            snapshot.notices.append(Notice(f"new hooks go unlogged, as the shim's list cannot grow: {explain(error)}"))
+        if any(map(_has_entries, self._grant_folders)):
+            from gatewatch.control.review import review_grants  # Rarely needed, and slow to import.
+
+            review_grants(self._paths, self._db, snapshot, once)
+
+    def close(self) -> None:
+        self._listed.clear()
+
+    def _refresh_list(self, setups: list[Setup]) -> None:
+        try:
+            stamp = os.stat(self._list).st_mtime_ns
+        except OSError:
+            return
+        known = self._listed if stamp == self._list_stamp else {}
+        current = {id(setup): setup for setup in setups}
+        list_hooks(self._paths, (hook for key, setup in current.items() if key not in known for hook in setup.hooks))
+        self._listed, self._list_stamp = current, stamp
+
+
+def _has_entries(folder: str) -> bool:
+    try:
+        return any(not name.startswith(".") for name in os.listdir(folder))
+    except OSError:
+        return False
+
+
+def _missing_shims(setups: list[Setup]) -> list[Notice]:
+    named = {prefix for setup in setups if (prefix := setup.env.get(PREFIX)) and is_a_shim(prefix.value)}
+    return [
+        Notice(
+            f"The shim is missing, so every hook is off and the Bash tool fails. {prefix.source} names "
+            f"{prefix.value}; run `gatewatch install`",
+            "alarm",
+        )
+        for prefix in named
+        if not os.access(prefix.value, os.X_OK)
+    ]

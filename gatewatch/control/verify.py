@@ -1,0 +1,90 @@
+"""Decides whether a grant has had its effect. It stays `pending` until something shows it."""
+
+import sqlite3
+
+from gatewatch.control.doors import Call
+from gatewatch.control.journal import Entry, Watched
+from gatewatch.control.shim_status import has_run, shim_status, veto_warning
+from gatewatch.model.grants import Result
+from gatewatch.model.session import Gate, Session
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.paths import Paths
+from gatewatch.store import audit
+
+# A client takes up to two seconds to reload its settings, and a hook that was already running may still block.
+_RELOAD = 3.5
+_RELOAD_UNDER_LOAD = 8.0
+
+
+def grant_result(db: sqlite3.Connection, grant_id: str) -> tuple[str, str]:
+    """The result and its cause, also after the grant has ended."""
+    rows = audit.entries(db, grant=grant_id)
+    made = next((row for row in rows if row.action not in (audit.CALL, audit.CLOSE)), None)
+    return (made.result, made.detail) if made else ("pending", "")
+
+
+def turn_is_over(entry: Entry, snapshot: Snapshot) -> bool:
+    session = snapshot.session(entry.grant.session or "")
+    if entry.turn is None or session is None:
+        return False
+    return not session.alive or session.turn.number > entry.turn or session.state == "idle"
+
+
+def judge_calls(entry: Entry, calls: list[Call]) -> tuple[Result, str]:
+    outcomes = {call.outcome for call in calls}
+    if outcomes & {"passed", "noted"} or any(call.outcome == "ended" and not call.subagent for call in calls):
+        return "applied", ""
+    if "refused" in outcomes:
+        given = f"its bypass file {entry.token}" if entry.token else "its off switch"
+        return "no effect", f"the gate was given {given} and still refused; check the config against the gate"
+    return "pending", ""
+
+
+def judge(paths: Paths, entry: Entry, calls: list[Call], snapshot: Snapshot) -> tuple[Result, str]:
+    result, cause = judge_calls(entry, calls)
+    if entry.grant.kind == "end-turn" and result == "applied" and not turn_is_over(entry, snapshot):
+        if snapshot.time < calls[-1].time + _RELOAD_UNDER_LOAD:
+            return "pending", ""
+        return "no effect", "the client was told to end the turn and went on; try `gatewatch interrupt`"
+    if calls:
+        return result, cause
+    for watched in entry.watched:
+        if session := snapshot.session(watched.session):
+            gates = _same_gates(session, watched)
+            if not entry.through_shim and _got_through(entry, session, gates):
+                return "applied", ""
+            cause = cause or _why_still_blocked(paths, entry, session, watched, gates)
+    return ("no effect", cause) if cause else ("pending", "")
+
+
+def _same_gates(session: Session, watched: Watched) -> list[Gate]:
+    """A gate's key can change when it is named, or when its entry leaves the settings."""
+    kin = [gate for gate in session.gates if (gate.event, gate.subagent) == (watched.event, watched.subagent)]
+    same = [gate for gate in kin if gate.key == watched.key or (gate.hook and gate.hook == watched.hook)]
+    return same or [gate for gate in kin if gate.hook is None]
+
+
+def _got_through(entry: Entry, session: Session, gates: list[Gate]) -> bool:
+    if any(gate.last_pass >= entry.grant.created for gate in gates):
+        return True
+    return session.last_activity > entry.grant.created and bool(gates) and not any(gate.streak for gate in gates)
+
+
+def _why_still_blocked(paths: Paths, entry: Entry, session: Session, watched: Watched, gates: list[Gate]) -> str:
+    """Empty until the gate has blocked too late for it to be chance."""
+    delay = max((gate.last_block for gate in gates), default=0.0) - entry.grant.created
+    if delay < _RELOAD:
+        return ""
+    veto, status = veto_warning(session), shim_status(paths, session)
+    if entry.through_shim and status.state != "installed":
+        return status.cause
+    in_force = entry.through_shim and has_run(paths, session)
+    if veto and not in_force and (entry.through_shim or entry.removal):
+        return f"{veto}, and the client has ignored it; end the client and resume the session, or mend that hook"
+    if delay < _RELOAD_UNDER_LOAD or sum(gate.blocks for gate in gates) < watched.blocks + 2:
+        return ""
+    if in_force:
+        return "the shim is in force, but the calls that block do not match the grant; another hook may be the one"
+    if entry.token and not entry.through_shim:
+        return f"the gate still refuses with {entry.token} in place; check `token` in the config against the gate"
+    return "the client has not reloaded its settings; `gatewatch doctor` may tell why"
