@@ -28,7 +28,7 @@ def thread_id(path: str) -> str:
 def read_thread(meta: Record, fallback_id: str) -> Thread:
     """From the payload of a `session_meta` record."""
     own = as_text(meta.get("id")) or fallback_id
-    thread = Thread(own, default_cap=_NO_CAP, born=parse_timestamp(meta.get("timestamp")))
+    thread = Thread(own, default_cap=_NO_CAP, closes_turns=True, born=parse_timestamp(meta.get("timestamp")))
     thread.project, thread.version = as_text(meta.get("cwd")), as_text(meta.get("cli_version"))
     if isinstance(meta.get("source"), dict) or meta.get("parent_thread_id"):
         above = (as_text(meta.get(key)) for key in ("session_id", "parent_thread_id"))
