@@ -51,18 +51,20 @@ def streak_of(session: Session, finding: Finding) -> int:
 
 
 def occurrence(session: Session, finding: Finding) -> str:
-    return f"{session.id}/{finding.subagent or ''}/{session.turn.started:.3f}/{finding.kind}/{finding.since:.3f}"
+    turn = finding.subagent or f"{session.turn.started:.3f}"
+    return f"{session.id}/{turn}/{finding.kind}/{finding.since:.3f}"
 
 
-def cases(snapshot: Snapshot) -> Iterator[Case]:
-    for session in snapshot.sessions:
+def _cases(snapshot: Snapshot, sessions: list[Session]) -> Iterator[Case]:
+    for session in sessions:
+        death = None
+        if session.state == "died":
+            death = _incident(snapshot, session, "died", [])
+            yield Case(f"{session.id}/{session.turn.started:.3f}/died", "died", session.last_activity, death, session)
         for finding in session.findings:
             if finding.severity != "hint":
-                incident = _incident(snapshot, session, finding.kind, finding.gates)
+                incident = death or _incident(snapshot, session, finding.kind, finding.gates)
                 yield Case(occurrence(session, finding), finding.kind, finding.since, incident, session, finding)
-        if session.state == "died":
-            key = f"{session.id}//{session.turn.started:.3f}/died"
-            yield Case(key, "died", session.last_activity, _incident(snapshot, session, "died", []), session)
     for incident in snapshot.incidents:
         if incident.kind == "supervisor-down":
             yield Case(
@@ -79,20 +81,43 @@ def _incident(snapshot: Snapshot, session: Session, kind: str, gates: list[str])
     return next((incident for incident in holding if incident.kind == kind), None)
 
 
+class Witness:
+    """Follows snapshots, and leaves out the sessions that had finished before it began."""
+
+    def __init__(self, monotonic: Callable[[], float] = time.monotonic) -> None:
+        self._monotonic = monotonic
+        self._began: float | None = None
+        self._finished_before: dict[str, float] = {}
+        self._seen_running: set[str] = set()
+
+    def sessions(self, snapshot: Snapshot) -> list[Session]:
+        first = self._began is None
+        if self._began is None:
+            self._began = self._monotonic()
+        began = snapshot.time - (self._monotonic() - self._began)
+        for session in snapshot.sessions:
+            if session.id in self._seen_running:
+                continue
+            known = self._finished_before.get(session.id)
+            ran_meanwhile = not first and session.last_activity >= began and session.last_activity != known
+            if session.alive or ran_meanwhile:
+                self._seen_running.add(session.id)
+            else:
+                self._finished_before[session.id] = session.last_activity
+        return [session for session in snapshot.sessions if session.id in self._seen_running]
+
+
 class Lookout:
-    """Follows snapshots. Leaves out what had finished before it began, and knows how long it has seen the rest."""
+    """Follows snapshots, and knows how long it has seen each case."""
 
     def __init__(self, config: AlertsConfig, monotonic: Callable[[], float] = time.monotonic) -> None:
         self._config = config
         self._monotonic = monotonic
-        self._began: float | None = None
-        self._finished_before: dict[str, float] = {}
-        self._witnessed: set[str] = set()
+        self._witness = Witness(monotonic)
         self._first_seen: dict[str, float] = {}
 
     def current(self, snapshot: Snapshot) -> list[Case]:
-        self._note_sessions(snapshot)
-        found = [case for case in cases(snapshot) if not case.session or case.session.id in self._witnessed]
+        found = list(_cases(snapshot, self._witness.sessions(snapshot)))
         now = self._monotonic()
         self._first_seen = {case.occurrence: self._first_seen.get(case.occurrence, now) for case in found}
         return found
@@ -105,18 +130,3 @@ class Lookout:
             return True
         # Either clock may fall short: the wall clock steps back, and the other stands still in sleep.
         return case.over or max(seen_for, now - case.since) >= self._config.after
-
-    def _note_sessions(self, snapshot: Snapshot) -> None:
-        first = self._began is None
-        if self._began is None:
-            self._began = self._monotonic()
-        began = snapshot.time - (self._monotonic() - self._began)
-        for session in snapshot.sessions:
-            if session.id in self._witnessed:
-                continue
-            known = self._finished_before.get(session.id)
-            fresh = not first and session.last_activity >= began and session.last_activity != known
-            if session.alive or fresh:
-                self._witnessed.add(session.id)
-            else:
-                self._finished_before[session.id] = session.last_activity

@@ -58,6 +58,7 @@ def reckon(situation: Situation, told: dict[str, Told]) -> Reckoning:
     present = {case.occurrence for case in situation.cases}
     gone = [row for row in told.values() if row.occurrence not in present]
     _clear(situation, [row for row in gone if row.gates], told, result)
+    result.alerts = list(dict.fromkeys(result.alerts))  # One pass can clear both a storm and its override.
     if situation.snapshot.progress is None:
         shown = {session.id for session in situation.snapshot.sessions}
         result.forget = [row.occurrence for row in gone if now - row.told > _KEEP and row.session not in shown]

@@ -1,12 +1,13 @@
 """The words of an alert. Every alert is made here, so that every one is masked."""
 
+import shlex
 from typing import Literal
 
 from msgspec import Struct
 
 from gatewatch.masking import mask
 from gatewatch.model.session import Gate, Session
-from gatewatch.overnight.cases import Case, streak_of
+from gatewatch.overnight.cases import Case
 from gatewatch.text import one_line, plural
 from gatewatch.times import short_duration
 
@@ -52,7 +53,7 @@ def trouble(group: list[Case], now: float, reminder: bool) -> Alert:
     first = group[0]
     lines: list[str] = []
     if first.incident and (first.incident.supervisor or len(by_session) > 1):
-        lines += [first.incident.summary, *_fix(first.incident.command), ""]
+        lines += [first.incident.summary, *_fix(first.incident.command), ""] if first.incident.supervisor else []
         title = first.incident.summary
     else:
         title = f"{first.kind} in {first.session.title}" if first.session else first.kind
@@ -80,24 +81,25 @@ def _session_lines(own: list[Case], now: float) -> list[str]:
     assert session
     lines = [f"Session: {session.title} ({session.id})"]
     if finding is None:
-        resume = " ".join(session.resume_command)
-        return [*lines, "Its process vanished in the middle of a turn.", *_fix(resume)]
+        lines.append("Its process vanished in the middle of a turn.")
     lines += [case.finding.summary for case in own if case.finding]
+    if finding is None:
+        return [*lines, *_fix(f"gatewatch resume {shlex.quote(session.id)}")]
     for gate in own[0].gates[:3]:
         lines.append(f"Gate: {gate.event} {gate.label}" + (f", streak {gate.streak}" if gate.streak else ""))
         reason = gate.crash_message if finding.kind == "broken-hook" else ""
         lines.append(f"Reason: {safe(reason or gate.message) or 'it gives none'}")
     if not own[0].gates:
-        lines.append(f"Reason: {finding.explanation}")
-    if session.state == "died":
-        lines.append("State: its process vanished")
-    elif own[0].over:
+        lines.append(f"Reason: {'; '.join(finding.evidence[-2:]) or finding.explanation}")
+    if own[0].over:
         ending = "the agent has given up" if session.blocked else "the turn has ended"
         lines.append(f"State: {ENDINGS.get(session.turn.ending or '', ending)}")
     else:
-        tries = f", {plural(count, 'time')}" if (count := streak_of(session, finding)) > 1 else ""
-        lines.append(f"State: {session.state}; this has lasted {short_duration(now - finding.since)}{tries}")
-    return [*lines, f"Next: {finding.action}", *_fix(finding.command)]
+        lines.append(f"State: {session.state}; this has lasted {short_duration(now - finding.since)}")
+    # A bypass cannot help a session that has no process.
+    revive = finding.severity == "stuck" and not session.alive
+    command = f"gatewatch resume {shlex.quote(session.id)}" if revive else finding.command
+    return [*lines, f"Next: {finding.action}", *_fix(command)]
 
 
 def _fix(command: str) -> list[str]:

@@ -2,8 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 RunResult = Literal["started", "done", "failed", "limited", "gave-up"]
 
@@ -25,11 +24,28 @@ class Run(NamedTuple):
     result: RunResult
 
 
-def in_memory() -> sqlite3.Connection:
-    """These tables alone, for a process that shares them with no other."""
-    db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-    db.executescript((Path(__file__).with_name("schema") / "001_alerts.sql").read_text())
-    return db
+class Rows(NamedTuple):
+    told: list[Any]
+    outbox: list[Any]
+    runs: list[Any]
+
+
+def export(db: sqlite3.Connection) -> Rows:
+    return Rows(
+        db.execute("SELECT * FROM alerts_told").fetchall(),
+        db.execute("SELECT audience, alert FROM alerts_outbox ORDER BY id").fetchall(),
+        db.execute("SELECT policy, subject, time, result FROM policy_runs ORDER BY id").fetchall(),
+    )
+
+
+def merge(db: sqlite3.Connection, rows: Rows) -> None:
+    """Add what another database knew and this one does not."""
+    own = export(db)
+    outbox, done = set(own.outbox), {(policy, time) for policy, _, time, _ in own.runs}
+    db.executemany("REPLACE INTO alerts_told VALUES (?, ?, ?, ?, ?, ?, ?)", rows.told)
+    db.executemany("INSERT INTO alerts_outbox VALUES (NULL, ?, ?)", [row for row in rows.outbox if row not in outbox])
+    missing = [row for row in rows.runs if (row[0], row[2]) not in done]
+    db.executemany("INSERT INTO policy_runs VALUES (NULL, ?, ?, ?, ?)", missing)
 
 
 def told(db: sqlite3.Connection, audience: str) -> dict[str, Told]:
@@ -51,13 +67,13 @@ def enqueue(db: sqlite3.Connection, audience: str, alert: bytes) -> None:
     db.execute("INSERT INTO alerts_outbox (audience, alert) VALUES (?, ?)", (audience, alert))
 
 
-def waiting(db: sqlite3.Connection, audience: str) -> list[tuple[int, bytes]]:
+def waiting(db: sqlite3.Connection, audience: str) -> list[bytes]:
     """Oldest first."""
-    return db.execute("SELECT id, alert FROM alerts_outbox WHERE audience = ? ORDER BY id", (audience,)).fetchall()
+    return [row[0] for row in db.execute("SELECT alert FROM alerts_outbox WHERE audience = ? ORDER BY id", (audience,))]
 
 
-def dequeue(db: sqlite3.Connection, number: int) -> None:
-    db.execute("DELETE FROM alerts_outbox WHERE id = ?", (number,))
+def dequeue(db: sqlite3.Connection, audience: str, alert: bytes) -> None:
+    db.execute("DELETE FROM alerts_outbox WHERE audience = ? AND alert = ?", (audience, alert))
 
 
 def snooze(db: sqlite3.Connection, session: str, until: float) -> None:

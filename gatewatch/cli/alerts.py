@@ -1,0 +1,73 @@
+"""`gatewatch snooze` and `gatewatch test-alert`."""
+
+import time
+
+import click
+
+from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.output import json_option, print_json, say
+from gatewatch.errors import ConfigError, GatewatchError, UsageError
+from gatewatch.times import local_time, parse_duration, short_duration
+
+
+@click.command("test-alert")
+@json_option
+@pass_invocation
+def test_alert(invocation: Invocation, as_json: bool) -> None:
+    """Send a test alert to each URL in [alerts]."""
+    from gatewatch.overnight.endpoints import open_endpoints
+    from gatewatch.overnight.wording import make_alert
+
+    endpoints = open_endpoints(invocation.paths, invocation.config)
+    if not endpoints:
+        raise ConfigError(f'{invocation.paths.config_file}: no alert URL; add [alerts] with urls = ["ntfy://TOPIC"]')
+    alert = make_alert("gatewatch test alert", ["Alerts from `gatewatch watch` will arrive here."], "test", time.time())
+    causes = {endpoint.label: endpoint.send(alert) for endpoint in endpoints}
+    if as_json:
+        print_json({"urls": [{"url": url, "sent": not cause, "cause": cause} for url, cause in causes.items()]})
+    else:
+        for url, cause in causes.items():
+            say(f"{url}: failed. {cause}" if cause else f"{url}: sent")
+    if failed := sum(map(bool, causes.values())):
+        raise GatewatchError(f"{failed} of {len(causes)} URLs did not take the alert")
+
+
+@click.command()
+@click.argument("session")
+@click.option("--for", "duration", default="1h", show_default=True, help="How long, such as 30m or 8h.")
+@click.option("--cancel", is_flag=True, help="End the snooze.")
+@pass_invocation
+def snooze(invocation: Invocation, session: str, duration: str, cancel: bool) -> None:
+    """Silence a session's alerts for a while. Policies go on."""
+    from gatewatch.control.execute import execute
+    from gatewatch.control.plan import Context, Outcome, Plan
+    from gatewatch.control.select import find_session
+    from gatewatch.store import alerts, database
+
+    seconds = 0.0 if cancel else _snooze_seconds(duration)
+    context = invocation.context()
+    found = find_session(context.snapshot, session)
+
+    def apply(context: Context) -> Outcome:
+        if database.in_memory(context.db):
+            raise GatewatchError(f"the snooze cannot be saved. {' '.join(database.notices(context.db))}")
+        until = time.time() + seconds
+        alerts.snooze(context.db, found.id, 0 if cancel else until)
+        state = (
+            "on again" if cancel else f"snoozed for {short_duration(seconds)}, until {local_time(until, '%a %H:%M')}"
+        )
+        return Outcome(f"Alerts for {found.title} are {state}.")
+
+    say(
+        execute(context, Plan("unsnooze" if cancel else "snooze", "Snooze", [], [], apply, sessions=[found.id])).message
+    )
+
+
+def _snooze_seconds(text: str) -> float:
+    try:
+        seconds = parse_duration(text)
+    except ValueError as error:
+        raise UsageError(f"--for: {error}") from None
+    if not 0 < seconds <= 30 * 86400:
+        raise UsageError("--for: a snooze lasts more than 0s and at most 30d")
+    return seconds

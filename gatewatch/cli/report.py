@@ -1,0 +1,57 @@
+"""`gatewatch report`."""
+
+import time
+
+import click
+
+from gatewatch.cli.history_options import ask, tell_notices
+from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.output import json_option, print_json, print_table, say
+from gatewatch.errors import UsageError
+from gatewatch.history.dates import parse_moment
+from gatewatch.overnight.report import formats, sections
+from gatewatch.overnight.report.build import build_report, last_evening
+from gatewatch.overnight.report.model import Report
+from gatewatch.overnight.report.timeline import session_timeline
+
+
+@click.command()
+@click.option("--since", metavar="WHEN", help="A duration such as 12h, or a date and time. [default: last evening]")
+@click.option("--markdown", is_flag=True, help="Print Markdown.")
+@json_option
+@pass_invocation
+def report(invocation: Invocation, since: str | None, markdown: bool, as_json: bool) -> None:
+    """Tell what happened since last evening."""
+    if markdown and as_json:
+        raise UsageError("--markdown and --json exclude each other; give one")
+    now = time.time()
+    start = last_evening(now) if since is None else parse_moment(since, now, "--since")
+    if start > now:
+        raise UsageError("--since lies in the future; write a duration such as 12h, or an earlier time")
+    snapshot = invocation.engine.refresh(everything=now - start > invocation.config.detect.recent)
+    night = ask(invocation, lambda db: build_report(snapshot, db, start))
+    sessions = {session.id: session for session in snapshot.sessions}
+    for each in night.sessions:
+        each.timeline = session_timeline(sessions[each.id], night, invocation.engine.db)
+    tell_notices(invocation, snapshot)
+    if as_json:
+        print_json(formats.document(night))
+    elif markdown:
+        say(formats.markdown(night))
+    else:
+        _print(night, snapshot.searched)
+
+
+def _print(night: Report, searched: list[str]) -> None:
+    say(f"{sections.period(night)}. {sections.headline(night)}")
+    if not night.sessions:
+        say(f"Searched {', '.join(searched)}. For a longer period, try --since 7d.")
+    for section in (*sections.session_sections(night), *sections.night_sections(night)):
+        if section.rows:
+            click.secho(f"\n{section.title}", bold=True)
+            print_table([header.upper() for header in section.headers], section.rows)
+    for session in night.sessions:
+        click.secho(f"\n{session.title} ({session.outcome})", bold=True)
+        print_table(("TIME", "EVENT", ""), (sections.timeline_row(night, entry) for entry in session.timeline))
+        if session.command:
+            say(f"Fix: {session.command}")

@@ -1,0 +1,149 @@
+"""`gatewatch watch`."""
+
+import os
+import signal
+import threading
+from contextlib import closing
+from importlib.resources import files
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import click
+
+from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.output import say
+from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.text import plural
+
+if TYPE_CHECKING:
+    from gatewatch.model.snapshot import Snapshot
+    from gatewatch.service_units import Manager, Service
+
+_METRICS = "127.0.0.1:9466"
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Log JSON lines.")
+@click.option(
+    "--metrics", metavar="[[HOST:]PORT]", is_flag=False, flag_value=_METRICS,
+    help=f"Serve Prometheus metrics, at {_METRICS} unless told otherwise.",
+)  # fmt: skip
+@click.option("--print-rules", is_flag=True, help="Print example Prometheus alert rules, and exit.")
+@click.option("--print-unit", is_flag=True, help="Print a service unit that runs this command, and exit.")
+@click.option("--install-unit", is_flag=True, help="Install and start that unit, and exit.")
+@click.option("--manager", type=click.Choice(["systemd", "launchd"]), help="The unit's kind. [default: this system's]")
+@pass_invocation
+def watch(
+    invocation: Invocation,
+    as_json: bool,
+    metrics: str | None,
+    print_rules: bool,
+    print_unit: bool,
+    install_unit: bool,
+    manager: "Manager | None",
+) -> None:
+    """Watch with no screen: log findings, send alerts and apply policies."""
+    if print_rules + print_unit + install_unit > 1:
+        raise UsageError("--print-rules, --print-unit and --install-unit exclude each other; give one")
+    if print_rules:
+        click.echo(files("gatewatch.overnight").joinpath("rules.yml").read_text(), nl=False)
+    elif print_unit or install_unit:
+        from gatewatch import service_units
+
+        service, manager = _service(invocation, as_json, metrics), manager or service_units.native_manager()
+        if print_unit:
+            click.echo(service_units.render(service, manager), nl=False)
+        else:
+            _install(invocation, service, manager)
+    elif manager:
+        raise UsageError("--manager goes with --print-unit or --install-unit")
+    else:
+        _run(invocation, as_json, metrics)
+
+
+def _run(invocation: Invocation, as_json: bool, metrics: str | None) -> None:
+    # A handler must take no lock that the interrupted code may hold, so it only leaves a mark.
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda number, _: signals.append(number))
+
+    from gatewatch.overnight.endpoints import open_endpoints
+    from gatewatch.overnight.log import Log
+    from gatewatch.overnight.metrics import parse_address
+    from gatewatch.overnight.watcher import Watcher
+
+    paths, config, log = invocation.paths, invocation.config, Log(_write, as_json)
+    address = None if metrics is None else parse_address(metrics)
+    endpoints = open_endpoints(paths, config)
+    stop = threading.Event()
+    snapshots = invocation.engine.follow(stop)
+    snapshot = next(snapshots)
+    warnings = _preflight(invocation, snapshot)
+    with closing(Watcher(paths, config, endpoints, log, invocation.read_only)) as watcher:
+        url = watcher.serve_metrics(*address) if address else None
+        policies = plural(0 if invocation.read_only else len(config.policy), "policy", "policies")
+        plan = f"Watching {', '.join(snapshot.searched)}, with {plural(len(endpoints), 'alert URL')} and {policies}."
+        log("start", plan + (f" Metrics are at {url}" if url else ""), metrics=url)
+        for warning in warnings:
+            log("notice", warning, level="warning")
+        for latest in chain([snapshot], snapshots):
+            watcher.observe(latest)
+            if signals:
+                stop.set()
+    log("stop", f"Stopped by {signal.Signals(signals[0]).name}.")
+
+
+def _write(line: str) -> None:
+    """Unbuffered, so that a line that could not be written does not fail the exit."""
+    data = f"{line}\n".encode()
+    while data:
+        data = data[os.write(1, data) :]
+
+
+def _preflight(invocation: Invocation, snapshot: "Snapshot") -> list[str]:
+    from gatewatch.control.plan import Context
+    from gatewatch.overnight.policies.safety import preflight
+
+    if invocation.read_only:
+        return ["--read-only turns the policies off."] if invocation.config.policy else []
+    engine = invocation.engine
+    return preflight(Context(invocation.paths, invocation.config, engine.db, snapshot), engine.collectors)
+
+
+def _service(invocation: Invocation, as_json: bool, metrics: str | None) -> "Service":
+    from gatewatch.overnight.metrics import parse_address
+    from gatewatch.overnight.unit import watch_service
+
+    paths, given = invocation.paths, click.get_current_context().find_root().params
+    if any(str(log) == "-" for log in paths.stream_logs):
+        raise UsageError("a service has no standard input; give --stream-log a file or a folder")
+    if metrics is not None:
+        parse_address(metrics)
+    arguments = [f"--config={paths.config_file}"] if given["config_file"] else []
+    for name in ("claude_dir", "codex_dir", "stream_log"):
+        folders = getattr(paths, f"{name}s") if given[f"{name}s"] else ()
+        arguments += [f"--{name.replace('_', '-')}={folder}" for folder in folders]
+    arguments += ["--read-only"] * invocation.read_only + ["watch"] + ["--json"] * as_json
+    return watch_service(paths, [*arguments, *([f"--metrics={metrics}"] if metrics else [])])
+
+
+def _install(invocation: Invocation, service: "Service", manager: "Manager") -> None:
+    from gatewatch import service_units
+    from gatewatch.control.execute import execute
+    from gatewatch.control.plan import Context, Outcome, Plan
+    from gatewatch.overnight.endpoints import open_endpoints
+
+    def apply(context: Context) -> Outcome:
+        path = service_units.write_unit(context.paths, service, manager)
+        try:
+            warnings = service_units.activate(context.paths, service.name, manager)
+        except GatewatchError as error:
+            raise GatewatchError(f"{path} is written but not started: {error}") from None
+        return Outcome("\n".join([f"{path} is installed and started. It logs to {service.log}.", *warnings]))
+
+    # What would stop the service at each start is better told now.
+    open_endpoints(invocation.paths, invocation.config)
+    context = invocation.context()
+    for warning in _preflight(invocation, context.snapshot):
+        say(warning, err=True)
+    say(execute(context, Plan("watch service", "Install the watcher", [], [], apply, target=service.name)).message)

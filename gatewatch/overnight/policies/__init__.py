@@ -1,0 +1,1 @@
+"""Automatic responses that the config declares."""

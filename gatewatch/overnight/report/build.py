@@ -1,0 +1,130 @@
+"""Gathers a period's report from a snapshot and the database."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import get_args
+
+from gatewatch.detect.labels import hook_label
+from gatewatch.events import STOP_EVENTS
+from gatewatch.model.session import Session
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.overnight.report.model import (
+    GateLoss,
+    Intervention,
+    OutageReport,
+    Outcome,
+    Report,
+    SessionReport,
+    UncheckedTurn,
+)
+from gatewatch.overnight.wording import ENDINGS, safe
+from gatewatch.store import audit, losses, outages
+
+_EVENING = 18
+_ORDER = get_args(Outcome)
+
+
+def last_evening(now: float) -> float:
+    """18:00 yesterday, local time, and at most a day ago."""
+    yesterday = datetime.fromtimestamp(now) - timedelta(days=1)
+    return max(yesterday.replace(hour=_EVENING, minute=0, second=0, microsecond=0).timestamp(), now - 86400)
+
+
+def build_report(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> Report:
+    """Without timelines, which take a read of each transcript."""
+    sessions = [each for each in snapshot.sessions if each.last_activity >= since or _holds_on(each)]
+    lost = losses.by_session(db, since)
+    reports = [_session_report(session, *lost.get(session.id, (0.0, 0))) for session in sessions]
+    unchecked = [turn for session in sessions for turn in _unchecked(session) if turn.time >= since]
+    return Report(
+        since=since,
+        until=snapshot.time,
+        sessions=sorted(reports, key=lambda report: (_ORDER.index(report.outcome), -report.last_activity)),
+        unchecked=sorted(unchecked, key=lambda turn: turn.time),
+        gates=_gates(snapshot, db, since),
+        interventions=_interventions(snapshot, db, since),
+        outages=[
+            OutageReport(name, outage.health, outage.since, outage.until, safe(outage.detail))
+            for name, outage in outages.outages_since(db, since)
+        ],
+    )
+
+
+def _holds_on(session: Session) -> bool:
+    """A live session that fell silent before the period is still worth a line, unless it is simply done."""
+    return session.alive and _outcome(session)[0] != "finished"
+
+
+def _session_report(session: Session, seconds: float, tokens: int) -> SessionReport:
+    outcome, summary = _outcome(session)
+    command = next((finding.command for finding in session.findings if finding.severity != "hint"), "")
+    return SessionReport(
+        session.id, safe(session.title), session.agent, safe(session.project), session.state, outcome,
+        safe(summary), safe(command), session.last_activity, round(seconds, 1), tokens,
+    )  # fmt: skip
+
+
+def _outcome(session: Session) -> tuple[Outcome, str]:
+    worst = next((finding.summary for finding in session.findings if finding.severity != "hint"), "")
+    ending = session.turn.ending
+    if session.state == "died":
+        return "died", f"its process vanished mid-turn{worst and ': '}{worst}"
+    if ending in ("cap", "operator"):
+        return "unchecked", ENDINGS[ending]
+    if session.blocked:
+        return "gave up" if session.gave_up or not session.alive else "stuck", worst
+    if ending and any(turn.time >= session.turn.started for turn in _bypassed(session)):
+        return "unchecked", "a bypass let the stop through, so the work was never checked"
+    if worst:
+        return "attention", worst
+    if ending and ending != "done":
+        return "stopped", ENDINGS[ending]
+    if session.state in ("working", "waiting"):
+        return "working", ""
+    return "finished", ""
+
+
+def _unchecked(session: Session) -> Iterator[UncheckedTurn]:
+    for turn in session.unchecked:
+        yield UncheckedTurn(turn.time, session.id, safe(session.title), turn.cause)
+    if session.turn.ending not in (None, "cap", "operator"):
+        yield from _bypassed(session)
+
+
+def _bypassed(session: Session) -> list[UncheckedTurn]:
+    """The last stop that a bypass let through, unless its gate has passed since."""
+    stops = [gate for gate in session.gates if gate.event in STOP_EVENTS and not gate.subagent]
+    times = [gate.last_bypass for gate in stops if gate.last_bypass > gate.last_pass]
+    return [UncheckedTurn(max(times), session.id, safe(session.title), "bypass")] if times else []
+
+
+def _gates(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> list[GateLoss]:
+    labels = {gate.hook: gate.label for session in snapshot.sessions for gate in session.gates if gate.hook}
+    return [
+        GateLoss(
+            loss.event, loss.hook, safe(gate_label(loss.hook, loss.message, labels), 80),
+            loss.refusals, loss.sessions, round(loss.seconds, 1), loss.tokens,
+        )
+        for loss in losses.by_gate(db, since)
+    ]  # fmt: skip
+
+
+def gate_label(hook: str | None, message: str, known: dict[str, str]) -> str:
+    return known.get(hook) or hook_label(hook) if hook else f"unnamed: {message}"
+
+
+def _interventions(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> list[Intervention]:
+    entries = audit.entries(db, since=since)[::-1]
+    calls = Counter(entry.grant for entry in entries if entry.action == audit.CALL)
+    titles = {session.id: session.title for session in snapshot.sessions}
+    return [
+        Intervention(
+            entry.time, safe(entry.actor), entry.action, entry.session.split(),
+            safe(", ".join(titles.get(each, each[:8]) for each in entry.session.split())),
+            safe(entry.target), safe(entry.reason), entry.result, calls[entry.grant],
+        )
+        for entry in entries
+        if entry.action not in (audit.CALL, audit.CLOSE)
+    ]  # fmt: skip

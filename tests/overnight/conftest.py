@@ -1,0 +1,3 @@
+from tests.support.overnight import watchers, webhook
+
+__all__ = ["watchers", "webhook"]

@@ -1,0 +1,112 @@
+"""When an alert is due."""
+
+from contextlib import closing
+
+import pytest
+
+from gatewatch.config import Config
+from gatewatch.config.overnight import AlertsConfig
+from gatewatch.overnight.alerting import Notifier
+from gatewatch.overnight.cases import Lookout
+from gatewatch.store import alerts, database
+from tests.overnight.night import START, after, snapshot, storm
+
+
+@pytest.fixture
+def due(paths):
+    notifier = Notifier(paths, Config())
+    return lambda seconds, *sessions: [alert.title for alert in notifier.due(snapshot(seconds, *sessions))]
+
+
+def test_a_short_storm_that_passes_sends_nothing(due):
+    assert due(5, storm(streak=9)) == []
+    assert due(6, after(storm(streak=9), streak=0, last_pass=START + 6)) == []
+
+
+@pytest.mark.parametrize(
+    ("seconds", "fields"), [(60, {}), (1, {"streak": 10}), (1, {"ending": "done", "state": "idle"})]
+)
+def test_time_a_streak_or_giving_up_ends_the_hold(due, seconds, fields):
+    assert due(0, storm()) == []
+    assert due(seconds, storm(**fields)) == ["stop-storm in shop · a"]
+    assert due(seconds + 1, storm(**fields)) == []
+
+
+def test_hints_send_nothing(due):
+    assert due(999, storm(streak=50, kind="failure-pileup")) == []
+
+
+def test_an_incident_alerts_once_and_latecomers_are_not_lost(due):
+    three = [storm("a", 10), storm("b"), storm("c")]
+    (title,) = due(1, *three)
+    assert "3 sessions" in title
+    assert due(100, *three, storm("d", 10)) == []
+    assert due(302, *three, storm("d", 10)) == ["stop-storm in shop · d"]
+
+
+def test_what_finished_before_the_start_is_left_alone(due):
+    old = storm("old", 20, state="ended", ending="cap")
+    assert due(10, old, storm("now", 10)) == ["stop-storm in shop · now"]
+    assert due(20, old, storm("loaded later", 20, state="ended")) == []
+    assert due(30, old, storm("quick", 3, since=START + 30, state="ended")) == ["stop-storm in shop · quick"]
+
+
+def test_cleared_comes_once_after_a_real_pass(due):
+    due(1, storm(streak=10))
+    passed = after(storm(streak=10), streak=0, last_pass=START + 2)
+    assert due(2, passed) == ["Cleared: review.sh passed in shop · a"]
+    assert due(3, passed) == []
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        pytest.param({}, id="a new prompt, an override, an end-turn or an exit"),
+        pytest.param({"streak": 0, "last_bypass": START + 2}, id="a bypass"),
+        pytest.param({"streak": 0, "last_pass": START + 1, "last_bypass": START + 2}, id="a pass and then a bypass"),
+        pytest.param({"streak": 0, "blocks": 0, "last_pass": START - 5}, id="a snapshot from before the storm"),
+    ],
+)
+def test_nothing_else_clears(due, gate):
+    assert due(1, storm(streak=10))
+    assert due(2, after(storm(streak=10), **gate)) == []
+
+
+def test_reminders_are_bounded_and_sleep_makes_one(due):
+    due(1, storm(streak=10))
+    assert due(1700, storm(streak=10)) == []
+    assert due(8 * 3600, storm(streak=10)) == ["Reminder: stop-storm in shop · a"]
+    assert due(8 * 3600 + 1, storm(streak=10)) == []
+    assert sum(len(due(hour * 3600, storm(streak=10))) for hour in range(9, 20)) == 4
+
+
+def test_a_clock_that_steps_back_repeats_nothing_and_loses_no_reminder(due):
+    assert due(1, storm(streak=10))
+    assert due(-86400, storm(streak=10)) == []
+    assert due(-86400 + 1800, storm(streak=10)) == ["Reminder: stop-storm in shop · a"]
+
+
+def test_the_hold_ends_although_the_clock_stepped_back():
+    ticks = [0.0]
+    lookout = Lookout(AlertsConfig(), lambda: ticks[0])
+    (case,) = lookout.current(snapshot(-3600, storm()))
+    assert not lookout.ripe(case, START - 3600)
+    ticks[0] = 60
+    assert lookout.ripe(case, START - 3540)
+
+
+def test_a_snooze_puts_the_alert_off(due, paths):
+    with closing(database.connect(paths.database)) as db:
+        alerts.snooze(db, "a", START + 100)
+    assert due(70, storm()) == []
+    assert due(101, storm()) == ["stop-storm in shop · a"]
+
+
+def test_an_alert_is_masked_and_plain(paths):
+    session = storm(streak=10)
+    session.gates[0].message = "key sk-ant-api03-abcdefghijklmnopqrstuvwx \x1b]0;x\x07"
+    (alert,) = Notifier(paths, Config()).due(snapshot(1, session))
+    assert "abcdefgh" not in alert.body
+    assert "\x1b" not in alert.body
+    assert "Gate: Stop review.sh, streak 10" in alert.body
+    assert "Fix: gatewatch bypass a" in alert.body
