@@ -2,11 +2,26 @@
 
 import sqlite3
 import time
+from typing import NamedTuple
 
+from gatewatch.history.filters import Filter, matching
 from gatewatch.store import history, hook_runs, index, search_index
 from gatewatch.store.database import transaction
 
 _BATCH = 5000
+
+
+class Doomed(NamedTuple):
+    id: str
+    session: str
+    time: float
+
+
+def doomed(db: sqlite3.Connection, wanted: Filter) -> list[Doomed]:
+    """Oldest first."""
+    matches, parameters = matching(db, wanted)
+    query = f"SELECT id, session, time FROM refusals WHERE seq IN ({matches}) ORDER BY seq"
+    return [Doomed(*row) for row in db.execute(query, parameters)]
 
 
 def erase(db: sqlite3.Connection, ids: list[str]) -> None:
