@@ -10,16 +10,20 @@ from pathlib import Path
 
 import orjson
 import psutil
+from msgspec.structs import replace
 
 from gatewatch.collectors.codex import header, locks
 from gatewatch.collectors.codex.calls import as_text, parse_arguments
 from gatewatch.collectors.codex.files import Stamp, names_in, stamp
+from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.events import Thread
 from gatewatch.model.process import Presence, Process
 
 _SERVERS = {"app-server", "mcp-server", "exec-server", "remote-control", "codex-app-server"}
 _HEADLESS = {"exec", "e", "review", "codex-exec"}
 _LIVENESS_SECONDS = 1.5
+_QUIET_AFTER = 60.0
+_SAMPLE_AGE, _QUIET_SAMPLE_AGE = 3.0, 30.0
 _SETTLED_SECONDS = 2.0
 _LONGEST_HEADER = 4 << 20
 _NAMES_TAIL = 256 << 10
@@ -34,6 +38,7 @@ class _Lock:
     """None until the first prompt, since only that makes a rollout."""
     holder: psutil.Process | None = None
     arguments: tuple[str, ...] = ()
+    sample: Process | None = None
     looked_at: object = None
     """What the disk showed when the rollout or the holder was last looked for."""
 
@@ -44,6 +49,7 @@ class Presences:
         self._locks: dict[str, _Lock] = {}
         self._listed: Stamp = None
         self._checked = 0.0
+        self._sampler = ProcessSampler()
         self._names: dict[str, str] = {}
         self._names_stamp: Stamp = None
         self._current: list[Presence] = []
@@ -51,7 +57,7 @@ class Presences:
     def read(self) -> list[Presence]:
         changed = self._list_locks()
         if self._locks:
-            changed |= self._drop_dead_holders() | self._find_rollouts() | self._find_holders() | self._read_names()
+            changed |= self._find_rollouts() | self._sample_holders() | self._find_holders() | self._read_names()
         if changed:
             self._current = self._describe()
         return self._current
@@ -59,7 +65,7 @@ class Presences:
     def loaded_at(self, session: str) -> float | None:
         """When the session's process loaded it, and its hooks with it."""
         for lock in self._locks.values():
-            if lock.holder and lock.thread and not lock.thread.subagent and lock.thread.session == session:
+            if lock.holder and lock.thread and lock.thread.session == session:
                 # A lock that a killed process left behind is used again as it is.
                 return max(lock.status.st_mtime, lock.holder.create_time())
         return None
@@ -83,15 +89,24 @@ class Presences:
                         self._locks[entry.path] = lock
         return new or len(before) != len(self._locks)
 
-    def _drop_dead_holders(self) -> bool:
-        if time.monotonic() - self._checked < _LIVENESS_SECONDS:
-            return False
-        self._checked = time.monotonic()
-        dead = {holder for holder in {lock.holder for lock in self._locks.values()} if holder and not _lives(holder)}
+    def _sample_holders(self) -> bool:
+        """A holder that has no sample is dead, or the clock was set. Either way its lock is looked at again."""
+        due = time.monotonic() - self._checked >= _LIVENESS_SECONDS
+        if due:
+            self._checked = time.monotonic()
+        changed = False
         for lock in self._locks.values():
-            if lock.holder in dead:
-                lock.holder, lock.looked_at = None, None
-        return bool(dead)
+            if lock.holder and (due or (lock.sample and lock.sample.cpu is None)):
+                quiet = time.time() - _last_write(lock.rollout) > _QUIET_AFTER
+                before, lock.sample = lock.sample, self._sample(lock.holder, quiet)
+                changed |= lock.sample is not before
+                if lock.sample is None:
+                    lock.holder, lock.looked_at = None, None
+        return changed
+
+    def _sample(self, holder: psutil.Process, quiet: bool) -> Process | None:
+        age = _QUIET_SAMPLE_AGE if quiet else _SAMPLE_AGE
+        return self._sampler.sample(holder.pid, holder.create_time(), age) if _lives(holder) else None
 
     def _find_rollouts(self) -> bool:
         """A new lock may be any old thread, resumed. After one full search, only a new file can be its rollout."""
@@ -119,12 +134,14 @@ class Presences:
         """A lock that nobody held is looked at again only once its rollout has changed."""
         wanted = {}
         for path, lock in self._locks.items():
-            if lock.thread and not lock.holder and lock.looked_at != (state := (stamp(lock.rollout),)):
+            unheld = lock.thread and not lock.thread.subagent and not lock.holder
+            if unheld and lock.looked_at != (state := (stamp(lock.rollout),)):
                 lock.looked_at, wanted[path] = state, lock.status
         for path, pid in locks.holders(wanted).items() if wanted else ():
             with contextlib.suppress(psutil.Error):
-                holder = psutil.Process(pid)
-                self._locks[path].arguments, self._locks[path].holder = tuple(holder.cmdline()), holder
+                lock, holder = self._locks[path], psutil.Process(pid)
+                lock.arguments, lock.sample = tuple(holder.cmdline()), self._sample(holder, quiet=False)
+                lock.holder = holder if lock.sample else None
         return bool(wanted)
 
     def _read_names(self) -> bool:
@@ -146,7 +163,7 @@ class Presences:
                 thread.session,
                 self._home,
                 alive=lock.holder is not None,
-                process=_process(lock.holder, lock.arguments, served[lock.holder]) if lock.holder else None,
+                process=lock.sample and _process(lock.sample, lock.arguments, served[lock.holder]),
                 status_since=lock.status.st_mtime if lock.holder else _last_write(lock.rollout),
                 name=self._names.get(thread.session, ""),
                 project=thread.project,
@@ -156,11 +173,11 @@ class Presences:
         ]
 
 
-def _process(holder: psutil.Process, arguments: tuple[str, ...], sessions: int) -> Process:
+def _process(sample: Process, arguments: tuple[str, ...], sessions: int) -> Process:
     """A server is shared even while it has one session: another may join it at any moment."""
     words = {*map(os.path.basename, arguments[:1]), *arguments[1:]}
     shared = sessions > 1 or not arguments or bool(words & _SERVERS)
-    return Process(holder.pid, holder.create_time(), headless=not shared and bool(words & _HEADLESS), shared=shared)
+    return replace(sample, headless=not shared and bool(words & _HEADLESS), shared=shared)
 
 
 def _last_write(path: str) -> float:

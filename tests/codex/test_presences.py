@@ -72,6 +72,7 @@ def test_the_holder_is_the_sessions_process_until_it_dies(home, hold, collector)
     (presence,) = collector.presences()
     assert (presence.session, presence.name, presence.project) == (THREAD, "checkout", "/shop")
     assert (presence.process.pid, presence.process.headless, presence.process.shared) == (process.pid, True, False)
+    assert presence.process.memory > 0
     process.kill()
     assert wait_for(lambda: [(each.alive, each.process) for each in collector.presences()] == [(False, None)])
 
