@@ -20,6 +20,8 @@ class Command:
     """A word or two for the footer; empty keeps it out of there."""
     acts: bool = False
     """It changes something outside the screen, so read-only mode drops it."""
+    fallback: bool = False
+    """It gives way to an outer command of the same id."""
 
 
 class Keymap:

@@ -1,20 +1,25 @@
 """What widgets and views may ask of the app that they are in."""
 
+import asyncio
 import sqlite3
 import threading
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from textual import events
 from textual.app import App
 from textual.dom import DOMNode
+from textual.screen import Screen
 
 from gatewatch.config import Config
 from gatewatch.errors import GatewatchError
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.text import clean, one_line
+from gatewatch.themes.loader import Themes
+from gatewatch.themes.theme import Theme
 from gatewatch.tui.commands import Command, Keymap
 from gatewatch.tui.paint import Inks
 
@@ -23,6 +28,8 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 Level = Literal["information", "warning", "error"]
+PLAY_DEMO = "demo"
+"""The app's result when the operator asks for the demo."""
 
 
 def explain(error: BaseException) -> str:
@@ -31,42 +38,91 @@ def explain(error: BaseException) -> str:
 
 class Host(App[str], inherit_bindings=False):
     inks: Inks
+    themes: Themes
+    chosen_theme: Theme
 
-    def __init__(self, paths: Paths, config: Config, feed: "Feed", read_only: bool) -> None:
+    def __init__(self, paths: Paths, config: Config, feed: "Feed", read_only: bool, demo: bool) -> None:
         super().__init__()
-        self.paths, self.config, self.feed, self.read_only = paths, config, feed, read_only
+        self.paths, self.config, self.feed = paths, config, feed
+        self.read_only, self.demo = read_only, demo
         self.keymap = Keymap(config.keys)
         self.snapshot = Snapshot(time=0)
         """Its time is 0 until the engine has answered."""
+        self.trouble = ""
+        """Why the screen cannot be trusted, if so."""
+        self.running_plans: list[str] = []
+        """Titles of the actions that are being carried out."""
         self.jobs = 0
         """Background jobs whose result has not been handled yet."""
+        self._mounting: list[asyncio.Task[None]] = []
 
-    def available(self) -> list[Command]:
+    @abstractmethod
+    def redraw(self) -> None:
+        """Draw the latest snapshot again, after something else that the screen shows has changed."""
+
+    @abstractmethod
+    def use_theme(self, theme: Theme) -> None:
+        """Switch to it, without remembering it."""
+
+    def keep_theme(self, theme: Theme) -> None:
+        self.use_theme(theme)
+        if self.no_color:
+            self.toast("NO_COLOR is set, so the theme will show once it is unset.")
+        try:
+            self.themes.remember(theme.name, self.config.ui.theme)
+        except OSError as error:
+            self.toast(f"The theme could not be remembered: {error}", level="warning")
+
+    def available(self, screen: Screen[Any] | None = None) -> list[Command]:
         """The commands of the focused widget and of all that holds it; the innermost wins an id."""
         found: dict[str, Command] = {}
-        for node in (self.focused or self.screen).ancestors_with_self:
+        screen = screen or self.screen
+        for node in (screen.focused or screen).ancestors_with_self:
             for command in getattr(node, "commands", list)():
-                if not (command.acts and self.read_only):
-                    found.setdefault(command.id, command)
+                taken = command.id in found and not found[command.id].fallback
+                if not taken and not (command.acts and self.read_only):
+                    found.pop(command.id, None)
+                    found[command.id] = command
         return list(found.values())
 
     def run_command(self, binding: str) -> None:
         for command in self.available():
             if command.id == binding:
                 command.run()
+                self.redraw()
 
     async def on_event(self, event: events.Event) -> None:
-        # Keys are run here, in order, so that text typed right after `/` is never taken for commands.
-        if isinstance(event, events.Key) and not event.is_forwarded and not self._is_typing(event):
-            for command in self.available():
-                if self.keymap.triggers(command.id, event):
-                    command.run()
-                    return
+        # Keys are run here, one by one, so that each meets the screen that the one before it left.
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            while self._mounting:
+                await self._mounting.pop()
+            if self._take_key(event):
+                return
         await super().on_event(event)
 
-    def _is_typing(self, event: events.Key) -> bool:
-        takes_text = self.focused is not None and self.focused.check_consume_key("a", "a")
-        return takes_text and event.key not in ("escape", "ctrl+c")
+    def _take_key(self, event: events.Key) -> bool:
+        if (take_key := getattr(self.focused, "take_key", None)) and take_key(event):
+            return True
+        typing = self.focused is not None and self.focused.check_consume_key("a", "a")
+        if typing and event.key not in ("escape", "ctrl+c"):
+            return False
+        binding = next((each.id for each in self.available() if self.keymap.triggers(each.id, event)), "")
+        self.run_command(binding)
+        return bool(binding)
+
+    def hold_keys_for(self, mount: Awaitable[object], then: Callable[[], object]) -> None:
+        async def wait() -> None:
+            await mount
+            then()
+
+        self._mounting.append(asyncio.create_task(wait()))
+
+    def open(self, dialog: Screen[Any]) -> None:
+        def focus() -> None:
+            if dialog.focused is None and dialog.AUTO_FOCUS:
+                dialog.set_focus(next(iter(dialog.query(dialog.AUTO_FOCUS)), None))
+
+        self.hold_keys_for(self.push_screen(dialog), focus)
 
     def toast(self, text: str, title: str = "", level: Level = "information") -> None:
         seconds = 6 if level == "information" else 12

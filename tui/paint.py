@@ -24,12 +24,13 @@ class Inks:
         self.tones: dict[Tone, Style] = {"plain": Style(), "strong": bold}
         if theme is None:
             inverse = Style(bold=True, reverse=True)
-            self.tones |= {"muted": Style(dim=True), "accent": Style(), "ok": Style()}
+            self.tones |= {"faint": Style(dim=True), "muted": Style(dim=True), "accent": Style(), "ok": Style()}
             self.tones |= {"heading": bold, "key": bold, "attention": bold, "stuck": bold}
-            self.tones |= {"alarm": inverse, "badge": inverse}
+            self.tones |= {"alarm": inverse, "badge": bold, "tab": inverse}
             self.selection, self.resting_selection = Style(reverse=True), Style()
             return
         self.tones |= {
+            "faint": Style(color=theme.border),
             "muted": Style(color=theme.muted),
             "accent": Style(color=theme.accent),
             "ok": Style(color=theme.ok),
@@ -39,6 +40,7 @@ class Inks:
             "stuck": Style(color=theme.stuck, bold=True),
             "alarm": Style(color=theme.background, bgcolor=theme.stuck, bold=True),
             "badge": Style(color=theme.background, bgcolor=theme.accent, bold=True),
+            "tab": Style(color=theme.foreground, bgcolor=theme.selection, bold=True, underline=True),
         }
         self.selection, self.resting_selection = Style(bgcolor=theme.selection), Style(bgcolor=theme.bar)
 

@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-Tone = Literal["plain", "muted", "strong", "heading", "accent", "key", "ok", "attention", "stuck", "alarm", "badge"]
+Tone = Literal[
+    "plain", "faint", "muted", "strong", "heading", "accent", "key", "ok", "attention", "stuck", "alarm", "badge", "tab"
+]
 
 
 class Span(Struct, frozen=True):

@@ -12,6 +12,7 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.tui.commands import Command
 from gatewatch.tui.host import Host, host_of
 from gatewatch.tui.spans import Line, Paragraph, Span
+from gatewatch.tui.widgets.pane import Pane
 
 if TYPE_CHECKING:
     from gatewatch.control.plan import Outcome
@@ -46,6 +47,10 @@ class View(Widget):
         """What can be done now. Asked at each key and each snapshot, so keep it cheap."""
         return []
 
+    def focus_pane(self) -> None:
+        """Put the focus where this view starts."""
+        self.screen.set_focus(next((pane for pane in self.query(Pane) if pane.display), None))
+
     def no_match(self) -> list[Paragraph]:
         """The empty text for a filter that hides every row."""
         title = Span(f"Nothing matches “{self.filter_text}”", "strong")
@@ -78,9 +83,9 @@ class View(Widget):
         self, planner: "Planner", ask: Sequence["Question"] = (), done: Callable[["Outcome"], object] | None = None
     ) -> None:
         """Plan off the UI thread, confirm, execute and report. Fix the target before calling this."""
-        from gatewatch.tui.dialogs.confirm import ConfirmDialog
+        from gatewatch.tui.dialogs.confirm import confirm
 
-        self.app.push_screen(ConfirmDialog(planner, ask, done))
+        confirm(self.host, planner, ask, done)
 
     def choose(self, title: str, options: Sequence[tuple[Line, Result]], then: Callable[[Result], object]) -> None:
         """Ask which one; a single option is taken without asking."""
@@ -92,7 +97,7 @@ class View(Widget):
         """Show long text in a dialog."""
         from gatewatch.tui.dialogs.reader import Reader
 
-        self.app.push_screen(Reader(title, paragraphs, from_end))
+        self.host.open(Reader(title, paragraphs, from_end))
 
     def jump(self, session_id: str) -> None:
         """Open that session in the Sessions view."""

@@ -10,6 +10,8 @@ class Binding(NamedTuple):
     place: str
     """Where it works. Bindings of different views may share a key."""
     help: str
+    acts: bool = False
+    """Read-only mode leaves it out of the help."""
 
 
 EVERYWHERE = "everywhere"
@@ -35,33 +37,33 @@ BINDINGS = {
     "view-supervisors": Binding("4", EVERYWHERE, "Show Supervisors"),
     "view-audit": Binding("5", EVERYWHERE, "Show Audit"),
     "view-report": Binding("6", EVERYWHERE, "Show Report"),
-    "restart": Binding("R", EVERYWHERE, "Restart a supervisor"),
-    "bypass-incident": Binding("B", EVERYWHERE, "Bypass an incident for all its sessions"),
-    "revoke": Binding("u", EVERYWHERE, "Revoke a grant"),
+    "restart": Binding("R", EVERYWHERE, "Restart a supervisor", acts=True),
+    "bypass-incident": Binding("B", EVERYWHERE, "Bypass an incident for all its sessions", acts=True),
+    "revoke": Binding("u", EVERYWHERE, "Revoke a grant", acts=True),
     "notices": Binding("!", EVERYWHERE, "List incidents, grants, notices and skipped input"),
     "theme": Binding("T", EVERYWHERE, "Choose a theme"),
     "palette": Binding("ctrl+p,:", EVERYWHERE, "Open the command palette"),
     "help": Binding("?,f1", EVERYWHERE, "Show the keys"),
     "quit": Binding("q,ctrl+c", EVERYWHERE, "Quit"),
-    "bypass": Binding("b", SESSIONS, "Bypass the gate, once or for a time"),
-    "end-turn": Binding("e", SESSIONS, "End the turn, with every gate shut"),
-    "note": Binding("n", SESSIONS, "Send the agent a note"),
-    "explain": Binding("N", SESSIONS, "Add an explanation to the gate's refusal"),
-    "resume": Binding("r", SESSIONS, "Resume a session that gave up"),
-    "attach": Binding("a", SESSIONS, "Attach to the session's terminal"),
-    "interrupt": Binding("i", SESSIONS, "Interrupt the session"),
-    "kill": Binding("K", SESSIONS, "Kill the client, or a hung hook"),
+    "bypass": Binding("b", SESSIONS, "Bypass the gate, once or for a time", acts=True),
+    "end-turn": Binding("e", SESSIONS, "End the turn, with every gate shut", acts=True),
+    "note": Binding("n", SESSIONS, "Send the agent a note", acts=True),
+    "explain": Binding("N", SESSIONS, "Add an explanation to the gate's refusal", acts=True),
+    "resume": Binding("r", SESSIONS, "Resume a session that gave up", acts=True),
+    "attach": Binding("a", SESSIONS, "Attach to the session's terminal", acts=True),
+    "interrupt": Binding("i", SESSIONS, "Interrupt the session", acts=True),
+    "kill": Binding("K", SESSIONS, "Kill the client, or a hung hook", acts=True),
     "old-sessions": Binding("o", SESSIONS, "Show or hide old sessions"),
     "demo": Binding("d", SESSIONS, "Play the demo, from the empty screen"),
-    "confirm": Binding("y", "dialogs", "Confirm the action"),
+    "confirm": Binding("y", "dialogs", "Confirm the action", acts=True),
     "refusals-group": Binding("v", "refusals", "Change the grouping"),
     "refusals-period": Binding("p", "refusals", "Change the period"),
     "refusals-narrow": Binding("f", "refusals", "Narrow by project, session, gate, tool or kind"),
     "refusals-copy": Binding("y", "refusals", "Copy the details to the clipboard"),
-    "supervisor-disable": Binding("d", "supervisors", "Switch the supervisor off for a time"),
-    "supervisor-enable": Binding("e", "supervisors", "Switch the supervisor on again"),
+    "supervisor-disable": Binding("d", "supervisors", "Switch the supervisor off for a time", acts=True),
+    "supervisor-enable": Binding("e", "supervisors", "Switch the supervisor on again", acts=True),
     "supervisor-logs": Binding("l", "supervisors", "Show the supervisor's log"),
-    "supervisor-resume": Binding("r", "supervisors", "Resume the sessions that gave up"),
+    "supervisor-resume": Binding("r", "supervisors", "Resume the sessions that gave up", acts=True),
     "report-period": Binding("p", "report", "Change the period"),
 }
 

@@ -75,6 +75,13 @@ class Table(Pane, Generic[Row]):
         self.cursor = 0
         self.refresh()
 
+    def restyle(self, columns: Sequence[Column[Row]]) -> None:
+        """Other columns for the same rows, keeping the selection and, where it can, the order."""
+        title = self._sorted_by.title if self._sorted_by else None
+        self._columns, self._laid_out_for = columns, -1
+        self._sorted_by = next((column for column in columns if column.title == title), None)
+        self.refresh()
+
     def show(self, rows: Sequence[Row], empty: Sequence[Paragraph] = ()) -> None:
         """`rows` come in their natural order. `empty` says why there are none, and what to do next."""
         selected, count = self.selected, len(self.rows)
@@ -141,7 +148,7 @@ class Table(Pane, Generic[Row]):
     def commands(self) -> list[Command]:
         return [
             *super().commands(),
-            Command("open", lambda: self.rows and self.post_message(self.Opened(self))),
+            Command("open", lambda: self.rows and self.post_message(self.Opened(self)), fallback=True),
             Command("sort-next", lambda: self._step_sort(1)),
             Command("sort-previous", lambda: self._step_sort(-1)),
             Command("sort-reverse", lambda: self._sort(self._sorted_by, not self._inverted)),

@@ -1,0 +1,129 @@
+"""The trail of interventions, read from the database a page at a time."""
+
+import sqlite3
+
+from textual.app import ComposeResult
+
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.store import audit
+from gatewatch.store.audit import AuditEntry
+from gatewatch.times import local_time
+from gatewatch.tui.commands import Command
+from gatewatch.tui.grants import describe, in_force
+from gatewatch.tui.spans import Paragraph, Span, Tone, field, matches
+from gatewatch.tui.view import View
+from gatewatch.tui.widgets.columns import Column
+from gatewatch.tui.widgets.table import Table
+from gatewatch.tui.widgets.text_pane import TextPane
+
+_PAGE = 300
+_TONES: dict[str, Tone] = {
+    "applied": "ok",
+    "pending": "attention",
+    "no effect": "stuck",
+    "failed": "stuck",
+    "refused": "stuck",
+}
+
+
+class AuditView(View):
+    def compose(self) -> ComposeResult:
+        self._limit = _PAGE
+        self._asked: object = None
+        self._titles: dict[str, str] = {}
+        self._table = Table(self._columns(), lambda entry: entry.id, "Audit")
+        self._detail = TextPane(classes="detail")
+        self._detail.display = False
+        yield from (self._table, self._detail)
+
+    def _columns(self) -> list[Column[AuditEntry]]:
+        return [
+            Column(
+                "TIME",
+                lambda entry: Span(local_time(entry.time, "%b %d %H:%M:%S"), "muted"),
+                15,
+                sort=lambda entry: entry.time,
+            ),
+            Column(
+                "ACTION",
+                lambda entry: Span(entry.action, "muted" if entry.action in (audit.CALL, audit.CLOSE) else "strong"),
+                9,
+                grow=1,
+                most=18,
+            ),
+            Column("RESULT", _result, 9, grow=1, most=12),
+            Column("SESSION", self._sessions, 14, grow=2, most=32),
+            Column("TARGET", lambda entry: entry.target, 12, grow=2, most=36),
+            Column("BY", lambda entry: Span(entry.actor, "muted"), 8, grow=1, most=20, drop=1),
+            Column("REASON", lambda entry: entry.reason or Span(entry.detail, "muted"), 16, grow=4, drop=2),
+        ]
+
+    def _sessions(self, entry: AuditEntry) -> str:
+        return ", ".join(self._titles.get(session, session[:8]) for session in entry.session.split())
+
+    def show(self, snapshot: Snapshot) -> None:
+        self._titles = {session.id: session.title for session in snapshot.sessions}
+        limit, wanted = self._limit, self.filter_text
+        asking = (int(snapshot.time), limit, wanted)
+        if asking != self._asked:
+            self._asked = asking
+            self.fetch(lambda db: self._read(db, limit, wanted), self._fill)
+
+    def _read(self, db: sqlite3.Connection, limit: int, wanted: str) -> list[AuditEntry]:
+        """The filter also matches session titles, which the database does not hold."""
+        found: list[AuditEntry] = []
+        offset, step = 0, 5000 if wanted else limit
+        while len(found) < limit and (page := audit.entries(db, limit=step, offset=offset)):
+            offset += step
+            found += [entry for entry in page if not wanted or matches(wanted, self._searched(entry))]
+        return found[:limit]
+
+    def _searched(self, entry: AuditEntry) -> str:
+        own = (entry.action, entry.result, entry.target, entry.actor, entry.reason, entry.detail, entry.grant)
+        return " ".join((*own, entry.session, self._sessions(entry)))
+
+    def _fill(self, entries: list[AuditEntry]) -> None:
+        nothing: list[Paragraph] = [
+            Span("No interventions yet", "strong"),
+            "",
+            "The audit trail is empty. Each bypass, note, restart and refused try is listed here, "
+            "with every call that it let through.",
+        ]
+        self._table.show(entries, self.no_match() if self.filter_text else nothing)
+        self._table.set_title("Audit", f"{len(entries):,}{'+' if len(entries) >= self._limit else ''}")
+        self._show_detail()
+
+    def on_table_moved(self) -> None:
+        if self._table.cursor >= self._limit - _PAGE // 4:
+            self._limit += _PAGE
+            self.show(self.host.snapshot)
+        self._show_detail()
+
+    def _show_detail(self) -> None:
+        entry, snapshot = self._table.selected, self.host.snapshot
+        self._detail.display = entry is not None
+        if entry is None:
+            return
+        grant = next((grant for grant in in_force(snapshot) if grant.id == entry.grant), None)
+        facts = {
+            "Result": [_result(entry), Span(f": {entry.detail}" if entry.detail else "")],
+            "Reason": entry.reason,
+            "Session": self._sessions(entry),
+            "By": f"{entry.actor}, {local_time(entry.time, '%Y-%m-%d %H:%M:%S')}",
+            "Grant": [Span(f"{entry.grant}: "), *describe(grant, snapshot.time)] if grant else entry.grant,
+        }
+        self._detail.set_title(f"{entry.action} {entry.target}")
+        self._detail.show([field(label, value) for label, value in facts.items() if value], entry.id)
+
+    def on_table_opened(self) -> None:
+        entry = self._table.selected
+        sessions = entry.session.split() if entry else []
+        self.choose("Open which session?", [(self._titles.get(each, each), each) for each in sessions], self.jump)
+
+    def commands(self) -> list[Command]:
+        entry = self._table.selected if self.is_mounted else None
+        return [Command("open", self.on_table_opened, "session")] if entry and entry.session else []
+
+
+def _result(entry: AuditEntry) -> Span:
+    return Span(entry.result, _TONES.get(entry.result, "muted"))

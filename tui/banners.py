@@ -1,0 +1,64 @@
+"""The lines under the tabs: what is wrong with gatewatch itself, what is switched off, and the incidents."""
+
+from gatewatch.model.snapshot import Incident, Snapshot
+from gatewatch.tui.grants import in_force, time_left, whom
+from gatewatch.tui.host import Host
+from gatewatch.tui.spans import Line, Span, joined
+
+
+def shared_incidents(snapshot: Snapshot) -> list[Incident]:
+    """Those that one row of the table does not tell: a supervisor's, or one that holds several sessions."""
+    return [
+        incident
+        for incident in snapshot.incidents
+        if incident.supervisor or (incident.gates and len(incident.sessions) > 1)
+    ]
+
+
+def live_gates(incident: Incident, snapshot: Snapshot) -> list[tuple[str, str]]:
+    """The gates that a bypass of the incident would open."""
+    gates = incident.gates if incident.severity == "stuck" else []
+    return [target for target in gates if (session := snapshot.session(target[0])) and session.alive]
+
+
+def banners(host: Host, most: int) -> list[tuple[Line, Line]]:
+    """Up to `most` lines; trouble, alarms and supervisors that are off are shown however many they are."""
+    snapshot = host.snapshot
+    alarms = [host.trouble, *(notice.text for notice in snapshot.notices if notice.level == "alarm")]
+    lines: list[tuple[Line, Line]] = [
+        ([Span(" ALARM ", "alarm"), Span(f" {text}", "stuck")], host.keymap.hint("notices", "more"))
+        for text in alarms
+        if text
+    ]
+    lines += _switched_off(host)
+    incidents = shared_incidents(snapshot)
+    shown = incidents[: max(1, most - len(lines))]
+    for incident in shown:
+        hidden = len(incidents) - len(shown) if incident is shown[-1] else 0
+        more = host.keymap.hint("notices", f"+{hidden}") if hidden else ""
+        mark = Span(" ! ", "alarm" if incident.severity == "stuck" else "attention")
+        lines.append(([mark, Span(f" {incident.summary}", "strong")], joined([_remedy(host, incident), more], "  ")))
+    return lines
+
+
+def _switched_off(host: Host) -> list[tuple[Line, Line]]:
+    snapshot = host.snapshot
+    grants = [grant for grant in in_force(snapshot) if grant.supervisor]
+    lines: list[tuple[Line, Line]] = []
+    for name in dict.fromkeys(grant.supervisor for grant in grants):
+        own = [grant for grant in grants if grant.supervisor == name]
+        reached = {grant.session for grant in own}
+        widest = min(own, key=lambda grant: grant.session is not None)
+        where = whom(widest, snapshot) if len(reached) == 1 or None in reached else f"{len(reached)} sessions"
+        left = time_left(max(own, key=lambda grant: grant.expires), snapshot.time)
+        text = [Span(" OFF ", "alarm"), Span(f" {name} is off in {where}, {left}", "attention")]
+        lines.append((text, "" if host.read_only else host.keymap.hint("revoke", "revoke")))
+    return lines
+
+
+def _remedy(host: Host, incident: Incident) -> Line:
+    if host.read_only:
+        return ""
+    if incident.supervisor:
+        return host.keymap.hint("restart", "restart")
+    return host.keymap.hint("bypass-incident", "bypass all") if live_gates(incident, host.snapshot) else ""

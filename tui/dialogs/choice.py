@@ -1,0 +1,50 @@
+"""Picks one of a few things."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from textual.app import ComposeResult
+
+from gatewatch.tui.commands import Command
+from gatewatch.tui.dialogs.dialog import Dialog
+from gatewatch.tui.host import Host
+from gatewatch.tui.spans import Line
+from gatewatch.tui.widgets.columns import Column
+from gatewatch.tui.widgets.table import Table
+
+Value = TypeVar("Value")
+
+
+class ChoiceDialog(Dialog, Generic[Value]):
+    def __init__(self, title: str, options: Sequence[tuple[Line, Value]], then: Callable[[Value], object]) -> None:
+        super().__init__()
+        self._heading, self._options, self._then = title, options, then
+        self.table: Table[int] = Table([Column("", lambda index: options[index][0], 10, grow=1)], key=int)
+
+    @property
+    def value(self) -> Value:
+        return self._options[self.table.selected or 0][1]
+
+    def compose(self) -> ComposeResult:
+        keymap = self.host.keymap
+        yield self.frame(
+            self._heading, self.table, self.hints(keymap.hint("open", "choose"), keymap.hint("back", "cancel"))
+        )
+
+    def on_mount(self) -> None:
+        self.table.show(range(len(self._options)))
+
+    def commands(self) -> list[Command]:
+        return [*super().commands(), Command("open", self.on_table_opened)]
+
+    def on_table_opened(self) -> None:
+        if self.app.screen is self:
+            self.app.pop_screen()
+            self._then(self.value)
+
+
+def choose(host: Host, title: str, options: Sequence[tuple[Line, Value]], then: Callable[[Value], object]) -> None:
+    if len(options) == 1:
+        then(options[0][1])
+    elif options:
+        host.open(ChoiceDialog(title, options, then))

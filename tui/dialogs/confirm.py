@@ -1,0 +1,141 @@
+"""Shows what an action will change and whom it reaches, and carries out exactly what it showed."""
+
+from collections.abc import Callable, Sequence
+
+from textual.app import ComposeResult
+from textual.widget import Widget
+from textual.widgets import Button, Checkbox, Input
+
+from gatewatch.control.plan import Outcome, Plan
+from gatewatch.times import parse_duration
+from gatewatch.tui.commands import Command
+from gatewatch.tui.dialogs.form import Form
+from gatewatch.tui.execution import carry_out, with_context
+from gatewatch.tui.host import Host
+from gatewatch.tui.paint import content
+from gatewatch.tui.spans import Hanging, Paragraph, Span, field
+from gatewatch.tui.terms import Planner, Question, Terms
+from gatewatch.tui.widgets.text_pane import TextPane
+
+Done = Callable[[Outcome], object] | None
+
+
+class _Tick(Checkbox):
+    """Its state shows in its shape, not only in its colour."""
+
+    BUTTON_LEFT, BUTTON_RIGHT = "[", "]"
+
+    @property
+    def BUTTON_INNER(self) -> str:  # type: ignore[override]
+        return "x" if self.value else " "
+
+
+class ConfirmDialog(Form):
+    AUTO_FOCUS = "#cancel"
+
+    def __init__(self, planner: Planner, ask: Sequence[Question], done: Done) -> None:
+        super().__init__()
+        self._planner, self._ask, self._done = planner, ask, done
+        self._pane = TextPane()
+        self._duration = self.text_field("duration", "30s, 10m, 2h", "10m")
+        self._once = _Tick("one call only", compact=True)
+        self._reason = self.text_field("reason", "Optional; kept in the audit trail")
+        self._shown: tuple[Terms, Plan] | None = None
+        self._planning = False
+        self._accepted: Terms | None = None
+
+    def compose(self) -> ComposeResult:
+        self._pane.show([Span("Working out what would change…", "muted")])
+        rows: list[Widget] = []
+        if "duration" in self._ask:
+            rows.append(self.row("For", self._duration, *([self._once] if "once" in self._ask else [])))
+        if "reason" in self._ask:
+            rows.append(self.row("Reason", self._reason))
+        confirm_key = "".join(f"{key} confirm   " for key in self.host.keymap.shown("confirm")[:1])
+        hint = confirm_key + ("tab edit   " if rows else "") + "esc cancel"
+        yield self.frame("Confirm", self._pane, *rows, self.buttons("Confirm", hint))
+
+    def on_mount(self) -> None:
+        self._replan()
+
+    def on_input_changed(self) -> None:
+        self._replan()
+
+    def on_checkbox_changed(self) -> None:
+        self._replan()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.query_one("#accept").focus()
+
+    def commands(self) -> list[Command]:
+        return [*super().commands(), Command("confirm", self.accept, acts=True)]
+
+    def _terms(self) -> Terms | str:
+        """Or what is wrong with them."""
+        try:
+            seconds = parse_duration(self._duration.value)
+        except ValueError as error:
+            return str(error)
+        return Terms(seconds, self._once.value, self._reason.value.strip())
+
+    def _replan(self) -> None:
+        terms = self._terms()
+        if self._planning or (self._shown and self._shown[0] == terms):
+            return
+        if isinstance(terms, str):
+            self._refuse(terms)
+            return
+        self._planning = True
+        self.host.in_background(
+            with_context(self.host, lambda context: self._planner(context, terms)),
+            lambda plan: self._planned(terms, plan),
+            lambda cause: self._planned(terms, cause),
+        )
+
+    def _planned(self, terms: Terms, plan: Plan | str) -> None:
+        self._planning = False
+        if self not in self.app.screen_stack:
+            return
+        if terms != self._terms():
+            self._replan()
+        elif isinstance(plan, str):
+            self._refuse(plan)
+        else:
+            self._present(terms, plan)
+
+    def _refuse(self, cause: str) -> None:
+        self._shown = self._accepted = None
+        self._pane.show([field("Cannot", Span(cause, "stuck")), ""])
+        self.query_one("#accept", Button).disabled = True
+
+    def _present(self, terms: Terms, plan: Plan) -> None:
+        before, self._shown = self._shown, (terms, plan)
+        self.query_one("#frame").border_title = content(plan.title)
+        self._pane.show(_describe(plan))
+        self.query_one("#accept", Button).disabled = False
+        # A confirmation that overtook the last edit stands only if the edit brought up nothing new to read.
+        if self._accepted == terms and before and (before[1].reach, before[1].warnings) == (plan.reach, plan.warnings):
+            self.accept()
+        self._accepted = None
+
+    def accept(self) -> None:
+        terms = self._terms()
+        if self._shown is None or isinstance(terms, str) or self.app.screen is not self:
+            return
+        if self._shown[0] != terms:
+            self._accepted = terms
+            return
+        self.action_close()
+        carry_out(self.host, self._shown[1], self._done)
+
+
+def _describe(plan: Plan) -> list[Paragraph]:
+    text: list[Paragraph] = [Hanging(Span(f"{'Warning':<10}", "attention"), warning) for warning in plan.warnings]
+    for label, lines in (("Changes", plan.changes), ("Reaches", plan.reach)):
+        text += [field("" if number else label, line) for number, line in enumerate(lines)]
+    return [*text, ""]
+
+
+def confirm(host: Host, planner: Planner, ask: Sequence[Question] = (), done: Done = None) -> None:
+    if not host.read_only:
+        host.open(ConfirmDialog(planner, ask, done))

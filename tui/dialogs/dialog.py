@@ -1,0 +1,44 @@
+"""The base of every dialog."""
+
+from textual import events
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from gatewatch.tui.commands import Command
+from gatewatch.tui.host import Host, host_of
+from gatewatch.tui.paint import content
+from gatewatch.tui.spans import Line, joined
+from gatewatch.tui.widgets.bar import Bar
+
+
+class Dialog(ModalScreen[None]):
+    AUTO_FOCUS = "Pane"
+    BINDINGS = [("escape", "close")]  # It works whatever the keymap says.
+
+    @property
+    def host(self) -> Host:
+        return host_of(self)
+
+    def frame(self, title: str, *children: Widget) -> Widget:
+        box = Widget(*children, id="frame")
+        box.border_title = content(title)
+        return box
+
+    def hints(self, *hints: Line) -> Bar:
+        bar = Bar("hints")
+        bar.show([("", ""), (joined(hints, "   "), "")])
+        return bar
+
+    def redraw(self) -> None:
+        """Called with each snapshot while the dialog is in front."""
+
+    def commands(self) -> list[Command]:
+        return [Command("back", self.action_close), Command("quit", self.action_close)]
+
+    def action_close(self) -> None:
+        if self.app.screen is self:
+            self.app.pop_screen()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:
+            self.host.run_command("back")

@@ -1,0 +1,54 @@
+"""Asks for the words of a note."""
+
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+from textual.widgets import Input
+
+from gatewatch.tui.dialogs.form import Form
+from gatewatch.tui.widgets.text_pane import TextPane
+
+_FREE = {"Note": "What the agent should know"}
+_TEMPLATE = {
+    "Scope": "What is refused, and what is not",
+    "Reason": "Why it is refused",
+    "Alternative": "What to do instead",
+}
+
+
+class NoteDialog(Form):
+    """Free text, or for a gate the template of scope, reason and alternative."""
+
+    AUTO_FOCUS = "Input"
+
+    def __init__(self, session: str, gate: str, then: Callable[[str], object]) -> None:
+        super().__init__()
+        self._session, self._gate, self._then = session, gate, then
+        self._fields = {
+            label: self.text_field(label.lower(), placeholder)
+            for label, placeholder in (_TEMPLATE if gate else _FREE).items()
+        }
+
+    def compose(self) -> ComposeResult:
+        intro = TextPane()
+        intro.can_focus = False
+        if self._gate:
+            intro.show([f"{self._gate} keeps blocking. Its next refusal carries these words.", ""])
+        else:
+            intro.show(["The agent gets these words at its next hook call, once.", ""])
+        rows = [self.row(label, field) for label, field in self._fields.items()]
+        yield self.frame(f"Note to {self._session}", intro, *rows, self.buttons("Review", "enter next   esc cancel"))
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if event.input is list(self._fields.values())[-1]:
+            self.accept()
+        else:
+            self.focus_next()
+
+    def accept(self) -> None:
+        given = {label: field.value.strip() for label, field in self._fields.items() if field.value.strip()}
+        if not given:
+            self.host.toast("The note is empty. Write something, or cancel.", level="warning")
+            return
+        self.action_close()
+        self._then("\n".join(f"{label}: {text}" if self._gate else text for label, text in given.items()))

@@ -1,0 +1,93 @@
+"""Runs the engine in a thread of its own, and hands the screen the latest of what it finds."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.tui.host import explain
+
+if TYPE_CHECKING:
+    from gatewatch.engine.engine import Engine
+    from gatewatch.overnight.alerting import Alert
+
+_LONGEST_PAUSE = 30.0
+
+
+@dataclass
+class News:
+    snapshot: Snapshot | None = None
+    alerts: list["Alert"] = field(default_factory=list)
+    trouble: str = ""
+    """What has stopped working, and why."""
+
+
+class Feed:
+    """Snapshots that the screen has no time for are dropped; alerts never are."""
+
+    def __init__(self, engine: "Engine", alerts_due: Callable[[Snapshot], list["Alert"]]) -> None:
+        self._engine, self._alerts_due = engine, alerts_due
+        self._stop = threading.Event()
+        self._lock = threading.Lock()
+        self._news: News | None = None
+        self._announce: Callable[[], object] = lambda: None
+        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def subscribe(self, announce: Callable[[], object]) -> None:
+        """`announce` is called, on any thread, when there is something to `take`."""
+        self._announce = announce
+
+    def take(self) -> News | None:
+        with self._lock:
+            news, self._news = self._news, None
+        return news
+
+    @property
+    def everything(self) -> bool:
+        return self._engine.everything
+
+    def show_everything(self, wanted: bool) -> None:
+        self._engine.everything = wanted
+        self.wake()
+
+    def wake(self) -> None:
+        self._engine.wake()
+
+    def close(self) -> None:
+        self._stop.set()
+        self.wake()
+        self._thread.join(timeout=3)
+
+    def _run(self) -> None:
+        pause = 1.0
+        while not self._stop.is_set():
+            try:
+                for snapshot in self._engine.follow(self._stop):
+                    self._publish(self._with_alerts(snapshot))
+                    pause = 1.0
+            except Exception as error:
+                self._publish(
+                    News(trouble=f"Watching has failed and is being retried, so this is stale: {explain(error)}")
+                )
+                self._stop.wait(pause)
+                pause = min(pause * 2, _LONGEST_PAUSE)
+        self._engine.close()
+
+    def _with_alerts(self, snapshot: Snapshot) -> News:
+        try:
+            return News(snapshot, self._alerts_due(snapshot))
+        except Exception as error:
+            return News(snapshot, trouble=f"The bell and toasts have failed: {explain(error)}")
+
+    def _publish(self, news: News) -> None:
+        with self._lock:
+            unread, self._news = self._news, news
+            if unread:
+                news.alerts[:0] = unread.alerts
+                news.snapshot = news.snapshot or unread.snapshot
+        if unread is None:
+            self._announce()

@@ -1,0 +1,119 @@
+"""From a key to a confirm dialog: each flow asks what it must, fixes its target, and hands over a planner."""
+
+from collections.abc import Sequence
+
+from gatewatch.control import actions
+from gatewatch.model.grants import Grant
+from gatewatch.model.session import Gate, Session
+from gatewatch.model.snapshot import Incident
+from gatewatch.supervisors.actions import plan_restart
+from gatewatch.text import plural
+from gatewatch.times import short_duration
+from gatewatch.tui.banners import live_gates
+from gatewatch.tui.dialogs.note import NoteDialog
+from gatewatch.tui.grants import describe, whom
+from gatewatch.tui.spans import Line, Span, joined
+from gatewatch.tui.view import View
+
+Members = Sequence[tuple[Session, Gate]]
+Targets = list[tuple[str, str]]
+
+
+def _gate_line(gate: Gate, *before: str) -> Line:
+    subagent = f"subagent {gate.subagent[:8]}" if gate.subagent else ""
+    return joined([*before, f"{gate.event} {gate.label}", f"streak {gate.streak}", subagent])
+
+
+def _bypass(view: View, targets: Targets) -> None:
+    view.act(
+        lambda context, terms: actions.plan_bypass(
+            context, targets, seconds=terms.seconds, once=terms.once, reason=terms.reason
+        ),
+        ask=("duration", "once", "reason"),
+    )
+
+
+def bypass_gate(view: View, session: Session, gates: Sequence[Gate]) -> None:
+    options = [(_gate_line(gate), [(session.id, gate.key)]) for gate in gates]
+    view.choose("Bypass which gate?", options, lambda targets: _bypass(view, targets))
+
+
+def bypass_somewhere(view: View, members: Members) -> None:
+    options = [(_gate_line(gate, session.title), [(session.id, gate.key)]) for session, gate in members]
+    held = [(session.id, gate.key) for session, gate in members if gate.streak]
+    if len(held) > 1:
+        options.append((Span(f"All {plural(len(dict(held)), 'session')} that it holds", "strong"), held))
+    view.choose("Bypass it in which session?", options, lambda targets: _bypass(view, targets))
+
+
+def bypass_incident(view: View, incidents: Sequence[Incident]) -> None:
+    options = [(incident.summary, live_gates(incident, view.host.snapshot)) for incident in incidents]
+    view.choose("Bypass which incident?", options, lambda targets: _bypass(view, targets))
+
+
+def revoke(view: View, grants: Sequence[Grant]) -> None:
+    snapshot = view.host.snapshot
+    options: list[tuple[Line, list[str]]] = [
+        ([f"{whom(grant, snapshot)}: ", *describe(grant, snapshot.time)], [grant.id]) for grant in grants
+    ]
+    if len(grants) > 1:
+        options.append((Span(f"All {len(grants)} grants", "strong"), [grant.id for grant in grants]))
+    view.choose("Revoke which?", options, lambda ids: view.act(lambda context, _: actions.plan_revoke(context, ids)))
+
+
+def note(view: View, session: Session, gate: Gate | None = None) -> None:
+    def send(text: str) -> None:
+        view.act(lambda context, _: actions.plan_note(context, session.id, text, gate.key if gate else None))
+
+    view.host.open(NoteDialog(session.title, gate.label if gate else "", send))
+
+
+def explain_gate(view: View, session: Session, gates: Sequence[Gate]) -> None:
+    view.choose(
+        "Explain which gate?", [(_gate_line(gate), gate) for gate in gates], lambda gate: note(view, session, gate)
+    )
+
+
+def explain_somewhere(view: View, members: Members) -> None:
+    options = [(_gate_line(gate, session.title), (session, gate)) for session, gate in members]
+    view.choose("Explain it in which session?", options, lambda member: note(view, *member))
+
+
+def end_turn(view: View, session: Session) -> None:
+    view.act(lambda context, terms: actions.plan_end_turn(context, session.id, terms.reason), ask=("reason",))
+
+
+def resume(view: View, session: Session) -> None:
+    view.act(lambda context, _: actions.plan_resume(context, session.id))
+
+
+def attach(view: View, session: Session) -> None:
+    view.act(lambda context, _: actions.plan_attach(context, session.id))
+
+
+def interrupt(view: View, session: Session) -> None:
+    view.act(lambda context, _: actions.plan_interrupt(context, session.id))
+
+
+def kill(view: View, session: Session) -> None:
+    now = view.host.snapshot.time
+    options: list[tuple[Line, int | None]] = [
+        (f"The hook {gate.label}, running for {short_duration(now - run.since)} (pid {run.pid})", run.pid)
+        for gate in session.gates
+        for run in gate.running
+        if run.pid
+    ]
+    options.append((f"The client of {session.title}", None))
+    view.choose(
+        "Kill what?", options, lambda pid: view.act(lambda context, _: actions.plan_kill(context, session.id, pid))
+    )
+
+
+def restart(view: View) -> None:
+    supervisors = view.host.snapshot.supervisors
+    failing = [each for each in supervisors if each.failing] or supervisors
+
+    def restart_named(name: str) -> None:
+        view.act(lambda context, _: plan_restart(context, name))
+
+    view.choose("Restart which?", [(f"{each.name} is {each.health}", each.name) for each in failing], restart_named)

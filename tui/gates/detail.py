@@ -1,0 +1,95 @@
+"""One gate of one session, as table columns and in words."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from gatewatch.model.session import Gate, Session
+from gatewatch.model.setup import HookDef
+from gatewatch.text import plural
+from gatewatch.times import short_duration
+from gatewatch.tui.spans import Line, Paragraph, Span, field, joined
+from gatewatch.tui.widgets.columns import Column
+from gatewatch.tui.wording import latency, number, running_for, source_of
+
+_ATTRIBUTIONS = {
+    "inferred": "Inferred: it is the only configured hook that can match.",
+    "unknown": "Unknown: the client does not say which hook refused. `gatewatch install` lets gatewatch see it.",
+}
+
+
+def gate_state(gate: Gate, now: float) -> Span:
+    if seconds := running_for(gate, now):
+        return Span(f"RUNS {short_duration(seconds)}", "attention")
+    if gate.streak:
+        return Span("expected", "muted") if gate.expected else Span("BLOCKING", "stuck")
+    if gate.crash_streak:
+        return Span("CRASHING", "attention")
+    if gate.last_bypass > gate.last_pass:
+        return Span("bypassed", "attention")
+    if gate.definition and gate.definition.skipped:
+        return Span("not run", "attention")
+    return Span("passing", "ok") if gate.last_pass or gate.passes else Span("quiet", "muted")
+
+
+def gate_columns(now: Callable[[], float]) -> list[Column[Gate]]:
+    def name(gate: Gate) -> Line:
+        return [gate.label, Span(f" (subagent {gate.subagent[:8]})" if gate.subagent else "", "muted")]
+
+    def count(title: str, value: Callable[[Gate], int | None], drop: int) -> Column[Gate]:
+        return Column(
+            title,
+            lambda gate: number(value(gate)),
+            len(title),
+            right=True,
+            drop=drop,
+            sort=lambda gate: value(gate) or 0,
+        )
+
+    return [
+        Column("STATE", lambda gate: gate_state(gate, now()), 9),
+        Column("EVENT", lambda gate: Span(gate.event, "muted"), 10, grow=1, most=18),
+        Column("HOOK", name, 16, grow=3, most=50),
+        count("STREAK", lambda gate: gate.streak, 0),
+        count("LONGEST", lambda gate: gate.max_streak, 1),
+        count("BLOCKS", lambda gate: gate.blocks, 0),
+        count("CRASHES", lambda gate: gate.crashes, 2),
+        count("PASSES", lambda gate: gate.passes, 3),
+        Column(
+            "MEAN",
+            lambda gate: latency(gate.mean_seconds),
+            6,
+            right=True,
+            drop=4,
+            sort=lambda gate: gate.mean_seconds or 0,
+        ),
+        Column("KNOWN AS", lambda gate: Span(gate.attribution, "muted"), 8, drop=5),
+    ]
+
+
+def definition_lines(hook: str | None, definition: HookDef | None, home: Path, project: str = "") -> list[Paragraph]:
+    lines: list[Paragraph] = [field("Hook", hook)] if hook else []
+    if definition:
+        matcher = f"matcher {definition.matcher}" if definition.matcher else ""
+        form = f"{definition.form} form" if definition.form != "shell" else ""
+        lines.append(field("From", joined([source_of(definition, home, project), matcher, form])))
+        if definition.skipped:
+            lines.append(field("Not run", Span(definition.skipped, "attention")))
+    return lines
+
+
+def timing_lines(passes: int | None, mean: float | None, longest: float | None) -> list[Paragraph]:
+    if passes is None:
+        return []
+    times = [
+        [latency(value), word] for value, word in ((mean, " on average"), (longest, " at most")) if value is not None
+    ]
+    return [field("Calls", joined([plural(passes, "pass", "passes"), *times]))]
+
+
+def gate_lines(session: Session, gate: Gate, home: Path) -> list[Paragraph]:
+    lines = definition_lines(gate.hook, gate.definition, home, session.project)
+    if gate.attribution in _ATTRIBUTIONS:
+        lines.append(field("Identity", _ATTRIBUTIONS[gate.attribution]))
+    if gate.crash_message:
+        lines.append(field("Crash", gate.crash_message))
+    return lines + timing_lines(gate.passes, gate.mean_seconds, gate.max_seconds)

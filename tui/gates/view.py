@@ -1,0 +1,149 @@
+"""Each hook across sessions."""
+
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+
+from gatewatch.model.session import Gate, Session
+from gatewatch.model.snapshot import GateSummary, Snapshot
+from gatewatch.text import plural
+from gatewatch.times import short_duration
+from gatewatch.tui.commands import Command
+from gatewatch.tui.gates.detail import definition_lines, gate_state, timing_lines
+from gatewatch.tui.interventions import gate_commands
+from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, joined, matches
+from gatewatch.tui.view import View
+from gatewatch.tui.widgets.columns import Column
+from gatewatch.tui.widgets.table import Table
+from gatewatch.tui.widgets.text_pane import TextPane
+from gatewatch.tui.wording import latency, number, running_for, source_of
+
+_MOST_MEMBERS = 30
+
+
+class GatesView(View):
+    def compose(self) -> ComposeResult:
+        self._table = Table(self._columns(), lambda summary: summary.key, "Gates")
+        self._detail = TextPane(classes="detail")
+        self._sessions: dict[str, Session] = {}
+        yield from (self._table, self._detail)
+
+    def _columns(self) -> list[Column[GateSummary]]:
+        def count(
+            title: str, value: Callable[[GateSummary], int | None], drop: int, tone: Tone = "plain"
+        ) -> Column[GateSummary]:
+            return Column(
+                title,
+                lambda row: number(value(row), tone),
+                len(title),
+                right=True,
+                drop=drop,
+                sort=lambda row: value(row) or 0,
+            )
+
+        def timing(title: str, value: Callable[[GateSummary], float | None], drop: int) -> Column[GateSummary]:
+            return Column(
+                title, lambda row: latency(value(row)), 5, right=True, drop=drop, sort=lambda row: value(row) or 0
+            )
+
+        return [
+            Column("EVENT", lambda row: Span(row.event, "muted"), 10, grow=1, most=18),
+            Column("HOOK", self._name, 15, grow=2, most=40),
+            count("HOLDS", lambda row: row.holding, 0, "stuck"),
+            count("BLOCKS", lambda row: row.blocks, 0),
+            count("LONGEST", lambda row: row.max_streak, 1),
+            count("CRASHES", lambda row: row.crashes, 2, "attention"),
+            count("PASSES", lambda row: row.passes, 3),
+            timing("MEAN", lambda row: row.mean_seconds, 4),
+            timing("MAX", lambda row: row.max_seconds, 6),
+            Column("SOURCE", lambda row: Span(self._source(row), "muted"), 7, grow=3, drop=5),
+        ]
+
+    def _source(self, summary: GateSummary) -> str:
+        if summary.definition and self.size.width < 120:
+            return summary.definition.scope
+        return source_of(summary.definition, self.host.paths.home)
+
+    def _name(self, summary: GateSummary) -> Line:
+        now = self.host.snapshot.time
+        seconds = max((running_for(gate, now) for _, gate in self._members(summary, live=True)), default=0)
+        running = Span(f"RUNS {short_duration(seconds)} " if seconds else "", "attention")
+        return [running, Span(summary.label, "strong"), Span(" (expected)" if summary.expected else "", "muted")]
+
+    def _members(self, summary: GateSummary, live: bool = False) -> list[tuple[Session, Gate]]:
+        """Those that it holds come first."""
+        found = [
+            (session, gate)
+            for session_id, key in summary.members
+            if (session := self._sessions.get(session_id))
+            and (session.alive or not live)
+            and (gate := session.gate(key))
+        ]
+        return sorted(found, key=lambda member: (not member[0].alive, -member[1].streak))
+
+    def show(self, snapshot: Snapshot) -> None:
+        self._sessions = {session.id: session for session in snapshot.sessions}
+        rows = [
+            row
+            for row in snapshot.gates
+            if not self.filter_text
+            or matches(
+                self.filter_text,
+                row.event,
+                row.label,
+                row.hook,
+                row.message,
+                source_of(row.definition, self.host.paths.home),
+            )
+        ]
+        self._table.show(rows, self.no_match() if snapshot.gates else _no_gates(snapshot))
+        self._table.set_title("Gates", f"{len(rows)} of {len(snapshot.gates)}" if self.filter_text else str(len(rows)))
+        self.on_table_moved()
+
+    def on_table_moved(self) -> None:
+        summary = self._table.selected
+        self._detail.display = summary is not None
+        if summary:
+            self._detail.set_title(f"{summary.event} {summary.label}")
+            self._detail.show(self._describe(summary), summary.key)
+
+    def _describe(self, summary: GateSummary) -> list[Paragraph]:
+        lines = definition_lines(summary.hook, summary.definition, self.host.paths.home)
+        if summary.message:
+            lines.append(field("Refusal", summary.message))
+        lines += timing_lines(summary.passes, summary.mean_seconds, summary.max_seconds) or [
+            field("Calls", Span("Passes and latency need a hook log; `gatewatch install` adds one.", "muted"))
+        ]
+        members = self._members(summary)
+        for index, (session, gate) in enumerate(members[:_MOST_MEMBERS]):
+            lines.append(field("" if index else "Sessions", self._member_line(session, gate)))
+        if len(members) > _MOST_MEMBERS:
+            lines.append(field("", Span(f"and {len(members) - _MOST_MEMBERS:,} more", "muted")))
+        return lines
+
+    def _member_line(self, session: Session, gate: Gate) -> Line:
+        state = gate_state(gate, self.host.snapshot.time) if session.alive else Span(session.state, "muted")
+        streak = f"streak {gate.streak}" if gate.streak else ""
+        return joined([Span(session.title, "strong"), state, streak, plural(gate.blocks, "block")])
+
+    def on_table_opened(self) -> None:
+        members = self._members(self._table.selected) if self._table.selected else []
+        self.choose("Open which session?", [(self._member_line(*each), each[0].id) for each in members], self.jump)
+
+    def commands(self) -> list[Command]:
+        summary = self._table.selected if self.is_mounted else None
+        if summary is None:
+            return []
+        return [
+            Command("open", self.on_table_opened, "session"),
+            *gate_commands(self, self._members(summary, live=True)),
+        ]
+
+
+def _no_gates(snapshot: Snapshot) -> list[Paragraph]:
+    return [
+        Span("No hooks", "strong"),
+        "",
+        f"Searched the transcripts and the settings of {plural(len(snapshot.sessions), 'session')}. "
+        "A hook appears here once a live or recent session has it. `gatewatch doctor` checks the set-up.",
+    ]

@@ -1,0 +1,126 @@
+"""The words of the header, the tab line and the footer. Each gives up detail, in order, until it fits."""
+
+from collections.abc import Iterable, Sequence
+
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.text import plural
+from gatewatch.times import local_time, short_duration
+from gatewatch.tui.commands import Command
+from gatewatch.tui.grants import OPENS_A_GATE, RESULT_TONES, in_force, time_left
+from gatewatch.tui.host import Host
+from gatewatch.tui.paint import width_of
+from gatewatch.tui.spans import Span, Tone, joined
+
+Sides = tuple[list[Span], list[Span]]
+
+
+def _first_that_fits(choices: Sequence[Sides], room: int) -> Sides:
+    return next((sides for sides in choices if sum(map(width_of, sides)) + 2 <= room), choices[-1])
+
+
+def header(host: Host, room: int) -> Sides:
+    snapshot = host.snapshot
+    name = [Span(" gatewatch ", "badge", "help"), Span("  ")]
+    modes = [Span(word, "attention") for word, on in (("DEMO", host.demo), ("read-only", host.read_only)) if on]
+    counts = _counts(snapshot)
+
+    def sides(brief: bool, shown: int, named: bool = True) -> Sides:
+        right = joined([_supervisors(snapshot, brief), _grants(snapshot, brief), *modes], "  ")
+        return [*(name if named else []), *joined(counts[:shown])], right
+
+    briefer = [sides(True, shown) for shown in (len(counts), 4, 3, 2)]
+    return _first_that_fits([sides(False, len(counts)), *briefer, sides(True, 2, named=False)], room)
+
+
+def _counts(snapshot: Snapshot) -> list[Span]:
+    if not snapshot.time:
+        return [Span("looking for sessions…", "muted")]
+    live = [session for session in snapshot.sessions if session.alive]
+    stuck = sum(session.blocked for session in live)
+    ended = [session for session in snapshot.sessions if not session.alive]
+    others: list[tuple[int, str, Tone]] = [
+        (sum(session.state == "waiting" for session in live), "waiting", "attention"),
+        (sum(session.gave_up for session in ended), "gave up", "attention"),
+        (sum(session.state == "died" for session in ended), "died", "attention"),
+    ]
+    return [
+        Span(f"{len(live)} live", "strong"),
+        Span(f"{stuck} stuck", "stuck" if stuck else "muted"),
+        *(Span(f"{count} {word}", tone) for count, word, tone in others if count),
+    ]
+
+
+def _supervisors(snapshot: Snapshot, brief: bool) -> list[Span]:
+    if not snapshot.supervisors:
+        return []
+    order = ("down", "hung", "unknown", "up")
+    health = min((each.health for each in snapshot.supervisors), key=order.index)
+    worst = [each for each in snapshot.supervisors if each.health == health]
+    name = plural(len(worst), "supervisor") if len(worst) > 1 else "supervisor" if brief else worst[0].name
+    if health in ("up", "unknown"):
+        tone: Tone = "ok" if health == "up" else "muted"
+        return [Span(f"{name} ", "muted", "view-supervisors"), Span(health, tone, "view-supervisors")]
+    length = short_duration(snapshot.time - min(each.since for each in worst))
+    return [Span(f"{name} {health.upper()} {length}", "stuck", "view-supervisors")]
+
+
+def _grants(snapshot: Snapshot, brief: bool) -> list[Span]:
+    grants = in_force(snapshot)
+    if not grants:
+        return []
+    if all(grant.kind in OPENS_A_GATE for grant in grants):
+        count = plural(len(grants), "bypass", "bypasses")
+    else:
+        count = plural(len(grants), grants[0].kind if len({grant.kind for grant in grants}) == 1 else "grant")
+    left = time_left(max(grants, key=lambda grant: grant.expires), snapshot.time)
+    line = [Span(f"{count} ({left.removesuffix(' left') if brief else left})", "attention", "notices")]
+    for result in ("no effect", "pending"):
+        if any(grant.result == result for grant in grants):
+            return [*line, Span(f" {result}", RESULT_TONES[result], "notices")]
+    return line
+
+
+def tabs(host: Host, names: Iterable[str], current: str, room: int) -> Sides:
+    def sides(brief: bool, named: bool = True) -> Sides:
+        line: list[Span] = []
+        for name in names:
+            binding, title = f"view-{name}", name.capitalize()
+            key = "".join(f"{key} " for key in host.keymap.shown(binding)[:1])
+            if name == current:
+                line.append(Span(f" {key}{title} ", "tab", binding))
+            else:
+                line.append(Span(f" {key}", "key", binding))
+                line.append(Span(f"{title if named else title[:3]} ", "muted", binding))
+        return line, _status(host, brief)
+
+    return _first_that_fits([sides(False), sides(True), sides(True, named=False)], room)
+
+
+def _status(host: Host, brief: bool) -> list[Span]:
+    snapshot, parts = host.snapshot, []
+    if host.running_plans:
+        parts.append([Span("working…" if brief else f"{host.running_plans[-1]}…", "attention")])
+    if snapshot.progress:
+        done, total = snapshot.progress
+        share, cells = min(1.0, done / max(total, 1)), 6 if brief else 20
+        filled = int(share * cells)
+        bar = [Span("━" * filled, "key"), Span("┄" * (cells - filled), "muted")]
+        parts.append([Span("" if brief else "Reading history ", "muted"), *bar, Span(f" {int(share * 100):>2}%")])
+    lines, files = sum(snapshot.skipped.values()), len(snapshot.unreadable)
+    problems = [
+        (f"{lines:,} skipped" if brief else f"{plural(lines, 'line')} skipped") if lines else "",
+        (f"{files:,} unreadable" if brief else f"{plural(files, 'file')} unreadable") if files else "",
+        plural(len(snapshot.notices), "notice") if snapshot.notices else "",
+    ]
+    parts += [[Span(problem, "attention", "notices")] for problem in problems]
+    if snapshot.time and not brief:
+        parts.append([Span(local_time(snapshot.time, "%H:%M"), "muted")])
+    return joined(parts)
+
+
+def footer(host: Host, commands: Sequence[Command], room: int) -> Sides:
+    """Help and quit always stay; of the rest, as many as fit."""
+    hints = {command.id: host.keymap.hint(command.id, command.label) for command in commands if command.label}
+    right = joined([hints.pop(name) for name in ("help", "quit") if name in hints], "  ")
+    rest = list(hints.values())
+    return _first_that_fits([(joined(rest[:count], "  "), right) for count in range(len(rest), -1, -1)], room)

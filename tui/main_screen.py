@@ -1,0 +1,139 @@
+"""The frame around the views: header, tabs, banners, filter and footer."""
+
+from functools import partial
+from importlib import import_module
+
+from textual.app import ComposeResult
+from textual.command import CommandPalette
+from textual.screen import Screen
+from textual.widget import Widget
+
+from gatewatch.tui import header
+from gatewatch.tui.banners import banners
+from gatewatch.tui.commands import Command
+from gatewatch.tui.host import host_of
+from gatewatch.tui.interventions import fleet_commands
+from gatewatch.tui.sessions.view import SessionsView
+from gatewatch.tui.spans import Span
+from gatewatch.tui.view import View
+from gatewatch.tui.widgets.bar import Bar
+from gatewatch.tui.widgets.filter_line import FilterLine
+
+VIEWS = ("sessions", "gates", "refusals", "supervisors", "audit", "report")
+"""Each is the class `NameView` of `tui.name.view`, imported on first use."""
+
+
+class MainScreen(Screen[None]):
+    AUTO_FOCUS = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sessions = SessionsView()
+        self._views: dict[str, View] = {"sessions": self._sessions}
+        self._current = "sessions"
+        self._body = Widget(self._sessions, id="views")
+        self._header, self._tabs, self._banners, self._footer = map(Bar, ("header", "tabs", "banners", "footer"))
+        self._filter = FilterLine(self._apply_filter, self._enter_view)
+
+    @property
+    def view(self) -> View:
+        return self._views[self._current]
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._tabs, self._banners, self._body, self._filter, self._footer)
+
+    def on_mount(self) -> None:
+        self.view.focus_pane()
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_descendant_focus(self) -> None:
+        self.redraw()
+
+    def on_table_moved(self) -> None:
+        self._draw_footer()
+
+    def redraw(self) -> None:
+        host = host_of(self)
+        if not self._footer.is_mounted:
+            return
+        self._header.show([header.header(host, self._header.room)])
+        self._tabs.show([header.tabs(host, VIEWS, self._current, self._tabs.room)])
+        self._banners.show(banners(host, 2 if self.app.size.height < 32 else 4))
+        if self.view.is_mounted and host.snapshot.time:
+            self.view.show(host.snapshot)
+        if self.focused is not self._filter:
+            self._filter.rest(self.view.filter_text)
+        self._draw_footer()
+
+    def _draw_footer(self) -> None:
+        host = host_of(self)
+        if self.focused is self._filter:
+            keep = [Span("enter ", "key"), Span("keep  "), Span("esc ", "key"), Span("clear")]
+            self._footer.show([(keep, Span("every word must match; !word must not", "muted"))])
+        else:
+            self._footer.show([header.footer(host, host.available(self), self._footer.room)])
+
+    def commands(self) -> list[Command]:
+        return [
+            *(Command(f"view-{name}", partial(self.switch_to, name)) for name in VIEWS),
+            Command("filter", self._filter.begin, "filter"),
+            *([Command("back", self._clear_filter, "clear")] if self.view.filter_text else []),
+            *fleet_commands(self.view),
+            Command("next-pane", self.focus_next),
+            Command("notices", self._show_notices),
+            Command("theme", self._choose_theme),
+            Command("palette", self._show_palette, "menu"),
+            Command("help", self._show_help, "help"),
+        ]
+
+    def switch_to(self, name: str) -> None:
+        fresh = name not in self._views
+        if fresh:
+            self._views[name] = getattr(import_module(f"gatewatch.tui.{name}.view"), f"{name.capitalize()}View")()
+        self.set_focus(None)
+        self.view.display, self._current = False, name
+        self.view.display = True
+        if fresh:
+            host_of(self).hold_keys_for(self._body.mount(self.view), self._enter_view)
+        else:
+            self._enter_view()
+
+    def _enter_view(self) -> None:
+        self.view.focus_pane()
+        self.redraw()
+
+    def jump(self, session_id: str) -> None:
+        self.switch_to("sessions")
+        self._sessions.open_session(session_id)
+        self.redraw()
+
+    def on_view_jump(self, message: View.Jump) -> None:
+        self.jump(message.session_id)
+
+    def _apply_filter(self, text: str) -> None:
+        self.view.filter_text = text
+        self.redraw()
+
+    def _clear_filter(self) -> None:
+        self.view.filter_text = ""
+
+    def _show_palette(self) -> None:
+        host_of(self).open(CommandPalette(placeholder="A command or a session…"))
+
+    def _show_notices(self) -> None:
+        from gatewatch.tui.dialogs.notices import NoticesDialog
+
+        host_of(self).open(NoticesDialog())
+
+    def _choose_theme(self) -> None:
+        from gatewatch.tui.dialogs.themes import choose_theme
+
+        choose_theme(host_of(self))
+
+    def _show_help(self) -> None:
+        from gatewatch.tui.dialogs.help import help_text
+
+        self.view.read("Help", help_text(host_of(self), self._current))

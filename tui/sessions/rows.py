@@ -1,0 +1,221 @@
+"""The rows and columns of the session table."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from gatewatch.detect.status_word import status_word, worst_first
+from gatewatch.model.session import Finding, Gate, Session, Subagent
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.text import short_count
+from gatewatch.times import short_duration
+from gatewatch.tui.grants import OPENS_A_GATE
+from gatewatch.tui.spans import Line, Span, Tone, matches
+from gatewatch.tui.widgets.columns import Column
+from gatewatch.tui.wording import gate_name, number, running_for
+
+_BARS = "▂▃▄▅▆▇"
+_MINUTES = 30
+
+
+class Row:
+    """A session, or one of its subagents. `thread` is that one alone, in a session's shape."""
+
+    __slots__ = ("session", "subagent", "thread")
+
+    def __init__(self, session: Session, subagent: Subagent | None = None) -> None:
+        self.session, self.subagent = session, subagent
+        self.thread = session if subagent is None else _as_session(session, subagent)
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.session.id, self.subagent.id if self.subagent else ""
+
+    @property
+    def finding(self) -> Finding | None:
+        return self.thread.findings[0] if self.thread.findings else None
+
+    @property
+    def gate(self) -> Gate | None:
+        """The one behind the worst finding, or else the one with the longest streak."""
+        if self.finding and self.finding.severity != "hint":
+            return self.thread.gate(self.finding.gates[0]) if self.finding.gates else None
+        gates = self.thread.gates if self.thread.alive else ()
+        return max((gate for gate in gates if gate.streak), key=lambda gate: gate.streak, default=None)
+
+    def below(self) -> list["Row"]:
+        """Subagents that are running or in trouble."""
+        return [
+            Row(self.session, subagent)
+            for subagent in self.session.subagents
+            if any(finding.severity != "hint" for finding in subagent.findings)
+            or (self.session.alive and subagent.state in ("working", "waiting"))
+        ]
+
+
+def _as_session(session: Session, subagent: Subagent) -> Session:
+    return replace(
+        session,
+        state=subagent.state,
+        gates=[gate for gate in session.gates if gate.subagent == subagent.id],
+        cap=subagent.cap,
+        turn=subagent.turn,
+        findings=subagent.findings,
+        last_activity=subagent.last_activity,
+        activity=subagent.activity,
+    )
+
+
+def is_wanted(session: Session, filter_text: str) -> bool:
+    return matches(
+        filter_text,
+        *(status_word(session), session.state, "stuck" if session.stuck else ""),
+        *(session.title, session.project, session.id, session.agent),
+        *(f"{finding.kind} {finding.subject}" for finding in session.findings),
+        *(f"{gate.event} {gate.label} {gate.hook or ''}" for gate in session.gates if gate.blocks or gate.crashes),
+        *(subagent.title for subagent in session.subagents),
+    )
+
+
+def state_cell(session: Session) -> Span:
+    word = status_word(session)
+    if word.isupper():
+        return Span(word, "stuck" if session.stuck else "attention")
+    tones: dict[str, Tone] = {"working": "ok", "waiting": "attention"}
+    return Span(word, tones.get(word, "muted"))
+
+
+def _name(row: Row) -> Line:
+    if row.subagent:
+        return [Span("└ ", "muted"), row.subagent.title or row.subagent.id]
+    folder, dot, name = row.session.title.partition(" · ")
+    alive = row.session.alive
+    return [Span(folder, "strong" if alive else "plain"), Span(dot, "muted"), Span(name, "plain" if alive else "muted")]
+
+
+def _gate(row: Row, snapshot: Snapshot) -> Line:
+    for gate in row.thread.gates if row.thread.alive else ():
+        if seconds := running_for(gate, snapshot.time):
+            return [Span(f"running {short_duration(seconds)} ", "attention"), gate.label]
+    if row.gate:
+        return [*gate_name(row.gate), Span(" (expected)" if row.gate.expected else "", "muted")]
+    if row.finding and row.finding.severity != "hint":
+        return row.finding.subject
+    for grant in snapshot.grants:
+        if grant.session == row.session.id and grant.kind in OPENS_A_GATE and grant.expires > snapshot.time:
+            return [Span("bypass ", "attention"), grant.label]
+    return Span(row.finding.subject, "muted") if row.finding else ""
+
+
+def _streak(row: Row) -> int:
+    return row.gate.streak if row.gate else 0
+
+
+def _cap(row: Row) -> Span:
+    cap = row.thread.cap
+    if not (cap.count or cap.hit or (row.gate and row.gate.streak and row.gate.event.endswith("Stop"))):
+        return Span("-", "muted")
+    return Span(f"{cap.count}/{cap.limit or '∞'}", "attention" if cap.hit else "plain")
+
+
+def _hinted(row: Row, kind: str, value: int) -> Span:
+    return number(value, "attention" if any(finding.kind == kind for finding in row.thread.findings) else "plain")
+
+
+def _counts(row: Row, now: float, cells: int) -> list[int]:
+    first, step = int(now // 60) - _MINUTES + 1, _MINUTES // cells
+    counts = [0] * cells
+    for minute, count in row.thread.activity.items():
+        if 0 <= minute - first < _MINUTES:
+            counts[(minute - first) // step] += count
+    return counts
+
+
+def _sparkline(row: Row, now: float, cells: int) -> Line:
+    counts = _counts(row, now, cells)
+    tallest = max(*counts, len(_BARS))
+    tone: Tone = "stuck" if row.thread.stuck else "accent"
+    if not any(counts):
+        return Span("▁" * cells if row.thread.alive else "", "faint")
+    return [Span(_BARS[(count * len(_BARS) - 1) // tallest], tone) if count else Span("▁", "faint") for count in counts]
+
+
+def _since(row: Row) -> float:
+    finding = row.finding
+    return finding.since if finding and finding.severity != "hint" and finding.since else row.thread.last_activity
+
+
+def _lasting(row: Row, now: float) -> Line:
+    troubled = row.finding is not None and row.finding.severity != "hint"
+    if not _since(row) or (row.thread.state == "working" and not troubled):
+        return ""
+    seconds = now - _since(row)
+    # Only trouble counts in seconds, so that quiet rows need no repaint.
+    return (
+        Span(short_duration(seconds)) if troubled else Span(short_duration(seconds) if seconds >= 60 else "", "muted")
+    )
+
+
+def _cpu(row: Row) -> int | None:
+    process = None if row.subagent else row.session.process
+    return None if process is None or process.cpu is None else round(process.cpu)
+
+
+def _memory(row: Row) -> int:
+    return row.session.process.memory if row.session.process and not row.subagent else 0
+
+
+def columns(snapshot: Callable[[], Snapshot], wide: bool) -> list[Column[Row]]:
+    cells = _MINUTES if wide else 10
+
+    def figure(
+        title: str, width: int, drop: int, value: Callable[[Row], float], cell: Callable[[Row], Line]
+    ) -> Column[Row]:
+        return Column(title, cell, width, right=True, drop=drop, sort=value)
+
+    return [
+        Column("STATE", lambda row: state_cell(row.thread), 9, sort=lambda row: worst_first(row.session)),
+        Column("SESSION", _name, 15, grow=1, most=40),
+        Column("GATE", lambda row: _gate(row, snapshot()), 17, grow=1),
+        figure(
+            "STREAK", 6, 0, _streak, lambda row: number(_streak(row) or None, "stuck" if row.thread.stuck else "plain")
+        ),
+        figure("CAP", 4, 1, lambda row: row.thread.cap.count, _cap),
+        figure(
+            "FAILS",
+            5,
+            2,
+            lambda row: row.thread.turn.failures,
+            lambda row: _hinted(row, "failure-pileup", row.thread.turn.failures),
+        ),
+        figure(
+            "RETRY",
+            5,
+            3,
+            lambda row: row.thread.turn.retry_score,
+            lambda row: _hinted(row, "retry-narration", row.thread.turn.retry_score),
+        ),
+        Column(
+            "LAST 30 MIN" if wide else "30 MIN",
+            lambda row: _sparkline(row, snapshot().time, cells),
+            cells,
+            drop=4,
+            sort=lambda row: -sum(_counts(row, snapshot().time, 1)),
+        ),
+        figure(
+            "TOKENS",
+            6,
+            5,
+            lambda row: row.thread.turn.tokens,
+            lambda row: Span(short_count(row.thread.turn.tokens), "muted"),
+        ),
+        figure(
+            "CPU",
+            4,
+            6,
+            lambda row: _cpu(row) or 0,
+            lambda row: Span("" if _cpu(row) is None else f"{_cpu(row)}%", "muted"),
+        ),
+        figure("MEM", 4, 7, _memory, lambda row: Span(short_count(_memory(row)) if _memory(row) else "", "muted")),
+        figure("FOR", 5, 0, lambda row: -_since(row), lambda row: _lasting(row, snapshot().time)),
+    ]

@@ -1,0 +1,170 @@
+"""Every session, worst first, with the selected one's story. Opening one swaps the list for its gates."""
+
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from gatewatch.detect.status_word import status_word
+from gatewatch.model.session import Gate, Session
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.text import plural
+from gatewatch.times import short_duration
+from gatewatch.tui.commands import Command
+from gatewatch.tui.gates.detail import gate_columns
+from gatewatch.tui.host import PLAY_DEMO
+from gatewatch.tui.interventions import session_commands
+from gatewatch.tui.sessions import story
+from gatewatch.tui.sessions.rows import Row, columns, is_wanted
+from gatewatch.tui.sessions.timeline import TimelinePane
+from gatewatch.tui.spans import Paragraph, Span, matches
+from gatewatch.tui.view import View
+from gatewatch.tui.widgets.table import Table
+from gatewatch.tui.widgets.text_pane import TextPane
+from gatewatch.tui.wording import short_path
+
+_WIDE = 150
+
+
+class SessionsView(View):
+    def __init__(self) -> None:
+        super().__init__()
+        self._list: Table[Row] = Table([], lambda row: row.key, "Sessions", below=Row.below, id="sessions")
+        self._gates = Table(gate_columns(lambda: self.host.snapshot.time), lambda gate: gate.key, id="session-gates")
+        self._story, self._timeline = TextPane(id="story"), TimelinePane()
+        self._detail = Widget(self._story, self._timeline, classes="detail split")
+        self._gates.display = self._detail.display = False
+        self._wide: bool | None = None
+        self._listed: tuple[list[Session], str] | None = None
+        self._rows: list[Row] = []
+        self._opened: Row | None = None
+        self._list_filter = ""
+        self._sought = ""
+
+    def compose(self) -> ComposeResult:
+        yield from (self._list, self._gates, self._detail)
+
+    def show(self, snapshot: Snapshot) -> None:
+        if self._sought and (found := snapshot.session(self._sought)):
+            self._open(Row(found))
+        if self._opened:
+            self._show_opened(snapshot, self._opened)
+        else:
+            self._show_list(snapshot)
+        self._show_detail()
+
+    def _show_list(self, snapshot: Snapshot) -> None:
+        if self._wide != (wide := self.app.size.width >= _WIDE):
+            self._wide = wide
+            self._list.restyle(columns(lambda: self.host.snapshot, wide))
+        if self._listed != (snapshot.sessions, self.filter_text):
+            self._listed = (snapshot.sessions, self.filter_text)
+            wanted = self.filter_text
+            self._rows = [Row(session) for session in snapshot.sessions if not wanted or is_wanted(session, wanted)]
+        self._list.show(self._rows, () if self._rows else self._empty(snapshot))
+        if snapshot.progress and not self._list.touched:
+            self._list.rewind()
+        count = f"{len(self._rows):,} of {len(snapshot.sessions):,}" if self.filter_text else f"{len(self._rows):,}"
+        self._list.set_title("Sessions", count + (f" · {snapshot.older:,} older" if snapshot.older else ""))
+
+    def _show_opened(self, snapshot: Snapshot, before: Row) -> None:
+        session = snapshot.session(before.session.id)
+        if session is None:
+            self._close()
+            self._show_list(snapshot)
+            return
+        row = self._opened = Row(session, next((each for each in session.subagents if each.id == before.key[1]), None))
+        gates = sorted(row.thread.gates, key=lambda gate: (gate is not row.gate, -gate.streak, -gate.blocks))
+        gates = [gate for gate in gates if matches(self.filter_text, gate.event, gate.label, gate.hook, gate.message)]
+        self._gates.show(gates, self.no_match()[:1] if self.filter_text else [Span("No hook is known here.", "muted")])
+        self._gates.set_title(_title(row), plural(len(gates), "gate"))
+
+    def _current(self) -> tuple[Row | None, Gate | None]:
+        if self._opened:
+            return self._opened, self._gates.selected
+        row = self._list.selected
+        return row, row.gate if row else None
+
+    def _show_detail(self) -> None:
+        row, gate = self._current()
+        self._detail.display = row is not None
+        self.set_class(row is None, "-empty")
+        if row is None:
+            return
+        snapshot, home, size = self.host.snapshot, self.host.paths.home, self.app.size
+        if self._opened or size.width >= 120:
+            text = story.full(row.thread, gate, snapshot, home, roomy=size.height >= 32)
+        else:
+            text = story.brief(row.thread, gate, snapshot, home)
+        self._story.set_title(*((status_word(row.thread),) if self._opened else (_title(row), status_word(row.thread))))
+        self._story.show(text, row.key)
+        self._timeline.follow(row.session, row.key[1], whole=self._opened is not None)
+
+    def _empty(self, snapshot: Snapshot) -> list[Paragraph]:
+        host = self.host
+        if snapshot.sessions:
+            return self.no_match()
+        if snapshot.progress:
+            return [Span("No live sessions. Reading the history…", "muted")]
+        period = "" if host.feed.everything else f" in the last {short_duration(host.config.detect.recent)}"
+        return [
+            Span(f"No sessions{period}", "strong"),
+            "",
+            "Searched:",
+            *(Span(f"  {short_path(place, host.paths.home)}", "muted") for place in snapshot.searched),
+            "",
+            "Start Claude Code or Codex and it appears here. For another",
+            "folder, pass --claude-dir or --codex-dir.",
+            "",
+            *(
+                [host.keymap.hint("old-sessions", f"show {plural(snapshot.older, 'older session')}")]
+                * bool(snapshot.older)
+            ),
+            *([] if host.demo else [host.keymap.hint("demo", "play the demo: a simulated night with stuck gates")]),
+        ]
+
+    def on_table_moved(self) -> None:
+        self._show_detail()
+
+    def on_table_opened(self) -> None:
+        self.host.run_command("open")
+
+    def open_session(self, session_id: str) -> None:
+        """An old session is fetched first, and opens when it arrives."""
+        self._sought = session_id
+        if self.host.snapshot.session(session_id) is None:
+            self.host.feed.show_everything(True)
+            self.host.toast(f"Session {session_id[:8]} is not recent. It opens if its transcript is still there.")
+
+    def _open(self, row: Row) -> None:
+        self._list.select(row.key)
+        if self._opened is None:
+            self._list_filter = self.filter_text
+        self._opened, self._sought, self.filter_text = row, "", ""
+        self._gates.show([])
+        self._swap_tables()
+
+    def _close(self) -> None:
+        self._opened, self.filter_text = None, self._list_filter
+        self._swap_tables()
+
+    def _swap_tables(self) -> None:
+        self._list.display, self._gates.display = self._opened is None, self._opened is not None
+        self.set_class(self._opened is not None, "-opened")
+        self.focus_pane()
+
+    def commands(self) -> list[Command]:
+        host = self.host
+        row, gate = self._current()
+        commands = session_commands(self, row.session, gate if self._opened or row.subagent else None) if row else []
+        if self._opened:
+            return commands if self.filter_text else [Command("back", self._close, "back"), *commands]
+        if row:
+            commands.append(Command("open", lambda: self._open(row), "open"))
+        elif not host.snapshot.sessions and not host.demo:
+            commands.append(Command("demo", lambda: host.exit(PLAY_DEMO), "demo"))
+        everything = host.feed.everything
+        label = "hide old" if everything else "old" if host.snapshot.older else ""
+        return [*commands, Command("old-sessions", lambda: host.feed.show_everything(not everything), label)]
+
+
+def _title(row: Row) -> str:
+    return row.session.title + (f" └ {row.subagent.title or row.subagent.id}" if row.subagent else "")

@@ -1,0 +1,56 @@
+"""The line in which a filter is typed. It takes each key at once, so fast typing never spills into commands."""
+
+from collections.abc import Callable
+
+from textual import events
+
+from gatewatch.tui.spans import Span
+from gatewatch.tui.widgets.bar import Bar
+
+_LONGEST = 200
+
+
+class FilterLine(Bar):
+    def __init__(self, edited: Callable[[str], object], finished: Callable[[], object]) -> None:
+        super().__init__("filter")
+        self._edited, self._finished = edited, finished
+        self._text = ""
+
+    def begin(self) -> None:
+        self.can_focus = True
+        self._draw()
+        self.screen.set_focus(self)
+
+    def rest(self, text: str) -> None:
+        """Stop editing, and show `text`, or nothing if it is empty."""
+        self.can_focus, self._text = False, text
+        self._draw()
+
+    def take_key(self, event: events.Key) -> bool:
+        if event.key in ("enter", "escape", "tab", "up", "down"):
+            self._edit("" if event.key == "escape" else self._text)
+            self.rest(self._text.strip())
+            self._finished()
+        elif event.key == "backspace":
+            self._edit(self._text[:-1])
+        elif event.key == "ctrl+u":
+            self._edit("")
+        elif event.key == "ctrl+w":
+            self._edit("".join(self._text.rstrip().rpartition(" ")[:2]))
+        elif event.is_printable and event.character:
+            self._edit(self._text + event.character)
+        else:
+            return False
+        return True
+
+    def on_paste(self, event: events.Paste) -> None:
+        self._edit(self._text + " ".join(event.text.split()))
+
+    def _edit(self, text: str) -> None:
+        self._text = text[:_LONGEST]
+        self._draw()
+        self._edited(self._text.strip())
+
+    def _draw(self) -> None:
+        line = [Span("/ ", "key", "filter"), Span(self._text, "strong", "filter"), Span("█" * self.can_focus, "accent")]
+        self.show([(line, "")] if self.can_focus or self._text else [])

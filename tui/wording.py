@@ -1,0 +1,57 @@
+"""Small phrases that several views share."""
+
+from pathlib import Path
+
+from gatewatch.model.session import Gate, Session
+from gatewatch.model.setup import HookDef
+from gatewatch.times import short_duration
+from gatewatch.tui.spans import Span, Tone
+
+HUNG_SECONDS = 5
+"""A hook that has run this long is shown as running."""
+
+
+def number(value: int | None, tone: Tone = "plain") -> Span:
+    """Zero is dim, and what is not known is a dash."""
+    return Span(f"{value:,}", tone) if value else Span("-" if value is None else "0", "muted")
+
+
+def latency(seconds: float | None) -> Span:
+    if seconds is None:
+        return Span("-", "muted")
+    if seconds < 1:
+        return Span(f"{seconds * 1000:.0f}ms")
+    return Span(
+        f"{seconds:.1f}s" if seconds < 60 else short_duration(seconds), "attention" if seconds >= 10 else "plain"
+    )
+
+
+def running_for(gate: Gate, now: float) -> float:
+    """How long its oldest call has been running, once that is worth showing."""
+    longest = max((now - run.since for run in gate.running), default=0.0)
+    return longest if longest >= HUNG_SECONDS else 0.0
+
+
+def short_path(path: str, home: Path, project: str = "") -> str:
+    if project and path.startswith(project + "/") and project != str(home):
+        return path[len(project) + 1 :]
+    return "~" + path[len(str(home)) :] if (path + "/").startswith(f"{home}/") else path
+
+
+def source_of(definition: HookDef | None, home: Path, project: str = "") -> str:
+    if definition is None:
+        return ""
+    path = short_path(definition.source, home, project)
+    if definition.plugin:
+        return f"plugin {definition.plugin}, {path}"
+    return f"managed policy, {path}" if definition.scope == "managed" else path
+
+
+def gate_name(gate: Gate) -> list[Span]:
+    """`Stop review.sh`, or `Bash guard.sh` for a hook that refuses one tool."""
+    where = gate.tools[0] if len(gate.tools) == 1 and gate.event == "PreToolUse" else gate.event
+    return [Span(f"{where} ", "muted"), Span(gate.label)]
+
+
+def subagent_title(session: Session, subagent: str) -> str:
+    return next((each.title for each in session.subagents if each.id == subagent and each.title), subagent[:8])
