@@ -6,13 +6,13 @@ from gatewatch.control import actions
 from gatewatch.model.grants import Grant
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import Incident
-from gatewatch.supervisors.actions import plan_restart
 from gatewatch.text import plural
 from gatewatch.times import short_duration
 from gatewatch.tui.banners import live_gates
 from gatewatch.tui.dialogs.note import NoteDialog
 from gatewatch.tui.grants import describe, whom
 from gatewatch.tui.spans import Line, Span, joined
+from gatewatch.tui.supervisors.actions import restart as restart_named
 from gatewatch.tui.view import View
 
 Members = Sequence[tuple[Session, Gate]]
@@ -113,7 +113,5 @@ def restart(view: View) -> None:
     supervisors = view.host.snapshot.supervisors
     failing = [each for each in supervisors if each.failing] or supervisors
 
-    def restart_named(name: str) -> None:
-        view.act(lambda context, _: plan_restart(context, name))
-
-    view.choose("Restart which?", [(f"{each.name} is {each.health}", each.name) for each in failing], restart_named)
+    options = [(f"{each.name} is {each.health}", each.name) for each in failing]
+    view.choose("Restart which?", options, lambda name: restart_named(view, name))

@@ -29,7 +29,7 @@ class PaletteEntries(Provider):
             yield f"Theme: {name}", "", partial(host.keep_theme, theme)
         for session in host.snapshot.sessions:
             jump = partial(self.screen.post_message, View.Jump(session.id))
-            yield f"Open {session.title}", f"{status_word(session)} {session.id[:8]}", jump
+            yield f"Open {session.title}", f"{status_word(session)} {session.short_id}", jump
 
     async def discover(self) -> Hits:
         for _, (name, remark, run) in zip(range(_MOST_HITS), self._entries(), strict=False):

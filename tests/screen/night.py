@@ -65,17 +65,25 @@ def night():
     helper = Subagent("a1", "Check the colours", "working", Cap(), Turn(), [], NOW, {})
     sessions = [
         session(
-            "shop", "checkout", gates=[review, gate("PreToolUse", "lint.sh", 0, "")], cap=Cap(1, 8),
+            "shop",
+            "checkout",
+            gates=[review, gate("PreToolUse", "lint.sh", 0, "")],
+            cap=Cap(1, 8),
             findings=[finding("stop-storm", storm, 48, review, tokens=1_900_000)],
             turn=Turn(2, NOW - 3600, 2, 4, ["let me try again", "same error"], 2_100_000),
         ),
         session("api", "migrate", gates=[guard], findings=locked),
         session("api", "seed", gates=[guard], findings=locked),
-        session("docs", "links", "waiting", findings=[finding("waiting", "It waits at a prompt.", 240, subject="approve: npm test")]),
+        session(
+            "docs",
+            "links",
+            "waiting",
+            findings=[finding("waiting", "It waits at a prompt.", 240, subject="approve: npm test")],
+        ),
         session("infra", "backup", "died"),
         session("web", "theme", subagents=[helper]),
         session("web", "fonts", "ended", activity={}),
-    ]  # fmt: skip
+    ]
     held = [("migrate-0000", guard.key), ("seed-0000", guard.key)]
     summary = "supervisor.sh blocks 2 sessions since 02:48. Its daemon does not answer."
     return Snapshot(
@@ -83,11 +91,40 @@ def night():
         sessions,
         older=12,
         gates=[
-            GateSummary("a", "PreToolUse", guard.hook, guard.label, guard.definition, held, 2, False, 18, 9, message=guard.message),
-            GateSummary("b", "Stop", review.hook, review.label, review.definition, [("checkout-0000", review.key)], 1, False, 31, 31, 0, 4, 0.042, 1.3),
+            GateSummary(
+                "a",
+                "PreToolUse",
+                guard.hook,
+                guard.label,
+                guard.definition,
+                held,
+                2,
+                False,
+                18,
+                9,
+                message=guard.message,
+            ),
+            GateSummary(
+                "b",
+                "Stop",
+                review.hook,
+                review.label,
+                review.definition,
+                [("checkout-0000", review.key)],
+                1,
+                False,
+                31,
+                31,
+                0,
+                4,
+                0.042,
+                1.3,
+            ),
         ],
-        incidents=[Incident("i", "supervisor-down", "stuck", summary, NOW - 840, list(dict(held)), held, supervisor="warden")],
+        incidents=[
+            Incident("i", "supervisor-down", "stuck", summary, NOW - 840, list(dict(held)), held, supervisor="warden")
+        ],
         searched=["/home/dev/.claude"],
         grants=[bypass()],
         supervisors=[Supervisor("warden", "down", NOW - 840, list(dict(held)))],
-    )  # fmt: skip
+    )

@@ -48,7 +48,7 @@ class GatesView(View):
 
         return [
             Column("EVENT", lambda row: Span(row.event, "muted"), 10, grow=1, most=18),
-            Column("HOOK", self._name, 15, grow=2, most=40),
+            Column("HOOK", self._hook_cell, 15, grow=2, most=40),
             count("HOLDS", lambda row: row.holding, 0, "stuck"),
             count("BLOCKS", lambda row: row.blocks, 0),
             count("LONGEST", lambda row: row.max_streak, 1),
@@ -64,7 +64,7 @@ class GatesView(View):
             return summary.definition.scope
         return source_of(summary.definition, self.host.paths.home)
 
-    def _name(self, summary: GateSummary) -> Line:
+    def _hook_cell(self, summary: GateSummary) -> Line:
         now = self.host.snapshot.time
         seconds = max((running_for(gate, now) for _, gate in self._members(summary, live=True)), default=0)
         running = Span(f"RUNS {short_duration(seconds)} " if seconds else "", "attention")

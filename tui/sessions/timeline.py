@@ -63,12 +63,12 @@ class TimelinePane(TextPane):
                 self._catch_up()
 
         host.in_background(
-            lambda: self._lines(session, subagent, whole),
+            lambda: self._read_lines(session, subagent, whole),
             finish,
             lambda cause: finish([Span(f"The timeline could not be read: {cause}", "attention")]),
         )
 
-    def _lines(self, session: Session, subagent: str, whole: bool) -> list[Paragraph]:
+    def _read_lines(self, session: Session, subagent: str, whole: bool) -> list[Paragraph]:
         from gatewatch.engine.timeline import Timeline
 
         source = (session.id, session.files)
