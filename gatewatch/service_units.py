@@ -126,6 +126,18 @@ def write_unit(paths: Paths, service: Service, manager: Manager) -> Path:
     return path
 
 
+def unreachable(manager: Manager) -> str:
+    """Why the manager cannot be used, if so."""
+    try:
+        if manager == "systemd":
+            ask_manager("systemctl", "--user", "daemon-reload")
+        else:
+            ask_manager("launchctl", "print", f"gui/{os.getuid()}")
+    except GatewatchError as error:
+        return str(error)
+    return ""
+
+
 def activate(paths: Paths, name: str, manager: Manager) -> list[str]:
     """Load a written unit, start it, and have it start at boot. Returns warnings."""
     unit = unit_name(name, manager)

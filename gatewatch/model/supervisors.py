@@ -53,6 +53,7 @@ class Supervisor(Struct):
     detail: str = ""
     """What the probe saw."""
     pid: int | None = None
+    pid_started: float = 0.0
     unit: str = ""
     """The service that runs it, if one does."""
     sessions: list[Guarded] = []

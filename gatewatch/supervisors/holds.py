@@ -35,11 +35,15 @@ def _is_its_hook(config: SupervisorConfig, hook: HookDef) -> bool:
 
 def gates_of(config: SupervisorConfig, session: Session) -> Iterator[Gate]:
     for gate in session.gates:
-        if config.matches(gate.hook) or (gate.definition and _is_its_hook(config, gate.definition)):
+        named = config.matches(gate.hook) or (gate.definition and _is_its_hook(config, gate.definition))
+        if named or (gate.hook is None and _sounds_like(config, session, gate)):
             yield gate
-        elif gate.hook is None and any(hook.event == gate.event for hook in hooks_of(config, session)):
-            if config.name in gate.message or says_unreachable(gate.message):
-                yield gate
+
+
+def _sounds_like(config: SupervisorConfig, session: Session, gate: Gate) -> bool:
+    """A JSON denial names no hook, so it is told by its words."""
+    runs_there = any(hook.event == gate.event for hook in hooks_of(config, session))
+    return runs_there and (config.name in gate.message or says_unreachable(gate.message))
 
 
 def refused_since(gates: list[Gate]) -> float:

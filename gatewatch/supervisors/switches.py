@@ -24,6 +24,7 @@ class LeftOn(NamedTuple):
 class Switches:
     def __init__(self, paths: Paths, config: SupervisorConfig, switch: tuple[str, str]) -> None:
         self._config, (self.variable, self._value) = config, switch
+        self._managed_dir = paths.managed_dir
         self._readers = [SettingsReader(folder, paths.managed_dir, [self.variable]) for folder in paths.claude_dirs]
         self._loaded: dict[tuple[int, float], str] = {}
 
@@ -72,6 +73,8 @@ class Switches:
     def _warning(self, source: str, removed: bool, titles: list[str]) -> str:
         who = titles[0] if len(titles) == 1 else plural(len(titles), "session")
         enable = f'`gatewatch supervisor enable {self._config.name}` sets it to ""'
+        if source.startswith(f"{self._managed_dir}/"):
+            return f"{self.variable} is set by managed policy, in {source}, and never expires."
         if removed:
             return f"{self.variable} was removed from {source}, but is still set in {who}. {enable}."
         if source.startswith("/"):

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 
 from gatewatch.config.supervisors import SupervisorConfig
+from gatewatch.masking import mask
 from gatewatch.model.session import Gate
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.model.supervisors import Supervisor
@@ -55,9 +56,10 @@ class Watch:
             since=present.since,
             blocked=[row.session for row in rows if row.status == "blocked"],
             gave_up=[row.session for row in rows if row.status == "gave up"],
-            probe=config.probe,
+            probe=mask(config.probe),
             detail=present.detail,
             pid=present.pid,
+            pid_started=present.pid_started,
             unit=known.unit,
             sessions=rows,
             off=off,

@@ -1,0 +1,164 @@
+"""`gatewatch supervisor`."""
+
+import sys
+import time
+
+import click
+import msgspec
+
+from gatewatch import service_units
+from gatewatch.cli.confirm import DURATION, act, carry_out, reason_option, wait_option, yes_option
+from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.output import json_option, print_json, say
+from gatewatch.cli.supervisor_status import print_status, start_json, status_json
+from gatewatch.control.actions import plan_disable, plan_resume
+from gatewatch.control.lifecycle import DEFAULT_SECONDS
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.select import find_session
+from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.supervisors.actions import find_supervisor, plan_enable, plan_restart, plan_service
+from gatewatch.supervisors.logs import read_logs
+from gatewatch.supervisors.service import service_for
+from gatewatch.supervisors.suggest import suggestions
+
+name_argument = click.argument("name", required=False)
+
+
+@click.group()
+def supervisor() -> None:
+    """Watch, restart or switch off the daemon behind a fail-closed gate."""
+
+
+@supervisor.command()
+@name_argument
+@click.option("--check", is_flag=True, help="Exit 3 if one is down or hung.")
+@json_option
+@pass_invocation
+def status(invocation: Invocation, name: str | None, check: bool, as_json: bool) -> None:
+    """Probe each daemon, and list the sessions under its gate."""
+    if name is not None:
+        find_supervisor(invocation.config, name)
+    snapshot = invocation.engine.refresh()
+    found = [each for each in snapshot.supervisors if name in (None, each.name)]
+    drafts = [] if name else suggestions(snapshot, invocation.config)
+    if as_json:
+        print_json(status_json(found, drafts))
+    else:
+        print_status(found, drafts, invocation.paths.config_file, snapshot.time)
+    if check and any(each.failing for each in found):
+        raise click.exceptions.Exit(3)
+
+
+@supervisor.command()
+@name_argument
+@click.option("--force", is_flag=True, help="Restart it even if it passes its probe.")
+@click.option("--resume", is_flag=True, help="Then prompt the sessions in tmux that gave up.")
+@reason_option
+@yes_option
+@pass_invocation
+def restart(invocation: Invocation, name: str | None, force: bool, resume: bool, reason: str, yes: bool) -> None:
+    """Start the daemon from outside, after stopping a hung one."""
+    name = find_supervisor(invocation.config, name).name
+    act(invocation, "supervisor-restart", lambda context: plan_restart(context, name, force=force, reason=reason), yes)
+    context = invocation.context()
+    for session in next(each.gave_up for each in context.snapshot.supervisors if each.name == name):
+        try:
+            _offer_resume(invocation, context, session, resume, yes)
+        except GatewatchError as error:
+            say(f"Not resumed: {error}")
+
+
+def _offer_resume(invocation: Invocation, context: Context, session_id: str, wanted: bool, yes: bool) -> None:
+    """`--yes` answers for the restart alone; it types into nobody's terminal."""
+    session = find_session(context.snapshot, session_id)
+    if wanted or (not yes and sys.stdin.isatty()):
+        say()
+        carry_out(invocation, context, plan_resume(context, session_id), yes)
+    else:
+        say(f"{session.title} gave up, and will not carry on by itself: gatewatch resume {session.short_id}")
+
+
+@supervisor.command()
+@name_argument
+@click.option("--lines", "-n", type=click.IntRange(min=1), default=50, show_default=True, help="Lines of output.")
+@json_option
+@pass_invocation
+def logs(invocation: Invocation, name: str | None, lines: int, as_json: bool) -> None:
+    """Show each try at starting the daemon, and its output."""
+    found = read_logs(invocation.paths, invocation.engine.db, find_supervisor(invocation.config, name), lines)
+    if as_json:
+        print_json(msgspec.structs.asdict(found) | {"starts": list(map(start_json, found.starts))})
+    else:
+        say("\n".join(found.lines(time.time())))
+
+
+@supervisor.command()
+@name_argument
+@click.option("--session", "sessions", multiple=True, help="In this session. Repeatable.")
+@click.option("--all", "everywhere", is_flag=True, help="In all sessions.")
+@click.option("--for", "seconds", type=DURATION, help="How long it stays off.  [default: 10m]")
+@reason_option
+@wait_option
+@yes_option
+@pass_invocation
+def disable(
+    invocation: Invocation,
+    name: str | None,
+    sessions: tuple[str, ...],
+    everywhere: bool,
+    seconds: float | None,
+    reason: str,
+    wait: float | None,
+    yes: bool,
+) -> None:
+    """Switch the gate off for a time, in one session or in all."""
+    if bool(sessions) == everywhere:
+        raise UsageError("give either --session SESSION or --all")
+    config = find_supervisor(invocation.config, name)
+
+    def plan(context: Context) -> Plan:
+        ids = list(dict.fromkeys(find_session(context.snapshot, text).id for text in sessions))
+        span = DEFAULT_SECONDS if seconds is None else seconds
+        return plan_disable(context, config, None if everywhere else ids, seconds=span, reason=reason)
+
+    act(invocation, "disable", plan, yes, wait)
+
+
+@supervisor.command()
+@name_argument
+@click.option("--session", help="In this session alone.")
+@click.option("--all", "everywhere", is_flag=True, help="In all sessions, which is the default.")
+@yes_option
+@pass_invocation
+def enable(invocation: Invocation, name: str | None, session: str | None, everywhere: bool, yes: bool) -> None:
+    """Switch the gate on again."""
+    if session is not None and everywhere:
+        raise UsageError("give --session or --all, not both")
+    name = find_supervisor(invocation.config, name).name
+
+    def plan(context: Context) -> Plan:
+        return plan_enable(context, name, None if session is None else find_session(context.snapshot, session).id)
+
+    act(invocation, "supervisor-enable", plan, yes)
+
+
+@supervisor.command()
+@name_argument
+@click.option("--install", is_flag=True, help="Write it, enable it and start it.")
+@click.option("--manager", type=click.Choice(["systemd", "launchd"]), help="Print it for this service manager.")
+@yes_option
+@pass_invocation
+def service(
+    invocation: Invocation, name: str | None, install: bool, manager: service_units.Manager | None, yes: bool
+) -> None:
+    """Print or install a systemd user unit or a launchd agent for the daemon."""
+    config, native = find_supervisor(invocation.config, name), service_units.native_manager()
+    if install and manager not in (None, native):
+        raise UsageError(f"this machine uses {native}; leave out --install to print the {manager} file")
+    if install:
+        act(invocation, "supervisor-service", lambda context: plan_service(context, config.name), yes)
+        return
+    unit, manager = service_for(invocation.paths, config), manager or native
+    click.echo(service_units.render(unit, manager), nl=False)
+    path = service_units.unit_path(invocation.paths, unit.name, manager)
+    say(f"--install writes this to {path}, makes {unit.log.parent}, and starts it.", err=True)

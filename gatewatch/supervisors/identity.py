@@ -1,0 +1,121 @@
+"""Decides which processes are the daemon, since only those may be signalled."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+
+import psutil
+
+from gatewatch.config.supervisors import SupervisorConfig, expand_path
+from gatewatch.control.plan import Context
+from gatewatch.store import outages
+from gatewatch.supervisors.probes import Reading
+from gatewatch.supervisors.shell import working_folder
+from gatewatch.text import one_line
+
+_RUNNER = r"python[\d.]*|node|bun|deno|ruby|perl|java|uvx?|npx|run|(?:ba|da|z)?sh|env|exec|nohup|setsid|nice|\w+=.*"
+_UTILITIES = {"sleep", "cat", "tail", "echo", "cd", "rm", "mkdir", "touch", "tee", "true", "wait", "test", "export"}
+# These listen on a daemon's behalf.
+_GO_BETWEENS = {"systemd", "launchd", "init", "inetd", "xinetd", "docker-proxy", "rootlessport", "ssh", "sshd"}
+_SAME_START = 0.005
+_SCRIPT_BYTES = 20_000
+
+
+def describe(process: psutil.Process) -> str:
+    with suppress(psutil.Error):
+        return f"pid {process.pid} ({one_line(' '.join(process.cmdline()) or process.name(), 70)})"
+    return f"pid {process.pid}"
+
+
+def running(pid: int | None, started: float) -> psutil.Process | None:
+    with suppress(psutil.Error):
+        if pid and abs((process := psutil.Process(pid)).create_time() - started) < _SAME_START:
+            return process if process.status() != psutil.STATUS_ZOMBIE else None
+    return None
+
+
+def instances(context: Context, config: SupervisorConfig, reading: Reading) -> list[psutil.Process]:
+    """What an earlier restart launched, and the process that the probe found if it is surely the daemon."""
+    found = list(_launched(context, config))
+    process = running(reading.pid, reading.pid_started)
+    if process and process not in found and _is_daemon(context, config, process):
+        found.append(process)
+    own = psutil.Process()
+    spared = {1, own.pid, *(parent.pid for parent in own.parents())}
+    spared |= {session.process.pid for session in context.snapshot.sessions if session.process}
+    return [process for process in found if process.pid not in spared]
+
+
+def _launched(context: Context, config: SupervisorConfig) -> Iterator[psutil.Process]:
+    for start in outages.starts(context.db, config.name, 10):
+        if leader := running(start.pid, start.pid_started):
+            yield leader
+            with suppress(psutil.Error, OSError):
+                yield from (child for child in leader.children(recursive=True) if os.getpgid(child.pid) == leader.pid)
+
+
+def _is_daemon(context: Context, config: SupervisorConfig, process: psutil.Process) -> bool:
+    """A socket's path is the daemon's own. A port or a number in a file may be anybody's."""
+    try:
+        if process.name() in _GO_BETWEENS:
+            return False
+        if _program(process.cmdline()) in _programs_of(config):
+            return True
+        if config.probe_kind == "unix":
+            return any(found.laddr == expand_path(config.probe_target) for found in process.net_connections("unix"))
+        listens = config.probe_kind in ("tcp", "http") and any(
+            found.status == "LISTEN" and found.laddr.port == config.address()[1] for found in process.net_connections()
+        )
+    except psutil.Error:
+        return False
+    passed = (spell for spell in outages.spells(context.db, config.name, 10) if spell.health == "up")
+    answers = config.probe_kind == "http" or bool(config.ping)
+    return listens and answers and any(running(spell.pid, spell.pid_started) == process for spell in passed)
+
+
+def _program(words: list[str]) -> str:
+    """`daemon.py`, of `env A=1 python3 -u /opt/daemon.py serve`."""
+    names = (os.path.basename(word) for word in words if not word.startswith("-") and not re.match(r"\w+=", word))
+    return next((name for name in names if not re.fullmatch(_RUNNER, name, re.I)), "")
+
+
+def _programs_of(config: SupervisorConfig) -> set[str]:
+    """The programs that `start` runs, itself or through a shell script."""
+    commands = list(_commands(config.start))
+    for word in [word for command in commands for word in command[:2]]:
+        commands += _commands(_shell_script(os.path.join(working_folder(config), expand_path(word))))
+    return {config.name, *map(_program, commands)} - _UTILITIES - {""}
+
+
+def _commands(text: str) -> Iterator[list[str]]:
+    for line in text.replace("\\\n", " ").splitlines():
+        words = shlex.shlex(line, posix=True, punctuation_chars=";&|")
+        words.whitespace_split = True
+        command: list[str] = []
+        with suppress(ValueError):
+            for word in (*words, ";"):
+                if word.strip(";&|"):
+                    command.append(word)
+                elif command:
+                    yield command
+                    command = []
+
+
+def _shell_script(path: str) -> str:
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, errors="replace") as file:
+                text = file.read(_SCRIPT_BYTES)
+            return text if path.endswith(".sh") or re.match(r"#!.*sh\b", text) else ""
+    return ""
+
+
+def outside_unit(process: psutil.Process, unit: str) -> bool:
+    """Whether the service manager would leave it running. Only Linux tells."""
+    if sys.platform == "linux":
+        with suppress(OSError), open(f"/proc/{process.pid}/cgroup") as file:
+            return f"/{unit.removesuffix('.service')}.service" not in file.read()
+    return False

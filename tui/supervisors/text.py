@@ -1,0 +1,111 @@
+"""The columns and the details of the Supervisors tab."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from gatewatch.masking import mask
+from gatewatch.model.supervisors import Guarded, Suggestion, Supervisor
+from gatewatch.supervisors import wording
+from gatewatch.text import one_line, plural
+from gatewatch.times import short_duration
+from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, joined
+from gatewatch.tui.widgets.columns import Column
+
+Row = Supervisor | Suggestion
+
+_HEALTH: dict[str, Span] = {
+    "up": Span("up", "ok"),
+    "down": Span("DOWN", "stuck"),
+    "hung": Span("HUNG", "stuck"),
+    "unknown": Span("unknown", "attention"),
+}
+_STATUS: dict[str, Span] = {
+    "blocked": Span("BLOCKED", "stuck"),
+    "gave up": Span("GAVE UP", "stuck"),
+    "off": Span("OFF", "attention"),
+    "guarded": Span("guarded", "ok"),
+}
+
+
+def row_name(row: Row) -> str:
+    return row.name if isinstance(row, Supervisor) else row.label
+
+
+def row_key(row: Row) -> str:
+    return row.name if isinstance(row, Supervisor) else row.block
+
+
+def _held(row: Row) -> int:
+    return len(row.blocked) + len(row.gave_up) if isinstance(row, Supervisor) else len(row.sessions)
+
+
+def supervisor_columns(now: Callable[[], float]) -> list[Column[Row]]:
+    def known(cell: Callable[[Supervisor], Line], otherwise: Line = "-") -> Callable[[Row], Line]:
+        return lambda row: cell(row) if isinstance(row, Supervisor) else otherwise
+
+    def age(row: Row) -> float:
+        return now() - row.since if isinstance(row, Supervisor) else 0
+
+    def outages(row: Row) -> int:
+        return len(row.outages) if isinstance(row, Supervisor) else 0
+
+    return [
+        Column("HEALTH", known(lambda row: _HEALTH[row.health], Span("NO CONFIG", "attention")), 9),
+        Column("SUPERVISOR", row_name, 16, grow=1, most=32),
+        Column("FOR", known(lambda row: short_duration(age(row))), 5, right=True, sort=age),
+        Column("HOLDS", lambda row: str(_held(row)), 5, right=True, sort=_held),
+        Column("OUTAGES", known(lambda row: str(outages(row))), 7, right=True, drop=1, sort=outages),
+        Column("LAST PROBE", known(lambda row: row.detail, "its gate says that it is unreachable"), 20, grow=2),
+    ]
+
+
+def session_columns(short: Callable[[str], str]) -> list[Column[Guarded]]:
+    return [
+        Column("STATUS", lambda row: _STATUS[row.status], 9),
+        Column("SESSION", lambda row: row.title, 20, grow=1, most=36),
+        Column("MODE", lambda row: row.mode, 8),
+        Column("PLUGIN AUTO-START", wording.auto_start, 17),
+        Column("FROM", lambda row: Span(short(row.source), "muted"), 24, grow=2, drop=1),
+    ]
+
+
+def supervisor_details(supervisor: Supervisor, now: float) -> list[Paragraph]:
+    titles = {row.session: row.title for row in supervisor.sessions}
+    pid = f"pid {supervisor.pid}" if supervisor.pid else ""
+    since = f"since {wording.moment(supervisor.since, now)}"
+    text: list[Paragraph] = [
+        field("Health", joined([[_HEALTH[supervisor.health], f" {since}"], supervisor.detail, pid])),
+        *(field("Off", Span(wording.off_line(grant, titles, now), "attention")) for grant in supervisor.off),
+        *(field("Warning", Span(warning, "attention")) for warning in supervisor.warnings),
+    ]
+    if start := supervisor.last_start:
+        tone: Tone = "stuck" if start.result == "failed" else "plain"
+        text.append(field("Start", Span(wording.start_line(start, now), tone)))
+        text += [field("", Span(line, "muted")) for line in start.output.splitlines()[-5:] if start.result == "failed"]
+    if supervisor.failing and any(row.mode == "settings" for row in supervisor.sessions):
+        why = "A hook from a settings file gets no CLAUDE_PLUGIN_ROOT, so a plugin-only auto-start cannot run there."
+        text.append(field("Mode", why))
+    text += [field("Probe", supervisor.probe), field("Service", supervisor.unit or "none; restart starts it detached")]
+    lines = [wording.outage_line(outage, now) for outage in supervisor.outages] or ["none seen"]
+    return text + [field("" if number else "Outages", line) for number, line in enumerate(lines)]
+
+
+def suggestion_details(draft: Suggestion, config_file: Path) -> list[Paragraph]:
+    return [
+        f"{draft.label} locks out {plural(len(draft.sessions), 'session')}: {one_line(mask(draft.reason))}",
+        f"Check this block, add it to {config_file}, and open gatewatch again.",
+        "",
+        *(Span(line, "accent") for line in draft.block.splitlines()),
+    ]
+
+
+def nothing_configured(config_file: Path) -> list[Paragraph]:
+    lines = wording.EXAMPLE.splitlines()
+    width = max(map(len, lines))
+    return [
+        Span("No supervisor is configured", "strong"),
+        "",
+        f"If a hook asks a daemon before each call, describe it in {config_file}:",
+        "",
+        *(Span(line.ljust(width, "\u00a0"), "accent") for line in lines),
+    ]

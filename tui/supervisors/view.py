@@ -1,0 +1,88 @@
+"""Each daemon behind a gate, the sessions under it, and its history."""
+
+from textual.app import ComposeResult
+
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.model.supervisors import Guarded, Suggestion, Supervisor
+from gatewatch.supervisors.suggest import suggestions
+from gatewatch.tui.commands import Command
+from gatewatch.tui.spans import matches
+from gatewatch.tui.supervisors import actions, text
+from gatewatch.tui.view import View
+from gatewatch.tui.widgets.table import Table
+from gatewatch.tui.widgets.text_pane import TextPane
+
+_TABLE_FRAME = 3  # two borders and the header
+
+
+class SupervisorsView(View):
+    def __init__(self) -> None:
+        super().__init__()
+        columns = text.supervisor_columns(lambda: self.host.snapshot.time)
+        self._daemons: Table[text.Row] = Table(columns, key=text.row_key, title="Supervisors")
+        self._sessions: Table[Guarded] = Table(
+            text.session_columns(self._short), key=lambda row: row.session, title="Sessions under its gate"
+        )
+        self._details = TextPane("Details")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._daemons, self._sessions, self._details)
+
+    def _short(self, path: str) -> str:
+        home = f"{self.host.paths.home}/"
+        return "~/" + path.removeprefix(home) if path.startswith(home) else path
+
+    def show(self, snapshot: Snapshot) -> None:
+        supervisors = sorted(snapshot.supervisors, key=lambda each: not each.failing)
+        known: list[text.Row] = [*supervisors, *suggestions(snapshot, self.host.config)]
+        rows = [row for row in known if self._wanted(row)]
+        self._daemons.show(rows, self.no_match() if known else text.nothing_configured(self.host.paths.config_file))
+        self._daemons.styles.height = min(len(rows), 6) + _TABLE_FRAME if rows else "1fr"
+        self._show_selected()
+
+    def _wanted(self, row: text.Row) -> bool:
+        if isinstance(row, Suggestion):
+            return matches(self.filter_text, row.label, row.reason)
+        return matches(self.filter_text, row.name, row.health, row.probe, *(each.title for each in row.sessions))
+
+    def _show_selected(self) -> None:
+        row = self._daemons.selected
+        self._details.display, self._sessions.display = row is not None, isinstance(row, Supervisor)
+        if isinstance(row, Supervisor):
+            match = next((each.match for each in self.host.config.supervisor if each.name == row.name), "")
+            self._sessions.show(row.sessions, [f"No live session runs a hook with “{match}” in its command."])
+            room = max(2, (self.size.height - 10) // 2)
+            self._sessions.styles.height = min(len(row.sessions) or 2, room) + _TABLE_FRAME
+            self._details.show(text.supervisor_details(row, self.host.snapshot.time), subject=row.name)
+        elif row:
+            self._details.show(text.suggestion_details(row, self.host.paths.config_file), subject=row.block)
+
+    def on_resize(self) -> None:
+        self._show_selected()
+
+    def on_table_moved(self) -> None:
+        self._show_selected()
+
+    def on_table_opened(self) -> None:
+        row, session = self._daemons.selected, self._sessions.selected
+        if isinstance(row, Suggestion):
+            self.app.copy_to_clipboard(row.block)
+            self.host.toast("The block was sent to the terminal's clipboard.")
+        elif self._sessions.has_focus and session:
+            self.jump(session.session)
+        elif row and row.sessions:
+            self._sessions.focus()
+
+    def commands(self) -> list[Command]:
+        row = self._daemons.selected
+        if not isinstance(row, Supervisor):
+            return [Command("open", self.on_table_opened, "copy block")] if row else []
+        commands = [
+            Command("restart", lambda: actions.restart(self, row.name), "restart", acts=True),
+            Command("supervisor-disable", lambda: actions.disable(self, row, self._sessions.selected), "disable", True),
+        ]
+        if row.off or row.warnings:
+            commands.append(Command("supervisor-enable", lambda: actions.enable(self, row), "enable", acts=True))
+        if row.gave_up and (row.off or not row.failing):
+            commands.append(Command("supervisor-resume", lambda: actions.resume(self, row.name), "resume", acts=True))
+        return [*commands, Command("supervisor-logs", lambda: actions.show_logs(self, row.name), "log")]
