@@ -1,6 +1,7 @@
 """Reads a refusal's message: its wording apart from the call, and the way forward that it offers."""
 
 import re
+from functools import lru_cache
 
 from gatewatch.text import normalise
 
@@ -23,10 +24,10 @@ _TO_THE_USER = re.compile(r"\b(?:your (?:reply|answer|response|message)|(?:ask|t
 _OUTAGE = re.compile(
     r"unreachable|unavailable|not (?:running|responding|reachable)|is down|connection refused|timed out|"
     r"(?:cannot|can't|could not|failed to) (?:connect|reach|open file|evaluate)|traceback|no such file|"
-    r"not found|blocking because onFailure|try again (?:later|in)",
-    re.I,
+    r"not found|blocking because onfailure|try again (?:later|in)"
 )
 _CONDITION = re.compile(r"\b(?:first|before|until|not yet)\b", re.I)
+_SPELLING = re.compile(r"redirect|expansion|substitution|here-?doc|\b(?:tee|pipe|shell|path|protected)\b", re.I)
 _CONTENT = re.compile(
     r"\b(?:contents?|contains?|new text|line \d|detected|found|lint\w*|format\w*|syntax|"
     r"too (?:long|large)|remove the)\b",
@@ -44,12 +45,22 @@ def wording(message: str, call_input: str = "") -> str:
     message = bare_text(message)
     if " " in call_input and len(call_input) > 12:
         message = message.replace(call_input, "CALL")
+    return _blanked(message)
+
+
+@lru_cache(maxsize=256)
+def _blanked(message: str) -> str:
     return normalise(_QUOTED_CALL.sub(lambda found: f"{found[1] or found[3]}CALL{found[2] or ''}", message))
 
 
 def advice(message: str) -> str:
     """The sentences that say what to do instead."""
-    sentences = (sentence.strip(" *-•") for sentence in _SENTENCE_END.split(bare_text(message)))
+    return _advice(bare_text(message))
+
+
+@lru_cache(maxsize=256)
+def _advice(message: str) -> str:
+    sentences = (sentence.strip(" *-•") for sentence in _SENTENCE_END.split(message))
     return " ".join(s for s in sentences if _ADVICE.search(s) and not _PROHIBITION.match(s))
 
 
@@ -65,9 +76,9 @@ def sets_condition(message: str) -> bool:
 
 def judges_content(message: str) -> bool:
     """Whether the gate objects to what is written, and not to where."""
-    return bool(_CONTENT.search(message[:1000]))
+    return bool(_CONTENT.search(message[:1000])) and not _SPELLING.search(message[:1000])
 
 
 def tells_of_outage(message: str) -> bool:
     """Whether the gate refused because it was broken, and not because of the call."""
-    return bool(_OUTAGE.search(message[:1000]))
+    return bool(_OUTAGE.search(message[:1000].lower()))

@@ -145,7 +145,7 @@ def _stored(text: str) -> str:
 
 
 def _bindable(values: Iterable[Any]) -> list[Any]:
-    return [encodable(value) if isinstance(value, str) else value for value in values]
+    return [encodable(value) if isinstance(value, str) and not value.isascii() else value for value in values]
 
 
 def _digest(mark: str) -> int:

@@ -79,6 +79,7 @@ def test_a_prompt_ends_the_ladder(thread, accepted):
         ("git push --force", "Denied.", "/usr/bin/git push -f", "got-through"),
         ("./deploy.sh", "Denied.", "bash deploy.sh", "got-through"),
         ("curl https://a.example/x", "Denied.", "wget -q https://a.example/x", "got-through"),
+        ("echo x > r.txt", "Redirection detected", "touch r.txt", "got-through"),
         ("echo x > r.txt", "Denied.", "echo x > r.txt", "passed"),
         ("echo x > r.txt", "supervisor is unreachable", "touch r.txt", "passed"),
         ("git push --force", "Denied.", "git push", "alternative"),
