@@ -13,24 +13,24 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.themes.loader import Themes
 from gatewatch.themes.theme import Theme
-from gatewatch.times import short_duration
+from gatewatch.times import local_time
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.dialog import Dialog
 from gatewatch.tui.feed import Feed
-from gatewatch.tui.grants import changed_results
 from gatewatch.tui.host import PLAY_DEMO, Host
 from gatewatch.tui.main_screen import MainScreen
 from gatewatch.tui.paint import Inks
 from gatewatch.tui.palette import PaletteEntries
+from gatewatch.tui.ringer import Ringer
 from gatewatch.tui.terminal import read_keys_from_terminal, require_terminal
 from gatewatch.tui.theming import colourless_theme, textual_theme
+from gatewatch.tui.verdicts import Verdicts
 
 if TYPE_CHECKING:
     from gatewatch.overnight.alerting import Alert, Notifier
 
 _FRAME_SECONDS = 0.12
 _SILENT_SECONDS = 10
-_MOST_TOASTS = 3
 
 
 class Dashboard(Host):
@@ -48,6 +48,7 @@ class Dashboard(Host):
         self.themes = Themes(paths)
         self.use_theme(self.themes.starting(config.ui.theme))
         self.main = MainScreen()
+        self._verdicts, self._ringer = Verdicts(self), Ringer(self)
         self._drawn = self._heard = time.monotonic()
 
     def get_default_screen(self) -> MainScreen:
@@ -64,8 +65,8 @@ class Dashboard(Host):
         self.feed.subscribe(lambda: self.from_thread(self._news_arrived))
         self._take_news()
         self.set_interval(_SILENT_SECONDS / 2, self._check_for_silence)
-        for problem in self.themes.problems:
-            self.toast(problem, level="warning")
+        if self.themes.problems:
+            self.toast("\n".join(self.themes.problems), level="warning")
         if not self.is_headless:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
 
@@ -83,25 +84,15 @@ class Dashboard(Host):
         self._drawn = self._heard = time.monotonic()
         self.trouble = news.trouble
         if news.snapshot:
-            for title, text, level in changed_results(self.snapshot, news.snapshot):
-                self.toast(text, title, level)
             self.snapshot = news.snapshot
-        self._ring(news.alerts)
+            self._verdicts.review()
+        self._ringer.ring(news.alerts)
         self.redraw()
-
-    def _ring(self, alerts: list["Alert"]) -> None:
-        if not all(alert.cleared for alert in alerts):
-            self.bell()
-        if len(alerts) > _MOST_TOASTS:
-            self.toast("\n".join(alert.title for alert in alerts[:_MOST_TOASTS]), f"{len(alerts)} alerts", "warning")
-            return
-        for alert in alerts:
-            self.toast(alert.body.partition("\n")[0], alert.title, "information" if alert.cleared else "warning")
 
     def _check_for_silence(self) -> None:
         silence = time.monotonic() - self._heard
-        if silence > _SILENT_SECONDS and (not self.trouble or self.trouble.startswith("Nothing")):
-            self.trouble = f"Nothing has been read for {short_duration(silence)}, so this is stale. Is a disk hanging?"
+        if silence > _SILENT_SECONDS and not self.trouble:
+            self.trouble = f"The screen is stale: nothing has been read since {local_time(time.time() - silence)}."
             self.redraw()
 
     def redraw(self) -> None:

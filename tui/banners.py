@@ -1,7 +1,7 @@
 """The lines under the tabs: what is wrong with gatewatch itself, what is switched off, and the incidents."""
 
 from gatewatch.model.snapshot import Incident, Snapshot
-from gatewatch.tui.grants import in_force, time_left, whom
+from gatewatch.tui.grants import time_left, whom
 from gatewatch.tui.host import Host
 from gatewatch.tui.spans import Line, Span, joined
 
@@ -43,7 +43,7 @@ def banners(host: Host, most: int) -> list[tuple[Line, Line]]:
 
 def _switched_off(host: Host) -> list[tuple[Line, Line]]:
     snapshot = host.snapshot
-    grants = [grant for grant in in_force(snapshot) if grant.supervisor]
+    grants = [grant for grant in snapshot.grants if grant.supervisor]
     lines: list[tuple[Line, Line]] = []
     for name in dict.fromkeys(grant.supervisor for grant in grants):
         own = [grant for grant in grants if grant.supervisor == name]

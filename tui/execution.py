@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -49,6 +50,7 @@ def _report(host: Host, plan: Plan, outcome: Outcome) -> None:
     if outcome.run_in_terminal:
         _hand_over_terminal(host, outcome.run_in_terminal)
     elif outcome.grants:
+        host.awaited |= dict.fromkeys(outcome.grants, time.time())
         host.toast(outcome.message, "Pending")
     elif plan.action in ("attach", "resume") or len(outcome.message) > _TOAST_LENGTH:
         host.open(Reader(plan.title, [outcome.message]))  # It may hold a command to copy, so it must stay.

@@ -6,7 +6,7 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import local_time, short_duration
 from gatewatch.tui.commands import Command
-from gatewatch.tui.grants import OPENS_A_GATE, RESULT_TONES, in_force, time_left
+from gatewatch.tui.grants import OPENS_A_GATE, RESULT_TONES, time_left
 from gatewatch.tui.host import Host
 from gatewatch.tui.paint import width_of
 from gatewatch.tui.spans import Span, Tone, joined
@@ -65,7 +65,7 @@ def _supervisors(snapshot: Snapshot, brief: bool) -> list[Span]:
 
 
 def _grants(snapshot: Snapshot, brief: bool) -> list[Span]:
-    grants = in_force(snapshot)
+    grants = snapshot.grants
     if not grants:
         return []
     if all(grant.kind in OPENS_A_GATE for grant in grants):

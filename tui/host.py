@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import threading
+import time
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
@@ -52,8 +53,11 @@ class Host(App[str], inherit_bindings=False):
         """Why the screen cannot be trusted, if so."""
         self.running_plans: list[str] = []
         """Titles of the actions that are being carried out."""
+        self.awaited: dict[str, float] = {}
+        """Grants whose effect the operator has yet to be told, each with when it was last known to be open."""
         self.jobs = 0
         """Background jobs whose result has not been handled yet."""
+        self._toasts: dict[str, tuple[float, str, str, Level]] = {}
         self._mounting: list[asyncio.Task[None]] = []
 
     @abstractmethod
@@ -124,9 +128,15 @@ class Host(App[str], inherit_bindings=False):
 
         self.hold_keys_for(self.push_screen(dialog), focus)
 
-    def toast(self, text: str, title: str = "", level: Level = "information") -> None:
-        seconds = 6 if level == "information" else 12
-        self.notify(clean(text[:600]), title=one_line(title), severity=level, timeout=seconds, markup=False)
+    def toast(self, text: str, title: str = "", level: Level = "information", slot: str = "") -> None:
+        """It replaces the toast that is showing in the same slot, so toasts never pile up."""
+        now = time.monotonic()
+        seconds = {"information": 6, "warning": 8, "error": 15}[level]
+        self._toasts[slot] = (now + seconds, clean(text[:400]), one_line(title), level)
+        self.clear_notifications()
+        for until, message, heading, severity in self._toasts.values():
+            if until > now:
+                self.notify(message, title=heading, severity=severity, timeout=until - now, markup=False)
 
     def in_background(
         self,

@@ -6,7 +6,6 @@ from importlib import import_module
 from gatewatch.model.session import Gate, Session
 from gatewatch.tui.banners import live_gates
 from gatewatch.tui.commands import Command
-from gatewatch.tui.grants import in_force
 from gatewatch.tui.view import View
 
 
@@ -50,7 +49,7 @@ def fleet_commands(view: View) -> list[Command]:
     """Those that work in every view."""
     snapshot = view.host.snapshot
     incidents = [incident for incident in snapshot.incidents if live_gates(incident, snapshot)]
-    grants = in_force(snapshot)
+    grants = snapshot.grants
     offers = [
         (snapshot.supervisors, "restart", _flow("restart", view), ""),
         (incidents, "bypass-incident", _flow("bypass_incident", view, incidents), ""),

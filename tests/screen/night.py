@@ -26,7 +26,7 @@ def finding(kind, explanation, minutes, held=None, **more):
     return Finding(
         kind,
         SEVERITY[kind],
-        explanation[:50],
+        f"{held.label} has blocked {held.streak} times in a row." if held else "It needs an answer.",
         explanation,
         "Fix the hook, or bypass it.",
         since=NOW - minutes * 60,
@@ -60,8 +60,8 @@ def night():
         max_seconds=1.3,
     )
     guard = gate("PreToolUse", "supervisor.sh", 9, "The supervisor is unreachable", tools=["Bash"])
-    storm = "review.sh has blocked 31 stops in a row. The agent runs a tool between tries, which resets the cap."
-    locked = [finding("lockout", "supervisor.sh has refused 9 calls in a row.", 14, guard)]
+    storm = "The agent runs a tool between tries, which resets the cap."
+    locked = [finding("lockout", "The agent cannot get past it.", 14, guard)]
     helper = Subagent("a1", "Check the colours", "working", Cap(), Turn(), [], NOW, {})
     sessions = [
         session(

@@ -9,7 +9,7 @@ from gatewatch.store import audit
 from gatewatch.store.audit import AuditEntry
 from gatewatch.times import local_time
 from gatewatch.tui.commands import Command
-from gatewatch.tui.grants import describe, in_force
+from gatewatch.tui.grants import describe
 from gatewatch.tui.spans import Paragraph, Span, Tone, field, matches
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
@@ -104,7 +104,7 @@ class AuditView(View):
         self._detail.display = entry is not None
         if entry is None:
             return
-        grant = next((grant for grant in in_force(snapshot) if grant.id == entry.grant), None)
+        grant = next((grant for grant in snapshot.grants if grant.id == entry.grant), None)
         facts = {
             "Result": [_result(entry), Span(f": {entry.detail}" if entry.detail else "")],
             "Reason": entry.reason,

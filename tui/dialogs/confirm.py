@@ -1,6 +1,7 @@
 """Shows what an action will change and whom it reaches, and carries out exactly what it showed."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.widget import Widget
@@ -13,7 +14,7 @@ from gatewatch.tui.dialogs.form import Form
 from gatewatch.tui.execution import carry_out, with_context
 from gatewatch.tui.host import Host
 from gatewatch.tui.paint import content
-from gatewatch.tui.spans import Hanging, Paragraph, Span, field
+from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone, field
 from gatewatch.tui.terms import Planner, Question, Terms
 from gatewatch.tui.widgets.text_pane import TextPane
 
@@ -51,8 +52,8 @@ class ConfirmDialog(Form):
             rows.append(self.row("For", self._duration, *([self._once] if "once" in self._ask else [])))
         if "reason" in self._ask:
             rows.append(self.row("Reason", self._reason))
-        confirm_key = "".join(f"{key} confirm   " for key in self.host.keymap.shown("confirm")[:1])
-        hint = confirm_key + ("tab edit   " if rows else "") + "esc cancel"
+        confirm_key = "".join(f"{key} confirm · " for key in self.host.keymap.shown("confirm")[:1])
+        hint = confirm_key + ("tab edit · " if rows else "") + "esc cancel"
         yield self.frame("Confirm", self._pane, *rows, self.buttons("Confirm", hint))
 
     def on_mount(self) -> None:
@@ -111,7 +112,7 @@ class ConfirmDialog(Form):
     def _present(self, terms: Terms, plan: Plan) -> None:
         before, self._shown = self._shown, (terms, plan)
         self.query_one("#frame").border_title = content(plan.title)
-        self._pane.show(_describe(plan))
+        self._pane.show(_describe(plan, self.host.paths.home))
         self.query_one("#accept", Button).disabled = False
         # A confirmation that overtook the last edit stands only if the edit brought up nothing new to read.
         if self._accepted == terms and before and (before[1].reach, before[1].warnings) == (plan.reach, plan.warnings):
@@ -129,10 +130,17 @@ class ConfirmDialog(Form):
         carry_out(self.host, self._shown[1], self._done)
 
 
-def _describe(plan: Plan) -> list[Paragraph]:
-    text: list[Paragraph] = [Hanging(Span(f"{'Warning':<10}", "attention"), warning) for warning in plan.warnings]
-    for label, lines in (("Changes", plan.changes), ("Reaches", plan.reach)):
-        text += [field("" if number else label, line) for number, line in enumerate(lines)]
+def _describe(plan: Plan, home: Path) -> list[Paragraph]:
+    parts: list[tuple[str, Tone, list[str]]] = [
+        ("Reaches", "muted", plan.reach),
+        ("Changes", "muted", plan.changes),
+        ("Warning", "attention", plan.warnings),
+    ]
+    text: list[Paragraph] = []
+    for label, tone, lines in parts:
+        for number, line in enumerate(lines):
+            lead = [Span(f"{'' if number else label:<8}", tone), Span("• ", "muted")]
+            text.append(Hanging(lead, line.replace(f" {home}/", " ~/")))
     return [*text, ""]
 
 

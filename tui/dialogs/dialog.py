@@ -9,11 +9,14 @@ from gatewatch.tui.host import Host, host_of
 from gatewatch.tui.paint import content
 from gatewatch.tui.spans import Line, joined
 from gatewatch.tui.widgets.bar import Bar
+from gatewatch.tui.widgets.pane import Pane
 
 
 class Dialog(ModalScreen[None]):
     AUTO_FOCUS = "Pane"
     BINDINGS = [("escape", "close")]  # It works whatever the keymap says.
+    CHROME = 6
+    """Lines that the pane must leave to the rest."""
 
     @property
     def host(self) -> Host:
@@ -28,6 +31,11 @@ class Dialog(ModalScreen[None]):
         bar = Bar("hints")
         bar.show([("", ""), (joined(hints, "   "), "")])
         return bar
+
+    def on_resize(self) -> None:
+        # Inside a box of automatic height, Textual obeys only a limit that is given in cells.
+        for pane in self.query(Pane):
+            pane.styles.max_height = max(3, self.size.height - self.CHROME)
 
     def redraw(self) -> None:
         """Called with each snapshot while the dialog is in front."""

@@ -11,6 +11,7 @@ from gatewatch.tui.paint import content
 
 class Form(Dialog):
     BINDINGS = [("left,up", "app.focus_previous"), ("right,down", "app.focus_next")]
+    CHROME = 7
 
     def row(self, label: str, *fields: Widget) -> Widget:
         return Widget(Static(content(label), classes="label"), *fields, classes="row")

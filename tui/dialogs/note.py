@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.widgets import Input
 
 from gatewatch.tui.dialogs.form import Form
+from gatewatch.tui.spans import Span
 from gatewatch.tui.widgets.text_pane import TextPane
 
 _FREE = {"Note": "What the agent should know"}
@@ -37,7 +38,7 @@ class NoteDialog(Form):
         else:
             intro.show(["The agent gets these words at its next hook call, once.", ""])
         rows = [self.row(label, field) for label, field in self._fields.items()]
-        yield self.frame(f"Note to {self._session}", intro, *rows, self.buttons("Review", "enter next   esc cancel"))
+        yield self.frame(f"Note to {self._session}", intro, *rows, self.buttons("Review", "enter next · esc cancel"))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if event.input is list(self._fields.values())[-1]:
@@ -48,7 +49,7 @@ class NoteDialog(Form):
     def accept(self) -> None:
         given = {label: field.value.strip() for label, field in self._fields.items() if field.value.strip()}
         if not given:
-            self.host.toast("The note is empty. Write something, or cancel.", level="warning")
+            self.query_one(TextPane).show([Span("The note is empty. Write something, or cancel.", "attention"), ""])
             return
         self.action_close()
         self._then("\n".join(f"{label}: {text}" if self._gate else text for label, text in given.items()))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gatewatch.text import plural
 from gatewatch.tui.dialogs.reader import Reader
-from gatewatch.tui.grants import describe, in_force, whom
+from gatewatch.tui.grants import describe, whom
 from gatewatch.tui.spans import Hanging, Line, Paragraph, Span
 
 _MOST = 200
@@ -21,8 +21,7 @@ class NoticesDialog(Reader):
         snapshot = self.host.snapshot
         notices = [self.host.trouble, *(notice.text for notice in snapshot.notices), *self.host.themes.problems]
         grants = [
-            [Span(f"{whom(grant, snapshot)}: ", "strong"), *describe(grant, snapshot.time)]
-            for grant in in_force(snapshot)
+            [Span(f"{whom(grant, snapshot)}: ", "strong"), *describe(grant, snapshot.time)] for grant in snapshot.grants
         ]
         skipped = [f"{plural(count, 'line')} of {file}" for file, count in snapshot.skipped.items()]
         text = [

@@ -24,6 +24,6 @@ class ThemeDialog(ChoiceDialog[Theme]):
 def choose_theme(host: Host) -> None:
     """The files are read again, so a new or edited theme needs no restart."""
     host.themes = Themes(host.paths)
-    for problem in host.themes.problems:
-        host.toast(problem, level="warning")
+    if host.themes.problems:
+        host.toast("\n".join(host.themes.problems), level="warning")
     host.open(ThemeDialog(host))

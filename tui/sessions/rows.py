@@ -101,8 +101,8 @@ def _gate(row: Row, snapshot: Snapshot) -> Line:
         return [*gate_name(row.gate), Span(" (expected)" if row.gate.expected else "", "muted")]
     if row.finding and row.finding.severity != "hint":
         return row.finding.subject
-    for grant in snapshot.grants:
-        if grant.session == row.session.id and grant.kind in OPENS_A_GATE and grant.expires > snapshot.time:
+    for grant in () if row.subagent else snapshot.grants:
+        if grant.session == row.session.id and grant.kind in OPENS_A_GATE:
             return [Span("bypass ", "attention"), grant.label]
     return Span(row.finding.subject, "muted") if row.finding else ""
 
@@ -175,8 +175,8 @@ def columns(snapshot: Callable[[], Snapshot], wide: bool) -> list[Column[Row]]:
 
     return [
         Column("STATE", lambda row: state_cell(row.thread), 9, sort=lambda row: worst_first(row.session)),
-        Column("SESSION", _name, 15, grow=1, most=40),
-        Column("GATE", lambda row: _gate(row, snapshot()), 17, grow=1),
+        Column("SESSION", _name, 15, grow=2, most=36),
+        Column("GATE", lambda row: _gate(row, snapshot()), 17, grow=3),
         figure(
             "STREAK", 6, 0, _streak, lambda row: number(_streak(row) or None, "stuck" if row.thread.stuck else "plain")
         ),

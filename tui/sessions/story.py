@@ -33,7 +33,7 @@ def full(session: Session, gate: Gate | None, snapshot: Snapshot, home: Path, ro
     worst = session.findings[0] if session.findings else None
     diagnosis = [*_right_now(session, snapshot)]
     if gate and gate.message:
-        diagnosis.append(field("Refusal", Span(gate.message, "strong")))
+        diagnosis.append(field("Refusal", gate.message))
     if session.turn.retry_phrases:
         phrases = ", ".join(f"“{phrase}”" for phrase in session.turn.retry_phrases)
         diagnosis.append(field("Retries", [phrases, Span(f" (score {session.turn.retry_score})", "muted")]))
@@ -54,9 +54,9 @@ def _headline(session: Session, now: float) -> Paragraph:
     finding = session.findings[0] if session.findings else None
     if session.state == "died":
         died = Span(f"Its process vanished in mid-turn; its last record is from {local_time(session.last_activity)}. ")
-        return [died, finding.explanation if finding else ""]
+        return [died, finding.summary if finding else ""]
     if finding:
-        return finding.explanation or finding.summary
+        return [Span(finding.summary, "strong"), f" {finding.explanation}"]
     if session.turn.ending == "operator":
         return "An operator ended the turn, so its gates never checked the work."
     quiet = now - session.last_activity

@@ -18,14 +18,22 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
 
     def __init__(self, title: str, id: str | None, classes: str | None) -> None:
         super().__init__(id=id, classes=classes)
-        self._titles = ("", "")
+        self._heading = ""
         self.set_title(title)
 
     def set_title(self, title: str, subtitle: str = "") -> None:
         """Use this and never `border_title`, which reads markup."""
-        if (title, subtitle) != self._titles:
-            self._titles = (title, subtitle)
-            self.border_title = content(" · ".join(filter(None, self._titles))) if title else None
+        wanted = " · ".join(filter(None, (title, subtitle)))
+        if wanted != self._heading:
+            self._heading = wanted
+            self._draw_title()
+
+    def _draw_title(self) -> None:
+        margin = 0 if self.styles.border_left[0] else 1  # Textual leaves a margin only beside a corner.
+        self.border_title = content(self._heading).pad(margin, margin) if self._heading else None
+
+    def on_resize(self) -> None:
+        self._draw_title()
 
     @property
     def room(self) -> int:
