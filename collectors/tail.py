@@ -62,36 +62,37 @@ class Tail:
             self._file.seek(offset)
             self.cursor.offset, self.cursor.inside_oversized = offset, True
 
-    def lines(self, budget: int) -> Iterator[bytes]:
+    def batches(self, budget: int) -> Iterator[list[bytes]]:
         """Whole lines, until about `budget` bytes are read. A half-written last line waits."""
-        cursor, read_line = self.cursor, self._file.readline
+        cursor, file = self.cursor, self._file
         end = cursor.offset + budget
-        if cursor.inside_oversized:
-            self._skip_line()
+        self._skip_line()
         while cursor.offset < end:
-            line = read_line(_PIECE)
-            if not line.endswith(b"\n"):
-                line = self._finish_line(line)
-                if not line:
-                    self.exhausted = True
-                    return
-            cursor.offset += len(line)
-            yield line
+            # What is buffered holds whole lines, so they are taken at once with no fear of an endless one.
+            whole = file.peek().rfind(b"\n", 0, end - cursor.offset) + 1
+            lines = file.readlines(whole - 1) if whole > 1 else [self._finish_line(file.readline(_PIECE))]
+            if not lines[0]:
+                self.exhausted = True
+                return
+            cursor.offset += sum(map(len, lines))
+            yield lines
 
     def records(self, budget: int) -> Iterator[Record]:
         """The JSON objects on those lines. Damage is counted on the cursor."""
-        for line in self.lines(budget):
-            try:
-                record = orjson.loads(line)
-            except orjson.JSONDecodeError:
-                recovered, lost = salvage(line)
-                self.cursor.damaged += lost
-                yield from recovered
-                continue
-            if type(record) is dict:
-                yield record
-            else:
-                self.cursor.damaged += 1
+        loads = orjson.loads
+        for lines in self.batches(budget):
+            for line in lines:
+                try:
+                    record = loads(line)
+                except orjson.JSONDecodeError:
+                    recovered, lost = salvage(line)
+                    self.cursor.damaged += lost
+                    yield from recovered
+                    continue
+                if type(record) is dict:
+                    yield record
+                else:
+                    self.cursor.damaged += 1
 
     def _open(self) -> io.BufferedReader:
         # Opened without blocking, so that a named pipe cannot hang the engine.
@@ -104,7 +105,7 @@ class Tail:
             from gatewatch.collectors.compressed import Decompressed
 
             return io.BufferedReader(Decompressed(raw), 1 << 16)
-        return io.BufferedReader(raw, 1 << 18)
+        return io.BufferedReader(raw, 1 << 16)
 
     def _resumes(self) -> bool:
         return self._mark() == self.cursor.mark and self._file.tell() == self.cursor.offset

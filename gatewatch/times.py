@@ -1,7 +1,8 @@
 """Durations and timestamps, as people type and read them."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
+from time import gmtime, strftime
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _PART = r"(\d{1,9}(?:\.\d+)?)\s*([smhdw])\s*"
@@ -48,7 +49,7 @@ def parse_timestamp(value: object) -> float:
 
 def iso(time: float | None) -> str | None:
     """UTC, to the second, as the JSON output has it."""
-    return datetime.fromtimestamp(int(time), UTC).isoformat()[:-6] + "Z" if time else None
+    return strftime("%Y-%m-%dT%H:%M:%SZ", gmtime(time)) if time else None
 
 
 def local_time(time: float, pattern: str = "%H:%M:%S") -> str:

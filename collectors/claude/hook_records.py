@@ -14,6 +14,7 @@ from gatewatch.collectors.claude.denials import is_crash, split_hook
 from gatewatch.events import STOP_EVENTS, Event, HookCrashed, HookNamed, OwnWords, Refused, StopChecked, TurnEnded
 from gatewatch.text import OWN_MARK
 
+_NOTE = f"{OWN_MARK} Note from the operator"
 _PROMPT_HOOK = "Prompt hook condition was not met: "
 
 
@@ -31,7 +32,12 @@ def _checksum(text: str) -> int:
     return zlib.crc32(text.strip().encode())
 
 
-def hook_refusal(time: float, refusal: str, event: str, hook: str | None, reason: str, call: str = "") -> Event:
+def hook_refusal(
+    time: float, refusal: str, event: str, hook: str | None, reason: str, call: str = "", noted: bool = True
+) -> Event:
+    """`noted`: the hook exited 2, so an operator's note that stands alone was added to a gate that said nothing."""
+    if hook and noted and reason.startswith(_NOTE):
+        reason = "No stderr output\n" + reason
     if reason.startswith(OWN_MARK):
         return OwnWords(time, reason, event in STOP_EVENTS)
     return Refused(time, refusal, "hook", reason, event, hook, call, is_crash(event, hook, reason))
@@ -141,7 +147,7 @@ class HookRecords(Struct):
         # A hook that blocks and adds context at once has blocked once.
         if hook is None or context.startswith(OWN_MARK) or all(block.hook != hook for block in self.blocks):
             refusal = f"{self.reply}:context:{self.contexts}"
-            out.append(hook_refusal(time, refusal, self.stop_event, hook, context.strip()))
+            out.append(hook_refusal(time, refusal, self.stop_event, hook, context.strip(), noted=False))
 
     def _blocking_error(self, error: Record, time: float, uuid: str, event: str, call: str, out: list[Event]) -> None:
         text, command = text_field(error, "blockingError"), text_field(error, "command") or None

@@ -38,6 +38,7 @@ _INJECTED = re.compile(
     r"|user-prompt-submit-hook|user-memory-input)|\w+(?::\S+)? hook feedback:|Caveat: The messages below"
     r"|This session is being continued from a previous"
 )
+_from_iso = datetime.fromisoformat
 _FINAL = {None: None, "end_turn": True, "stop_sequence": True}
 
 
@@ -49,9 +50,10 @@ class ClaudeParser(Struct):
     headless: bool = False
     time: float = 0.0
     born: float = 0.0
-    count: int = 0
+    without_id: int = 0
     subagent: str | None = None
     announced: bool = False
+    in_main_thread: bool = False
     project: str = ""
     titled_by_user: bool = False
     threads: dict[str, HookRecords] = {}
@@ -67,20 +69,26 @@ class ClaudeParser(Struct):
             if kind in _TITLES:
                 self._title(kind, text_field(record, _TITLES[kind]), out)
             return
-        self.count += 1
-        uuid = record.get("uuid")
-        if type(uuid) is not str:
-            uuid = f"{self.session or text_field(record, 'session_id')}:{self.own_subagent}:{self.count}"
-        elif self._repeated(uuid):
-            return
         if kind == "attachment" and not record["attachment"]["type"].startswith(("hook_", "goal_", "max_", "queued_")):
             return
+        uuid = record.get("uuid")
+        if type(uuid) is str:
+            data = uuid.encode()
+            digest = crc32(data) << 32 | adler32(data)
+            if digest in self.seen or digest in self.seen_earlier:
+                return
+            self.seen.add(digest)
+            if len(self.seen) == _REMEMBERED_RECORDS:
+                self.seen, self.seen_earlier = set(), self.seen
+        else:
+            self.without_id += 1
+            uuid = f"{self.session or text_field(record, 'session_id')}:{self.own_subagent}:{self.without_id}"
         try:
-            time = datetime.fromisoformat(record["timestamp"]).timestamp()
+            time = _from_iso(record["timestamp"]).timestamp()
             self.time = time = time if 0 < time < 3e10 else self.time
         except (KeyError, TypeError, ValueError):
             self.time = time = parse_timestamp(record.get("written_at") or record.get("timestamp")) or self.time
-        if not self._enter_thread(record, out):
+        if not (self.in_main_thread and record.get("isSidechain") is False) and not self._enter_thread(record, out):
             return
         hooks = self.threads[self.subagent or ""]
         if kind == "assistant":
@@ -93,16 +101,6 @@ class ClaudeParser(Struct):
             self._system(record, time, uuid, hooks, out)
         else:
             _result(record, time, out)
-
-    def _repeated(self, uuid: str) -> bool:
-        data = uuid.encode()
-        key = crc32(data) << 32 | adler32(data)
-        if key in self.seen or key in self.seen_earlier:
-            return True
-        self.seen.add(key)
-        if len(self.seen) == _REMEMBERED_RECORDS:
-            self.seen, self.seen_earlier = set(), self.seen
-        return False
 
     def _enter_thread(self, record: Record, out: list[Event]) -> bool:
         """Say whose record this is, if that has changed."""
@@ -121,6 +119,7 @@ class ClaudeParser(Struct):
             self.project, self.threads = "", {}
         self.session, self.subagent, self.announced = session, subagent, True
         self.project = self.project or text_field(record, "cwd")
+        self.in_main_thread = bool(self.project) and subagent is None and not self.headless
         self.threads.setdefault(subagent or "", HookRecords("SubagentStop" if subagent else "Stop"))
         version = text_field(record, "version") or text_field(record, "claude_code_version")
         title = self.title if subagent == self.own_subagent else ""

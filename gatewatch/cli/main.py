@@ -1,5 +1,7 @@
 """The `gatewatch` command. Subcommands are imported only when called, to keep the start fast."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -71,6 +73,9 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
 
 
 def main() -> None:
+    # The engine makes many objects and few cycles, so the default search for cycles is mostly waste.
+    gc.set_threshold(50_000, 10, 10)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")

@@ -39,6 +39,7 @@ class GateBook(Struct):
     storm_length: int = 0
     storm_start: tuple[float, int] = (0.0, 0)
     storm_turn: int = -1
+    unmasked: set[str] = set()
 
     def block(self, refused: Refused, tool: str, at: Position) -> str:
         key, tally = self._tally(refused.event or "", refused.hook, refused.message)
@@ -106,8 +107,9 @@ class GateBook(Struct):
         self.stop_blocks, self.stop_crashes = [], []
 
     def mask_text(self) -> None:
-        for tally in self.tallies.values():
-            tally.mask_text()
+        for key in self.unmasked:
+            self.tallies[key].mask_text()
+        self.unmasked = set()
         for refused in self.stop_blocks:
             refused.message = mask(refused.message)
 
@@ -117,6 +119,7 @@ class GateBook(Struct):
             key = f"{event} ? (other reasons)"
         if key not in self.tallies:
             self.tallies[key] = Tally(event, hook and mask(hook))
+        self.unmasked.add(key)
         if key not in self.open:
             self.open.append(key)
         return key, self.tallies[key]

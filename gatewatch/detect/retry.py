@@ -19,14 +19,21 @@ class Said(Struct, gc=False):
 
     def search(self, config: RetryConfig) -> None:
         if self.text:
-            found = {pattern: match for pattern in config.patterns if (match := _compiled(pattern).search(self.text))}
-            self.phrases = {pattern: mask(match[0])[:80] for pattern, match in found.items()} | (self.phrases or {})
+            lowered = self.text.lower()
+            for pattern in config.patterns:
+                clue, exact = _compiled(pattern)
+                if clue in lowered and (match := exact.search(self.text)):
+                    self.phrases = self.phrases or {}
+                    self.phrases.setdefault(pattern, mask(match[0])[:80])
             self.text = ""
 
 
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+def _compiled(pattern: str) -> tuple[str, re.Pattern[str]]:
+    """Plain words that every match holds, if the pattern starts with some. Finding those is far faster."""
+    words = re.match(r"(?:\\b)?([A-Za-z ]*)(?![?*{])", pattern)
+    alternatives = "|" in re.sub(r"\([\w |]*\)", "", pattern) or "\\(" in pattern
+    return words[1].lower() if words and not alternatives else "", re.compile(pattern, re.IGNORECASE)
 
 
 def retry_score(window: list[Said], config: RetryConfig) -> tuple[int, list[str]]:

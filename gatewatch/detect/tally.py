@@ -1,5 +1,7 @@
 """What a transcript says about one gate."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from gatewatch.masking import mask
@@ -9,9 +11,14 @@ _KEPT_TIMES = 64
 _KEPT_TEXT = 2000
 
 
+@lru_cache(maxsize=256)
+def _masked_name(hook: str) -> str:
+    return mask(hook)
+
+
 def gate_key(event: str, hook: str | None, message: str) -> str:
     """Unnamed gates are told apart by their reason."""
-    return f"{event} {mask(hook)}" if hook else f"{event} ? {normalise(mask(without_own_words(message)))}"
+    return f"{event} {_masked_name(hook)}" if hook else f"{event} ? {normalise(mask(without_own_words(message)))}"
 
 
 class Tally(Struct, omit_defaults=True):
@@ -83,4 +90,4 @@ class Tally(Struct, omit_defaults=True):
             self.crash_streak = 0
 
     def mask_text(self) -> None:
-        self.message, self.crash_message = mask(self.message), mask(self.crash_message)
+        self.message, self.crash_message = mask(self.message), self.crash_message and mask(self.crash_message)

@@ -75,7 +75,7 @@ class Tracker(Struct):
     def feed(self, event: Any) -> None:
         if event.time > self.last_time:
             self.last_time = event.time
-        _HANDLERS[type(event)](self, event)
+        HANDLERS[type(event)](self, event)
 
     def describe(self, thread: events.Thread) -> None:
         self.project = self.project or thread.project
@@ -124,13 +124,9 @@ class Tracker(Struct):
         blocks, storm = self.gates.stop_blocks, self.gates.storm
         return blocks[-1].time if blocks else storm[-1].time if storm else self.last_time
 
-    def _observe(self, event: Any, call: events.ToolCall | None = None) -> None:
+    def _observe(self, event: events.Event) -> None:
         if self.episodes.active:
-            self.episodes.observe(event, call, self.at.tokens)
-
-    def _count_activity(self, time: float) -> None:
-        minute = int(time // 60)
-        self.activity[minute] = self.activity.get(minute, 0) + 1
+            self.episodes.observe(event, None, self.at.tokens)
 
     def _prompt(self, prompt: events.Prompt) -> None:
         self._observe(prompt)
@@ -151,9 +147,12 @@ class Tracker(Struct):
         at.reply += 1
         at.tokens += reply.tokens
         self.reply_calls_tool, self.finished_calls = False, {}
-        self.first_time = self.first_time or reply.time
-        self._count_activity(reply.time)
-        self._observe(reply)
+        if not self.first_time:
+            self.first_time = reply.time
+        minute = int(reply.time) // 60
+        self.activity[minute] = self.activity.get(minute, 0) + 1
+        if self.episodes.active:
+            self.episodes.observe(reply, None, at.tokens)
 
     def _usage(self, usage: events.Usage) -> None:
         self.at.tokens += usage.tokens
@@ -176,7 +175,8 @@ class Tracker(Struct):
         self.calls[call.id] = call
         if len(self.calls) > _KEPT * 4:
             del self.calls[next(iter(self.calls))]
-        self._observe(call, call)
+        if self.episodes.active:
+            self.episodes.observe(call, call, self.at.tokens)
 
     def _tool_result(self, result: events.ToolResult) -> None:
         call = self.calls.pop(result.call, None)
@@ -189,7 +189,8 @@ class Tracker(Struct):
                     self.gates.tool_ran(result.time, call.tool, call.id, result.failed)
         if result.failed:
             self._fail(result.time, call, result.text)
-        self._observe(result, call)
+        if self.episodes.active:
+            self.episodes.observe(result, call, self.at.tokens)
 
     def _fail(self, time: float, call: events.ToolCall | None, text: str) -> None:
         turn = self.turn
@@ -213,7 +214,8 @@ class Tracker(Struct):
                 self._new_turn(refused.time)
                 self._end(refused.time, "refused", refused.message)
             gate = self.gates.block(refused, call.tool if call else "", self.at)
-        self._count_activity(refused.time)
+        minute = int(refused.time) // 60
+        self.activity[minute] = self.activity.get(minute, 0) + 1
         self.episodes.refused(self._refusal(refused, call, gate), call, self.at.reply, self.at.tokens)
 
     def _refusal(self, refused: events.Refused, call: events.ToolCall | None, gate: str) -> Refusal:
@@ -298,7 +300,7 @@ class Tracker(Struct):
         self.ended_subagents[ended.subagent] = ended.time
 
 
-_HANDLERS: dict[type, Callable[[Tracker, Any], None]] = {
+HANDLERS: dict[type, Callable[[Tracker, Any], None]] = {
     events.Prompt: Tracker._prompt,
     events.Reply: Tracker._reply,
     events.Usage: Tracker._usage,

@@ -3,8 +3,9 @@
 import os
 import sqlite3
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from hashlib import blake2b
+from itertools import accumulate
 
 import msgspec
 
@@ -112,7 +113,7 @@ class HookLogs:
 
     def _take_lines(self, log: HookLog, path: str, tail: Tail) -> None:
         tallies: dict[str, list[LogTally]] = {}
-        for line in tail.lines(_SLICE):
+        for offset, line in _numbered_lines(tail):
             try:
                 run = log.parse(path, line) if line.strip() else None
             except ValueError:
@@ -126,12 +127,19 @@ class HookLogs:
             run.hook = mask(run.hook)
             _tally_for(tallies[run.session], log.name, run).add(run)
             if run.verdict == "block" and run.event in BLOCKING_EVENTS:
-                name = blake2b(b"%d %b" % (tail.cursor.offset - len(line), line.strip()), digest_size=12).hexdigest()
+                name = blake2b(b"%d %b" % (offset, line.strip()), digest_size=12).hexdigest()
                 about = (run.subagent, run.event, run.hook, run.tool, run.call, mask(run.message[:16_000]))
                 hook_runs.add_block(self._db, run.session, LoggedBlock(f"log:{name}", log.name, run.time, *about))
         revision = hook_runs.next_revision(self._db, time.time())
         for session, changed in tallies.items():
             hook_runs.save_tallies(self._db, session, changed, revision)
+
+
+def _numbered_lines(tail: Tail) -> Iterator[tuple[int, bytes]]:
+    for lines in tail.batches(_SLICE):
+        yield from zip(
+            accumulate(map(len, lines), initial=tail.cursor.offset - sum(map(len, lines))), lines, strict=False
+        )
 
 
 def _key(log: HookLog, status: os.stat_result) -> str:

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from gatewatch.collectors.base import Format, Parser
 from gatewatch.collectors.tail import Cursor, Tail
 from gatewatch.config.detection import RetryConfig
-from gatewatch.detect.tracker import Tracker
+from gatewatch.detect.tracker import HANDLERS, Tracker
 from gatewatch.events import Event, Thread
 from gatewatch.model.refusal import Harvest
 
@@ -75,10 +75,13 @@ class Reading:
                 tail.cursor.damaged += 1
             if events:
                 for event in events:
-                    if type(event) is Thread:
+                    if isinstance(event, Thread):
                         tracker = self._enter(event)
                     elif tracker:
-                        tracker.feed(event)
+                        # `Tracker.feed`, spelled out, since this is the hottest loop.
+                        if event.time > tracker.last_time:
+                            tracker.last_time = event.time
+                        HANDLERS[type(event)](tracker, event)
                 events.clear()
 
     def _enter(self, thread: Thread) -> Tracker:

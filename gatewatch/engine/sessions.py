@@ -97,7 +97,8 @@ class Sessions:
                 ranked.append((rank, json))
         for key in wanted:
             if session := self._view(key, presences.get(key), now).session:
-                ranked.append((worst_first(session), _json(session)))
+                fresh = self._finished[-1] if self._finished and self._finished[-1][0] == key else None
+                ranked.append(fresh[2:4] if fresh else (worst_first(session), _json(session)))
         self._save_finished()
         ranked.sort()
         return [json for _, json in ranked]
@@ -143,16 +144,15 @@ class Sessions:
 
     def _finished_session(self, key: str, found: tuple[Presence, Collector] | None, now: float) -> Session | None:
         signature = self._signature(key, found[0] if found else None)
-        try:
-            session = _decode(index.finished_view(self._db, key, signature) or b"")
-        except msgspec.DecodeError:
+        session = _decoded(index.finished_view(self._db, key, signature))
+        if session is None:
             if (assessment := self._judge(key, found, None, now)) is None:
                 return None
             session = assessment.session
             view = msgspec.msgpack.encode(session)
-            self._finished.append((key, signature, worst_first(session), _json(session), view))
             if len(self._finished) >= _SAVE_EVERY:
                 self._save_finished()
+            self._finished.append((key, signature, worst_first(session), _json(session), view))
         if key in self._recent:
             collector = min(self._catalogue.by_session[key], key=lambda file: file.collector.format.rank).collector
             session.setup = self._without_own_hooks(collector.setup(session.project, None))
@@ -165,9 +165,10 @@ class Sessions:
             self._finished = []
 
     def _signature(self, key: str, presence: Presence | None) -> str:
-        files = sorted([f"{f.path} {f.row.offset} {f.row.mark}" for f in self._catalogue.by_session.get(key, ())])
+        files = self._catalogue.by_session.get(key, ())
+        read = sum([crc32(ascii(file.path).encode(), file.row.mark) + file.row.offset for file in files])
         left_behind = presence and (presence.status, presence.status_since)
-        return encodable(f"{self._rules} {self._logs.revisions.get(key)} {left_behind} {' '.join(files)}")
+        return f"{self._rules} {self._logs.revisions.get(key)} {left_behind} {read}"
 
     def _threads(self, key: str, keep: bool) -> tuple[dict[str | None, Tracker], dict[str, str], Collector | None]:
         """Of the files that tell of a session, those in the most trusted format are believed."""
@@ -235,6 +236,13 @@ class Sessions:
                     with transaction(self._db):
                         ids = hook_runs.unnamed_refusals(self._db, session, gate.subagent, name)
                         history.name_refusals(self._db, ids, gate.hook, attribution)
+
+
+def _decoded(view: bytes | None) -> Session | None:
+    try:
+        return _decode(view) if view else None
+    except msgspec.DecodeError:
+        return None
 
 
 def _json(session: Session) -> bytes:

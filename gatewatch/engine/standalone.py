@@ -23,7 +23,7 @@ def events_of(tail: Tail, parser: Parser, budget: int = sys.maxsize) -> Iterator
         events.clear()
 
 
-def read_file(path: Path | str, config: object = None) -> Iterator[Event]:
+def read_file(path: Path | str) -> Iterator[Event]:
     path = os.fspath(path)
     parser = format_of(path).parser(path, None)
     with Tail(path, Cursor()) as tail:

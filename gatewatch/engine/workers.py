@@ -4,6 +4,7 @@ They are fed through pipes, so they end when gatewatch does, even after SIGKILL;
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import queue
@@ -96,8 +97,10 @@ def _ask(process: subprocess.Popen[bytes], jobs: list[Job]) -> list[Result] | No
 
 
 def serve() -> None:
+    gc.disable()  # Records hold no cycles, so one collection a batch is enough.
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             results = [run_job(job) for job in pickle.load(sys.stdin.buffer)]
             pickle.dump(results, sys.stdout.buffer)
             sys.stdout.buffer.flush()
+            gc.collect(0)

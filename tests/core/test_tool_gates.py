@@ -117,3 +117,8 @@ def test_a_subagent_counts_its_own_failures_and_its_lockout_lapses_when_the_pare
     assert (kinds(look()), look().turn.failures, look().subagents[0].turn.failures) == (["lockout"], 0, 3)
     chat.run()
     assert kinds(look()) == []
+
+
+def test_a_note_on_a_gate_that_says_nothing_is_still_its_refusal(chat, look):
+    chat.deny(reason="(gatewatch) Note from the operator: use make")
+    assert counts(look()) == {"guard.sh": (1, 1, 1)}
