@@ -22,4 +22,5 @@ def watch_service(paths: Paths, arguments: Sequence[str]) -> Service:
         log=paths.state_dir / "watch.log",
         cwd=paths.home,
         env={name: os.environ[name] for name in _KEPT if os.environ.get(name)},
+        leaves_children=True,  # Supervisors that a policy restarted must outlive the watcher.
     )

@@ -84,7 +84,7 @@ def _session_lines(own: list[Case], now: float) -> list[str]:
         lines.append("Its process vanished in the middle of a turn.")
     lines += [case.finding.summary for case in own if case.finding]
     if finding is None:
-        return [*lines, *_fix(f"gatewatch resume {shlex.quote(session.id)}")]
+        return [*lines, *_fix(f"gatewatch resume {shlex.quote(session.short_id)}")]
     for gate in own[0].gates[:3]:
         lines.append(f"Gate: {gate.event} {gate.label}" + (f", streak {gate.streak}" if gate.streak else ""))
         reason = gate.crash_message if finding.kind == "broken-hook" else ""
@@ -96,10 +96,7 @@ def _session_lines(own: list[Case], now: float) -> list[str]:
         lines.append(f"State: {ENDINGS.get(session.turn.ending or '', ending)}")
     else:
         lines.append(f"State: {session.state}; this has lasted {short_duration(now - finding.since)}")
-    # A bypass cannot help a session that has no process.
-    revive = finding.severity == "stuck" and not session.alive
-    command = f"gatewatch resume {shlex.quote(session.id)}" if revive else finding.command
-    return [*lines, f"Next: {finding.action}", *_fix(command)]
+    return [*lines, f"Next: {finding.action}", *_fix(finding.command)]
 
 
 def _fix(command: str) -> list[str]:

@@ -38,7 +38,7 @@ def test_a_recorded_night(paths, version):
     assert [turn["cause"] for turn in night["unchecked"]] == ["cap"]
     assert sum(gate["tokens"] for gate in night["gates"]) == sum(each["tokens_lost"] for each in night["sessions"]) > 0
     timeline = night["sessions"][1]["timeline"]
-    assert [entry["kind"] for entry in timeline] == ["prompt", "blocked", "unchecked", "ended"]
+    assert [entry["kind"] for entry in timeline] == ["prompt", "blocked", "blocked", "unchecked", "ended"]
     assert "9 times" in timeline[1]["text"]
 
 
