@@ -1,15 +1,15 @@
 """`gatewatch refusals`."""
 
-import sqlite3
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import click
 
 from gatewatch.cli.history_options import ask, filter_options, is_filtered, read_history, tell_notices
 from gatewatch.cli.invocation import Invocation, pass_invocation
-from gatewatch.cli.output import json_option, print_json, print_table, say
+from gatewatch.cli.output import json_option, print_table, say
 from gatewatch.errors import UsageError
 from gatewatch.history import export, outcomes, ranking, search
 from gatewatch.history.filters import Filter
@@ -19,6 +19,7 @@ from gatewatch.model.refusal import Refusal
 from gatewatch.text import one_line, plural, short_count
 from gatewatch.times import local_time, short_duration
 
+_BATCH = 500
 _DAY_AND_TIME = "%Y-%m-%d %H:%M:%S"
 _COST_HEADERS = ("ATTEMPTS", "MAX", "EPISODES", "REFUSALS", "TOKENS", "TIME", "HOLES")
 _ATTEMPTS_NOTE = "ATTEMPTS is the mean number of tries from that refusal on, over EPISODES episodes."
@@ -39,29 +40,34 @@ def refusals(
         raise UsageError("--csv and --json exclude each other; give one")
     snapshot, wanted = read_history(invocation, options)
     name, to_record, print_rows = _LISTINGS[by]
-    rows = ask(invocation, lambda db: _rows(db, by, wanted, outcomes.standing_of(snapshot), limit))
-    tell_notices(invocation, snapshot)
+    rows = _rows(invocation, by, wanted, outcomes.standing_of(snapshot), limit)
     if as_json:
-        print_json({name: [to_record(row) for row in rows]})
+        export.write_json(sys.stdout, name, map(to_record, rows))
     elif as_csv:
         export.write_csv(sys.stdout, export.KEYS[name], map(to_record, rows))
-    elif rows:
-        print_rows(rows)
+    elif listed := list(rows):
+        print_rows(listed)
     elif is_filtered(options):
         say("No refusal matches. Drop a filter, or run `gatewatch refusals` for all history.")
     else:
         say(f"No refusals are recorded. Searched: {', '.join(snapshot.searched) or 'nothing'}.")
         say("If your agents keep their files elsewhere, name the folder with --claude-dir or --codex-dir.")
+    tell_notices(invocation, snapshot)
 
 
 def _rows(
-    db: sqlite3.Connection, by: str | None, wanted: Filter, standing: Standing, limit: int | None
-) -> Sequence[Any]:
+    invocation: Invocation, by: str | None, wanted: Filter, standing: Standing, limit: int | None
+) -> Iterator[Any]:
     if by == "episode":
-        return outcomes.episodes(db, wanted, standing, limit)[::-1]
-    if by:
-        return (ranking.by_gate if by == "gate" else ranking.by_message)(db, wanted)[:limit]
-    return list(search.refusals(db, wanted, limit, newest_first=False))
+        yield from reversed(ask(invocation, lambda db: outcomes.episodes(db, wanted, standing, limit)))
+    elif by:
+        yield from ask(invocation, partial(ranking.by_gate if by == "gate" else ranking.by_message, wanted=wanted))[
+            :limit
+        ]
+    else:
+        seqs = ask(invocation, lambda db: search.places(db, wanted, limit))
+        for start in range(0, len(seqs), _BATCH):
+            yield from ask(invocation, partial(search.at, seqs=seqs[start : start + _BATCH]))
 
 
 def _print_refusals(rows: Sequence[Refusal]) -> None:

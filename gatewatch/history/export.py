@@ -1,6 +1,7 @@
 """The history as JSON records and as CSV."""
 
 import csv
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -29,7 +30,7 @@ _COST_KEYS = (
 )
 KEYS = {
     "refusals": (
-        "id", "session", "subagent", "agent", "project", "time", "kind", "event", "hook", "attribution",
+        "id", "session", "subagent", "agent", "project", "time", "kind", "event", "hook", "command", "attribution",
         "tool", "input", "message", "episode", "attempt", "tokens", "seconds", "next",
     ),
     "episodes": (
@@ -41,16 +42,18 @@ KEYS = {
 }  # fmt: skip
 
 
-def gate_label(refusal: Refusal) -> str:
-    """`Stop review.sh`, or the kind where no hook refused."""
+def gate_label(refusal: Refusal, by_tool: bool = False) -> str:
+    """`Stop review.sh`, or the kind where no hook refused. `by_tool` gives `Bash guard.sh` for a refused call."""
     if refusal.kind != "hook":
         return refusal.kind
-    return f"{refusal.event or 'hook'} {hook_label(refusal.hook) if refusal.hook else '(unnamed)'}"
+    place = refusal.tool if by_tool and refusal.event == "PreToolUse" else None
+    return f"{place or refusal.event or 'hook'} {hook_label(refusal.hook_command) if refusal.hook_command else '(unnamed)'}"
 
 
 def refusal_record(refusal: Refusal) -> Record:
     changed: Record = {
         "time": iso(refusal.time),
+        "command": refusal.command or None,
         "episode": refusal.episode or None,
         "seconds": round(refusal.seconds, 1),
         "next": refusal.reaction,
@@ -106,6 +109,14 @@ def _cost_record(cost: Cost) -> Record:
         "got_through": cost.got_through,
         "last": iso(cost.latest.time),
     }
+
+
+def write_json(output: TextIO, name: str, records: Iterable[Record]) -> None:
+    """A record at a time, in ASCII, so that neither memory nor the terminal can suffer."""
+    output.write(f'{{"{name}": [')
+    for place, record in enumerate(records):
+        output.write(("," if place else "") + "\n" + json.dumps(record).replace("\x7f", "\\u007f"))
+    output.write("\n]}\n")
 
 
 def write_csv(output: TextIO, keys: Sequence[str], records: Iterable[Record]) -> None:

@@ -45,6 +45,7 @@ class _Share(NamedTuple):
 # A hook that is named by a path inside its project is another hook in each project.
 _GATE = """kind || ' ' || coalesce(event, '') || ' ' || CASE
     WHEN hook IS NULL THEN gate
+    WHEN command != '' THEN command || ' ' || project
     WHEN instr(hook, 'CLAUDE_PROJECT_DIR') OR ' ' || hook GLOB '* .*/*' THEN hook || ' ' || project
     ELSE hook END"""
 # Stops that only another hook went on blocking are not this hook's doing.

@@ -2,7 +2,6 @@
 
 import sqlite3
 from bisect import bisect_left
-from collections.abc import Iterator
 from itertools import pairwise
 
 import orjson
@@ -29,17 +28,23 @@ class Histogram(Struct, frozen=True):
     total: int = 0
 
 
-def refusals(
-    db: sqlite3.Connection, wanted: Filter, limit: int | None = None, *, newest_first: bool = True
-) -> Iterator[Refusal]:
-    """The newest `limit` matches, or all."""
+def refusals(db: sqlite3.Connection, wanted: Filter, limit: int | None = None) -> list[Refusal]:
+    """Newest first."""
     matches, parameters = matching(db, wanted)
-    rows = db.execute(
-        f"SELECT {_COLUMNS} FROM refusals WHERE seq IN ({matches} ORDER BY 1 DESC LIMIT ?)"
-        f" ORDER BY seq {'DESC' if newest_first else ''}",
-        [*parameters, -1 if limit is None else limit],
-    )
-    return (Refusal(*row) for row in rows)
+    query = f"SELECT {_COLUMNS} FROM refusals WHERE seq IN ({matches} ORDER BY 1 DESC LIMIT ?) ORDER BY seq DESC"
+    return [Refusal(*row) for row in db.execute(query, [*parameters, -1 if limit is None else limit])]
+
+
+def places(db: sqlite3.Connection, wanted: Filter, limit: int | None) -> list[int]:
+    """Where the newest `limit` matches are, oldest first, so that `at` can fetch them a few at a time."""
+    matches, parameters = matching(db, wanted)
+    newest = db.execute(f"{matches} ORDER BY 1 DESC LIMIT ?", [*parameters, -1 if limit is None else limit])
+    return [seq for (seq,) in newest][::-1]
+
+
+def at(db: sqlite3.Connection, seqs: list[int]) -> list[Refusal]:
+    query = f"SELECT {_COLUMNS} FROM refusals WHERE seq IN ({', '.join('?' * len(seqs))}) ORDER BY seq"
+    return [Refusal(*row) for row in db.execute(query, seqs)]
 
 
 def tries(db: sqlite3.Connection, episode: str, limit: int = -1) -> list[Refusal]:
@@ -60,9 +65,9 @@ def histogram(db: sqlite3.Connection, wanted: Filter, bars: int, now: float) -> 
     matches, parameters = matching(db, wanted)
     # One array of each match's bar is several times quicker than GROUP BY, or than a row for each match.
     query = f"SELECT json_group_array((seq - ?) / ?) FROM ({matches})"
-    places = sorted(orjson.loads(db.execute(query, [first_seq(start), step, *parameters]).fetchone()[0]))
-    edges = [0, *(bisect_left(places, bar) for bar in range(1, bars)), len(places)]
-    return Histogram(start, end, tuple(high - low for low, high in pairwise(edges)), len(places))
+    placed = sorted(orjson.loads(db.execute(query, [first_seq(start), step, *parameters]).fetchone()[0]))
+    edges = [0, *(bisect_left(placed, bar) for bar in range(1, bars)), len(placed)]
+    return Histogram(start, end, tuple(high - low for low, high in pairwise(edges)), len(placed))
 
 
 def latest_sessions(db: sqlite3.Connection, limit: int) -> list[tuple[str, str, float]]:

@@ -35,6 +35,8 @@ class Refusal(Struct):
     """When its file was begun. A fork repeats refusals; the older file owns them."""
     from_log: bool = False
     """Seen in a hook log alone."""
+    command: str = ""
+    """The hook's command, where the client calls it by a status message or a run id."""
     episode: str = ""
     attempt: int = 1
     """Its place in the episode."""
@@ -45,6 +47,10 @@ class Refusal(Struct):
     """What the agent said and did next, a step a line."""
     followed_by: str = ""
     """The refusal that came after those steps. Its call is not copied here, so that purging it leaves no trace."""
+
+    @property
+    def hook_command(self) -> str | None:
+        return self.command or self.hook
 
 
 class Episode(Struct):

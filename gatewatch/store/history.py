@@ -50,9 +50,20 @@ def name_refusals(
             seqs.add(row[0])
     search_index.remove(db, seqs)
     db.executemany(
-        "UPDATE refusals SET hook = ?, attribution = ?, gate = coalesce(?, gate) WHERE seq = ?",
+        "UPDATE refusals SET hook = ?, attribution = ?, gate = coalesce(?, gate), command = '' WHERE seq = ?",
         ((hook, attribution, gate and _stored(gate), seq) for seq in seqs),
     )
+    search_index.add(db, seqs)
+
+
+def set_command(db: sqlite3.Connection, session: str, subagent: str | None, gate: str, command: str) -> None:
+    """Give its command to those refusals of one gate that lack it."""
+    command = _stored(command)
+    query = """SELECT seq FROM refusals
+        WHERE session = ? AND subagent IS ? AND gate = ? AND command = '' AND hook IS NOT ?"""
+    seqs = [seq for (seq,) in db.execute(query, _bindable((session, subagent, _stored(gate), command)))]
+    search_index.remove(db, seqs)
+    db.executemany("UPDATE refusals SET command = ? WHERE seq = ?", ((command, seq) for seq in seqs))
     search_index.add(db, seqs)
 
 
@@ -112,7 +123,9 @@ def _merged(old: Refusal, new: Refusal) -> Refusal:
     """The older file owns a repeated refusal, a transcript beats a hook log, and the surer name of its hook holds."""
     owner = min(old, new, key=lambda one: (one.from_log, one.born, one.session))
     namer = max(owner, old, new, key=lambda one: (one.hook is not None, _CERTAINTY.get(one.attribution, 0)))
-    return replace(owner, hook=namer.hook, attribution=namer.attribution, gate=namer.gate)
+    return replace(
+        owner, hook=namer.hook, attribution=namer.attribution, gate=namer.gate, command=old.command or new.command
+    )
 
 
 def _free_seq(db: sqlite3.Connection, time: float) -> int:

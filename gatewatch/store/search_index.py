@@ -12,7 +12,7 @@ EVERY_ROW = "\ue000all"
 SLOTS = 1 << 16
 """Values of `seq` in one millisecond."""
 SIGNS = frozenset(string.punctuation)
-_COLUMNS = "seq, message, input, project, session, kind, tool, hook, gate, wording"
+_COLUMNS = "seq, message, input, project, session, kind, tool, hook, gate, wording, command"
 _LATEST = 32_503_680_000
 
 
@@ -73,14 +73,14 @@ def _rows(db: sqlite3.Connection, seqs: Iterable[int]) -> list[Sequence[Any]]:
 
 
 def _facets(row: Sequence[Any]) -> list[tuple[str, str]]:
-    project, session, kind, tool, hook, gate, wording = row[3:]
+    project, session, kind, tool, hook, gate, wording, command = row[3:]
     named = {"project": project, "session": session, "kind": kind, "tool": tool, "hook": hook}
     named["unnamed"] = None if hook else gate
-    return [*((facet, value) for facet, value in named.items() if value), ("wording", wording)]
+    return [*(pair for pair in (*named.items(), ("hook", command)) if pair[1]), ("wording", wording)]
 
 
 def _entry(row: Sequence[Any]) -> tuple[int, str, str]:
-    seq, message, call_input, _, _, _, tool, hook = row[:8]
-    text = "\n".join((message, call_input, tool or "", hook or "")).replace("\ue000", " ").replace("\0", " ")
+    seq, message, call_input, _, _, _, tool, hook, _, _, command = row
+    text = "\n".join((message, call_input, tool or "", hook or "", command)).replace("\ue000", " ").replace("\0", " ")
     signs = map(sign_token, sorted(SIGNS.intersection(message + call_input)))
     return seq, text, " ".join([EVERY_ROW, *signs, *(facet_token(*pair) for pair in _facets(row))])

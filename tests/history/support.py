@@ -39,7 +39,7 @@ def store(db, *refusals):
 
 
 def stored(db, wanted=None):
-    return list(search.refusals(db, wanted or Filter(), newest_first=False))
+    return search.refusals(db, wanted or Filter())[::-1]
 
 
 class Thread:

@@ -1,6 +1,9 @@
+import contextlib
 import csv
 import io
+import json
 import shutil
+import sqlite3
 
 import pytest
 
@@ -130,3 +133,15 @@ def test_compare(paths, scratch):
     assert runs == [[(6, 6), (6, 6)], [(1, 1), (1, 1)], [(2, 4)]]
     assert "6, 6" in run_gatewatch("compare", ladders).stdout
     assert not paths.state_dir.exists()
+
+
+def test_damage_met_in_the_middle_of_a_listing(paths):
+    install(paths, "2.1.238/ladder")
+    before = ask("refusals")
+    with contextlib.closing(sqlite3.connect(paths.database)) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'refusals'").fetchone()
+    with paths.database.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"junk" * 1024)
+    done = run_gatewatch("refusals", "--json")
+    assert (json.loads(done.stdout), "set aside" in done.stderr) == (before, True)

@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from gatewatch.config.load import parse_config
 from gatewatch.history import purge, search
+from gatewatch.history.export import gate_label
 from gatewatch.history.filters import Filter, facet_values
 from gatewatch.history.retention import Retention
 from gatewatch.model.snapshot import Snapshot
@@ -124,3 +125,16 @@ def test_retention(db, paths, config, read_only, kept):
     Retention(paths, parse_config(f'[history]\nretention = "{config}"'), db, read_only).enrich(Snapshot(START), False)
     store(db, *rows)
     assert found(db) == kept
+
+
+def test_a_hook_is_found_by_its_command_too(db):
+    one = refusal(event="Stop", hook="Checking…", gate="Stop Checking…")
+    store(db, one, refusal(gate="other"))
+    history.set_command(db, "s1", None, one.gate, "./review.sh")
+    store(db, one)
+    for wanted in (
+        Filter(words="review"),
+        Filter().having("hook", "./review.sh"),
+        Filter().having("hook", "Checking…"),
+    ):
+        assert [(row.hook, gate_label(row)) for row in stored(db, wanted)] == [("Checking…", "Stop review.sh")]

@@ -29,5 +29,5 @@ def chart(histogram: Histogram, height: int) -> list[tuple[Line, Line]]:
         return [Span(block, "accent") if floor or block != " " else Span("·", "muted") for block in blocks]
 
     scale = Span(f"peak {short_count(peak)}/{short_duration(span / len(levels))}", "muted")
-    upper: list[tuple[Line, Line]] = [([" " * 12, *row(8 * line)], "") for line in range(height - 1, 0, -1)]
-    return [*upper, ([Span(f"{first} ", "muted"), *row(0), Span(f" {last}", "muted")], scale)]
+    upper: list[tuple[Line, Line]] = [([" " * 13, *row(8 * line)], "") for line in range(height - 1, 0, -1)]
+    return [*upper, ([Span(f" {first} ", "muted"), *row(0), Span(f" {last}", "muted")], scale)]

@@ -78,7 +78,7 @@ COLUMNS: dict[Grouping, Sequence[Column[Any]]] = {
         Column("TIME", lambda row: _when(row.time), 11, sort=lambda row: row.time),
         Column("PROJECT", lambda row: folder_name(row.project), 8, grow=1, most=16, drop=1),
         Column("SESSION", lambda row: row.session[:8], 8, drop=3),
-        Column("GATE", gate_label, 16, grow=2, most=28),
+        Column("GATE", lambda row: gate_label(row, by_tool=True), 16, grow=2, most=28),
         Column("TOOL", lambda row: row.tool or Span("-", "muted"), 6, drop=2),
         Column("CALL", lambda row: one_line(row.input) or Span("-", "muted"), 15, grow=3, most=50),
         Column("MESSAGE", lambda row: one_line(row.message, 300), 20, grow=4),

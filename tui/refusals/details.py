@@ -36,7 +36,7 @@ def _gate(refusal: Refusal) -> Paragraph:
     if not refusal.hook:
         return field("Gate", gate_label(refusal))
     doubt = f" ({refusal.attribution})" if refusal.attribution == "inferred" else ""
-    return field("Gate", f"{refusal.event or 'hook'} {refusal.hook}{doubt}")
+    return field("Gate", f"{refusal.event or 'hook'} {refusal.hook_command}{doubt}")
 
 
 def _refusal(refusal: Refusal) -> list[Paragraph]:

@@ -50,7 +50,7 @@ def load_page(db: sqlite3.Connection, question: Question, now: float, standing: 
     wanted = question.filter_at(now)
     rows: Sequence[Row]
     if question.grouping == "refusals":
-        rows = list(search.refusals(db, wanted, question.limit + 1))
+        rows = search.refusals(db, wanted, question.limit + 1)
     elif question.grouping == "episodes":
         rows = outcomes.episodes(db, wanted, standing, question.limit + 1)
     else:

@@ -54,9 +54,9 @@ def refusals_of(cost: Cost, grouping: str, wanted: Filter) -> Filter:
         return wanted.having("wording", cost.wording)
     if latest.kind != "hook":
         return wanted.having("kind", latest.kind)
-    if not latest.hook:
+    if not latest.hook_command:
         return wanted.having("unnamed", latest.gate)
-    narrowed = wanted.having("hook", latest.hook)
+    narrowed = wanted.having("hook", latest.hook_command)
     return narrowed.having("project", latest.project) if cost.key.endswith(f" {latest.project}") else narrowed
 
 

@@ -46,8 +46,6 @@ _RELOAD_ANYWAY = 30
 
 
 class RefusalsView(View):
-    DEFAULT_CSS = "RefusalsView > Bar { padding: 0 1; }"
-
     def __init__(self) -> None:
         super().__init__()
         self._question = Question()
@@ -76,7 +74,7 @@ class RefusalsView(View):
         if stale or self._question != self._asked:
             self._asked, self._news, self._asked_at, self._rest_until = self._question, news, now, now + _RELOAD_ANYWAY
             load = partial(load_page, question=self._question, now=snapshot.time, standing=standing_of(snapshot))
-            self.fetch(load, self._take_page, "page")
+            self.fetch(load, self._take_page, self._question.grouping)
             self.fetch(
                 partial(load_histogram, question=self._question, now=snapshot.time), self._take_histogram, "bars"
             )
@@ -198,7 +196,7 @@ class RefusalsView(View):
             hint("refusals-period", narrowing.PERIODS[question.period]),
             hint("refusals-narrow", "" if question.wanted.facets else "everything"),
         ]
-        line = [*joined(chosen, "   "), *joined(narrowing.chips(question.wanted))]
+        line = [Span(" "), *joined(chosen, "   "), *joined(narrowing.chips(question.wanted))]
         height = 3 if self.screen.has_class("-tall") else 1
         total = plural(self._histogram.total, "refusal") if self._histogram.total else ""
         self._top.show([(line, total), *chart(self._histogram, height)])

@@ -18,6 +18,7 @@ CREATE TABLE IF NOT EXISTS refusals (
     call TEXT NOT NULL,
     born REAL NOT NULL,
     from_log INTEGER NOT NULL,
+    command TEXT NOT NULL,
     episode TEXT NOT NULL,
     attempt INTEGER NOT NULL,
     tokens INTEGER NOT NULL,
