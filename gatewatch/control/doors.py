@@ -88,7 +88,7 @@ def open_doors(paths: Paths, entry: Entry, doors: Sequence[Door]) -> None:
 
 def shut_doors(paths: Paths, grant_id: str) -> None:
     """The record of calls stays readable until `clear_away`."""
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, NotADirectoryError):
         _open_folder(paths, grant_id).rename(_shut_folder(paths, grant_id))
 
 

@@ -85,6 +85,11 @@ def plan_interrupt(context: Context, session_id: str) -> Plan:
     if session.state == "idle":
         raise GatewatchError(f"{session.title} is idle, so there is nothing to interrupt; `kill` ends the client")
     pane = None if process.headless else pane_of(session)
+    if not process.headless and pane is None:
+        raise GatewatchError(
+            f"{session.title} is interactive and in no known tmux pane, and SIGINT would end the client, not the "
+            f"turn. What works: Esc in its own terminal (pid {process.pid}), or `kill`"
+        )
 
     def apply(_: Context) -> Outcome:
         client = _checked(process)
@@ -112,15 +117,24 @@ def _hook_behind(session: Session, child: Child) -> HookDef | None:
     return None
 
 
+def _works_in(child: Child, project: str) -> bool:
+    with suppress(psutil.Error):
+        return os.path.realpath(psutil.Process(child.pid).cwd()) == os.path.realpath(project)
+    return False
+
+
 def running_hooks(session: Session) -> dict[int, HookDef | None]:
     """By pid: those that the shim's log shows, and else children that run a configured hook."""
-    children = {child.pid: child for child in _process_of(session).children}
-    logged = {run.pid: gate.definition for gate in session.gates for run in gate.running if run.pid}
-    if logged or _process_of(session).shared:
-        # A shared daemon's children may be any session's, so only a pid that the operator names will do there.
+    process = _process_of(session)
+    if logged := {run.pid: gate.definition for gate in session.gates for run in gate.running if run.pid}:
         return logged
+    children = {child.pid: child for child in process.children}
     found = {pid: hook for pid, child in children.items() if (hook := _hook_behind(session, child))}
-    return {pid: hook for pid, hook in found.items() if children[pid].parent not in found}
+    return {
+        pid: hook
+        for pid, hook in found.items()
+        if children[pid].parent not in found and (not process.shared or _works_in(children[pid], session.project))
+    }
 
 
 def find_hung_hook(session: Session) -> int:
@@ -133,7 +147,21 @@ def find_hung_hook(session: Session) -> int:
     raise GatewatchError(f"{problem}; name a process with --pid:{listed}" if listed else f"{problem} to be running")
 
 
-def _plan_kill_hook(session: Session, pid: int) -> Plan:
+def _refuse_if_unclear_whose(context: Context, session: Session, child: Child) -> None:
+    """A shared daemon's child is told to be one session's by its working folder alone."""
+    daemon = _process_of(session)
+    owners = [
+        other
+        for other in context.snapshot.sessions
+        if other.process and other.process.pid == daemon.pid and other.state != "idle"
+        if _works_in(child, other.project)
+    ]
+    if daemon.shared and [other.id for other in owners] != [session.id]:
+        fits = ", ".join(map(reach_of, owners)) or "no working session"
+        raise GatewatchError(f"pid {child.pid} runs under a shared daemon and fits {fits}, so it gets no signal")
+
+
+def _plan_kill_hook(context: Context, session: Session, pid: int) -> Plan:
     client, logged = _checked(_process_of(session)), {run.pid for gate in session.gates for run in gate.running}
     target = next((child for child in client.children(recursive=True) if child.pid == pid), None)
     try:
@@ -144,6 +172,7 @@ def _plan_kill_hook(session: Session, pid: int) -> Plan:
         raise GatewatchError(f"pid {pid} is not a running child of {session.title}") from None
     hook = running_hooks(session).get(pid) or _hook_behind(session, child)
     refuse_managed(session, hook)
+    _refuse_if_unclear_whose(context, session, child)
     name = one_line(hook.command if hook else child.command, 100)
 
     def apply(_: Context) -> Outcome:
@@ -155,8 +184,6 @@ def _plan_kill_hook(session: Session, pid: int) -> Plan:
     warnings = ["The client takes a killed hook for a failed one, and goes on: this one call or stop is not checked."]
     if not hook and pid not in logged:
         warnings.append("This process is not known to be a hook.")
-    if _process_of(session).shared:
-        warnings.append("Its parent serves several sessions; make sure that it is this session's hook.")
     change = f"End {name} (pid {pid}) and its children with SIGTERM, then SIGKILL"
     title = f"Kill a hook of {session.title}"
     return Plan("kill", title, [change], [reach_of(session)], apply, warnings, [session.id], f"hook {name}")
@@ -179,7 +206,7 @@ def _stop_by_command(session: Session, process: Process) -> Outcome:
 def plan_kill(context: Context, session_id: str, hook_pid: int | None = None) -> Plan:
     session = live_session(context.snapshot, session_id)
     if hook_pid is not None:
-        return _plan_kill_hook(session, hook_pid)
+        return _plan_kill_hook(context, session, hook_pid)
     process = _own_process(session)
 
     def apply(_: Context) -> Outcome:
@@ -190,7 +217,7 @@ def plan_kill(context: Context, session_id: str, hook_pid: int | None = None) ->
     change = f"End pid {process.pid} with SIGTERM, then SIGKILL after {_PATIENCE:.0f} s"
     change = f"Run `{shlex.join(process.stop_command)}`" if process.stop_command else change
     warnings = [
-        f"Work in progress is lost; `gatewatch resume {session.id[:8]}` tells how to go on from the transcript."
+        f"Work in progress is lost; `gatewatch resume {session.short_id}` tells how to go on from the transcript."
     ]
     title, target = f"Kill {session.title}", f"pid {process.pid}"
     return Plan("kill", title, [change], [reach_of(session)], apply, warnings, [session.id], target)

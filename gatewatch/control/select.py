@@ -51,7 +51,7 @@ def live_session(snapshot: Snapshot, session_id: str) -> Session:
     session = session_by_id(snapshot, session_id)
     if not session.alive:
         raise GatewatchError(
-            f"{session.title} has {session.state}; `gatewatch resume {session.id[:8]}` tells how to go on"
+            f"{session.title} has {session.state}; `gatewatch resume {session.short_id}` tells how to go on"
         )
     return session
 

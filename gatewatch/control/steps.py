@@ -25,7 +25,7 @@ class Step:
 
 
 def reach_of(session: Session) -> str:
-    return f"{session.title} ({session.id[:8]})"
+    return f"{session.title} ({session.short_id})"
 
 
 def plan_steps(

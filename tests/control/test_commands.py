@@ -1,0 +1,116 @@
+"""Selection, the guard, signals and the commands themselves."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import psutil
+import pytest
+
+from gatewatch.control.actions import plan_install, plan_interrupt, plan_kill
+from gatewatch.control.doctor import diagnose
+from gatewatch.control.execute import execute
+from gatewatch.control.select import find_gate, find_session
+from gatewatch.errors import GatewatchError
+from gatewatch.model.process import Process
+from gatewatch.store import audit
+from tests.support.scratch import RECORDINGS, run_gatewatch
+
+
+@pytest.fixture
+def recorded(paths):
+    """A recorded lockout; its id is returned."""
+    shutil.copytree(RECORDINGS / "claude-code/2.1.358/lockout/projects", paths.claude_dirs[0] / "projects")
+    return next(paths.claude_dirs[0].rglob("*.jsonl")).stem
+
+
+@pytest.fixture
+def sleeper():
+    with subprocess.Popen(["sleep", "200"]) as process:
+        yield process
+        process.kill()
+
+
+def process_of(pid, shift=0.0, **fields):
+    return {"process": Process(pid, psutil.Process(pid).create_time() + shift, headless=True, **fields)}
+
+
+def test_an_unclear_session_or_gate_lists_the_candidates(bench):
+    bench.hooks(Stop=["./a.sh", "./b.sh"])
+    snapshot = bench.context().snapshot
+    assert find_gate(find_session(snapshot, "ON"), "b.sh").hook == "./b.sh"
+    for text in ("my café", "nobody", ""):
+        with pytest.raises(GatewatchError, match=r"(?s)\n  one .*\n  two "):
+            find_session(snapshot, text)
+    for text in (None, ".sh", "nothing"):
+        with pytest.raises(GatewatchError, match=r"(?s)a\.sh.*b\.sh"):
+            find_gate(snapshot.sessions[0], text)
+
+
+@pytest.mark.parametrize("sign", ["ancestor", "environment"])
+def test_a_watched_agent_is_refused_and_audited(bench, monkeypatch, sleeper, sign):
+    bench.session_fields = process_of(os.getppid() if sign == "ancestor" else sleeper.pid)
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "two" if sign == "environment" else "unwatched")
+    with pytest.raises(GatewatchError, match="only the operator"):
+        bench.do(plan_install)
+    assert [(row.action, row.result) for row in audit.entries(bench.db)] == [("install", "refused")]
+    assert not bench.user_settings.exists()
+
+
+@pytest.mark.parametrize("planner", [plan_kill, plan_interrupt])
+def test_only_the_very_process_is_signalled(bench, sleeper, planner):
+    for fields, cause in [
+        (process_of(sleeper.pid, -0.5), "no longer"),
+        (process_of(sleeper.pid, shared=True), "daemon"),
+    ]:
+        bench.session_fields = fields
+        with pytest.raises(GatewatchError, match=cause):
+            bench.do(planner, "one")
+    bench.session_fields = process_of(sleeper.pid)
+    with pytest.raises(GatewatchError, match="not a running child"):
+        bench.do(plan_kill, "one", os.getpid())
+    context = bench.context(read_only=True)
+    with pytest.raises(GatewatchError, match="--read-only"):
+        execute(context, planner(context, "one"))
+    assert sleeper.poll() is None
+    bench.do(planner, "one")
+    assert sleeper.wait(30) < 0
+
+
+def test_doctor_names_each_fault(bench):
+    (bench.project / "plain.sh").touch()
+    fine = ["npm test", "python3 -c 'open(\"a/b\")'", 'sh "$CLAUDE_PROJECT_DIR/plain.sh"', "$UNKNOWN/x.sh"]
+    faulty = ['python3 "$CLAUDE_PROJECT_DIR"/gone.py', "bash plain.sh", '"${CLAUDE_PROJECT_DIR}/plain.sh" --x']
+    bench.hooks(Stop=fine + faulty, ConfigChange=["true"])
+    bench.install()
+    bench.shim.unlink()
+    bench.settings.with_name("settings.local.json").write_text(json.dumps({"env": {"CLAUDE_CODE_SHELL_PREFIX": ""}}))
+    texts = [check.text for check in diagnose(bench.context(), str(bench.project))]
+    expected = ["gone.py is missing", "is relative", "not executable", "can veto", "shim is missing", "overrides the"]
+    assert [sum(part in text for text in texts) for part in expected] == [1] * 6
+    assert len(texts) == 6
+
+
+def test_watching_writes_nothing_outside_the_state_folder(recorded, paths):
+    before = set(paths.home.rglob("*"))
+    for command in ("status", "bypasses", "audit", "doctor"):
+        assert run_gatewatch(command).stdout
+    made = set(paths.home.rglob("*")) - before
+    assert {path for path in made if path.is_file() and paths.state_dir not in path.parents} == set()
+
+
+def test_nothing_changes_without_a_yes(recorded, paths):
+    for arguments, answer, status, cause in [
+        (["install"], "n\n", 1, "cancelled"),
+        (["install"], "", 1, "add --yes"),
+        (["--read-only", "install", "--yes"], "", 1, "--read-only"),
+        (["bypass", recorded, "--once", "--for", "1m"], "", 2, "not both"),
+        (["bypass", recorded, "--for", "soon"], "", 2, "not a duration"),
+        (["revoke"], "", 2, "--all"),
+    ]:
+        done = run_gatewatch(*arguments, stdin=answer)
+        assert (done.returncode, cause in done.stderr) == (status, True), done.stderr
+    assert not paths.data_dir.exists()
+    assert run_gatewatch("install", stdin="y\n").returncode == 0
+    assert (paths.data_dir / "shim.sh").exists()

@@ -1,0 +1,178 @@
+"""With no grant, the client must not be able to tell that the shim is there."""
+
+import json
+import os
+import resource
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from gatewatch.control.shim_files import list_hooks
+from gatewatch.model.setup import HookDef
+from tests.support.rig import wait_for
+from tests.support.scratch import REPOSITORY
+
+DENY = json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "deny"}})
+TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=40)
+BYTES = st.binary(max_size=200) | st.builds(
+    lambda part, times: part * times, st.binary(max_size=9), st.integers(0, 9000)
+)
+
+
+def listed(bench, command):
+    if not bench.shim.exists():
+        bench.install()
+    list_hooks(bench.paths, [HookDef("Stop", command, command, "", "user")])
+    return command
+
+
+def verdicts(bench):
+    return [run.verdict for run in bench.log() if run.verdict != "started"]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+@given(TEXT, TEXT, st.integers(0, 3000), st.none() | BYTES, BYTES, BYTES, st.integers(0, 255), st.booleans())
+def test_any_command_input_and_output_pass_unchanged(bench, word, content, repeat, raw, out, err, status, known):
+    (bench.project / "out").write_bytes(out)
+    (bench.project / "err").write_bytes(err)
+    command = f"printf %s {shlex.quote(word)}; cat out -; cat err >&2; exit {status}"
+    listed(bench, command if known else "true")
+    data = bench.payload(tool_input={"content": content * repeat}) if raw is None else raw
+    done = bench.run(command, data)
+    assert (done.returncode, done.stdout, done.stderr) == (status, word.encode() + out + data, err)
+
+
+def test_the_scripts_pass_shellcheck():
+    folder, shellcheck = REPOSITORY / "gatewatch/control", Path(sys.executable).with_name("shellcheck")
+    done = subprocess.run([shellcheck, "-x", "shim.sh", "grants.sh"], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "event", "verdict"),
+    [
+        ("exit 0", "Stop", "pass"),
+        ("exit 2", "Stop", "block"),
+        ("exit 2", "SessionStart", "crash"),
+        ("no-such-script", "Stop", "crash"),
+        (f"echo '{DENY}'", "PreToolUse", "block"),
+        (f"echo hello; echo '{DENY}'", "PreToolUse", "pass"),
+        ("""printf '{\n "decision" : "block"\n}'""", "Stop", "block"),
+        (r"""printf %s '{"systemMessage":"say {\"decision\":\"block\"}"}'""", "Stop", "pass"),
+        ("""echo '{"async":true}'; exit 2""", "Stop", "pass"),
+    ],
+)
+def test_each_call_is_logged_with_its_verdict(bench, command, event, verdict):
+    bench.call(listed(bench, command), event, agent_id="a1", env={"CLAUDE_PLUGIN_ROOT": "/p q"})
+    started, ended = bench.log()
+    assert (started.verdict, ended.verdict, ended.hook, ended.event) == ("started", verdict, command, event)
+    assert (ended.session, ended.subagent, ended.plugin_root, ended.pid) == ("one", "a1", "/p q", started.pid)
+    assert ended.seconds > 0
+
+
+def test_a_large_input_keeps_its_call_id_and_nothing_of_it_is_stored(bench):
+    bench.call(listed(bench, "exit 2"), tool_input={"tool_use_id": "fake", "content": "secret " * 200_000})
+    assert (bench.log()[-1].call, bench.log()[-1].tool) == ("toolu_1", "Bash")
+    assert b"secret" not in (bench.paths.data_dir / "log/hooks.log").read_bytes()
+
+
+def start(bench, command):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return subprocess.Popen([bench.shim, command], **pipes, env=bench.env(), cwd=bench.project, start_new_session=True)
+
+
+def test_output_is_not_held_back_and_a_timeout_is_logged(bench):
+    with start(bench, listed(bench, """printf '{"async":true}'; sleep 200""")) as shim:
+        shim.stdin.write(bench.payload())
+        shim.stdin.close()
+        assert shim.stdout.read(14) == b'{"async":true}'
+        assert [run.verdict for run in bench.log()] == ["started"]
+        os.killpg(shim.pid, signal.SIGTERM)
+    assert (shim.returncode, verdicts(bench)) == (-signal.SIGTERM, ["timeout"])
+
+
+def test_a_background_child_that_holds_stdout_is_not_waited_for(bench):
+    with start(bench, listed(bench, f"sleep 200 & echo '{DENY}'")) as shim:
+        shim.stdin.write(bench.payload())
+        shim.stdin.close()
+        assert shim.wait(60) == 0
+        os.killpg(shim.pid, signal.SIGKILL)
+        assert json.loads(shim.stdout.read()) == json.loads(DENY)
+    assert verdicts(bench) == ["block"]
+
+
+def test_a_daemon_that_a_hook_starts_inherits_no_pipe_of_the_shim(bench):
+    done = bench.call(listed(bench, "sleep 200 >/dev/null 2>&1 </dev/null & echo $!"))
+    os.kill(int(done.stdout), signal.SIGKILL)
+    assert verdicts(bench) == ["pass"]
+
+
+def test_an_mcp_server_keeps_its_stdin_and_oddly_named_variables(bench):
+    bench.install()
+    with start(bench, "cat") as server:
+        server.stdin.write(b"ping\n")
+        server.stdin.flush()
+        assert server.stdout.readline() == b"ping\n"
+    assert b"my-key=1" in bench.run("env", **{"my-key": "1"}).stdout
+    assert bench.log() == []
+
+
+def test_each_line_gets_its_own_shell_and_the_same_environment(bench):
+    env = {"SHELL": "/bin/bash", "LC_ALL": "C.UTF-8", "BASH_ENV": "/dev/null"}
+    bench.install()
+    assert bench.run("[[ a ]] && pwd -P >| ./claude-1-cwd", **env).returncode == 0
+    direct = subprocess.run(["/bin/sh", "-c", "env"], env=bench.env(**env), cwd=bench.project, capture_output=True)
+    for command in ("env", listed(bench, "env #")):
+        changed = set(bench.call(command, env=env).stdout.splitlines()) ^ set(direct.stdout.splitlines())
+        assert {line.partition(b"=")[0] for line in changed} <= {b"SHLVL", b"_"}
+
+
+@pytest.mark.parametrize("flags", ["", " -x"])
+def test_it_chains_to_the_users_prefix(bench, flags):
+    prefix = bench.project / "my prefix"
+    prefix.write_text('#!/bin/sh\n[ "$1" = -x ] && shift\necho wrapped >&2\nexec sh -c "$1"\n')
+    prefix.chmod(0o755)
+    bench.user_settings.write_text(json.dumps({"env": {"CLAUDE_CODE_SHELL_PREFIX": f"{prefix}{flags}"}}))
+    for command in (listed(bench, "exit 2"), "exit 2 # not listed"):
+        done = bench.call(command, env=json.loads(bench.user_settings.read_text())["env"])
+        assert (done.returncode, done.stderr) == (2, b"wrapped\n")
+
+
+@pytest.mark.parametrize("damage", ["full", "read-only", "no log folder", "size limit", "only the script", "no PATH"])
+def test_the_hook_decides_whatever_is_wrong_with_the_folder(bench, damage):
+    commands, data = (
+        [listed(bench, f"echo out; echo err >&2; exit {status}") for status in (0, 2)],
+        bench.paths.data_dir,
+    )
+    if damage == "full":
+        (data / "log/hooks.log").symlink_to("/dev/full")
+    elif damage == "read-only":
+        (data / "log/hooks.log").mkdir()  # Unlike a mode, this stops root too.
+    elif damage in ("no log folder", "only the script"):
+        shutil.rmtree(data / ("log" if damage == "no log folder" else "hooks"))
+    limit = (lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))) if damage == "size limit" else None
+    env = bench.env(PATH="/nowhere") if damage == "no PATH" else bench.env()
+    runs = [
+        subprocess.run([bench.shim, command], input=bench.payload(), capture_output=True, env=env, preexec_fn=limit)
+        for command in commands
+    ]
+    assert [(run.returncode, run.stdout, run.stderr) for run in runs] == [
+        (0, b"out\n", b"err\n"),
+        (2, b"out\n", b"err\n"),
+    ]
+
+
+def test_the_log_is_bounded_with_no_gatewatch_running(bench):
+    command, log = listed(bench, "true"), bench.paths.data_dir / "log/hooks.log"
+    log.write_bytes(b"\n" * 5_000_000)
+    assert wait_for(lambda: [bench.call(command) for _ in range(20)] and log.with_suffix(".log.1").exists(), 120)
+    bench.call(command)
+    assert log.stat().st_size < 100_000
+    assert log.stat().st_mode & 0o777 == 0o600
