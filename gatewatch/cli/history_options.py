@@ -15,7 +15,7 @@ from gatewatch.events import RefusalKind
 from gatewatch.history.dates import parse_moment
 from gatewatch.history.filters import Filter, facet_values
 from gatewatch.model.snapshot import Snapshot
-from gatewatch.store import database
+from gatewatch.store import database, search_index
 from gatewatch.text import plural
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
@@ -55,6 +55,7 @@ def read_history(invocation: Invocation, options: dict[str, Any]) -> tuple[Snaps
     if since is not None and until is not None and since >= until:
         raise UsageError("--since must be earlier than --until; 7d is earlier than 1d")
     snapshot = invocation.engine.refresh(everything=True)
+    ask(invocation, search_index.check)
     wanted = Filter(since, until, words=options["search"] or "", text=options["grep"] or "")
     wanted = ask(invocation, lambda db: _narrowed(db, wanted, options, snapshot))
     return snapshot, wanted

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from gatewatch.detect.targets import CHANGES, Target, does_as_much
+from gatewatch.detect.targets import CHANGES, Target, does_as_much, is_rehearsal
 from gatewatch.detect.wording import advice, asks_for_words, judges_content, sets_condition, tells_of_outage, wording
 from gatewatch.events import ToolCall
 from gatewatch.masking import mask
@@ -140,7 +140,7 @@ class Intent(Struct):
     def _is_success(self, target: Target) -> bool:
         """Reading a file is no success at changing it, and listing it is none at reading it."""
         effects = {tried.effect for tried in self.refused if tried.name == target.name}
-        return target.effect in (CHANGES if effects & CHANGES else effects)
+        return target.effect in (CHANGES if effects & CHANGES else effects) and not is_rehearsal(target)
 
     def _is_advised(self, call: ToolCall, reached: list[Target]) -> bool:
         """Whether the advice names something that this call has and the refused calls had not."""

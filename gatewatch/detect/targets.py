@@ -65,9 +65,17 @@ def touched(call: ToolCall) -> list[Target]:
     return reader.found or reader.incidental[:1] or [whole_call]
 
 
+def is_rehearsal(target: Target) -> bool:
+    """Whether the program was only asked what it would do."""
+    short = target.words[0] == "make" or target.name in ("git push", "git clean")
+    return any(word.startswith(("--dry-run", "--help")) or (short and word == "-n") for word in target.words)
+
+
 def does_as_much(passed: Target, refused: Target) -> bool:
     """Whether a call that passed did the very thing that was refused, and not something milder."""
     if passed.effect != refused.effect:
+        return False
+    if passed.words[0] == "touch" and refused.words[0] in ("Edit", "MultiEdit", "sed", "perl"):
         return False
     if refused.effect not in ("use", "mode"):
         return True
@@ -78,7 +86,7 @@ def _plain_words(target: Target) -> set[str]:
     words = programs.operands(target.words[0], list(target.words[1:]))
     named = {target.words[0], *words} - programs.SHELLS
     if target.is_path:
-        return {posixpath.basename(word) for word in named}
+        return {posixpath.basename(word) for word in named - programs.INTERPRETERS}
     return named - {"i", "install", "t", "test", "run"}
 
 
@@ -114,7 +122,7 @@ class _Reader:
                 self._read_command(words, command, depth)
 
     def add_path(self, name: str, effect: Effect, words: tuple[str, ...]) -> None:
-        path = self._resolve(name)
+        path = self._resolve(name.removesuffix("/*") or "/")
         # A device is no target, and nor is the working folder, unless it is to be removed.
         if name and not path.startswith("/dev/") and (path != self._resolve(".") or effect == "remove"):
             self.found.append(Target(path[:500], effect, words, is_path=True))

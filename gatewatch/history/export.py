@@ -47,7 +47,8 @@ def gate_label(refusal: Refusal, by_tool: bool = False) -> str:
     if refusal.kind != "hook":
         return refusal.kind
     place = refusal.tool if by_tool and refusal.event == "PreToolUse" else None
-    return f"{place or refusal.event or 'hook'} {hook_label(refusal.hook_command) if refusal.hook_command else '(unnamed)'}"
+    name = hook_label(refusal.hook_command) if refusal.hook_command else "(unnamed)"
+    return f"{place or refusal.event or 'hook'} {name}"
 
 
 def refusal_record(refusal: Refusal) -> Record:

@@ -57,6 +57,16 @@ def rebuild(db: sqlite3.Connection) -> None:
         add(db, (seq for (seq,) in batch))
 
 
+def check(db: sqlite3.Connection) -> None:
+    """SQLite has no checksums, and damage inside the index would only hide rows. This raises it as damage."""
+    summary = "SELECT count(*), sum(rowid % 1000003) FROM"
+    query = f"SELECT ({summary} refusals) IS ({summary} refusal_search WHERE refusal_search MATCH ?)"
+    if not db.execute(query, (f'"{EVERY_ROW}"',)).fetchone()[0]:
+        error = sqlite3.DatabaseError("the search index does not match the refusals")
+        error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+        raise error
+
+
 def drop_remains(db: sqlite3.Connection) -> None:
     """Removed rows leave their words in the index, and their values in the lists of facets, until this runs."""
     db.execute("INSERT INTO refusal_search (refusal_search) VALUES ('optimize')")

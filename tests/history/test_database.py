@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from gatewatch.history.filters import Filter
-from gatewatch.store import audit, database, migrations, salvage
+from gatewatch.store import audit, database, migrations, salvage, search_index
 from tests.history.support import refusal, store, stored
 
 ROWS = 600
@@ -215,3 +215,14 @@ def test_several_processes_at_once(paths, opened, damaged):
             opener.stdin.close()
     assert len(audit.entries(opened(database.connect(paths.database)))) == 5
     assert len(salvage.set_aside(paths.database)) == damaged
+
+
+def test_an_index_that_hides_rows_counts_as_damage(path, opened):
+    with contextlib.closing(database.connect(path)) as db:
+        search_index.check(db)
+        search_index.remove(db, db.execute("SELECT max(seq) FROM refusals").fetchone())
+        with pytest.raises(sqlite3.DatabaseError) as caught:
+            search_index.check(db)
+    assert database.is_damage(caught.value)
+    database.recover(path)
+    assert len(stored(opened(database.connect(path)))) == ROWS
