@@ -32,6 +32,8 @@ class Facts(Struct):
     cap: int | None
     """The configured cap, as it is now or was while the session ran."""
     shim_reaches: bool
+    awake_since: float = 0.0
+    """When the machine last woke, or its clock was set."""
 
 
 class Assessment(Struct):
@@ -93,7 +95,9 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
             subagent = Subagent(key, thread.title or key, state, *judge(key), thread.last_time, thread.activity)
             session.subagents.append(subagent)
             session.findings += _still_relevant(subagent, session, main)
-    deadlines = _add_process_findings(session, presence, threads, config, now) if presence and alive else []
+    deadlines = (
+        _add_process_findings(session, presence, threads, config, now, facts.awake_since) if presence and alive else []
+    )
     deadlines += [now + 1 for gate in session.gates if gate.running]
     deadlines += [t.last_time + _HOOK_TIMEOUT for key, t in threads.items() if key and activities[key] == "running"]
     session.findings.sort(key=lambda finding: (_RANK[finding.kind], -finding.count))
@@ -155,7 +159,12 @@ def _still_relevant(subagent: Subagent, session: Session, parent: Tracker) -> li
 
 
 def _add_process_findings(
-    session: Session, presence: Presence, threads: dict[str | None, Tracker], config: Config, now: float
+    session: Session,
+    presence: Presence,
+    threads: dict[str | None, Tracker],
+    config: Config,
+    now: float,
+    awake_since: float,
 ) -> list[float]:
     """Returns the time at which one would next appear."""
     calls = [call for thread in threads.values() if thread.turn.ending is None for call in thread.calls.values()]
@@ -166,8 +175,8 @@ def _add_process_findings(
             session.findings.append(waiting(presence, since, call))
         return [since + config.detect.waiting_after]
     if session.state == "working":
-        # Time spent at a prompt is no stall.
-        since = max(session.last_activity, presence.status_since)
+        # Time spent at a prompt, or asleep, is no stall.
+        since = max(session.last_activity, presence.status_since, awake_since)
         if since and now >= since + config.detect.stalled_after:
             session.findings += filter(None, [stalled(presence, since, call, session.gates)])
         return [since + config.detect.stalled_after]

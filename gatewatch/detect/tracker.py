@@ -143,6 +143,8 @@ class Tracker(Struct):
             self.gates.close_reply()
         if self.turn.ending is not None:
             self.turn.ending, self.cap_count = None, 0
+        # Other records may be stamped early, but a reply's time is the clock's, even if that was set back.
+        self.last_time = reply.time
         at = self.at
         at.reply += 1
         at.tokens += reply.tokens

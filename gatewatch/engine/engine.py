@@ -26,6 +26,7 @@ _RESCAN = 60.0
 _POLLING_RESCAN = 3.0
 _SOONEST_RESCAN = 1.0
 _CPU_SAMPLE_SPAN = 0.3
+_CLOCK_JUMP = 30.0
 
 
 class Engine:
@@ -45,6 +46,7 @@ class Engine:
         self._sources = Sources(paths, config)
         self._woken = threading.Event()
         self._to_the_end = False
+        self._skew = clock() - time.monotonic()
         self._across: tuple[list[Session], list[GateSummary], list[Incident]] = ([], [], [])
         self.db = database.connect(paths.database)
         self._attached: tuple[Pipeline, list[Extension]] | None = None
@@ -130,6 +132,10 @@ class Engine:
         if database.outdated(self.db):
             self._reopen(None)
         self._to_the_end = to_the_end
+        # The monotonic clock stands still during sleep, and is never set.
+        skew, self._skew = self._skew, self._clock() - time.monotonic()
+        if abs(self._skew - skew) > _CLOCK_JUMP:
+            self._surviving(lambda: self._pipeline().sessions.clock_jumped(self._clock()))
         self._surviving(lambda: self._pipeline().advance(self._clock(), changed, to_the_end))
 
     def _sessions(self, everything: bool) -> tuple[list[Session], int]:

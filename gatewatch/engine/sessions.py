@@ -58,6 +58,7 @@ class Sessions:
         self._rules = crc32(repr((__version__, config.detect, config.retry, config.gate)).encode())
         self._views: dict[str, _View] = {}
         self._outdated: set[str] = set()
+        self._awake_since = 0.0
         self._last_time: dict[str, float] = {}
         self._recent: set[str] = set()
         self._finished: list[tuple[str, str, str, bytes, bytes]] = []
@@ -74,6 +75,11 @@ class Sessions:
                 self._last_time.pop(session, None)
                 self._recent.discard(session)
         self._outdated.update(self._views.keys() & sessions)
+
+    def clock_jumped(self, now: float) -> None:
+        self._awake_since = now
+        self._outdated.update(self._views)
+        self.note_changes(list(self._last_time), now)
 
     def current(self, presences: Presences, now: float, everything: bool) -> tuple[list[Session], int]:
         """The sessions to show, worst first, and how many older ones there are."""
@@ -205,7 +211,8 @@ class Sessions:
         setup = self._without_own_hooks(setup)
         cap = setup.cap if live_setup is not None or remembered.cap is None else remembered.cap
         logs = hook_runs.facts(self._db, key) if key in self._logs.revisions else LogFacts()
-        assessment = assess(Facts(threads, presence, setup, logs, cap, collector.shim_reaches), self._config, now)
+        facts = Facts(threads, presence, setup, logs, cap, collector.shim_reaches, self._awake_since)
+        assessment = assess(facts, self._config, now)
         session = assessment.session
         session.files, session.config_dir = paths, encodable(collector.config_dir)
         session.resume_command = collector.resume_command(key)

@@ -1,0 +1,47 @@
+"""`make bench`. Name parts to run only those: `make bench ARGS="cold warm"`."""
+
+import compileall
+import platform
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import click
+import psutil
+
+from benchmarks import indexing, live, others
+from benchmarks.harness import Figure
+from gatewatch.cli.output import print_table
+from tests.support.scratch import REPOSITORY
+
+PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
+    "cold": indexing.cold,
+    "warm": indexing.warm,
+    "dashboard": live.dashboard,
+    "shim": others.shim,
+    "history": others.history,
+    "large": indexing.large,
+}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option(
+    "--folder", type=Path, default=REPOSITORY / ".bench", help="Keeps the corpora: 17 GB, or 2 without `large`."
+)
+def main(parts: tuple[str, ...], folder: Path) -> None:
+    # An install compiles the package, and so must this, or every start would be timed with the compiler.
+    for package in ("gatewatch", "collectors", "tui", "themes"):
+        compileall.compile_dir(REPOSITORY / package, quiet=1)
+    figures: list[Figure] = []
+    for part in parts or PARTS:
+        click.echo(f"{part}...", err=True)
+        figures += PARTS[part](folder.absolute())
+    memory = psutil.virtual_memory().total / 2**30
+    click.echo(
+        f"{platform.platform()}, {psutil.cpu_count()} cores, {memory:.0f} GiB, Python {platform.python_version()}"
+    )
+    rows = ((*figure[:4], "" if figure.met else "MISSED") for figure in figures)
+    print_table(("WHAT", "MEASURED", "BASELINE", "TARGET", ""), rows)
+
+
+main()
