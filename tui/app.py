@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from gatewatch.overnight.alerting import Alert, Notifier
 
 _FRAME_SECONDS = 0.12
-_SILENT_SECONDS = 10
 
 
 class Dashboard(Host):
@@ -41,6 +40,8 @@ class Dashboard(Host):
     ALLOW_SELECT = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
+    patience = 10.0
+    """Seconds without a snapshot after which the screen says that it is stale."""
 
     def __init__(self, paths: Paths, config: Config, feed: Feed, read_only: bool = False, demo: bool = False) -> None:
         super().__init__(paths, config, feed, read_only, demo)
@@ -64,7 +65,7 @@ class Dashboard(Host):
     def on_mount(self) -> None:
         self.feed.subscribe(lambda: self.from_thread(self._news_arrived))
         self._take_news()
-        self.set_interval(_SILENT_SECONDS / 2, self._check_for_silence)
+        self.set_interval(self.patience / 2, self._check_for_silence)
         if self.themes.problems:
             self.toast("\n".join(self.themes.problems), level="warning")
         if not self.is_headless:
@@ -91,7 +92,7 @@ class Dashboard(Host):
 
     def _check_for_silence(self) -> None:
         silence = time.monotonic() - self._heard
-        if silence > _SILENT_SECONDS and not self.trouble:
+        if silence > self.patience and not self.trouble:
             self.trouble = f"The screen is stale: nothing has been read since {local_time(time.time() - silence)}."
             self.redraw()
 

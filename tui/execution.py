@@ -52,10 +52,12 @@ def _report(host: Host, plan: Plan, outcome: Outcome) -> None:
     elif outcome.grants:
         host.awaited |= dict.fromkeys(outcome.grants, time.time())
         host.toast(outcome.message, "Pending")
-    elif plan.action in ("attach", "resume") or len(outcome.message) > _TOAST_LENGTH:
+    elif not plan.changes or len(outcome.message) > _TOAST_LENGTH:
         host.open(Reader(plan.title, [outcome.message]))  # It may hold a command to copy, so it must stay.
     else:
-        host.toast(outcome.message, "Done")
+        host.toast(
+            outcome.message, outcome.result.capitalize(), "error" if outcome.result == "no effect" else "information"
+        )
 
 
 def _hand_over_terminal(host: Host, command: tuple[str, ...]) -> None:

@@ -70,9 +70,7 @@ class Feed:
                     self._publish(self._with_alerts(snapshot))
                     pause = 1.0
             except Exception as error:
-                self._publish(
-                    News(trouble=f"Watching has failed and is being retried, so this is stale: {explain(error)}")
-                )
+                self._publish(News(trouble=f"Not watching; retrying after {explain(error)}"))
                 self._stop.wait(pause)
                 pause = min(pause * 2, _LONGEST_PAUSE)
         self._engine.close()

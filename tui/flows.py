@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from gatewatch.control import actions
+from gatewatch.control.processes import running_hooks
+from gatewatch.detect.labels import hook_label
 from gatewatch.model.grants import Grant
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import Incident
@@ -97,11 +99,17 @@ def interrupt(view: View, session: Session) -> None:
 
 def kill(view: View, session: Session) -> None:
     now = view.host.snapshot.time
+    running = {run.pid: (gate.label, run.since) for gate in session.gates for run in gate.running if run.pid}
+    if session.process and not running:  # With no hook log, hooks are known by their command lines.
+        hooks = running_hooks(session)
+        running = {
+            child.pid: (hook_label(hook.command), child.started)
+            for child in session.process.children
+            if (hook := hooks.get(child.pid))
+        }
     options: list[tuple[Line, int | None]] = [
-        (f"The hook {gate.label}, running for {short_duration(now - run.since)} (pid {run.pid})", run.pid)
-        for gate in session.gates
-        for run in gate.running
-        if run.pid
+        (f"The hook {label}, running for {short_duration(now - since)} (pid {pid})", pid)
+        for pid, (label, since) in running.items()
     ]
     options.append((f"The client of {session.title}", None))
     view.choose(

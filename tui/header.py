@@ -26,7 +26,7 @@ def header(host: Host, room: int) -> Sides:
 
     def sides(brief: bool, shown: int, named: bool = True) -> Sides:
         right = joined([_supervisors(snapshot, brief), _grants(snapshot, brief), *modes], "  ")
-        return [*(name if named else []), *joined(counts[:shown])], right
+        return [*(name if named else [Span(" ")]), *joined(counts[:shown])], right
 
     briefer = [sides(True, shown) for shown in (len(counts), 4, 3, 2)]
     return _first_that_fits([sides(False, len(counts)), *briefer, sides(True, 2, named=False)], room)

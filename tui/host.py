@@ -7,12 +7,13 @@ import time
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, cast, runtime_checkable
 
 from textual import events
 from textual.app import App
 from textual.dom import DOMNode
 from textual.screen import Screen
+from textual.widget import Widget
 
 from gatewatch.config import Config
 from gatewatch.errors import GatewatchError
@@ -31,6 +32,12 @@ Result = TypeVar("Result")
 Level = Literal["information", "warning", "error"]
 PLAY_DEMO = "demo"
 """The app's result when the operator asks for the demo."""
+
+
+@runtime_checkable
+class TakesKeys(Protocol):
+    def take_key(self, event: events.Key) -> bool:
+        """Sees a key before the keymap does, and returns whether it used it."""
 
 
 def explain(error: BaseException) -> str:
@@ -100,15 +107,24 @@ class Host(App[str], inherit_bindings=False):
         if isinstance(event, events.Key) and not event.is_forwarded:
             while self._mounting:
                 await self._mounting.pop()
+            await self._let_field_catch_up()
             if self._take_key(event):
                 return
         await super().on_event(event)
 
+    def _text_field(self) -> Widget | None:
+        return self.focused if self.focused and self.focused.check_consume_key("a", "a") else None
+
+    async def _let_field_catch_up(self) -> None:
+        caught_up = asyncio.Event()
+        if (field := self._text_field()) and field.call_later(caught_up.set):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(caught_up.wait(), 1)
+
     def _take_key(self, event: events.Key) -> bool:
-        if (take_key := getattr(self.focused, "take_key", None)) and take_key(event):
+        if any(node.take_key(event) for node in (self.focused, self.screen) if isinstance(node, TakesKeys)):
             return True
-        typing = self.focused is not None and self.focused.check_consume_key("a", "a")
-        if typing and event.key not in ("escape", "ctrl+c"):
+        if self._text_field() and event.key not in ("escape", "ctrl+c"):
             return False
         binding = next((each.id for each in self.available() if self.keymap.triggers(each.id, event)), "")
         self.run_command(binding)

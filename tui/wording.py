@@ -50,6 +50,7 @@ def source_of(definition: HookDef | None, home: Path, project: str = "") -> str:
 def gate_name(gate: Gate) -> list[Span]:
     """`Stop review.sh`, or `Bash guard.sh` for a hook that refuses one tool."""
     where = gate.tools[0] if len(gate.tools) == 1 and gate.event == "PreToolUse" else gate.event
+    where = "Stop" if where == "SubagentStop" else where  # Its row says whose it is.
     return [Span(f"{where} ", "muted"), Span(gate.label)]
 
 

@@ -55,7 +55,6 @@ BINDINGS = {
     "kill": Binding("K", SESSIONS, "Kill the client, or a hung hook", acts=True),
     "old-sessions": Binding("o", SESSIONS, "Show or hide old sessions"),
     "demo": Binding("d", SESSIONS, "Play the demo, from the empty screen"),
-    "confirm": Binding("y", "dialogs", "Confirm the action", acts=True),
     "refusals-group": Binding("v", "refusals", "Change the grouping"),
     "refusals-period": Binding("p", "refusals", "Change the period"),
     "refusals-narrow": Binding("f", "refusals", "Narrow by project, session, gate, tool or kind"),

@@ -84,8 +84,9 @@ class Driver:
 
 
 @asynccontextmanager
-async def dashboard(paths, snapshot, config=None, size=(80, 24), read_only=False, feed=None):
+async def dashboard(paths, snapshot, config=None, size=(80, 24), read_only=False, feed=None, patience=3600):
     app = Dashboard(paths, config or Config(), feed or HandFeed(snapshot), read_only)
+    app.patience = patience
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(app, pilot)
         await driver.settle()

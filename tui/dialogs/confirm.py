@@ -5,7 +5,7 @@ from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.widget import Widget
-from textual.widgets import Button, Checkbox, Input
+from textual.widgets import Button, Checkbox
 
 from gatewatch.control.plan import Outcome, Plan
 from gatewatch.times import parse_duration
@@ -14,7 +14,7 @@ from gatewatch.tui.dialogs.form import Form
 from gatewatch.tui.execution import carry_out, with_context
 from gatewatch.tui.host import Host
 from gatewatch.tui.paint import content
-from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone, field
+from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
 from gatewatch.tui.terms import Planner, Question, Terms
 from gatewatch.tui.widgets.text_pane import TextPane
 
@@ -38,6 +38,7 @@ class ConfirmDialog(Form):
         super().__init__()
         self._planner, self._ask, self._done = planner, ask, done
         self._pane = TextPane()
+        self._pane.can_focus = False
         self._duration = self.text_field("duration", "30s, 10m, 2h", "10m")
         self._once = _Tick("one call only", compact=True)
         self._reason = self.text_field("reason", "Optional; kept in the audit trail")
@@ -52,12 +53,15 @@ class ConfirmDialog(Form):
             rows.append(self.row("For", self._duration, *([self._once] if "once" in self._ask else [])))
         if "reason" in self._ask:
             rows.append(self.row("Reason", self._reason))
-        confirm_key = "".join(f"{key} confirm · " for key in self.host.keymap.shown("confirm")[:1])
-        hint = confirm_key + ("tab edit · " if rows else "") + "esc cancel"
+        # No letter confirms: words typed outside a field must never open a gate.
+        hint = "→ enter confirm · " + ("tab edit · " if rows else "") + "esc cancel"
         yield self.frame("Confirm", self._pane, *rows, self.buttons("Confirm", hint))
 
     def on_mount(self) -> None:
         self._replan()
+
+    def commands(self) -> list[Command]:
+        return [*super().commands(), *self._pane.commands()]
 
     def on_input_changed(self) -> None:
         self._replan()
@@ -65,11 +69,9 @@ class ConfirmDialog(Form):
     def on_checkbox_changed(self) -> None:
         self._replan()
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.query_one("#accept").focus()
-
-    def commands(self) -> list[Command]:
-        return [*super().commands(), Command("confirm", self.accept, acts=True)]
+    def field_entered(self) -> None:
+        if self._shown:
+            self.set_focus(self.query_one("#accept"))
 
     def _terms(self) -> Terms | str:
         """Or what is wrong with them."""
@@ -101,12 +103,15 @@ class ConfirmDialog(Form):
             self._replan()
         elif isinstance(plan, str):
             self._refuse(plan)
+        elif not plan.changes and self.app.screen is self:  # It only tells something.
+            self.action_close()
+            carry_out(self.host, plan, self._done)
         else:
             self._present(terms, plan)
 
     def _refuse(self, cause: str) -> None:
         self._shown = self._accepted = None
-        self._pane.show([field("Cannot", Span(cause, "stuck")), ""])
+        self._pane.show([Span("This cannot be done.", "stuck"), cause, ""])
         self.query_one("#accept", Button).disabled = True
 
     def _present(self, terms: Terms, plan: Plan) -> None:

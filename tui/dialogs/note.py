@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from textual.app import ComposeResult
-from textual.widgets import Input
 
+from gatewatch.control.turns import explanation
 from gatewatch.tui.dialogs.form import Form
 from gatewatch.tui.spans import Span
 from gatewatch.tui.widgets.text_pane import TextPane
@@ -40,16 +40,17 @@ class NoteDialog(Form):
         rows = [self.row(label, field) for label, field in self._fields.items()]
         yield self.frame(f"Note to {self._session}", intro, *rows, self.buttons("Review", "enter next · esc cancel"))
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        if event.input is list(self._fields.values())[-1]:
+    def field_entered(self) -> None:
+        if self.focused is list(self._fields.values())[-1]:
             self.accept()
         else:
             self.focus_next()
 
     def accept(self) -> None:
-        given = {label: field.value.strip() for label, field in self._fields.items() if field.value.strip()}
-        if not given:
+        values = [field.value for field in self._fields.values()]
+        text = explanation(*values) if self._gate else values[0].strip()
+        if not text:
             self.query_one(TextPane).show([Span("The note is empty. Write something, or cancel.", "attention"), ""])
-            return
-        self.action_close()
-        self._then("\n".join(f"{label}: {text}" if self._gate else text for label, text in given.items()))
+        elif self.app.screen is self:
+            self.action_close()
+            self._then(text)

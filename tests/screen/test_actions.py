@@ -1,0 +1,151 @@
+"""The dialogs, with the planners replaced by recorders. tests/client has the real ones."""
+
+from contextlib import closing
+
+import pytest
+from msgspec.structs import replace
+
+from gatewatch.control import actions
+from gatewatch.control.plan import Outcome, Plan
+from gatewatch.errors import GatewatchError
+from gatewatch.model.session import RunningHook
+from gatewatch.store import audit
+from gatewatch.store.database import connect
+from tests.screen.harness import dashboard
+from tests.screen.night import NOW, bypass, night
+
+CONFIRM = ("right", "enter")
+
+
+@pytest.fixture
+def applied(monkeypatch):
+    """What has been carried out: each planner's name and arguments."""
+    done = []
+
+    def recorder(name):
+        def planner(context, *arguments, **options):
+            def apply(context):
+                done.append((name, *arguments, *options.values()))
+                return Outcome("It is done", ["g9"] if name == "bypass" else [])
+
+            return Plan(name, f"Plan to {name}", ["a change"], ["a session"], apply, ["a warning"])
+
+        return planner
+
+    for name in ("bypass", "revoke", "end_turn", "note", "resume", "interrupt", "kill", "attach"):
+        monkeypatch.setattr(actions, f"plan_{name}", recorder(name))
+    return done
+
+
+async def test_cancel_has_the_focus_and_no_letter_confirms(paths, applied):
+    async with dashboard(paths, night()) as ui:
+        await ui.press("b")
+        assert all(text in ui.text() for text in ("Plan to bypass", "a change", "a session", "a warning"))
+        await ui.press(*"yYb", "enter")
+        await ui.until(lambda: "Plan to" not in ui.text())
+    assert not applied
+
+
+async def test_a_bypass_takes_its_terms_and_keeps_its_target_while_rows_move(paths, applied):
+    snapshot = night()
+    async with dashboard(paths, snapshot) as ui:
+        await ui.press("b")
+        await ui.push(replace(snapshot, sessions=snapshot.sessions[1:]))
+        await ui.press("tab", "tab", *"30s", "tab", "space", "tab", *"why not q", "enter", "enter")
+        await ui.sees("Pending")
+    assert applied == [("bypass", [("checkout-0000", "Stop:review.sh")], 30, True, "why not q")]
+
+
+async def test_a_wrong_duration_cannot_be_confirmed(paths, applied):
+    async with dashboard(paths, night()) as ui:
+        await ui.press("b")
+        await ui.press("tab", "tab", *"soon", "enter", "enter")
+        await ui.sees("'soon' is not a duration")
+    assert not applied
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("e", ("end_turn", "checkout-0000", "")),
+        ("i", ("interrupt", "checkout-0000")),
+        ("a", ("attach", "checkout-0000")),
+        ("K enter", ("kill", "checkout-0000", 77)),
+        ("K j enter", ("kill", "checkout-0000", None)),
+        ("G r", ("resume", "fonts-0000")),
+        ("u", ("revoke", ["g1"])),
+        ("n h i enter", ("note", "checkout-0000", "hi", None)),
+        (
+            "N a enter b enter c enter",
+            ("note", "checkout-0000", "What is blocked: a\nWhy: b\nWhat to do instead: c", "Stop:review.sh"),
+        ),
+        ("enter j b", ("bypass", [("checkout-0000", "PreToolUse:lint.sh")], 600, False, "")),
+        ("2 b j enter", ("bypass", [("seed-0000", "PreToolUse:supervisor.sh")], 600, False, "")),
+        ("B", ("bypass", night().incidents[0].gates, 600, False, "")),
+    ],
+)
+async def test_each_action_waits_for_its_dialog(paths, applied, keys, expected):
+    snapshot = night()
+    snapshot.sessions[0].gates[0].running = [RunningHook(NOW - 90, 77)]
+    async with dashboard(paths, snapshot) as ui:
+        await ui.press(*keys.split())
+        await ui.sees("Plan to")
+        assert not applied and ui.app.focused.id == "cancel"
+        await ui.press(*CONFIRM)
+        await ui.until(lambda: applied)
+    assert applied == [expected]
+
+
+async def test_a_refusal_and_a_failure_show_their_cause(paths):
+    def refuse(*_):
+        raise GatewatchError("the hook is managed policy")
+
+    async with dashboard(paths, night()) as ui:
+        ui.app.main.view.act(refuse)
+        await ui.sees("the hook is managed policy")
+        await ui.press("escape")
+        ui.app.main.view.act(lambda *_: Plan("restart", "Restart it", ["a change"], [], refuse))
+        await ui.sees("a change")
+        await ui.press(*CONFIRM)
+        await ui.sees("It failed.")
+        await ui.press("escape", "5")
+        assert "failed" in ui.line("▶") and "managed policy" in ui.text()
+
+
+async def test_a_pending_grant_ends_in_a_verdict_even_once_it_has_closed(paths):
+    pending = replace(night(), grants=[bypass(result="pending"), bypass(id="g2", result="pending")])
+    with closing(connect(paths.database)) as db:
+        audit.record(db, "bypass", result="applied", target="once.sh", grant="g2")
+    async with dashboard(paths, pending) as ui:
+        assert "pending" in ui.text()
+        await ui.push(replace(pending, grants=[bypass(result="no effect", cause="a veto"), pending.grants[1]]))
+        await ui.sees("bypass lint.sh in web · theme: a veto")
+        await ui.push(replace(pending, time=NOW + 2, grants=[]))
+        await ui.sees("bypass once.sh")
+
+
+async def test_the_audit_view_pages_and_filters_by_title(paths):
+    with closing(connect(paths.database)) as db:
+        audit.record(db, "bypass", result="applied", session="checkout-0000", target="oldest.sh", time=1)
+        for number in range(400):
+            audit.record(db, audit.CALL, result="passed", session="seed-0000", time=2 + number)
+    async with dashboard(paths, night()) as ui:
+        await ui.press("5")
+        assert "300+" in ui.text()
+        await ui.press("G")
+        await ui.sees("Audit · 401")
+        await ui.press("/", *"shop", "enter")
+        assert "oldest.sh" in ui.line("▶")
+
+
+async def test_read_only_offers_no_action(paths, applied):
+    async with dashboard(paths, night(), size=(160, 48), read_only=True) as ui:
+        assert "read-only" in ui.text() and "restart" not in ui.text() and "b bypass" not in ui.text()
+        for key in "benNaiKuBR2bN4Rde":
+            await ui.press(key)
+            assert ui.app.screen is ui.app.main, key
+        await ui.press("?")
+        assert "Bypass" not in ui.text()
+        await ui.press("escape", "1", "ctrl+p")
+        await ui.sees("Show Gates")
+        assert "Bypass" not in ui.text()
