@@ -106,7 +106,9 @@ class Alerter:
     def _announce(self, raised: list[Alert]) -> None:
         for alert in dict.fromkeys(raised):
             event = "cleared" if alert.cleared else "alert"
-            self._log(event, f"{alert.title}. {alert.body}", level=alert.level, sessions=list(alert.sessions))
+            self._log(
+                event, f"{alert.title.rstrip('.')}. {alert.body}", level=alert.level, sessions=list(alert.sessions)
+            )
         for worker in self.workers if raised else ():
             worker.wake()
 

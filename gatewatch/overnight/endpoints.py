@@ -47,7 +47,8 @@ class Endpoint:
         self.audience = hashlib.sha256(url.encode()).hexdigest()[:16]
         words = re.findall(r"[^/:@?&=#]{3,}", url.partition("://")[2] or url)
         self._secrets = sorted({*words, *map(unquote, words)}, key=len, reverse=True)
-        asset = apprise.AppriseAsset(app_id="gatewatch", app_desc="gatewatch", async_mode=False)
+        # With a timeout of its own, Apprise would send on a thread that the exit has to wait for.
+        asset = apprise.AppriseAsset(app_id="gatewatch", app_desc="gatewatch", async_mode=False, service_timeout=0)
         asset.image_url_mask = asset.image_url_logo = ""
         self._apprise = apprise.Apprise(asset=asset)
         _complaints.take()

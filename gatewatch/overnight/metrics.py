@@ -63,8 +63,10 @@ class Metrics(Collector):
         return gate.event if gate.event in _EVENTS else "other", name if name in self._named else "other"
 
     def collect(self) -> Iterator[Metric]:
-        deliveries = {("sent",): sum(each.sent for each in self._couriers)}
-        deliveries["failed",] = sum(each.failed for each in self._couriers)
+        deliveries: _Values = {
+            ("sent",): sum(each.sent for each in self._couriers),
+            ("failed",): sum(each.failed for each in self._couriers),
+        }
         yield _counter("alert_deliveries", "Tries at delivering an alert.", deliveries, "result")
         yield _counter("policy_actions", "What policies did.", self._actions.copy(), "policy", "result")
         yield _counter("gate_blocks", "Blocks since the watcher started.", self._blocks, "event", "gate")

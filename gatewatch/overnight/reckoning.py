@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from gatewatch.config.overnight import AlertsConfig
+from gatewatch.model.grants import Grant
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.overnight import wording
@@ -73,7 +74,7 @@ def _announce(situation: Situation, group: list[Case], told: dict[str, Told], re
     live = [(case, row) for case, row in known if not case.session or case.session.alive]
     if any(situation.ripe(case, now) for case in new) and not (live and quiet_for < config.group):
         result.alerts.append(wording.trouble(new, now, reminder=False))
-        result.save += [Told(case.occurrence, case.session_id, case.group, now, 0, _marks(case)) for case in new]
+        result.save += [Told(case.occurrence, case.session_id, case.group, now, 0, _marks(case.gates)) for case in new]
     elif config.remind and quiet_for >= config.remind and any(row.reminders < config.reminders for _, row in live):
         result.alerts.append(wording.trouble([case for case, _ in live], now, reminder=True))
         result.save += [row._replace(told=now, reminders=row.reminders + 1) for _, row in live]
@@ -86,12 +87,12 @@ def _mended(case: Case, row: Told, now: float) -> Told:
     if row.told > now + 60:  # Another watcher's snapshot may be a little newer than this one.
         row = row._replace(told=now)
     if row.gates and {gate.key for gate in case.gates} - {mark.key for mark in _MARKS.decode(row.gates)}:
-        row = row._replace(gates=_marks(case), incident=case.group)
+        row = row._replace(gates=_marks(case.gates), incident=case.group)
     return row
 
 
-def _marks(case: Case) -> bytes | None:
-    marks = [_Mark(gate.key, gate.blocks + gate.crashes, gate.last_pass, gate.last_bypass) for gate in case.gates]
+def _marks(gates: list[Gate]) -> bytes | None:
+    marks = [_Mark(gate.key, gate.blocks + gate.crashes, gate.last_pass, gate.last_bypass) for gate in gates]
     return msgspec.msgpack.encode(marks) if marks else None
 
 
@@ -100,7 +101,11 @@ def _clear(situation: Situation, rows: list[Told], told: dict[str, Told], result
     passed: dict[str, list[tuple[Told, Session, list[Gate]]]] = {}
     for row in rows:
         session = sessions.get(row.session)
-        if session and row.gates and (gates := _passed(session, _MARKS.decode(row.gates))):
+        gates = _passed(session, _MARKS.decode(row.gates)) if session and row.gates else []
+        if any(_opens(grant, row.session, gate) for grant in situation.snapshot.grants for gate in gates):
+            # Without the shim's log, a gate that is held open seems to pass. Only a later pass will count.
+            result.save.append(row._replace(gates=_marks(gates)))
+        elif session and gates:
             passed.setdefault(row.incident, []).append((row, session, gates))
     for incident, members in passed.items():
         held = [case for case in situation.cases if case.group == incident and case.occurrence in told]
@@ -111,6 +116,13 @@ def _clear(situation: Situation, rows: list[Told], told: dict[str, Told], result
             others = {row.session for row in told.values() if row.incident == incident and row.gates}
             others &= sessions.keys() - {session.id for _, session, _ in members}
             result.alerts.append(wording.cleared(heard, len(others), situation.snapshot.time))
+
+
+def _opens(grant: Grant, session: str, gate: Gate) -> bool:
+    if grant.kind in ("end-turn", "note"):
+        return False
+    reaches = grant.session in (None, session) or grant.kind in ("token", "removal")
+    return reaches and (bool(grant.supervisor) or gate.label in grant.label)
 
 
 def _passed(session: Session, marks: list[_Mark]) -> list[Gate]:

@@ -6,6 +6,7 @@ import pytest
 
 from gatewatch.config import Config
 from gatewatch.config.overnight import AlertsConfig
+from gatewatch.model.grants import Grant
 from gatewatch.overnight.alerting import Notifier
 from gatewatch.overnight.cases import Lookout
 from gatewatch.store import alerts, database
@@ -70,6 +71,15 @@ def test_cleared_comes_once_after_a_real_pass(due):
 def test_nothing_else_clears(due, gate):
     assert due(1, storm(streak=10))
     assert due(2, after(storm(streak=10), **gate)) == []
+
+
+def test_a_pass_under_a_grant_that_no_log_sees_does_not_clear(paths):
+    notifier, removal = Notifier(paths, Config()), Grant("g1", "removal", "b", "Stop review.sh", START, START + 9)
+    assert notifier.due(snapshot(1, storm(streak=10)))
+    passed = after(storm(streak=10), streak=0, last_pass=START + 2)
+    assert notifier.due(snapshot(2, passed, grants=[removal])) == []
+    assert notifier.due(snapshot(10, passed)) == []
+    assert notifier.due(snapshot(11, after(passed, last_pass=START + 11)))[0].cleared
 
 
 def test_reminders_are_bounded_and_sleep_makes_one(due):

@@ -40,7 +40,9 @@ class ReportView(View):
 
     def compose(self) -> ComposeResult:
         yield self._table
-        yield Widget(self._night, self._timeline, classes="split")
+        below = Widget(self._night, self._timeline, classes="split")
+        below.styles.height = "5fr"
+        yield below
 
     def commands(self) -> list[Command]:
         opening = [Command("open", self.on_table_opened, "session")] if self._table.selected else []
@@ -112,5 +114,6 @@ def _summary(report: Report) -> list[Paragraph]:
     for section in sections.night_sections(report):
         if section.rows:
             paragraphs.append(Span(section.title, "heading"))
-            paragraphs += [Hanging("  ", joined(row)) for row in section.rows]
+            shown = [place for place, header in enumerate(section.headers) if header != "Id"]
+            paragraphs += [Hanging("  ", joined(row[place] for place in shown)) for row in section.rows]
     return paragraphs

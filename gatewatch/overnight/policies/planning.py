@@ -15,7 +15,7 @@ from gatewatch.supervisors.actions import plan_restart
 def plan_for(context: Context, policy: PolicyConfig, demand: Demand) -> Plan:
     session, gate = demand.session, demand.gate
     if session is None:
-        return dataclasses.replace(plan_restart(context, demand.supervisor), reason=demand.why)
+        return plan_restart(context, demand.supervisor, reason=demand.why)
     if policy.action == "bypass" and gate:
         check_bypass(session, gate, context.config)
     if not policy.dry_run:

@@ -8,7 +8,7 @@ from typing import get_args
 
 from gatewatch.detect.labels import hook_label
 from gatewatch.events import STOP_EVENTS
-from gatewatch.model.session import Session
+from gatewatch.model.session import Session, short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.overnight.report.model import (
     GateLoss,
@@ -122,7 +122,7 @@ def _interventions(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> 
     return [
         Intervention(
             entry.time, safe(entry.actor), entry.action, entry.session.split(),
-            safe(", ".join(titles.get(each, each[:8]) for each in entry.session.split())),
+            safe(", ".join(titles.get(each, short_id(each)) for each in entry.session.split())),
             safe(entry.target), safe(entry.reason), entry.result, calls[entry.grant],
         )
         for entry in entries

@@ -1,8 +1,10 @@
 """The report as titled tables of words, which each format then lays out."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from gatewatch.model.session import short_id
 from gatewatch.overnight.report.model import Entry, Report, SessionReport
 from gatewatch.text import plural, short_count
 from gatewatch.times import local_time, short_duration
@@ -18,7 +20,7 @@ _OUTCOME_WORDS = {"attention": "needing attention", "stuck": "still stuck"}
 class Section(NamedTuple):
     title: str
     headers: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
 
 
 def tokens(count: int) -> str:
@@ -54,7 +56,7 @@ def lost(session: SessionReport) -> str:
 def session_sections(report: Report) -> list[Section]:
     calm = [each for each in report.sessions if each.outcome in ("working", "finished")]
     trouble = [
-        (each.outcome, each.title, each.id[:8], when(report, each.last_activity), each.summary)
+        (each.outcome, each.title, short_id(each.id), when(report, each.last_activity), each.summary)
         for each in report.sessions
         if each.outcome not in ("working", "finished")
     ]
@@ -62,14 +64,14 @@ def session_sections(report: Report) -> list[Section]:
         Section(
             title,
             ("Session", "Id", "Last active", "Lost to gates"),
-            [(s.title, s.id[:8], when(report, s.last_activity), lost(s)) for s in calm if s.outcome == outcome],
+            [(s.title, short_id(s.id), when(report, s.last_activity), lost(s)) for s in calm if s.outcome == outcome],
         )
         for title, outcome in (("Finished", "finished"), ("Still working", "working"))
     ]
 
 
 def night_sections(report: Report) -> list[Section]:
-    unchecked = [(when(report, t.time), t.title, t.session[:8], UNCHECKED[t.cause]) for t in report.unchecked]
+    unchecked = [(when(report, t.time), t.title, short_id(t.session), UNCHECKED[t.cause]) for t in report.unchecked]
     gates = [
         (
             f"{g.event} {g.label}",
@@ -94,10 +96,10 @@ def night_sections(report: Report) -> list[Section]:
         for o in report.outages
     ]
     return [
-        Section("Turns that were never checked", ("Ended", "Session", "Id", "Because"), [*unchecked]),
-        Section("Lost to gates", ("Gate", "Blocks", "Time", "Tokens"), [*gates]),
-        Section("Interventions", ("Time", "Action", "Session", "Result", "By"), [*interventions]),
-        Section("Outages", ("Began", "Supervisor", "Health", "Lasted", "Seen"), [*outages]),
+        Section("Turns that were never checked", ("Ended", "Session", "Id", "Because"), unchecked),
+        Section("Lost to gates", ("Gate", "Blocks", "Time", "Tokens"), gates),
+        Section("Interventions", ("Time", "Action", "Session", "Result", "By"), interventions),
+        Section("Outages", ("Began", "Supervisor", "Health", "Lasted", "Seen"), outages),
     ]
 
 
