@@ -1,6 +1,7 @@
 """What widgets and views may ask of the app that they are in."""
 
 import asyncio
+import os
 import sqlite3
 import threading
 import time
@@ -50,7 +51,8 @@ class Host(App[str], inherit_bindings=False):
     chosen_theme: Theme
 
     def __init__(self, paths: Paths, config: Config, feed: "Feed", read_only: bool, demo: bool) -> None:
-        super().__init__()
+        # Without `ansi_color`, Textual answers NO_COLOR with shades of grey.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.paths, self.config, self.feed = paths, config, feed
         self.read_only, self.demo = read_only, demo
         self.keymap = Keymap(config.keys)
@@ -122,8 +124,9 @@ class Host(App[str], inherit_bindings=False):
                 await asyncio.wait_for(caught_up.wait(), 1)
 
     def _take_key(self, event: events.Key) -> bool:
-        if any(node.take_key(event) for node in (self.focused, self.screen) if isinstance(node, TakesKeys)):
-            return True
+        for node in (self.focused, self.screen):
+            if isinstance(node, TakesKeys) and node.take_key(event):
+                return True
         if self._text_field() and event.key not in ("escape", "ctrl+c"):
             return False
         binding = next((each.id for each in self.available() if self.keymap.triggers(each.id, event)), "")

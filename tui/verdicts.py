@@ -19,7 +19,7 @@ class Verdicts:
 
     def review(self) -> None:
         host, snapshot = self._host, self._host.snapshot
-        verdicts = []
+        verdicts: list[Verdict] = []
         for grant in snapshot.grants:
             if grant.result == "pending":
                 host.awaited[grant.id] = snapshot.time

@@ -12,7 +12,6 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.tui.commands import Command
 from gatewatch.tui.host import Host, host_of
 from gatewatch.tui.spans import Line, Paragraph, Span
-from gatewatch.tui.widgets.pane import Pane
 
 if TYPE_CHECKING:
     from gatewatch.control.plan import Outcome
@@ -49,7 +48,7 @@ class View(Widget):
 
     def focus_pane(self) -> None:
         """Put the focus where this view starts."""
-        self.screen.set_focus(next((pane for pane in self.query(Pane) if pane.display), None))
+        self.screen.set_focus(next((pane for pane in self.query("Pane") if pane.display), None))
 
     def no_match(self) -> list[Paragraph]:
         """The empty text for a filter that hides every row."""

@@ -10,7 +10,7 @@ from gatewatch.store.audit import AuditEntry
 from gatewatch.times import local_time
 from gatewatch.tui.commands import Command
 from gatewatch.tui.grants import describe
-from gatewatch.tui.spans import Paragraph, Span, Tone, field, matches
+from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, matches
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
@@ -105,7 +105,7 @@ class AuditView(View):
         if entry is None:
             return
         grant = next((grant for grant in snapshot.grants if grant.id == entry.grant), None)
-        facts = {
+        facts: dict[str, Line] = {
             "Result": [_result(entry), Span(f": {entry.detail}" if entry.detail else "")],
             "Reason": entry.reason,
             "Session": self._sessions(entry),

@@ -9,7 +9,6 @@ from gatewatch.tui.host import Host, host_of
 from gatewatch.tui.paint import content
 from gatewatch.tui.spans import Line, joined
 from gatewatch.tui.widgets.bar import Bar
-from gatewatch.tui.widgets.pane import Pane
 
 
 class Dialog(ModalScreen[None]):
@@ -34,7 +33,7 @@ class Dialog(ModalScreen[None]):
 
     def on_resize(self) -> None:
         # Inside a box of automatic height, Textual obeys only a limit that is given in cells.
-        for pane in self.query(Pane):
+        for pane in self.query("Pane"):
             pane.styles.max_height = max(3, self.size.height - self.CHROME)
 
     def redraw(self) -> None:

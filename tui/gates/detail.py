@@ -81,7 +81,9 @@ def timing_lines(passes: int | None, mean: float | None, longest: float | None) 
     if passes is None:
         return []
     times = [
-        [latency(value), word] for value, word in ((mean, " on average"), (longest, " at most")) if value is not None
+        [latency(value), Span(word)]
+        for value, word in ((mean, " on average"), (longest, " at most"))
+        if value is not None
     ]
     return [field("Calls", joined([plural(passes, "pass", "passes"), *times]))]
 

@@ -89,7 +89,7 @@ def _advice(finding: Finding, gate: Gate | None) -> list[Paragraph]:
 
 def _other_finding(session: Session, finding: Finding) -> list[Paragraph]:
     where = f" (subagent {subagent_title(session, finding.subagent)})" if finding.subagent else ""
-    line = [Span(finding.kind, _TONES[finding.severity]), f" {finding.summary}{where}"]
+    line = [Span(finding.kind, _TONES[finding.severity]), Span(f" {finding.summary}{where}")]
     if finding.severity == "hint":
         return [field("Hint", line)]
     return [field("Also", line), field("", finding.explanation), *_advice(finding, None)]
