@@ -116,9 +116,7 @@ def plan_enable(context: Context, name: str, session_id: str | None = None) -> P
     config, state = find_supervisor(context.config, name), _state(context, name)
     grants = [grant for grant in state.off if session_id in (None, grant.session)]
     if session_id and any(grant.session is None for grant in state.off):
-        raise GatewatchError(
-            f"{name} is off in all sessions, so it can only be switched on in all; leave out --session"
-        )
+        raise GatewatchError(f"{name} is off in all sessions, and can only be switched on in all; drop --session")
     left, notes = _left_on(context, config, session_id)
     files = list(dict.fromkeys(place.source for place in left if place.source.startswith("/")))
     if not grants and not files:
@@ -156,7 +154,6 @@ def _left_on(context: Context, config: SupervisorConfig, session_id: str | None)
     switches = Switches(context.paths, config, config.off_switch)
     found = switches.left_on(context.db, context.snapshot.sessions)
     found = [place for place in found if not session_id or (place.session and place.session.id == session_id)]
-    own = [
-        p for p in found if p.source.startswith("/") and not Path(p.source).is_relative_to(context.paths.managed_dir)
-    ]
+    in_files = [place for place in found if place.source.startswith("/")]
+    own = [place for place in in_files if not Path(place.source).is_relative_to(context.paths.managed_dir)]
     return own, switches.warnings([place for place in found if place not in own])

@@ -43,6 +43,8 @@ def instances(context: Context, config: SupervisorConfig, reading: Reading) -> l
     process = running(reading.pid, reading.pid_started)
     if process and process not in found and _is_daemon(context, config, process):
         found.append(process)
+    if not found and reading.health == "hung" and config.probe_kind == "exec" and not config.pidfile:
+        found = _sole_twin(config)
     own = psutil.Process()
     spared = {1, own.pid, *(parent.pid for parent in own.parents())}
     spared |= {session.process.pid for session in context.snapshot.sessions if session.process}
@@ -57,6 +59,23 @@ def _launched(context: Context, config: SupervisorConfig) -> Iterator[psutil.Pro
                 yield from (child for child in leader.children(recursive=True) if os.getpgid(child.pid) == leader.pid)
 
 
+def _sole_twin(config: SupervisorConfig) -> list[psutil.Process]:
+    """The user's one process whose command line is `start`, word for word. A command probe names no pid."""
+    wanted = [_from_program(command) for command in _commands(config.start) if _program(command) not in _UTILITIES]
+    twins = [
+        process
+        for process in psutil.process_iter(["cmdline", "uids"])
+        if process.info["cmdline"] and process.info["uids"] and process.info["uids"].real == os.getuid()
+        if (words := _from_program(process.info["cmdline"])) and words in wanted[-1:]
+    ]
+    return twins if len(twins) == 1 else []
+
+
+def _from_program(words: list[str]) -> list[str]:
+    names, program = list(map(os.path.basename, words)), _program(words)
+    return [program, *words[names.index(program) + 1 :]] if program else []
+
+
 def _is_daemon(context: Context, config: SupervisorConfig, process: psutil.Process) -> bool:
     """A socket's path is the daemon's own. A port or a number in a file may be anybody's."""
     try:
@@ -65,7 +84,8 @@ def _is_daemon(context: Context, config: SupervisorConfig, process: psutil.Proce
         if _program(process.cmdline()) in _programs_of(config):
             return True
         if config.probe_kind == "unix":
-            return any(found.laddr == expand_path(config.probe_target) for found in process.net_connections("unix"))
+            path = expand_path(config.probe_target)
+            return any(str(found.laddr) == path for found in process.net_connections("unix"))
         listens = config.probe_kind in ("tcp", "http") and any(
             found.status == "LISTEN" and found.laddr.port == config.address()[1] for found in process.net_connections()
         )

@@ -107,13 +107,16 @@ class Restart:
             deadline = time.monotonic() + _GRACE_SECONDS
             while (reading := probe(config)).health != "down" and time.monotonic() < deadline:
                 time.sleep(0.1)
+        gone = reading.health == "down"
         for _ in range(_STOP_ROUNDS):
             if not (processes := in_the_way(self._context, config, reading)):
                 break
             stopped.append(f"stopped pid {', '.join(str(process.pid) for process in processes)}")
             _end(processes)
             reading = self._probe()
-        if not managed and reading.health != "down":
+            # A command probe may hang just as well with no daemon at all.
+            gone = reading.health == "down" or (reading.health == "hung" and reading.pid is None)
+        if not managed and not gone:
             raise GatewatchError("; ".join([*stopped, _cannot_stop(reading)]))
         return stopped
 
@@ -142,7 +145,9 @@ class Restart:
                 return reading
             if status:
                 how = f"exited {status}" if status > 0 else f"was killed by signal {-status}"
-                raise GatewatchError(f"its `start` command {how}")
+                holder = identity.running((reading := probe(self._config)).pid, reading.pid_started)
+                taken = f"; {identity.describe(holder)} holds its address, and was left alone" if holder else ""
+                raise GatewatchError(f"its `start` command {how}{taken}")
             if time.monotonic() > deadline:
                 raise GatewatchError(self._too_late(status))
 

@@ -5,6 +5,7 @@ import os
 import socket
 import struct
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,8 @@ _MAC_PEER_PID = (0, 2)  # SOL_LOCAL, LOCAL_PEERPID
 _UNIX_CONNECTING = "02"
 _holders: dict[object, int] = {}
 """The pid that last held each address. Looking there first saves a walk through every process."""
+_next_search: dict[object, float] = {}
+_SEARCH_PAUSE = 30.0  # after a walk in vain, as for another user's daemon
 
 
 def unix_holder(connection: socket.socket) -> int | None:
@@ -51,12 +54,13 @@ def _holder(address: object, kind: str, listens: Callable[[Any], bool], hint: in
 
     # The hint is whoever called listen(), which may since have forked and gone.
     found = next((pid for pid in (hint, _holders.get(address)) if pid and holds(pid)), None)
-    if found is None:
+    if found is None and time.monotonic() >= _next_search.get(address, 0):
         try:
-            pids = {each.pid for each in psutil.net_connections(kind) if each.pid and listens(each)}  # type: ignore[arg-type]
+            pids = {each.pid for each in psutil.net_connections(kind) if each.pid and listens(each)}
         except psutil.AccessDenied:  # macOS lists sockets one process at a time
             pids = set(filter(holds, psutil.pids()))
         found = _eldest(pids, holds)
+        _next_search[address] = 0 if found else time.monotonic() + _SEARCH_PAUSE
     if found:
         _holders[address] = found
     return found
