@@ -34,10 +34,11 @@ def audit(
     elif not rows:
         say("No intervention fits." if start or session or grep else "No intervention has been made yet.")
     else:
+        short_ids = {each.id: each.short_id for each in context.snapshot.sessions}
         table = (
             (
                 local_time(row.time, "%m-%d %H:%M:%S"), row.actor, row.action,
-                " ".join(each[:8] for each in row.session.split()), row.target, row.result,
+                " ".join(short_ids.get(each, each[:13]) for each in row.session.split()), row.target, row.result,
                 " · ".join(filter(None, (row.reason, row.detail))),
             )
             for row in rows

@@ -18,17 +18,12 @@ from gatewatch.times import parse_duration
 DEFAULT_WAIT = 6.0
 
 
-class _Duration(click.ParamType):
-    name = "duration"
-
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        try:
-            return value if isinstance(value, float) else 0.0 if value == "0" else parse_duration(str(value))
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
+def duration(value: str | float) -> float:
+    """As an option's type; click shows the function's name, and reports its ValueError."""
+    return float(value) if value == "0" or not isinstance(value, str) else parse_duration(value)
 
 
-DURATION = _Duration()
+DURATION = click.types.FuncParamType(duration)
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 reason_option = click.option("--reason", default="", help="Why, for the audit trail.")
 wait_option = click.option(

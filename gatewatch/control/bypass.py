@@ -10,7 +10,7 @@ from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration, new_ent
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.removal import prepare_removal
 from gatewatch.control.select import gate_by_key, gate_title, session_by_id
-from gatewatch.control.shim_status import WITHOUT_THE_SHIM, veto_warning
+from gatewatch.control.shim_status import veto_warning, without_the_shim
 from gatewatch.control.steps import Step, plan_steps, reach_of
 from gatewatch.errors import GatewatchError
 from gatewatch.model.grants import Kind
@@ -165,7 +165,7 @@ def bypass_step(request: Request) -> Step:
     elif not token and not session.shim_reaches:
         raise GatewatchError(
             f"the shim does not reach {session.agent} sessions, and their hooks are never edited, since the client "
-            f"would then skip them silently. {WITHOUT_THE_SHIM}"
+            f"would then skip them silently. {without_the_shim(session)}"
         )
     elif request.once:
         raise GatewatchError(f"only the shim can count calls, and it does not reach {gate_title(gate)}; use --for 30s")

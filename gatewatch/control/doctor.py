@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gatewatch.collectors.claude.settings import SettingsReader
+from gatewatch.collectors.codex.collector import CodexCollector
 from gatewatch.control import shim_files
 from gatewatch.control.hook_scripts import script_problems
 from gatewatch.control.plan import Context
@@ -115,6 +116,8 @@ def diagnose(context: Context, project: str) -> list[Check]:
         if prefix and prefix != reader.setup("", None).env.get(PREFIX) and not is_a_shim(prefix.value):
             text = f"In {here}, {PREFIX} in {prefix.source} overrides the shim; take it out of there"
             checks.append(Check("warning", "shim", text))
+    for folder in paths.codex_dirs:
+        checks += _check_setup(CodexCollector(folder).setup(project, None), project, paths.home)
     checks += _check_sessions(context)
     for grant in snapshot.grants:
         left = short_duration(grant.expires - snapshot.time)

@@ -3,7 +3,6 @@
 grants.sh reads these files, and records each use in `calls`.
 """
 
-import math
 import os
 import shutil
 from collections.abc import Sequence
@@ -62,7 +61,7 @@ def _encode(entry: Entry, door: Door) -> bytes:
     fields = (
         door.kind, grant.session or ANY, door.agent, door.hook.event, door.hook.plugin_root,
         f" {' '.join(door.tools)} " if door.tools else ANY, door.turn,
-        int(grant.created) - 2, math.ceil(grant.expires), entry.boot, entry.deadline,
+        int((grant.created - 2) * 1000), int(grant.expires * 1000), entry.boot, entry.deadline,
         door.uses, door.value, door.extra, "end",
     )  # fmt: skip
     return b"".join(encodable(str(field)).replace("\0", "").encode() + b"\0" for field in fields)

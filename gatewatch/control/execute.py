@@ -14,13 +14,15 @@ from gatewatch.store import audit
 def authorise(context: Context, action: str, sessions: Sequence[str] = (), target: str = "", reason: str = "") -> None:
     """Raises unless the operator may act. An agent's try is audited."""
     if agent := calling_agent(context):
+        caller = context.snapshot.session(agent)
+        name = caller.short_id if caller else agent
         with suppress(sqlite3.Error):
             audit.record(
-                context.db, action, result="refused", actor=f"agent {agent[:8]}", session=" ".join(sessions) or agent,
+                context.db, action, result="refused", actor=f"agent {name}", session=" ".join(sessions) or agent,
                 target=target, reason=reason, detail=f"called from inside session {agent}",
             )  # fmt: skip
         raise GatewatchError(
-            f"{action} is refused: it was called from inside agent session {agent[:8]}, and only the operator may "
+            f"{action} is refused: it was called from inside agent session {name}, and only the operator may "
             "intervene. Ask the operator to run it in a terminal of their own"
         )
     if context.read_only:

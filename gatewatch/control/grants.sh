@@ -10,13 +10,13 @@ gw_load() {
   for gw_name in kind session agent event root tools turn from until boot deadline uses value extra end; do
     IFS= read -r -d '' "gw_door_$gw_name" || return
   done <"$1"
-  gw_pattern='^([1-9][0-9]{0,11}:){3}$'
+  gw_pattern='^([1-9][0-9]{0,15}:){3}$'
   [[ $gw_door_end == end && $gw_door_from:$gw_door_until:$gw_door_deadline: =~ $gw_pattern ]]
 }
 
-# The time since boot is checked too, since the wall clock can be set back.
+# In milliseconds. The time since boot is checked too, since the wall clock can be set back.
 gw_in_time() {
-  gw_now=${EPOCHREALTIME:-$(date +%s)} gw_now=${gw_now%%[.,]*}
+  gw_now=${EPOCHREALTIME:-$(date +%s).999999} gw_now=$((${gw_now/[.,]/} / 1000))
   ((gw_door_from <= gw_now && gw_now < gw_door_until)) || return
   [[ $gw_door_boot == none ]] && return
   read -r gw_text </proc/sys/kernel/random/boot_id && [[ $gw_text == "$gw_door_boot" ]] || return
@@ -93,7 +93,7 @@ gw_pause() {
 }
 
 gw_sign() {
-  (umask 077 && set -C && echo $$ >"$1")
+  (umask 077 && set -C && { echo $$ || ! rm -f "$1"; } >"$1")
 }
 
 gw_take_token() {

@@ -13,7 +13,7 @@ from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.revoke import revoke_grants
 from gatewatch.control.settings_edit import Settings, backup_folder, edit_settings, read_settings
 from gatewatch.control.shim_files import CHAINED, INHERITED, PREFIX, Installation, is_a_shim, shim_path
-from gatewatch.control.shim_status import WITHOUT_THE_SHIM, has_run, shim_status, veto_warning
+from gatewatch.control.shim_status import has_run, shim_status, veto_warning, without_the_shim
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Session
 from gatewatch.paths import Paths
@@ -142,7 +142,9 @@ class ShimNeed:
         for session in sessions:
             status = shim_status(context.paths, session)
             if status.state == "unreachable":
-                raise GatewatchError(f"{action} cannot work on {session.title}: {status.cause}. {WITHOUT_THE_SHIM}")
+                raise GatewatchError(
+                    f"{action} cannot work on {session.title}: {status.cause}. {without_the_shim(session)}"
+                )
             if status.state == "overridden":
                 raise GatewatchError(f"{action} would have no effect on {session.title}: {status.cause}")
             if session.alive and (veto := veto_warning(session)) and not has_run(context.paths, session):
@@ -201,6 +203,8 @@ def plan_uninstall(context: Context) -> Plan:
 
     def apply(context: Context) -> Outcome:
         revoke_grants(context, None)
+        if any(shim_status(paths, each).state == "missing" for each in _live_sessions(context, paths.claude_dirs)):
+            shim_files.write_scripts(paths)  # They go on naming it, whatever the settings say.
         for folder in paths.claude_dirs:
             _uninstall_from(paths, folder)
         if not shim_files.installations(paths):

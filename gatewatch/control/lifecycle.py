@@ -93,7 +93,13 @@ def open_grant(context: Context, action: str, entry: Entry, its_doors: Sequence[
 
 def _start_timer(paths: Paths, grant_id: str) -> None:
     """It detaches itself once it has loaded, so its exit status tells whether it runs."""
-    command = [sys.executable, "-m", "gatewatch.control.timer", msgspec.json.encode(paths, enc_hook=str), grant_id]
+    command = [
+        sys.executable,
+        "-m",
+        "gatewatch.control.timer",
+        msgspec.json.encode(paths, enc_hook=str).decode(),
+        grant_id,
+    ]
     package_parent = Path(gatewatch.__file__).parent.parent
     done = subprocess.run(
         command, cwd=package_parent, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True

@@ -16,7 +16,7 @@ def whom(snapshot: Snapshot, grant: Grant) -> str:
     if grant.session is None:
         return "all sessions"
     session = snapshot.session(grant.session)
-    return session.title if session else grant.session[:8]
+    return session.title if session else grant.session
 
 
 def _describe(snapshot: Snapshot, grant: Grant) -> str:

@@ -55,12 +55,8 @@ class Settings:
         """None if there is no such value."""
         value = json.loads(self._text)
         for key in place:
-            if not isinstance(value, dict if isinstance(key, str) else list):
-                return None
-            try:
-                value = value[key]
-            except LookupError:
-                return None
+            members = dict(enumerate(value)) if isinstance(value, list) else value
+            value = members.get(key) if isinstance(members, dict) else None
         return value
 
     def put(self, place: Place, key: str, value: object) -> None:

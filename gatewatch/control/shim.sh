@@ -67,7 +67,8 @@ gw_parse_input() {
   [[ $gw_text == *'"agent_id"'* ]] && gw_field gw_agent agent_id
   if [[ $gw_text == *'"tool_name"'* ]]; then
     gw_field gw_tool tool_name
-    gw_text=${gw_input:${#gw_input}>400?${#gw_input}-400:0}
+    gw_text=${gw_input: -400}
+    gw_text=${gw_text:-$gw_input}
     [[ $gw_text == *'"tool_use_id"'* ]] && gw_text=,\"tool_use_id\"${gw_text##*'"tool_use_id"'} && gw_field gw_call tool_use_id
   fi
   [[ $gw_session && $gw_event ]]

@@ -9,11 +9,6 @@ from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 
-WITHOUT_THE_SHIM = (
-    "What works there: `bypass` for a gate that has a `token` in a [[gate]] block of the config, "
-    "`supervisor restart`, `interrupt`, `kill` and `resume`"
-)
-
 
 class ShimStatus(NamedTuple):
     state: Literal["installed", "absent", "missing", "overridden", "unreachable"]
@@ -55,3 +50,15 @@ def veto_warning(session: Session) -> str:
     if not hooks:
         return ""
     return f"a ConfigChange hook ({hooks[0].command}, in {hooks[0].source}) can veto the settings change"
+
+
+def without_the_shim(session: Session) -> str:
+    """Names the actions that need no shim, as far as they work on this session."""
+    process = session.process
+    if process and process.shared:
+        stopping = "`kill --hook`, and Esc in its own terminal (`attach` tells how to reach it)"
+    elif process and not process.headless and not process.tmux:
+        stopping = "`kill`, and Esc in its own terminal"
+    else:
+        stopping = "`interrupt` and `kill`"
+    return f"What works there: `bypass` for a gate with a `token` in the config, `supervisor restart`, {stopping}"

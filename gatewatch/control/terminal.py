@@ -80,6 +80,8 @@ def _plan_telling(action: str, session: Session, message: str) -> Plan:
 def _elsewhere(session: Session) -> str:
     if not session.alive:
         return f"{session.title} has {session.state}. Resume it with:\n{_resume_line(session)}"
+    if session.process and session.process.shared:
+        return f"{session.title} runs in a shared daemon. Join it with:\n{_resume_line(session)}"
     place = f" (pid {session.process.pid})" if session.process else ""
     return (
         f"{session.title}{place} is in no tmux pane that gatewatch can type in. Use its own terminal, "

@@ -20,6 +20,7 @@ SCRIPTS = {
     "second.sh": "echo 'No writes' >&2; exit 2",
     "json.sh": f"echo '{json.dumps({'hookSpecificOutput': DENY})}'",
     "pass.sh": 'echo x >> "$CLAUDE_PROJECT_DIR/passes"',
+    "token.sh": "touch edited; sleep 0.2; [ .claude/pass -nt edited ] || { echo 'Not reviewed' >&2; exit 2; }",
     "hang.sh": "sleep 300",
 }
 MCP_SERVER = """
@@ -162,6 +163,26 @@ def test_once_passes_one_parallel_call_and_a_timed_grant_expires_by_itself(rig):
     passed = ran()
     more_replies(rig, "one", 3)
     assert ran() == passed > 1
+
+
+def test_an_incident_is_bypassed_in_all_its_sessions(rig):
+    project = shop(rig, hooks("PreToolUse", script("json.sh")))
+    (one, _), _ = (wedged(rig, project, play, [mark(play)]) for play in ("one", "two"))
+    assert "is inferred" in do(rig, "bypass", one, "--incident")
+    assert wait_for(lambda: marks(project, "one") and marks(project, "two"))
+
+
+def test_a_token_opens_its_gate_for_one_session_of_the_project(rig):
+    project = shop(rig, hooks("PreToolUse", script("token.sh")))
+    config = rig.home / ".config/gatewatch/config.toml"
+    config.parent.mkdir(parents=True)
+    config.write_text('[[gate]]\nmatch = "token.sh"\ntoken = ".claude/pass"\n')
+    (one, _), _ = (wedged(rig, project, play, [mark(play)]) for play in ("one", "two"))
+    do(rig, "bypass", one)
+    assert wait_for(lambda: marks(project, "one") > 8, 90)
+    do(rig, "revoke", "--all")
+    assert marks(project, "two") == 0
+    assert wait_for(lambda: not (project / ".claude/pass").exists())
 
 
 def test_an_agent_cannot_bypass_its_own_gate(rig):
