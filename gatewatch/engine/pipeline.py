@@ -16,6 +16,8 @@ from gatewatch.text import plural
 
 _TRANSCRIPT_LAG = 2.0
 """How long a live client may take to write down a block that a hook has logged."""
+_TRANSCRIPT_LIFE = 30 * 86400
+"""Logged blocks wait this long for their session to turn up in a watched folder."""
 
 
 class Pipeline:
@@ -101,9 +103,12 @@ class Pipeline:
         for key in self._unpaired:
             if self.sessions.is_loading(key):
                 waiting.add(key)
-            elif hook_runs.unpaired_blocks(self._db, key) and (
-                known := self.sessions.setup_of(key, self.presences.get(key))
-            ):
+            elif not (blocks := hook_runs.unpaired_blocks(self._db, key)):
+                continue
+            elif not (known := self.sessions.setup_of(key, self.presences.get(key))):
+                if blocks[-1].time < now - _TRANSCRIPT_LIFE:
+                    index.forget_files(self._db, [], [key])
+            else:
                 collector, project, setup = known
                 pairing = Pairing(self._db, key, collector.agent, project, setup.hooks)
                 if pairing.run(now - _TRANSCRIPT_LAG if key in live else math.inf):

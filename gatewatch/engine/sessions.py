@@ -8,6 +8,7 @@ from zlib import crc32
 
 import msgspec
 import orjson
+import psutil
 from msgspec.structs import replace
 
 from gatewatch import __version__
@@ -211,6 +212,9 @@ class Sessions:
         setup = self._without_own_hooks(setup)
         cap = setup.cap if live_setup is not None or remembered.cap is None else remembered.cap
         logs = hook_runs.facts(self._db, key) if key in self._logs.revisions else LogFacts()
+        for tally in logs.tallies:
+            # A hook that was killed outright never logged its end.
+            tally.running = {pid: since for pid, since in tally.running.items() if psutil.pid_exists(pid)}
         facts = Facts(threads, presence, setup, logs, cap, collector.shim_reaches, self._awake_since)
         assessment = assess(facts, self._config, now)
         session = assessment.session
@@ -231,18 +235,24 @@ class Sessions:
         return setup
 
     def _name_history(self, assessment: Assessment) -> None:
-        """Give the history the names that logs and settings gave the gates."""
+        """Give the history the names and commands that logs and settings gave the gates."""
         session = assessment.session.id
         for evidence in assessment.evidence:
             gate = evidence.gate
+            command = gate.definition.command if gate.definition else gate.hook
             for name, tally in evidence.tallies.items():
                 state = (tally.blocks, gate.attribution)
-                if gate.hook and not tally.hook and tally.blocks and self._named.get((session, name)) != state:
-                    self._named[session, name] = state
-                    attribution = "inferred" if gate.attribution == "inferred" else "logged"
-                    with transaction(self._db):
+                if not (gate.hook and command and tally.blocks) or tally.hook == command:
+                    continue
+                if self._named.get((session, name)) == state:
+                    continue
+                self._named[session, name] = state
+                with transaction(self._db):
+                    if tally.hook is None:
                         ids = hook_runs.unnamed_refusals(self._db, session, gate.subagent, name)
+                        attribution = "inferred" if gate.attribution == "inferred" else "logged"
                         history.name_refusals(self._db, ids, gate.hook, attribution)
+                    history.set_command(self._db, session, gate.subagent, name, command)
 
 
 def _decoded(view: bytes | None) -> Session | None:

@@ -141,3 +141,26 @@ def test_a_headless_log_tells_what_its_transcript_tells(rig):
     assert told("--claude-dir", nowhere, "--stream-log", "-", stdin=log.read_bytes()) == from_log
     assert told("--claude-dir", nowhere, "--stream-log", rig.root) == from_log
     assert told("--stream-log", log) == from_log
+
+
+def test_an_installed_plugins_gate_shows_where_it_is_defined(rig):
+    market = rig.root / "market"
+    files = {
+        ".claude-plugin/marketplace.json": {
+            "name": "m",
+            "owner": {"name": "m"},
+            "plugins": [{"name": "p", "source": "./p"}],
+        },
+        "p/.claude-plugin/plugin.json": {"name": "p"},
+        "p/hooks/hooks.json": {"hooks": hooks("Stop", "sh ${CLAUDE_PLUGIN_ROOT}/g.sh")},
+    }
+    for name, content in files.items():
+        (market / name).parent.mkdir(parents=True, exist_ok=True)
+        (market / name).write_text(json.dumps(content))
+    (market / "p/g.sh").write_text(REFUSE)
+    shop = rig.project("shop", ALLOW_BASH)
+    for arguments in (["marketplace", "add", str(market)], ["install", "p@m"]):
+        subprocess.run([*rig.client, "plugin", *arguments], env=rig.env, cwd=shop, capture_output=True, check=True)
+    rig.start(shop, "plugin", [say("Done.")]).wait()
+    ((gate,),) = [session["gates"] for session in rig.sessions()]
+    assert (gate["blocks"], gate["source"]) == (9, str(market / "p/hooks/hooks.json"))

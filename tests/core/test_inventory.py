@@ -97,12 +97,13 @@ def test_an_unnamed_deny_is_inferred_only_if_one_hook_can_match(claude, project,
     assert [(gate.hook, gate.attribution)] == stored_refusals(engine, "hook, attribution") == [expected]
 
 
-def test_a_status_message_leads_to_its_command(claude, project, look):
+def test_a_status_message_leads_to_its_command(claude, project, look, engines):
     entry = {"type": "command", "command": "./review.sh", "statusMessage": "Reviewing"}
     source = write(project / ".claude/settings.json", {"hooks": hooks("Stop", entry)})
     Transcript(claude, project).prompt().blocked_stops(1, "Reviewing")
     (gate,) = look().gates
     assert (gate.hook, gate.label, gate.definition.source) == ("Reviewing", "review.sh", str(source))
+    assert stored_refusals(engines(), "command") == [("./review.sh",)]
 
 
 @pytest.mark.parametrize(
