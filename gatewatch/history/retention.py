@@ -8,7 +8,7 @@ from gatewatch.paths import Paths
 from gatewatch.store.database import is_damage
 from gatewatch.store.search_index import first_seq
 
-_EVERY = 600
+_EVERY = 3600
 
 
 class Retention:
