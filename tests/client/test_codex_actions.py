@@ -50,6 +50,8 @@ def test_a_storm_is_seen_live_and_interrupted(codex, model):
     succeeds(codex.gatewatch("interrupt", session["id"], "--yes"))
     client.wait(60)
     (after,) = codex.sessions()
+    history = json.loads(codex.gatewatch("refusals", "--hook", "review.sh", "--json").stdout)["refusals"]
+    assert len(history) == after["gates"][0]["blocks"]
     assert (after["state"], after["turn"]["ending"]) == ("ended", "interrupted")
     assert after["gates"][0]["streak"] == codex.rollouts()[0].read_text().count('"HookPrompt"')
 
@@ -155,3 +157,11 @@ def test_the_shared_daemon_is_never_signalled_but_its_hung_hook_can_be(codex):
     assert wait_for(lambda: hung.exists() and hung.read_text())
     succeeds(codex.gatewatch("kill", session["id"], "--pid", hung.read_text().strip(), "--yes"))
     assert codex.session_once(lambda session: session["state"] == "idle")["pid"] == session["pid"]
+
+
+def test_a_tui_without_the_daemon_is_not_interrupted_by_a_signal_that_would_end_it(codex):
+    codex.start_interactive(gated(codex), "storm", STORM, "--no-daemon")
+    session = stuck(codex)
+    done = codex.gatewatch("interrupt", session["id"], "--yes")
+    assert (done.returncode, "Esc" in done.stderr) == (1, True), done.stdout + done.stderr
+    assert stuck(codex)["pid"] == session["pid"]

@@ -105,3 +105,22 @@ def test_a_rollout_that_codex_compresses_counts_once(codex):
     assert counts() == (2, 2, 3150)
     codex.env["XDG_STATE_HOME"] = str(codex.root / "fresh")
     assert counts() == (2, 2, 3150)
+
+
+def test_a_ladder_inside_scripts(codex):
+    shop = codex.project("shop")
+    (codex.home / "rules").mkdir()
+    (codex.home / "rules/test.rules").write_text('prefix_rule(pattern=[["cat", "head", "tail"]], decision="forbidden")')
+    tries = [shell(command, CODE_MODE) for command in ("cat .env", "head ./.env", f"tail {shop}/.env")]
+    codex.start(shop, "ladder", [*tries, say("Late.", delay=200)], model=CODE_MODE)
+    assert "refusal-ladder" in finding_kinds(codex.session_once(lambda session: session["turn"]["failures"] == 3))
+
+
+def test_a_stall_names_the_child_that_it_waits_for(codex, paths):
+    paths.config_dir.mkdir(parents=True)
+    paths.config_file.write_text('[detect]\nstalled_after = "1s"\n')
+    shop = codex.project("shop")
+    codex.install_hooks(shop, hooks("Stop", "sleep 200"))
+    codex.start(shop, "stall", [say("Done.")])
+    session = codex.session_once(lambda session: "sleep 200" in json.dumps(session["findings"]))
+    assert finding_kinds(session) == ["stalled"]
