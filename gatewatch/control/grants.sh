@@ -93,7 +93,12 @@ gw_pause() {
 }
 
 gw_sign() {
-  (umask 077 && set -C && { echo $$ || ! rm -f "$1"; } >"$1")
+  (
+    umask 077 && set -C && exec >"$1" || exit
+    echo $$ && exit
+    rm -f "$1" # On a full disk; an empty lock would never be seen to be stale.
+    exit 1
+  )
 }
 
 gw_take_token() {
