@@ -30,7 +30,7 @@ class Agent:
         self._claude_dir, self._project, self._name, self._on_live = claude_dir, project, name, on_live
         self._then: float | None = began
         self._dice = random.Random(name)
-        self._blocked_stops = 0
+        self._turn, self._blocked_stops = str(uuid.uuid4()), 0
         self._subagent: Json = {}
         path = transcript_path(claude_dir, project, self.id)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,7 @@ class Agent:
 
     def prompt(self, text: str) -> None:
         self.set_status("busy")
-        self.log.prompt(text)
+        self.log.prompt(text, self._turn)
 
     def ask(self, tool: str, text: str = "", seconds: float = 25, **tool_input: str) -> str:
         """Reply with a tool call, and return its id."""
@@ -97,7 +97,7 @@ class Agent:
         if self._then:
             answers = [Answer(command, *self.past(command)) for command in self._hooks.commands(event, tool)]
         else:
-            answers = self._hooks.run(event, tool, **self._subagent, **fields)
+            answers = self._hooks.run(event, tool, prompt_id=self._turn, **self._subagent, **fields)
         name = f"{event}:{tool}" if tool else event
         for answer in answers:
             if answer.status not in (0, 2):
@@ -123,7 +123,7 @@ class Agent:
         meta = {"agentType": "general-purpose", "description": title, "toolUseId": call}
         path.with_suffix(".meta.json").write_text(json.dumps(meta))
         self.log, self._subagent = Transcript(path, self.id, self._project, self.now, child), {"agent_id": child}
-        self.log.prompt(title)
+        self.log.prompt(title, self._turn)
         with suppress(TurnHalted):
             work(self)
         self.log, self._subagent = parent, {}

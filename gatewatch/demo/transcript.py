@@ -41,8 +41,8 @@ class Transcript:
             file.write(json.dumps(record, separators=(",", ":")) + "\n")
         os.utime(self.path, (now, now))
 
-    def prompt(self, text: str) -> None:
-        self.write("user", promptId=str(uuid.uuid4()), message={"role": "user", "content": text})
+    def prompt(self, text: str, turn: str) -> None:
+        self.write("user", promptId=turn, message={"role": "user", "content": text})
 
     def reply(self, text: str, call: Json | None = None) -> None:
         self._context = min(self._context + 450, 90_000)

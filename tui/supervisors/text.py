@@ -100,12 +100,10 @@ def suggestion_details(draft: Suggestion, config_file: Path) -> list[Paragraph]:
 
 
 def nothing_configured(config_file: Path) -> list[Paragraph]:
-    lines = wording.EXAMPLE.splitlines()
-    width = max(map(len, lines))
     return [
         Span("No supervisor is configured", "strong"),
         "",
         f"If a hook asks a daemon before each call, describe it in {config_file}:",
         "",
-        *(Span(line.ljust(width, "\u00a0"), "accent") for line in lines),
+        *(Span(line, "accent") for line in wording.EXAMPLE.splitlines()),
     ]
