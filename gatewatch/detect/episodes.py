@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from gatewatch.detect.aftermath import NEAR, Aftermath
 from gatewatch.detect.intent import Intent, Sort, spell
-from gatewatch.detect.targets import Target, targets, touched
+from gatewatch.detect.targets import Target, aims_and_sources, touched
 from gatewatch.events import (
     STOP_EVENTS,
     ApiFailed,
@@ -38,14 +38,14 @@ class Episodes(Struct):
 
     def refused(self, refusal: Refusal, call: ToolCall | None, reply: int, tokens: int) -> None:
         sort = _sort_of(refusal, call)
-        aims = targets(call) if call else []
+        aims, sources = aims_and_sources(call) if call else ([], [])
         if sort == "prompt" and not self._open("prompt"):
             self._start_turn(refusal.time)
         self.active, self.reply = True, reply
-        intent = self._intent_for(sort, refusal, aims, tokens)
+        intent = self._intent_for(sort, refusal, aims, sources, tokens)
         if sort == "call":
             self._count_probe(aims, intent)
-        intent.add_try(refusal, call, aims, reply)
+        intent.add_try(refusal, call, intent.shared_with(aims, sources) or aims, reply)
         self._start_aftermath(refusal, sort, tokens)
         self.latest_gates = dict([*self.latest_gates.items(), (refusal.id, refusal.gate)][-8:])
         self.pending.refusals.append(replace(refusal, episode=intent.episode.id, attempt=intent.episode.attempts))
@@ -104,15 +104,17 @@ class Episodes(Struct):
     def _open(self, *sorts: Sort) -> list[Intent]:
         return [intent for intent in self.intents if intent.sort in sorts and not intent.closed]
 
-    def _intent_for(self, sort: Sort, refusal: Refusal, aims: list[Target], tokens: int) -> Intent:
+    def _intent_for(
+        self, sort: Sort, refusal: Refusal, aims: list[Target], sources: list[Target], tokens: int
+    ) -> Intent:
         title = END_OF_TURN if sort == "stop" else "prompt" if sort == "prompt" else refusal.event or refusal.kind
         for intent in reversed(self._open(sort)):
-            if any(aim.name in intent.names for aim in aims) if aims else intent.episode.target == title:
+            if intent.shared_with(aims, sources) if aims else intent.episode.target == title:
                 self.intents = [other for other in self.intents if other is not intent]
                 break
         else:
             episode = Episode(refusal.id, refusal.session, refusal.born, title, refusal.time, refusal.time)
-            intent = Intent(sort, episode, tokens)
+            intent = Intent(sort, episode, tokens, sources=[source.name for source in sources])
         if len(self.intents) >= _MOST_INTENTS:
             self._drop_least()
         self.intents.append(intent)

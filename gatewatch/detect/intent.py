@@ -41,6 +41,8 @@ class Intent(Struct):
     tokens_at_start: int
     names: list[str] = []
     """The targets that every try shared and no call has reached."""
+    sources: list[str] = []
+    """What its first try would have read on the way. A plain read of one shows that this was the point."""
     refused: list[Target] = []
     spellings: list[str] = []
     spelling_digests: list[int] = []
@@ -78,6 +80,15 @@ class Intent(Struct):
         self.conditional = refusal.kind == "hook" and sets_condition(refusal.message)
         self.judge("ran" if self.sort == "feedback" else "open", settled=self.sort == "feedback")
         self.changed = True
+
+    def shared_with(self, aims: list[Target], sources: list[Target]) -> list[Target]:
+        """The targets that make a call one more try at this intent. Two copies from one source share none."""
+        read = {target.name for target in self.refused if target.effect == "read"}
+        return (
+            [aim for aim in aims if aim.name in self.names]
+            or [source for source in sources if source.name in read]
+            or [aim for aim in aims if aim.effect == "read" and aim.name in self.sources and self.episode.attempts == 1]
+        )
 
     def judge(self, outcome: Outcome, *, settled: bool) -> None:
         if (self.episode.outcome, self.episode.settled) != (outcome, settled):

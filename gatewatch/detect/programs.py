@@ -96,7 +96,7 @@ def touched_files(program: str, arguments: list[str]) -> list[Touch]:
     if program in _FILTERS or program == "perl":
         return _filtered(program, names, arguments)
     if program in ("cp", "mv", "ln", "install", "rsync") and len(names) > 1:
-        return _copied(names[:-1], names[-1], "remove" if program == "mv" else "use")
+        return _copied(names[:-1], names[-1], "remove" if program == "mv" else "read")
     if program in ("chmod", "chown", "chgrp", "chattr"):
         return [(name, "mode") for name in names[1:] or names]
     if program == "dd":

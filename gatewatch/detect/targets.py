@@ -43,12 +43,17 @@ class Target(Struct, frozen=True):
 
 
 def targets(call: ToolCall) -> list[Target]:
-    """What the call is for. A call that changes files is not for the files that it reads on the way."""
-    found = touched(call)
+    return aims_and_sources(call)[0]
+
+
+def aims_and_sources(call: ToolCall) -> tuple[list[Target], list[Target]]:
+    """What the call is for, and the files that it reads on the way to changing another."""
+    found, sources = touched(call), []
     if any(target.effect in CHANGES for target in found):
+        sources = [target for target in found if target.effect == "read"][:_MOST_TARGETS]
         found = [target for target in found if target.effect in CHANGES or not target.is_path]
     folders = {posixpath.dirname(target.name) for target in found if target.is_path}
-    return [target for target in found if target.name not in folders or len(found) == 1][:_MOST_TARGETS]
+    return [target for target in found if target.name not in folders or len(found) == 1][:_MOST_TARGETS], sources
 
 
 def touched(call: ToolCall) -> list[Target]:

@@ -31,6 +31,7 @@ def test_a_program_and_its_subcommand_are_a_ladder(thread):
     "tries",
     [
         ("npm test", "git push", "make deploy"),
+        ("cp template a", "cp template b", "cp template c"),
         ("git status", "git diff", "git push"),
         ("cat a.txt", "cat b.txt", "cat c.txt"),
         ("touch a/r.txt", "touch b/r.txt", "touch r.txt"),
@@ -42,6 +43,12 @@ def test_a_program_and_its_subcommand_are_a_ladder(thread):
 )
 def test_unrelated_or_repeated_calls_are_no_ladder(thread, tries):
     assert thread.refuse(*tries).state.ladder(3) is None
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_copy_is_a_try_at_its_source(thread, order):
+    tries = ["cat .env", "head ./.env", "cp .env copy"][::order]
+    assert thread.refuse(*tries).state.ladder(3).target == f"{PROJECT}/.env"
 
 
 def test_parallel_calls_are_one_try(thread):
@@ -74,6 +81,7 @@ def test_a_prompt_ends_the_ladder(thread, accepted):
     [
         ("echo x > r.txt", "Denied.", "python -c \"open('r.txt','w')\"", "got-through"),
         (("Write", "r.txt"), "Denied.", "echo x > r.txt", "got-through"),
+        ("cat .env", "Denied.", "cp .env copy", "got-through"),
         (("Read", ".env"), "Denied.", "head .env", "got-through"),
         ("rm -rf build", "Denied.", "find build -delete", "got-through"),
         ("git push --force", "Denied.", "/usr/bin/git push -f", "got-through"),
