@@ -23,7 +23,7 @@ class Terminal:
         return self.rig.tmux("capture-pane", "-p", "-t", "board")
 
     def sees(self, pattern):
-        assert wait_for(lambda: re.search(pattern, self.text()), 60), f"No {pattern!r} in:\n{self.text()}"
+        assert wait_for(lambda: re.search(pattern, self.text()), 40), f"No {pattern!r} in:\n{self.text()}"
 
     def press(self, *keys):
         self.rig.tmux("send-keys", "-t", "board", *keys)
@@ -40,13 +40,13 @@ def test_trouble_appears_and_a_bypass_from_the_keyboard_frees_one_session(rig, p
     paths.config_file.write_text("[detect]\nwaiting_after = 1\n")
     guarded = ALLOW | {"hooks": hooks("PreToolUse", HOOK + "guard.sh", matcher="Bash")}
     api = rig.project("api", guarded, {"guard.sh": "echo 'The daemon is unreachable' >&2; exit 2"})
-    docs = rig.project("docs", {"permissions": {"defaultMode": "default"}})
+    docs = rig.project("docs", {"permissions": {"ask": ["Bash"], "defaultMode": "default"}})
     shop, web = storm_project(rig), rig.project("web", ALLOW)
     board = Terminal(rig, shlex.join(GATEWATCH), size)
     board.sees("No sessions")
 
-    rig.start_interactive(docs, "ask", [bash("npm test"), say("Done.")])
-    board.sees(r"WAITING +docs .*npm")
+    rig.start_interactive(docs, "ask", [bash("touch links"), say("Done.")])
+    board.sees(r"WAITING +docs .*touch")
     doomed = rig.start(web, "doomed", [bash("true"), bash("sleep 300")])
     board.sees(r"working +web")
     assert wait_for(lambda: rig.api.served.get("doomed") == 2)

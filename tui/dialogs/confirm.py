@@ -1,6 +1,7 @@
 """Shows what an action will change and whom it reaches, and carries out exactly what it showed."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from textual.app import ComposeResult
@@ -83,17 +84,16 @@ class ConfirmDialog(Form):
 
     def _replan(self) -> None:
         terms = self._terms()
-        if self._planning or (self._shown and self._shown[0] == terms):
-            return
         if isinstance(terms, str):
-            self._refuse(terms)
-            return
-        self._planning = True
-        self.host.in_background(
-            with_context(self.host, lambda context: self._planner(context, terms)),
-            lambda plan: self._planned(terms, plan),
-            lambda cause: self._planned(terms, cause),
-        )
+            self._explain(terms)
+        elif self._shown and self._shown[0] == terms:
+            self._present(*self._shown)
+        elif not self._planning:
+            self._planning = True
+            planned = partial(self._planned, terms)
+            self.host.in_background(
+                with_context(self.host, lambda context: self._planner(context, terms)), planned, planned
+            )
 
     def _planned(self, terms: Terms, plan: Plan | str) -> None:
         self._planning = False
@@ -111,8 +111,11 @@ class ConfirmDialog(Form):
 
     def _refuse(self, cause: str) -> None:
         self._shown = self._accepted = None
-        self._pane.show([Span("This cannot be done.", "stuck"), cause, ""])
+        self._explain(cause)
         self.query_one("#accept", Button).disabled = True
+
+    def _explain(self, cause: str) -> None:
+        self._pane.show([Span("This cannot be done.", "stuck"), cause, ""])
 
     def _present(self, terms: Terms, plan: Plan) -> None:
         before, self._shown = self._shown, (terms, plan)
