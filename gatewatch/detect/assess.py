@@ -52,7 +52,8 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     settled = {key: settle(thread, activities[key], facts.cap) for key, thread in facts.threads.items()}
     threads = {key: thread for key, (thread, _) in settled.items()}
     evidence = GateJoin(threads, facts.setup.hooks, config).join(facts.logs, now, alive)
-    reach = Reach(facts.shim_reaches, presence.process if presence and alive else None, alive)
+    labels = [found.gate.label for found in evidence]
+    reach = Reach(facts.shim_reaches, presence.process if presence and alive else None, alive, labels)
 
     def judge(key: str | None) -> tuple[Cap, Turn, list[Finding]]:
         thread, cap = settled[key]

@@ -1,5 +1,6 @@
 """The findings that a gate causes."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,6 +19,8 @@ class Reach(NamedTuple):
     shim: bool
     process: Process | None
     alive: bool
+    labels: list[str]
+    """Those of all its gates."""
 
 
 def gate_findings(
@@ -71,13 +74,18 @@ class _Judge:
             finding.action = "Nothing names this hook. With the shim installed, its next call does."
             finding.command = "gatewatch install"
         elif reach.shim or has_token:
-            finding.command = f"gatewatch bypass {self._session} --gate {gate.key}"
+            finding.command = f"gatewatch bypass {self._session} --gate {self._selector(gate)}"
         elif reach.process and reach.process.headless and not reach.process.shared:
             finding.action = "Fix the hook's script, which takes effect at its next run, or interrupt the session."
             finding.command = f"gatewatch interrupt {self._session}"
         else:
             finding.action = "Fix the hook's script, which takes effect at its next run, or press Esc in the client."
         return finding
+
+    def _selector(self, gate: Gate) -> str:
+        """Its label, if that is plain and no other gate of the session answers to it."""
+        unique = sum(label.casefold() == gate.label.casefold() for label in self._reach.labels) == 1
+        return gate.label if unique and re.fullmatch(r"\w[\w.-]*", gate.label, re.ASCII) else gate.key
 
     def _storm(self) -> tuple[int, float, int, list[Gate]]:
         """Length, start, tokens and gates of the run of blocked stops, less those that only expected gates blocked."""
