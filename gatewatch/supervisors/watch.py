@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 
 from gatewatch.config.supervisors import SupervisorConfig
@@ -16,12 +17,15 @@ from gatewatch.supervisors.incidents import fold_in
 from gatewatch.supervisors.prober import Known, Prober
 from gatewatch.supervisors.switches import Switches
 
+_LOADING_SECONDS = 5.0
+
 
 class Watch:
     def __init__(self, paths: Paths, config: SupervisorConfig, db: sqlite3.Connection) -> None:
         self._config, self._db = config, db
         self._prober = Prober(paths, config)
         self._switches = Switches(paths, config, config.off_switch) if config.off_switch else None
+        self._loaded_by = time.monotonic() + _LOADING_SECONDS
         self._asking: threading.Thread | None = None
 
     def ask(self, snapshot: Snapshot, once: bool) -> None:
@@ -32,7 +36,9 @@ class Watch:
             self._asking = threading.Thread(target=self._prober.check, daemon=True)
             self._asking.start()
             return
-        self._prober.keep_checking()
+        # The first answer dates an outage by the refusals known then, so live sessions get a moment to load.
+        if snapshot.progress is None or time.monotonic() > self._loaded_by:
+            self._prober.keep_checking()
         present = self._prober.known.history[0]
         if present.health == "up" and any(present.seen < gate.last_block <= snapshot.time for gate in gates):
             self._prober.hurry()

@@ -2,13 +2,17 @@ import json
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import closing
 from pathlib import Path
 
 import psutil
 import pytest
 
+from gatewatch.config.load import load_config
 from gatewatch.demo.stage import demo_environment, simulated_night
 from gatewatch.model.session import SEVERITY
+from gatewatch.runtime import open_engine
 from tests.supervisors.daemons import alive
 from tests.support.rig import wait_for
 from tests.support.scratch import run_gatewatch
@@ -33,6 +37,12 @@ def test_the_night_shows_every_finding_and_touches_nothing_outside(scratch):
     assert found["ranking"]["gates"][0]["subagent"]
     assert not any(alive(session["pid"]) for session in found.values() if session["pid"])
     assert sorted(path.name for path in scratch.rglob("*")) == ["home", "t"]
+
+
+def test_the_dashboards_engine_dates_the_outage_from_the_first_refusal():
+    with simulated_night() as paths, closing(open_engine(paths, load_config(paths.config_file))) as engine:
+        snapshot = next(each for each in engine.follow(threading.Event()) if each.supervisors[0].failing)
+    assert snapshot.time - snapshot.supervisors[0].since > 600
 
 
 def test_each_intervention_works_on_the_stand_ins():
