@@ -1,7 +1,6 @@
 """What the shim adds to a hook call, beside the start of a bare Python."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -13,7 +12,8 @@ from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 
 _ROUNDS = 200
-_BARE_PYTHON = os.path.realpath(sys.executable)  # Outside the venv, whose .pth files slow the start.
+# Without -S, the .pth files of whatever is installed would slow the start, and flatter the shim.
+_BARE_PYTHON = [sys.executable, "-I", "-S", "-c", "pass"]
 _SESSION = "f3339057-13db-4110-b68c-6bd204235ff3"
 _INPUT = {
     "session_id": _SESSION,
@@ -29,14 +29,14 @@ _INPUT = {
 
 
 def measure() -> tuple[float, float]:
-    """Median seconds added to a logged call, and of `python -c pass`. The three commands take turns."""
+    """Median seconds added to a logged call, and of a bare Python. The three commands take turns."""
     with tempfile.TemporaryDirectory() as home:
         env = {"HOME": home, "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "CLAUDE_PROJECT_DIR": home}
         paths, data = Paths.from_env(env), json.dumps(_INPUT).encode() + b"\n"
         write_scripts(paths)
         lines = ["true", *(f"./hook-{number}.sh" for number in range(30))]
         list_hooks(paths, (HookDef("PreToolUse", line, line, "", "user") for line in lines))
-        commands = [["/bin/sh", "-c", "true"], [str(shim_path(paths)), "true"], [_BARE_PYTHON, "-I", "-c", "pass"]]
+        commands = [["/bin/sh", "-c", "true"], [str(shim_path(paths)), "true"], _BARE_PYTHON]
         seconds: list[list[float]] = [[], [], []]
         for _ in range(_ROUNDS):
             for command, taken in zip(commands, seconds, strict=True):

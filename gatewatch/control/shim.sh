@@ -6,7 +6,7 @@
 # It is Bash because dash drops variables with names such as `my-key`; -p keeps BASH_ENV out.
 # Variables start with gw_, so that none overwrites one that the hook inherits.
 
-gw_dir=${0%/*} gw_line=$1 gw_locale=${LC_ALL-}
+gw_dir=${0%/*} gw_line=$1 gw_locale=${LC_ALL-unset}
 gw_log=$gw_dir/log/hooks.log
 gw_hook='' gw_input='' gw_skip='' gw_hold='' gw_granted=''
 gw_key='[{,][[:space:]]*"' gw_is='"[[:space:]]*:[[:space:]]*'
@@ -15,7 +15,7 @@ LC_ALL=C
 # Replaces this process with the line, run by the given shell or by the user's own prefix.
 gw_become() {
   [[ $gw_skip ]] && exit 0
-  { LC_ALL=$gw_locale; } 2>/dev/null
+  [[ $gw_locale == unset ]] || { LC_ALL=$gw_locale; } 2>/dev/null
   gw_prefix=${GATEWATCH_CHAINED_PREFIX:-${GATEWATCH_INHERITED_PREFIX-}}
   case $gw_prefix in
     '') exec "$@" -c "$gw_line" ;;
@@ -135,10 +135,24 @@ gw_read_output() {
   gw_json_blocks && return 10
 }
 
+# Passes the hook's output on to the client (7), and a copy to stdout. Most hooks print nothing, and need no tee.
+gw_relay() {
+  trap '' PIPE
+  exec 5>&1 >&7 6<&- 8>&-
+  IFS= read -r -d '' -n 1 gw_text || return
+  if [[ $gw_text ]]; then printf %s "$gw_text" && printf %s "$gw_text" >&5; else printf '\0'; fi
+  exec tee /dev/fd/5
+}
+
 # Runs the hook. Its output goes to the client (7) as it comes, unless a note is to be added.
 gw_run_hook() {
-  exec 6< <(exec 7>&- 8>&- && printf %s "$gw_input")
-  if [[ $gw_hold ]]; then exec 9>&1; else exec 9> >(trap '' PIPE && exec tee /dev/fd/5 5>&1 >&7 6<&- 8>&-); fi
+  # A here-string saves a process, but only from Bash 5.1 is a short one a pipe, which needs no disk.
+  if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] > 500 && ${#gw_input} < 4000)) && [[ $gw_input == *$'\n' ]]; then
+    exec 6<<<"${gw_input%?}"
+  else
+    exec 6< <(exec 7>&- 8>&- && printf %s "$gw_input")
+  fi
+  if [[ $gw_hold ]]; then exec 9>&1; else exec 9> >(gw_relay); fi
   gw_tee=$!
   (gw_become /bin/sh) <&6 >&9 2>&8 6<&- 7>&- 8>&- 9>&-
   gw_status=$?
@@ -185,6 +199,7 @@ gw_doors=("$gw_dir"/grants/*/"$gw_hook".*)
 [[ -e ${gw_doors[0]} ]] && . "$gw_dir/grants.sh" && gw_before_hook
 
 gw_write_log started
+shopt -s lastpipe # Saves a process, where Bash has it.
 gw_run_hook | gw_read_output
 gw_results=("${PIPESTATUS[@]}")
 case ${gw_results[0]}:${gw_results[1]} in

@@ -282,6 +282,16 @@ def test_bash_mcp_and_hooks_work_after_install_and_after_uninstall(rig):
     assert not (rig.config / "settings.json").exists()
 
 
+def test_under_the_shim_an_async_hook_holds_nothing_up(rig):
+    commands = ["""echo '{"async":true}'; sleep 200; exit 2""", "sleep 2 &"]
+    (rig.config / "settings.json").write_text(json.dumps({"hooks": hooks("PreToolUse", *commands)}))
+    do(rig, "install")
+    project = shop(rig)
+    session, _ = begin(rig, project, "one", [mark("one"), say("Done.", delay=200)])
+    assert wait_for(lambda: marks(project, "one"), 90)
+    assert {bool(gate["running"]) for gate in state(rig, session)["gates"]} == {True, False}
+
+
 @pytest.mark.parametrize("shim", [True, False])
 def test_a_hung_hook_is_killed_and_then_the_client(rig, shim):
     project = shop(rig, hooks("PreToolUse", script("hang.sh"), matcher="Bash"))
