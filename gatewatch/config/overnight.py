@@ -125,6 +125,8 @@ class RetryNudge(Section, frozen=True):
 
 class PlaybookNudge(Section, frozen=True):
     limit: Limit = 2
+    batches: bool = True
+    """Hook PostToolBatch too, which alone sees refused and parallel calls."""
     text: Text = (
         "{count} calls have failed in this turn. Before the next one, read {playbook} if the project has it, "
         "and find what the failures have in common."

@@ -48,6 +48,13 @@ def test_they_are_off_by_default(paths):
     assert nudge_hooks(paths, load_config(paths.config_file)) == {}
 
 
+def test_an_old_client_keeps_the_event_that_it_cannot_read_out_of_the_settings(paths):
+    Transcript(paths.claude_dirs[0]).prompt()
+    assert "PostToolBatch" in Agent(paths).hooks
+    Transcript(paths.claude_dirs[0], version="2.0.76").prompt()
+    assert set(Agent(paths).hooks) == {"Stop", "PostToolUseFailure"}
+
+
 def test_text_and_limits_are_settings(paths):
     agent = Agent(paths, 'playbook = "docs/FIX.md"\nretry = {limit = 2, text = "{count}: see {playbook} {x}"}')
     assert [agent.stop() for _ in range(3)] == ["(gatewatch) 4: see docs/FIX.md {x}"] * 2 + [""]

@@ -1,17 +1,23 @@
 """What `gatewatch install` adds for nudges: one script, and the hook entries that call it."""
 
+import heapq
 import os
 import re
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from gatewatch.config import Config
+from gatewatch.engine.standalone import read_file
 from gatewatch.errors import GatewatchError
+from gatewatch.events import Thread
 from gatewatch.paths import Paths, private_dir
 
 _TIMEOUT = 20
+_KNOWS_BATCHES = (2, 1, 146)
+_LATEST_SESSIONS = 50
 
 
 def nudge_script(paths: Paths) -> Path:
@@ -21,12 +27,27 @@ def nudge_script(paths: Paths) -> Path:
 def nudge_hooks(paths: Paths, config: Config) -> dict[str, Any]:
     """The `hooks` table for a settings file; empty when nudges are off."""
     nudges = config.nudges
+    if not nudges.enabled:
+        return {}
+    batches = nudges.failures.batches and not _old_client_in_use(paths)
     limits = {
         "Stop": nudges.retry.limit,
         "PostToolUseFailure": nudges.failures.limit,
-        "PostToolBatch": nudges.failures.limit,
+        "PostToolBatch": batches and nudges.failures.limit,
     }
-    return {event: [{"hooks": [_hook(paths, event)]}] for event, limit in limits.items() if nudges.enabled and limit}
+    return {event: [{"hooks": [_hook(paths, event)]}] for event, limit in limits.items() if limit}
+
+
+def _old_client_in_use(paths: Paths) -> bool:
+    """An old client drops every hook of a settings file that names an event it does not know."""
+    files = [path for folder in paths.claude_dirs for path in folder.glob("projects/*/*.jsonl") if path.is_file()]
+    for path in heapq.nlargest(_LATEST_SESSIONS, files, key=os.path.getmtime):
+        with suppress(GatewatchError, OSError):
+            threads = (event for event in read_file(path) if isinstance(event, Thread))
+            version = next((thread.version for thread in threads if thread.version), "")
+            if () < tuple(map(int, re.findall(r"[0-9]{1,9}", version))) < _KNOWS_BATCHES:
+                return True
+    return False
 
 
 def _hook(paths: Paths, event: str) -> dict[str, Any]:
@@ -36,7 +57,7 @@ def _hook(paths: Paths, event: str) -> dict[str, Any]:
 
 
 def write_nudge_files(paths: Paths, config: Config) -> None:
-    if not nudge_hooks(paths, config):
+    if not config.nudges.enabled:
         return
     values = {"PYTHON": sys.executable, "CONFIG": str(paths.config_file), "STATE": str(paths.state_dir)}
     template = Path(__file__).with_name("nudge.sh").read_text()
