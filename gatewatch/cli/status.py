@@ -63,7 +63,7 @@ def _print_sessions(snapshot: Snapshot) -> None:
             say("Start an agent, name another folder with --claude-dir, or try `gatewatch demo`.")
     troubled = [s for s in snapshot.sessions if s.findings and s.findings[0].severity != "hint"]
     for session in troubled[:_MOST_EXPLAINED]:
-        _explain(session, snapshot)
+        _explain(session)
     if snapshot.older:
         say(f"\n{plural(snapshot.older, 'older session')} not shown; add --all.")
 
@@ -87,7 +87,7 @@ def _row(session: Session, now: float) -> tuple[object, ...]:
     )
 
 
-def _explain(session: Session, snapshot: Snapshot) -> None:
+def _explain(session: Session) -> None:
     finding = session.findings[0]
     cost = f" {short_count(finding.tokens)} tokens since the first block." if finding.tokens else ""
     say(f"\n{one_line(session.title)}: {finding.summary}\n  {finding.explanation}{cost}")
@@ -95,11 +95,7 @@ def _explain(session: Session, snapshot: Snapshot) -> None:
         say(f"  {finding.evidence[0]}")
     if finding.gates and (gate := session.gate(finding.gates[0])) and gate.definition:
         say(f"  From {one_line(gate.definition.source)}")
-    outage = next((i for i in snapshot.incidents if i.supervisor and session.id in i.sessions), None)
-    if outage:
-        say(f"  Next: {outage.summary}  $ {outage.command}")
-    else:
-        say(f"  Next: {finding.action}" + (f"\n  $ {finding.command}" if finding.command else ""))
+    say(f"  Next: {finding.action}" + (f"\n  $ {finding.command}" if finding.command else ""))
 
 
 def _print_caveats(snapshot: Snapshot) -> None:

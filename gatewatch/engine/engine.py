@@ -66,7 +66,7 @@ class Engine:
 
         def encode() -> list[bytes]:
             pipeline = self._pipeline()
-            return pipeline.sessions.as_json(pipeline.presences, snapshot.time, everything)
+            return pipeline.sessions.as_json(pipeline.presences, snapshot.sessions, snapshot.time, everything)
 
         return snapshot, self._surviving(encode)
 

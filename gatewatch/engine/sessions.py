@@ -94,18 +94,23 @@ class Sessions:
         sessions = sorted((view.session for view in self._views.values() if view.session), key=worst_first)
         return sessions, len(self._last_time.keys() - wanted)
 
-    def as_json(self, presences: Presences, now: float, everything: bool) -> list[bytes]:
-        """Worst first. A finished session that has not changed is not even decoded."""
-        wanted = self._wanted(presences, now, everything)
-        ranked: list[tuple[str, bytes]] = []
+    def as_json(self, presences: Presences, shown: list[Session], now: float, everything: bool) -> list[bytes]:
+        """Worst first. An older session that has not changed is not even decoded.
+
+        `shown` are the snapshot's sessions, which extensions may have replaced.
+        """
+        own = {id(view.session) for view in self._views.values()}
+        fresh = [session for session in shown if session.alive or id(session) not in own]
+        ranked = [(worst_first(session), _json(session)) for session in fresh]
+        wanted = self._wanted(presences, now, everything) - {session.id for session in fresh}
         for key, signature, rank, json in index.finished_json(self._db):
             if key in wanted and key not in presences and signature == self._signature(key, None):
                 wanted.remove(key)
                 ranked.append((rank, json))
         for key in wanted:
             if session := self._view(key, presences.get(key), now).session:
-                fresh = self._finished[-1] if self._finished and self._finished[-1][0] == key else None
-                ranked.append(fresh[2:4] if fresh else (worst_first(session), _json(session)))
+                judged = self._finished[-1] if self._finished and self._finished[-1][0] == key else None
+                ranked.append(judged[2:4] if judged else (worst_first(session), _json(session)))
         self._save_finished()
         ranked.sort()
         return [json for _, json in ranked]

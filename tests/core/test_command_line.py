@@ -111,3 +111,13 @@ def test_folders_may_hold_spaces_and_accents(scratch, chat, claude):
     moved = shutil.move(claude, scratch / "Zoë's files")
     env = os.environ | {"CLAUDE_CONFIG_DIR": str(moved), "XDG_STATE_HOME": str(scratch / "é t a t?")}
     assert json.loads(run_gatewatch("status", "--json", env=env).stdout)["sessions"][0]["id"] == chat.id
+
+
+def test_json_advises_a_restart_for_a_lockout_behind_a_daemon_that_is_down(paths, scratch, chat, clients):
+    paths.config_dir.mkdir(parents=True)
+    paths.config_file.write_text(
+        f'[[supervisor]]\nname = "d"\nmatch = "guard"\nprobe = "unix:{scratch}/s"\nstart = "x"'
+    )
+    chat.deny().deny().deny().register(clients().pid)
+    (session,) = json.loads(run_gatewatch("status", "--json").stdout)["sessions"]
+    assert session["findings"][0]["command"].startswith("gatewatch supervisor restart")
