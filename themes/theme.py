@@ -1,9 +1,11 @@
 """A theme: a few colours, each named for what it means."""
 
+import math
 import re
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 _COLOUR = re.compile("#[0-9a-fA-F]{6}")
 
@@ -47,6 +49,18 @@ def make_theme(name: str, colours: dict[str, Any]) -> Theme:
     for key, share in (("muted", 0.68), ("border", 0.3), ("selection", 0.16), ("bar", 0.07)):
         defaults[key] = _blend(back, fore, share)
     return Theme(name, **(defaults | colours))
+
+
+def in_256_colours(theme: Theme) -> Theme:
+    """Each colour moved to the nearest of xterm's. Rich's own rounding turns a dark blue-grey into teal or black."""
+    return Theme(theme.name, *map(_nearest_xterm, astuple(theme)[1:]))
+
+
+def _nearest_xterm(colour: str) -> str:
+    wanted = bytes.fromhex(colour[1:])
+    cube = [min((0, 95, 135, 175, 215, 255), key=lambda level: abs(level - part)) for part in wanted]
+    greys = ([level] * 3 for level in range(8, 239, 10))
+    return "#" + bytes(min((cube, *greys), key=lambda each: math.dist(each, wanted))).hex()
 
 
 def _is_dark(colour: str) -> bool:

@@ -12,7 +12,7 @@ from gatewatch.config import Config
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.themes.loader import Themes
-from gatewatch.themes.theme import Theme
+from gatewatch.themes.theme import Theme, in_256_colours
 from gatewatch.times import local_time
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.dialog import Dialog
@@ -29,7 +29,7 @@ from gatewatch.tui.verdicts import Verdicts
 if TYPE_CHECKING:
     from gatewatch.overnight.alerting import Alert, Notifier
 
-_FRAME_SECONDS = 0.12
+_FRAME_SECONDS = 0.15
 
 
 class Dashboard(Host):
@@ -57,6 +57,8 @@ class Dashboard(Host):
 
     def use_theme(self, theme: Theme) -> None:
         self.chosen_theme = theme
+        if self.console.color_system == "256":
+            theme = in_256_colours(theme)
         self.inks = Inks(None if self.no_color else theme)
         converted = colourless_theme() if self.no_color else textual_theme(theme)
         self.register_theme(converted)

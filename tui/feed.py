@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gatewatch.overnight.alerting import Alert
 
 _LONGEST_PAUSE = 30.0
+_HEAD_START = 0.4
 
 
 @dataclass
@@ -35,7 +36,11 @@ class Feed:
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
 
     def start(self) -> None:
+        """Waits briefly for the first snapshot, which spares the screen from laying out an empty frame."""
+        first = threading.Event()
+        self.subscribe(first.set)
         self._thread.start()
+        first.wait(_HEAD_START)
 
     def subscribe(self, announce: Callable[[], object]) -> None:
         """`announce` is called, on any thread, when there is something to `take`."""
@@ -66,9 +71,9 @@ class Feed:
         pause = 1.0
         while not self._stop.is_set():
             try:
-                for snapshot in self._engine.follow(self._stop):
-                    self._publish(self._with_alerts(snapshot))
-                    pause = 1.0
+                for count, snapshot in enumerate(self._engine.follow(self._stop)):
+                    self._publish(self._with_alerts(snapshot) if count else News(snapshot))
+                    pause = 1.0 if count else pause
             except Exception as error:
                 self._publish(News(trouble=f"Not watching; retrying after {explain(error)}"))
                 self._stop.wait(pause)

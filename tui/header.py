@@ -113,6 +113,8 @@ def _status(host: Host, brief: bool) -> list[Span]:
         plural(len(snapshot.notices), "notice") if snapshot.notices else "",
     ]
     parts += [[Span(problem, "attention", "notices")] for problem in problems]
+    if any(problems) and not brief:
+        parts.append(host.keymap.hint("notices", "list"))
     if snapshot.time and not brief:
         parts.append([Span(local_time(snapshot.time, "%H:%M"), "muted")])
     return joined(parts)

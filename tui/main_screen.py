@@ -64,6 +64,8 @@ class MainScreen(Screen[None]):
         self._banners.show(banners(host, 2 if self.app.size.height < 32 else 4))
         if self.view.is_mounted and host.snapshot.time:
             self.view.show(host.snapshot)
+        if self.view.is_mounted and self.focused is None:
+            self.view.focus_pane()
         if self.focused is not self._filter:
             self._filter.rest(self.view.filter_text)
         self._draw_footer()

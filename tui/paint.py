@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
@@ -44,9 +45,14 @@ class Inks:
         }
         self.selection, self.resting_selection = Style(bgcolor=theme.selection), Style(bgcolor=theme.bar)
 
+    def _style(self, base: Style, tone: Tone) -> Style:
+        """In reverse video, dim text would show as a patch."""
+        return base if base.reverse and self.tones[tone].dim else base + self.tones[tone]
+
     def strip(self, line: list[Span], base: Style, width: int) -> Strip:
         """`line` must come from `flat`, `fit` or `wrap`."""
-        segments = [Segment(span.text, base + self.tones[span.tone]) for span in line]
+        runs = groupby((span for span in line if span.text), lambda span: span.tone)
+        segments = [Segment("".join(span.text for span in run), self._style(base, tone)) for tone, run in runs]
         return Strip(segments).adjust_cell_length(width, base)
 
 

@@ -4,7 +4,7 @@ import math
 import time
 from typing import TYPE_CHECKING
 
-from gatewatch.text import one_line
+from gatewatch.text import one_line, plural
 from gatewatch.tui.host import Host
 
 if TYPE_CHECKING:
@@ -28,12 +28,14 @@ class Ringer:
         if _any_raised(alerts) and not _any_raised(self._burst):
             self._host.bell()
         self._burst += alerts
-        raised, count = _any_raised(self._burst), len(self._burst)
-        if count == 1:
+        cleared = sum(alert.cleared for alert in self._burst)
+        raised = len(self._burst) - cleared
+        if len(self._burst) == 1:
             title, text = ("Alert" if raised else "Cleared"), self._burst[0].title
         else:
             first = sorted(self._burst, key=lambda alert: alert.cleared)[:_MOST_LINES]
-            title, text = f"{count} alerts", "\n".join(one_line(alert.title, 48) for alert in first)
+            counts = [plural(raised, "alert") if raised else "", f"{cleared} cleared" if cleared else ""]
+            title, text = ", ".join(filter(None, counts)), "\n".join(one_line(alert.title, 48) for alert in first)
         self._host.toast(text, title, "warning" if raised else "information", slot="alerts")
 
 

@@ -103,5 +103,5 @@ async def test_a_burst_of_alerts_rings_once_in_one_toast(paths, monkeypatch):
         assert not bells
         for title in ("one", "two"):
             await ui.push(night(), [SimpleNamespace(title=title, cleared=False)])
-        await ui.sees("3 alerts")
+        await ui.sees("2 alerts, 1 cleared")
         assert bells == [1] and len(ui.app.screen.query("Toast")) == 1

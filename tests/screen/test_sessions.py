@@ -109,7 +109,7 @@ async def test_the_empty_screen_says_what_was_searched_and_offers_the_demo(paths
 async def test_progress_skipped_input_and_alarms_are_shown(paths):
     trouble = {"skipped": {"a.jsonl": 3}, "unreadable": {"b.jsonl": "Permission denied"}}
     snapshot = replace(night(), progress=(42, 100), notices=[Notice("The shim is missing", "alarm")], **trouble)
-    async with dashboard(paths, snapshot, size=(180, 48)) as ui:
+    async with dashboard(paths, snapshot, size=(190, 48)) as ui:
         assert "42% · 3 lines skipped · 1 file unreadable" in ui.line("Reading history")
         assert "The shim is missing" in ui.line("ALARM")
         await ui.press("!")

@@ -4,11 +4,13 @@ import re
 from pathlib import Path
 
 import pytest
+from rich.color import Color, ColorSystem
 
 from gatewatch.config.keys import BINDINGS, resolve_keys
 from gatewatch.config.load import parse_config
 from gatewatch.errors import ConfigError
 from gatewatch.themes.loader import Themes
+from gatewatch.themes.theme import in_256_colours
 from tests.screen.harness import dashboard
 from tests.screen.night import night
 from tests.support.scratch import REPOSITORY, run_gatewatch
@@ -33,6 +35,17 @@ def test_text_is_readable_on_every_ground(paths, name, least):
             assert contrast(getattr(theme, ink), getattr(theme, ground)) >= least, (ink, ground)
 
 
+@pytest.mark.parametrize("name", ["dark", "light", "colour-blind", "high-contrast"])
+def test_a_theme_keeps_its_grounds_apart_in_256_colours(paths, name):
+    theme = in_256_colours(Themes(paths).by_name[name])
+    drawn = {
+        key: Color.parse(getattr(theme, key)).downgrade(ColorSystem.EIGHT_BIT).get_truecolor().hex
+        for key in ("background", "bar", "selection", "muted")
+    }
+    assert drawn["background"] not in (drawn["bar"], drawn["selection"])
+    assert contrast(drawn["muted"], drawn["selection"]) >= 4
+
+
 async def test_a_users_theme_is_remembered_and_a_broken_one_is_named(paths):
     folder = Path(paths.config_dir, "themes")
     folder.mkdir(parents=True)
@@ -54,12 +67,13 @@ async def test_a_users_theme_is_remembered_and_a_broken_one_is_named(paths):
 async def test_no_color_draws_no_colour_and_still_marks_the_selection(paths, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     async with dashboard(paths, night()) as ui:
-        for key, marked in (("1", "STORM"), ("b", "Cancel")):
-            await ui.press(key)
+        for key, marked in (("1", "STORM"), ("b", "Cancel"), ("escape colon", "Bypass the gate")):
+            await ui.press(*key.split())
+            await ui.sees(marked)
             parts = [part for strip in ui.app.screen._compositor.render_strips() for part in strip if part.style]
             colours = [(part.text, colour) for part in parts for colour in (part.style.color, part.style.bgcolor)]
             assert [(text, colour) for text, colour in colours if colour and not colour.is_default] == []
-            assert any(part.style.reverse and marked in part.text for part in parts)
+            assert any((part.style.reverse or part.style.underline) and marked in part.text for part in parts)
 
 
 async def test_a_keymap_moves_the_key_and_its_hints(paths):

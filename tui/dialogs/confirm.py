@@ -144,6 +144,8 @@ def _describe(plan: Plan, home: Path) -> list[Paragraph]:
         ("Changes", "muted", plan.changes),
         ("Warning", "attention", plan.warnings),
     ]
+    if len(plan.reach) + len(plan.changes) > 4:  # A warning must not be left below the fold.
+        parts.insert(0, parts.pop())
     text: list[Paragraph] = []
     for label, tone, lines in parts:
         for number, line in enumerate(lines):

@@ -48,7 +48,7 @@ def gate_columns(now: Callable[[], float]) -> list[Column[Gate]]:
     return [
         Column("STATE", lambda gate: gate_state(gate, now()), 9),
         Column("EVENT", lambda gate: Span(gate.event, "muted"), 10, grow=1, most=18),
-        Column("HOOK", name, 16, grow=3, most=50),
+        Column("HOOK", name, 16, grow=3),
         count("STREAK", lambda gate: gate.streak, 0),
         count("LONGEST", lambda gate: gate.max_streak, 1),
         count("BLOCKS", lambda gate: gate.blocks, 0),

@@ -1,6 +1,8 @@
 """The rows and columns of the session table."""
 
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -112,7 +114,8 @@ def _streak(row: Row) -> int:
 
 
 def _cap(row: Row) -> Span:
-    cap = row.thread.cap
+    holder = row.gate.subagent if row.gate else None
+    cap = next((each.cap for each in row.session.subagents if each.id == holder), row.thread.cap)
     if not (cap.count or cap.hit or (row.gate and row.gate.streak and row.gate.event.endswith("Stop"))):
         return Span("-", "muted")
     return Span(f"{cap.count}/{cap.limit or '∞'}", "attention" if cap.hit else "plain")
@@ -133,11 +136,14 @@ def _counts(row: Row, now: float, cells: int) -> list[int]:
 
 def _sparkline(row: Row, now: float, cells: int) -> Line:
     counts = _counts(row, now, cells)
+    return _bars(tuple(counts), "stuck" if row.thread.stuck else "accent") if row.thread.alive or any(counts) else ""
+
+
+@lru_cache(256)
+def _bars(counts: tuple[int, ...], tone: Tone) -> Line:
     tallest = max(*counts, len(_BARS))
-    tone: Tone = "stuck" if row.thread.stuck else "accent"
-    if not any(counts):
-        return Span("▁" * cells if row.thread.alive else "", "faint")
-    return [Span(_BARS[(count * len(_BARS) - 1) // tallest], tone) if count else Span("▁", "faint") for count in counts]
+    signs = (_BARS[(count * len(_BARS) - 1) // tallest] if count else "▁" for count in counts)
+    return [Span("".join(run), "faint" if empty else tone) for empty, run in groupby(signs, lambda sign: sign == "▁")]
 
 
 def _since(row: Row) -> float:

@@ -35,6 +35,11 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     def on_resize(self) -> None:
         self._draw_title()
 
+    def watch_show_vertical_scrollbar(self, shown: bool) -> None:
+        # Textual does not tell a scrollbar of the scrolling that was done before it appeared.
+        if shown:
+            self.vertical_scrollbar.position = self.scroll_y
+
     @property
     def room(self) -> int:
         """Cells for text in a line."""
