@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 from gatewatch.control import tokens
+from gatewatch.control.bystanders import may_stay_unshimmed
 from gatewatch.control.doors import ANY, Door
 from gatewatch.control.journal import Entry
 from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration, new_entry, watch
@@ -108,12 +109,20 @@ def _through_shim(request: Request, token: str) -> Step:
     change = f"{how} {gate_title(gate)} in {session.title}, {request.span}"
     change += f", for a call of {' or '.join(tools)}" if tools else ""
     warnings = [] if request.hook.source else [f"No settings file defines {gate.hook}; the grant goes by that name."]
-    return Step(change, lambda: request.entry(kind, token=token), [reach_of(session)], [session], [door], warnings)
+    others = [other for other in _sharers(request, token) if other.id != session.id] if token else []
+    warnings += [
+        f"{other.title} may see {token} too, since the shim may not reach it."
+        for other in others
+        if may_stay_unshimmed(request.context.paths, other)
+    ]
+    reach = [reach_of(session)]
+    return Step(change, lambda: request.entry(kind, token=token), reach, [session], [door], warnings, others)
 
 
-def _sharers(request: Request, *, project_only: bool) -> list[Session]:
-    """The live sessions that run the same hook from the same file."""
+def _sharers(request: Request, token: str = "") -> list[Session]:
+    """The live sessions that run the same hook from the same file, and that can see `token` if there is one."""
     hook, session = request.hook, request.session
+    project_only = token.startswith(session.project + "/")
     return [
         other
         for other in request.context.snapshot.sessions
@@ -127,7 +136,7 @@ def _sharers(request: Request, *, project_only: bool) -> list[Session]:
 
 
 def _by_token_file(request: Request, token: str) -> Step:
-    sessions = _sharers(request, project_only=token.startswith(request.session.project + "/"))
+    sessions = _sharers(request, token)
     return Step(
         f"Write {token} {request.span}, to open {gate_title(request.gate)}",
         lambda: request.entry("token", through_shim=False, token=token),
@@ -145,7 +154,7 @@ def _by_removal(request: Request) -> Step:
             f"the shim cannot reach {hook.form} hooks, and a running client does not reload hooks from {origin}; "
             "mend the hook, or give it a `token` in a [[gate]] block, or `interrupt` and `resume` the session"
         )
-    removal, sessions = prepare_removal(hook), _sharers(request, project_only=False)
+    removal, sessions = prepare_removal(hook), _sharers(request)
     veto = veto_warning(session)
     return Step(
         f"Take the {hook.form} hook {gate_title(request.gate)} out of {hook.source} {request.span}, after a backup",

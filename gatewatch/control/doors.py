@@ -5,6 +5,7 @@ grants.sh reads these files, and records each use in `calls`.
 
 import os
 import shutil
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -81,8 +82,20 @@ def open_doors(paths: Paths, entry: Entry, doors: Sequence[Door]) -> None:
         (draft / name).write_bytes(data)
     if entry.token:
         private_dir(tokens.busy_folder(paths))
-        tokens.write_token(draft / "token", entry.grant)
     draft.rename(_open_folder(paths, entry.grant.id))
+
+
+def supply_token(paths: Paths, entry: Entry) -> None:
+    """Until then, a token's doors only make other calls of the hook keep clear."""
+    folder = _open_folder(paths, entry.grant.id)
+    tokens.write_token(folder / "draft", entry.grant)
+    (folder / "draft").rename(folder / "token")
+
+
+def withhold_token(paths: Paths, grant_id: str) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        (_open_folder(paths, grant_id) / "token").unlink()
+        time.sleep(0.05)  # For a copy that is under way.
 
 
 def shut_doors(paths: Paths, grant_id: str) -> None:
@@ -111,9 +124,9 @@ def read_calls(paths: Paths, grant_id: str) -> list[Call]:
     finished: list[Call] = []
     begun: dict[str, Call] = {}
     for line in data.decode(errors="replace").split("\n")[:-1]:
-        time, *fields = line.split("\t")
+        when, *fields = line.split("\t")
         with suppress(TypeError, ValueError):  # A full disk can cut a line short.
-            call = Call(shell_time(time), *fields)
+            call = Call(shell_time(when), *fields)
             if call.outcome == "begun":
                 begun[call.pid] = call
             else:

@@ -115,6 +115,7 @@ gw_place_token() {
 }
 
 gw_use_token() {
+  [[ -f $1/token ]] || return # gatewatch supplies it once the calls that were already running have markers.
   gw_token=$gw_door_value gw_busy=$gw_dir/busy/$gw_door_extra gw_pauses=0
   until gw_sign "$gw_busy.lock"; do
     gw_alive "$gw_busy.lock"

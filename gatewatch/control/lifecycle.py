@@ -110,10 +110,13 @@ def _start_timer(paths: Paths, grant_id: str) -> None:
 
 
 def undo(paths: Paths, entry: Entry) -> None:
-    """Safe to repeat."""
-    doors.shut_doors(paths, entry.grant.id)
-    if entry.token:
-        tokens.take_token(paths, entry.token)
+    """Safe to repeat. A token goes before its doors, which keep other sessions clear of it."""
+    try:
+        if entry.token:
+            doors.withhold_token(paths, entry.grant.id)
+            tokens.take_token(paths, entry.token)
+    finally:
+        doors.shut_doors(paths, entry.grant.id)
     if entry.removal:
         removal.put_back(paths, entry.removal)
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 import psutil
 
 from gatewatch.control.bypass import refuse_managed
+from gatewatch.control.bystanders import runs_hook
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.select import live_session
 from gatewatch.control.steps import reach_of
@@ -107,14 +108,7 @@ def plan_interrupt(context: Context, session_id: str) -> Plan:
 
 
 def _hook_behind(session: Session, child: Child) -> HookDef | None:
-    """A hook runs as `sh -c COMMAND`, unless the shell has replaced itself with that command."""
-    for hook in session.setup.hooks:
-        spellings = {hook.command, hook.resolved}
-        with suppress(ValueError):
-            spellings.add(" ".join(shlex.split(hook.resolved)))
-        if any(line and f" {child.command}".endswith(f" {mask(line)}") for line in spellings):
-            return hook
-    return None
+    return next((hook for hook in session.setup.hooks if runs_hook(child.command, hook)), None)
 
 
 def _works_in(child: Child, project: str) -> bool:

@@ -34,6 +34,16 @@ def find_grant(snapshot: Snapshot, text: str) -> Grant:
     raise GatewatchError(f"{plural(len(found), 'grant')} fit {text!r}; name one of these:{listed}")
 
 
+def _revoke(context: Context, grant_id: str) -> bool:
+    try:
+        with locked(journal.folder(context.paths)):
+            if entry := journal.load(context.paths, grant_id):
+                close_grant(context.paths, context.db, entry, "revoked", context.snapshot, context.actor)
+            return entry is not None
+    finally:
+        doors.shut_doors(context.paths, grant_id)  # Whatever the state of the journal.
+
+
 def revoke_grants(context: Context, grant_ids: Sequence[str] | None) -> int:
     """None means all. One that cannot be undone does not keep the others open."""
     paths, revoked, failures = context.paths, 0, []
@@ -41,11 +51,7 @@ def revoke_grants(context: Context, grant_ids: Sequence[str] | None) -> int:
         grant_ids = sorted({*journal.ids(paths), *doors.open_ids(paths)})
     for grant_id in grant_ids:
         try:
-            doors.shut_doors(paths, grant_id)
-            with locked(journal.folder(paths)):
-                if entry := journal.load(paths, grant_id):
-                    close_grant(paths, context.db, entry, "revoked", context.snapshot, context.actor)
-                    revoked += 1
+            revoked += _revoke(context, grant_id)
         except (OSError, ValueError, GatewatchError) as error:
             failures.append(str(error))
     if failures:

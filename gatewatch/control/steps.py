@@ -1,9 +1,11 @@
 """A plan made of grants: all of them open, or none stays open."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from gatewatch.control.doors import Door
+from gatewatch.control.bystanders import mark_bystanders
+from gatewatch.control.doors import Door, supply_token
 from gatewatch.control.install import ShimNeed
 from gatewatch.control.journal import Entry
 from gatewatch.control.lifecycle import open_grant
@@ -22,6 +24,8 @@ class Step:
     sessions: list[Session]
     doors: Sequence[Door] = ()
     warnings: list[str] = field(default_factory=list)
+    bystanders: Sequence[Session] = ()
+    """Other sessions whose gate looks at the same token."""
 
 
 def reach_of(session: Session) -> str:
@@ -39,7 +43,12 @@ def plan_steps(
         opened: list[str] = []
         try:
             for step in steps:
-                opened.append(open_grant(context, action, step.entry(), step.doors))
+                entry = step.entry()
+                opened.append(open_grant(context, action, entry, step.doors))
+                if entry.token and step.doors:
+                    mark_bystanders(context.paths, entry.token, step.doors[0].hook, step.bystanders)
+                    with suppress(FileNotFoundError):  # It has expired or been revoked meanwhile.
+                        supply_token(context.paths, entry)
         except BaseException:
             revoke_grants(context, opened)
             raise

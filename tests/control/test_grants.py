@@ -3,9 +3,11 @@
 import json
 import os
 import shlex
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from gatewatch.config.load import parse_config
@@ -14,6 +16,7 @@ from gatewatch.control.actions import plan_bypass, plan_disable, plan_end_turn, 
 from gatewatch.control.execute import execute
 from gatewatch.control.verify import grant_result
 from gatewatch.errors import GatewatchError
+from gatewatch.model.process import Process
 from gatewatch.store import audit
 from tests.support.rig import wait_for
 
@@ -154,6 +157,22 @@ def test_a_token_is_there_only_around_the_granted_call(bench):
     assert (bench.project / "seen").read_text() == "reviewed $(by) me\n"
     assert (token.read_text(), token.stat().st_mtime) == ("stale", 1000)
     assert sorted(os.listdir(token.parent)) == ["pass", "settings.json"]
+
+
+def test_a_token_waits_for_another_sessions_call_that_began_before_the_grant(bench):
+    gate = "until [ -e go ] || [ $CLAUDE_PID ]; do [ -e pass ] && touch leaked; sleep 0.01; done; [ -e pass ] || exit 2"
+    bench.hooks(Stop=[gate])
+    bench.config = parse_config('[[gate]]\nmatch = "leaked"\ntoken = "pass"')
+    with subprocess.Popen(["sh", "-c", 'sh -c "$0"; exit $?', gate], cwd=bench.project) as client:
+        try:
+            assert wait_for(psutil.Process(client.pid).children)
+            bench.session_fields = {"process": Process(client.pid, 0.0)}
+            bench.bypass("Stop 0")
+            assert status(bench, gate, "Stop", env={"CLAUDE_PID": "1"}) == 2
+        finally:
+            (bench.project / "go").touch()
+    assert (client.returncode, (bench.project / "leaked").exists()) == (2, False)
+    assert status(bench, gate, "Stop") == 0
 
 
 def test_a_gate_that_ignores_its_token_gives_no_effect(bench):
