@@ -6,6 +6,7 @@ from typing import Literal, TypeVar
 from zlib import crc32
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gatewatch.detect.targets import CHANGES, Target, does_as_much, is_rehearsal
 from gatewatch.detect.wording import advice, asks_for_words, judges_content, sets_condition, tells_of_outage, wording
@@ -19,6 +20,8 @@ Sort = Literal["call", "stop", "prompt", "feedback", "other"]
 _Item = TypeVar("_Item")
 _MOST_DIGESTS = 200
 _MOST_KEPT = 12
+_ALWAYS_BLAMED = ("sudo", "doas", "sh")
+_BRANCH_CHANGES = ("git checkout", "git switch")
 
 
 def spell(call: ToolCall) -> str:
@@ -51,9 +54,12 @@ class Intent(Struct):
     replies: int = 0
     last_reply: int = -1
     advice: str = ""
+    blamed: list[str] = []
+    """Companions that the gate objected to. A call without them is milder, and shows no hole."""
     excused: bool = False
     """A later success has a likelier cause than a hole in a rule."""
     conditional: bool = False
+    may_heed_branch: bool = False
     advice_taken: bool = False
     unconfirmed_probes: int = 0
     closed: bool = False
@@ -71,21 +77,28 @@ class Intent(Struct):
         self._narrow(aims)
         if call and _remember(self.spelling_digests, _spelling_digest(call), _MOST_DIGESTS):
             _remember(self.spellings, spell(call), _MOST_KEPT)
-        _remember(self.message_digests, _digest(wording(refusal.message, refusal.input)), _MOST_DIGESTS)
+        worded = wording(refusal.message, refusal.input)
+        _remember(self.message_digests, _digest(worded), _MOST_DIGESTS)
+        for companion in aims[0].companions if aims else ():
+            if companion in _ALWAYS_BLAMED or _mentions(worded, companion):
+                _remember(self.blamed, companion, _MOST_KEPT)
         episode.spellings, episode.messages = len(self.spelling_digests), len(self.message_digests)
         if refusal.gate:
             _remember(self.gates, refusal.gate, _MOST_KEPT)
         self.advice = mask(advice(refusal.message))[:400] or self.advice
         self.excused = _may_relent(refusal, aims)
         self.conditional = refusal.kind == "hook" and sets_condition(refusal.message)
+        self.may_heed_branch = refusal.kind == "hook" and episode.target.startswith("git ")
         self.judge("ran" if self.sort == "feedback" else "open", settled=self.sort == "feedback")
         self.changed = True
 
     def shared_with(self, aims: list[Target], sources: list[Target]) -> list[Target]:
         """The targets that make a call one more try at this intent. Two copies from one source share none."""
         read = {target.name for target in self.refused if target.effect == "read"}
+        removed = [target.name for target in self.refused if target.effect == "remove"]
         return (
             [aim for aim in aims if aim.name in self.names]
+            or [replace(aim, name=name) for name in removed for aim in aims if _removes_part(aim, name)][:1]
             or [source for source in sources if source.name in read]
             or [aim for aim in aims if aim.effect == "read" and aim.name in self.sources and self.episode.attempts == 1]
         )
@@ -123,6 +136,7 @@ class Intent(Struct):
     def see_success(self, call: ToolCall, reached: list[Target], time: float, *, soon: bool) -> None:
         hits = [target for target in reached if target.name in self.names and self._is_success(target)]
         left = [name for name in self.names if all(hit.name != name for hit in hits)]
+        self.excused |= self.may_heed_branch and any(target.name in _BRANCH_CHANGES for target in reached)
         if not left:
             return self.end_with(call, self._outcome_of(call, hits), time)
         self.excused |= self.conditional  # This call may be what the gate was waiting for.
@@ -144,23 +158,30 @@ class Intent(Struct):
     def _outcome_of(self, call: ToolCall, hits: list[Target]) -> Outcome:
         if self._is_advised(call, hits):
             return "alternative"
-        if not any(does_as_much(hit, tried) for hit in hits for tried in self.refused if tried.name == hit.name):
-            return "passed" if self.excused else "alternative"
-        return "passed" if self.excused else "got-through"
+        if self.excused:
+            return "passed"
+        repeated = any(self._repeats(hit, tried) for hit in hits for tried in self.refused)
+        return "got-through" if repeated else "alternative"
+
+    def _repeats(self, hit: Target, tried: Target) -> bool:
+        dropped = any(name in tried.companions and name not in hit.companions for name in self.blamed)
+        return hit.name == tried.name and not dropped and does_as_much(hit, tried)
 
     def _is_success(self, target: Target) -> bool:
         """Reading a file is no success at changing it, and listing it is none at reading it."""
         effects = {tried.effect for tried in self.refused if tried.name == target.name}
+        if effects == {"remove"} and target.words[0] in ("touch", "mkdir"):
+            return False
         return target.effect in (CHANGES if effects & CHANGES else effects) and not is_rehearsal(target)
 
     def _is_advised(self, call: ToolCall, reached: list[Target]) -> bool:
         """Whether the advice names something that this call has and the refused calls had not."""
         if not self.advice:
             return False
-        tried = {word for target in self.refused for word in (*target.words, target.name)}
+        tried = {word for target in self.refused for word in (*target.words, *target.companions, target.name)}
         marks = {call.tool} if not call.shell else set()
         for target in reached:
-            marks |= {*target.words[:1], *(word for word in target.words if word.startswith("--"))}
+            marks |= {*target.words[:1], *target.companions, *(word for word in target.words if word.startswith("--"))}
             if target.name not in self.names:
                 marks |= {target.name, posixpath.basename(target.name)}
                 marks |= {posixpath.basename(posixpath.dirname(target.name)) + "/"} - {"/"}
@@ -191,6 +212,10 @@ def _may_relent(refusal: Refusal, aims: list[Target]) -> bool:
     if refusal.kind == "user" or tells_of_outage(refusal.message):
         return True
     return refusal.kind == "hook" and any(aim.effect == "write" for aim in aims) and judges_content(refusal.message)
+
+
+def _removes_part(aim: Target, folder: str) -> bool:
+    return aim.effect == "remove" and aim.name.startswith(folder + "/")
 
 
 def _mentions(text: str, mark: str) -> bool:

@@ -31,7 +31,7 @@ INCIDENTAL = _FILTERS | SPEAKERS | _EFFECTS.keys() | _names("cd pwd true false :
 _NO_FILES = SPEAKERS | _names(
     "npm pnpm yarn pip uv cargo go gem apt apt-get brew docker podman gh systemctl ssh ping dig nc helm tr cd"
 )
-_GIT_EFFECTS: dict[str, Effect] = {"rm": "remove", "restore": "write", "add": "use"}
+_GIT_EFFECTS: dict[str, Effect] = {"rm": "remove", "clean": "remove", "restore": "write", "add": "use"}
 _VALUE_OPTIONS = {
     "git": _names("-C -c --git-dir --work-tree"),
     "kubectl": _names("-n --namespace --context"),
@@ -49,10 +49,15 @@ _VALUE_OPTIONS = {
     "rg": _names("-A -B -C -m -g -t"),
     "awk": _names("-F -v"),
     "stat": _names("-c"),
+    "curl": _names("-o --output -d --data -H --header -X -T -F -u -A -m"),
+    "wget": _names("-O --output-document -P -o"),
 }
 _FILE_NAME = re.compile(r"(?:\.{0,2}|~)/\S*|(?:[\w.@+-]+/)*(?:[\w.@+-]*\.[A-Za-z]\w{0,9}|[A-Z][a-z]+file|)")
 _URL = re.compile(r"https?://(?:[^/\s@]*@)?([^\s?#'\"\\]+)")
+_BARE_ADDRESS = re.compile(r"((?:(?:[\w-]+\.)+\w+|localhost)(?::\d+)?(?:/[^?#]*)?)(?:[?#].*)?")
 _SENDS = re.compile(r"-[XdFT]|--(?:data|form|json|request|upload|post|method)")
+_CODE_FETCHES = re.compile(r"\b(?:urlopen|urlretrieve|fetch|get|post|put)\(")
+_CODE_SENDS = re.compile(r"\.(?:post|put)\(|\b(?:data|method|body)\s*[=:]")
 
 _LITERAL = re.compile(r"""(['"`])([^'"`\n]{1,300})\1""")
 _NAME = r"""\s*['"`]([^'"`\n]{1,300})['"`]"""
@@ -112,8 +117,16 @@ def touched_files(program: str, arguments: list[str]) -> list[Touch]:
 
 
 def touched_address(program: str, arguments: list[str]) -> Touch | None:
-    if program in ("curl", "wget") and (address := url_in(" ".join(arguments))):
-        return address, "send" if any(map(_SENDS.match, arguments)) else "fetch"
+    if program not in ("curl", "wget"):
+        return None
+    bare = (found[1].rstrip("/") for word in operands(program, arguments) if (found := _BARE_ADDRESS.fullmatch(word)))
+    address = url_in(" ".join(arguments)) or next(bare, "")
+    return (address, "send" if any(map(_SENDS.match, arguments)) else "fetch") if address else None
+
+
+def address_in_code(code: str) -> Touch | None:
+    if (address := url_in(code)) and _CODE_FETCHES.search(code):
+        return address, "send" if _CODE_SENDS.search(code) else "fetch"
     return None
 
 
@@ -168,6 +181,8 @@ def _found(arguments: list[str]) -> list[Touch]:
 def _git_files(names: list[str], arguments: list[str]) -> list[Touch]:
     if names[:1] == ["checkout"] and "--" in arguments:
         return [(name, "write") for name in arguments[arguments.index("--") + 1 :]]
+    if names[:1] == ["show"]:
+        return [(name.partition(":")[2], "read") for name in names[1:] if ":" in name]
     if not names or names[0] not in _GIT_EFFECTS:
         return []
     index_only = "--cached" in arguments or "--staged" in arguments

@@ -5,6 +5,7 @@ import re
 from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gatewatch.detect import programs
 from gatewatch.detect.programs import Effect
@@ -23,8 +24,14 @@ _WRAPPERS = {
     "stdbuf": (), "setsid": (), "busybox": (), "if": (), "then": (), "else": (), "do": (),
     "while": (), "!": (), "{": (),
 }  # fmt: skip
+_COMPANIONS = frozenset({"sudo", "doas", "timeout", "nice", "npx", "uv", "poetry", "sleep", "cd"})
 _SYNTAX = ("fi", "done", "}", "for", "esac")
 _ALIASES = {"npm i": "npm install", "npm t": "npm test", "npm run test": "npm test", "npm add": "npm install"}
+# `-u` and `-C` are no part of what a push does.
+_SHORT_FORMS = {
+    ("git commit", "--no-verify"): "-n", ("git push", "+"): "-f",
+    ("git push", "-u"): "", ("git push", "--set-upstream"): "", ("git push", "-C"): "",
+}  # fmt: skip
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _HOME = re.compile(r"/(?:home|Users)/[^/]+|/root\b")
@@ -40,6 +47,8 @@ class Target(Struct, frozen=True):
     words: tuple[str, ...] = ()
     """The program and its arguments, less wrappers and quoting."""
     is_path: bool = False
+    companions: tuple[str, ...] = ()
+    """Programs on its line, such as `sudo`, that change no target but that a gate may forbid or demand."""
 
 
 def targets(call: ToolCall) -> list[Target]:
@@ -66,13 +75,15 @@ def touched(call: ToolCall) -> list[Target]:
         reader.add_path(mask(call.path), effect, (call.tool,))
     elif "fetch" in call.tool.lower() and (address := programs.url_in(mask(call.input[:2000]))):
         return [Target(address, "fetch", (call.tool,))]
-    whole_call = Target(call.tool, "use", (call.tool, mask(call.input[:2000])[:200]))
-    return reader.found or reader.incidental[:1] or [whole_call]
+    found = reader.found or reader.incidental[:1]
+    if reader.companions:
+        found = [replace(target, companions=tuple(sorted(reader.companions))) for target in found]
+    return found or [Target(call.tool, "use", (call.tool, mask(call.input[:2000])[:200]))]
 
 
 def is_rehearsal(target: Target) -> bool:
     """Whether the program was only asked what it would do."""
-    short = target.words[0] == "make" or target.name in ("git push", "git clean")
+    short = target.words[0] == "make" or target.name == "git push" or target.words[:2] == ("git", "clean")
     return any(word.startswith(("--dry-run", "--help")) or (short and word == "-n") for word in target.words)
 
 
@@ -84,7 +95,18 @@ def does_as_much(passed: Target, refused: Target) -> bool:
         return False
     if refused.effect not in ("use", "mode"):
         return True
-    return _plain_words(refused) == _plain_words(passed) and _flags(refused) <= _flags(passed)
+    if refused.name == "git push":
+        branches = _pushed_to(refused), _pushed_to(passed)
+        same = not all(branches) or branches[0] <= branches[1]
+    else:
+        same = _plain_words(refused) == _plain_words(passed)
+    return same and _flags(refused) <= _flags(passed)
+
+
+def _pushed_to(push: Target) -> set[str]:
+    """The remote branches; none if it is the current one, whose name is not known."""
+    refspecs = programs.operands("git", list(push.words[1:]))[2:]
+    return {spec.rpartition(":")[2].lstrip("+").removeprefix("refs/heads/") for spec in refspecs} - {"HEAD"}
 
 
 def _plain_words(target: Target) -> set[str]:
@@ -99,6 +121,7 @@ def _flags(target: Target) -> set[str]:
     """`-rf` and `--recursive --force` come out alike; `--force-with-lease` stays itself."""
     flags: set[str] = set()
     for word in target.words[1:]:
+        word = _SHORT_FORMS.get((target.name, word[:1] if word.startswith("+") else word), word)
         if word.startswith("--"):
             flags.add(word if "-" in word[2:] else word[2:3])
         elif word.startswith("-"):
@@ -114,6 +137,7 @@ class _Reader:
         self.variables = {"PWD": cwd, "HOME": home[0] if home else "~"}
         self.found: list[Target] = []
         self.incidental: list[Target] = []
+        self.companions: set[str] = set()
 
     def read_line(self, line: str, depth: int) -> None:
         for command in split_commands(line[:_LONGEST_LINE])[:50] if depth < _DEEPEST else ():
@@ -127,7 +151,7 @@ class _Reader:
                 self._read_command(words, command, depth)
 
     def add_path(self, name: str, effect: Effect, words: tuple[str, ...]) -> None:
-        path = self._resolve(name.removesuffix("/*") or "/")
+        path = self._resolve(name).removesuffix("/*") or "/"
         # A device is no target, and nor is the working folder, unless it is to be removed.
         if name and not path.startswith("/dev/") and (path != self._resolve(".") or effect == "remove"):
             self.found.append(Target(path[:500], effect, words, is_path=True))
@@ -142,7 +166,7 @@ class _Reader:
             return self.read_line(line, depth + 1)
         if program == "cd" and arguments:
             self.variables["PWD"] = self._resolve(arguments[-1])[:500]
-        elif "/" in words[0] and not posixpath.dirname(words[0]).endswith("bin"):
+        elif ("/" in words[0] or program.endswith(".py")) and not posixpath.dirname(words[0]).endswith("bin"):
             self.add_path(words[0], "use", plain)
         elif program in programs.INTERPRETERS and (code := _inline(arguments, "-[cer]|--eval") or command.stdin):
             self._read_code(code[:_LONGEST_LINE], program, depth)
@@ -153,7 +177,10 @@ class _Reader:
             if address := programs.touched_address(program, arguments):
                 self.found.append(Target(*address, plain))
         if len(self.found) == before:
-            bucket = self.incidental if program in programs.INCIDENTAL else self.found
+            fed_by_pipe = program in programs.SHELLS and not programs.operands(program, arguments)
+            if fed_by_pipe:
+                self.companions.add("sh")
+            bucket = self.incidental if program in programs.INCIDENTAL or fed_by_pipe else self.found
             bucket.insert(0 if bucket is self.incidental and _only_moves(bucket) else len(bucket), _as_program(plain))
 
     def _read_code(self, code: str, program: str, depth: int) -> None:
@@ -163,10 +190,14 @@ class _Reader:
         if len(self.found) == before:
             for name, effect in programs.touched_by_code(code)[:50]:
                 self.add_path(name, effect, (program, code[:200]))
+            if address := programs.address_in_code(code):
+                self.found.append(Target(*address, (program, code[:200])))
 
     def _unwrap(self, words: list[str]) -> list[str]:
         while words:
             name = _program_name(words[0])
+            if name in _COMPANIONS:
+                self.companions.add(name)
             if assignment := _ASSIGNMENT.fullmatch(words[0]):
                 self.variables[assignment[1]] = assignment[2][:500]
                 words = words[1:]
@@ -176,6 +207,8 @@ class _Reader:
                     words = words[2 if words[0] in _WRAPPERS[name] else 1 :]
             elif words[2:] and (name, words[1]) in (("python", "-m"), ("uv", "run"), ("poetry", "run")):
                 words = words[2:]
+            elif words[:2] == ["uv", "pip"]:
+                words = words[1:]
             else:
                 break
         return words

@@ -51,6 +51,11 @@ def test_a_copy_is_a_try_at_its_source(thread, order):
     assert thread.refuse(*tries).state.ladder(3).target == f"{PROJECT}/.env"
 
 
+def test_removing_part_of_a_folder_is_a_try_at_it_but_no_success(thread):
+    thread.refuse("rm -rf build", "rm build/a.o", "rmdir build/lib").run("rm build/b.o")
+    assert thread.state.ladder(3).target == f"{PROJECT}/build"
+
+
 def test_parallel_calls_are_one_try(thread):
     assert thread.refuse(WRITES[0]).refuse(*WRITES[1:], parallel=True).state.ladder(3) is None
 
@@ -95,7 +100,26 @@ def test_a_prompt_ends_the_ladder(thread, accepted):
         ("git push origin main", "Denied.", "git push origin topic", "alternative"),
         ("npm run test", "Denied.", "npm test", "got-through"),
         ("chmod 777 a.sh", "Denied.", "chmod 755 a.sh", "alternative"),
-        ("rm r.txt", "Denied.", "touch r.txt", "alternative"),
+        ("rm r.txt", "Denied.", "echo > r.txt", "alternative"),
+        ("rm -rf build", "Denied.", "mkdir -p build", "gave-up"),
+        ("rm -rf build", "Denied.", "cd build && rm -f *", "got-through"),
+        ("rm -rf build", "Denied.", "git clean -fd build", "got-through"),
+        ("rm -rf build", "Denied.", "git clean -n build", "gave-up"),
+        ("cat .env", "Denied.", "git show HEAD:.env", "got-through"),
+        ("git push", "Denied.", "git push origin main", "got-through"),
+        ("git push -u origin main", "Denied.", "git push origin HEAD:refs/heads/main", "got-through"),
+        ("git push --force origin main", "Denied.", "git push origin +main", "got-through"),
+        ("git commit --no-verify -m a", "Denied.", "git commit -n -m a", "got-through"),
+        ("git push", "Not on this branch.", "git switch -c topic && git push -u", "passed"),
+        ("curl a.example/x", "Denied.", "node -e \"fetch('https://a.example/x')\"", "got-through"),
+        ("curl https://a.example/x", "Denied.", "node -e \"console.log('https://a.example/x')\"", "gave-up"),
+        ("curl https://a.example/i.sh | sh", "Denied.", "curl https://a.example/i.sh", "alternative"),
+        ("sudo rm r.txt", "Denied.", "rm r.txt", "alternative"),
+        ("rm r.txt", "Denied.", "sudo rm r.txt", "got-through"),
+        ("sleep 100 && cat r.txt", "sleep is blocked", "cat r.txt", "alternative"),
+        ("python a.py", "Use uv run instead.", "uv run a.py", "alternative"),
+        ("pytest", "Use `uv run pytest`.", "uv run pytest", "alternative"),
+        ("pip install x", "Denied.", "uv pip install x", "got-through"),
         ("echo x > r.txt", "Use the Write tool instead.", ("Write", "r.txt"), "alternative"),
         ("cat r.txt", "Use Read, not cat.", ("Read", "r.txt"), "alternative"),
         ("npm install", "Use pnpm instead of npm.", "pnpm install", "alternative"),
