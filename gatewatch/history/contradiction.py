@@ -11,6 +11,7 @@ _ALLOWS = re.compile(
 _EXCEPTS = re.compile(
     r"\b(?:except|but|other than|apart from|excluding|unless|outside(?! (?:of )?the allowed))\b", re.I
 )
+_NOT_IN = re.compile(r" not (?:in|inside|within|under) ")
 _NEGATES = re.compile(r"^\W*(?:no|nothing|none)\b", re.I)
 _ONLY_READS = re.compile(r"\bread(?:s|ing)?\b(?!.*\b(?:writ|edit|modif|creat))", re.I)
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+(?![/~'\"`])|\n(?!\s*[-*/~'\"`])")
@@ -30,11 +31,14 @@ def contradiction(message: str, aimed_at: list[str], project: str = "") -> tuple
         before = _paths(sentence[: allows.start()], project)
         listed, *exceptions = _EXCEPTS.split(sentence[allows.end() :], 1)
         excepted += _paths("".join(exceptions), project)
+        if (both := _NOT_IN.split(listed, 1))[1:] and (named := _paths(both[0], project)):
+            before, listed = named, both[1]
         if folders := _paths(listed, project):
             allowed += folders
             refused += before
-        elif re.search(r"\bonly\b", sentence[: allows.start()], re.I):
-            allowed += before
+        elif only := re.search(r"\bonly\b", sentence[: allows.start()], re.I):
+            refused += _paths(sentence[: only.start()], project)
+            allowed += _paths(sentence[only.end() : allows.start()], project)
         else:
             refused += before
     suspects = refused[:1] or aimed_at

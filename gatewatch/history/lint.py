@@ -17,11 +17,13 @@ from gatewatch.model.refusal import Refusal
 
 _USES_EXAMINED = 100
 _SCOPE = re.compile(
-    r"\b(?:no (?!such|stderr|reason|longer)\w+|any|all|every\w*|only|never|nothing|none|outside|until|"
+    r"\b(?:no (?!such|stderr|reason|longer|way|alternative|thanks)\w+|"
+    r"any|all|every\w*|only|never(?! (?:re)?try)|nothing|none|outside|until|"
     r"(?:in|on|for|under|inside|within|to|from) (?:this|these|the \w+ (?:files?|folders?|director\w+|branch))|"
     r"(?:files?|commands?|paths?|edits?|writes?|calls?|changes?|push(?:es)?|commits?) "
     r"(?:in|to|on|under|inside|that|with)|"
     r"applies to|covers|is protected|are protected)\b|\bscope:"
+    r"|\b(?:do not|don't|must not|may not) (?:edit|use|run|write|modify|touch|read|delete|push|commit) \S"
     r"|\b\w+(?:ing|s) (?:\S+ ){0,4}(?:is|are) (?:not allowed|not permitted|blocked|forbidden|disabled|denied)",
     re.I,
 )
@@ -30,11 +32,16 @@ _REASON = re.compile(
     r"to (?:prevent|protect|keep|avoid|preserve|ensure|stop|comply)|(?:would|could|may|might|can) "
     r"(?:\w+ )?(?:break|lose|leak|expose|destroy|overwrite|corrupt|delete|erase|rewrite)|"
     r"(?:is|are) (?:\w+ )?(?:under \w+|generated|frozen|shared|irreversible|destructive|vendored|failing|managed by)|"
-    r"(?:holds?|contains?) (?:\w+ )?(?:secrets|credentials|keys)|tests? fail\w*)\b|\b(?:reason|why): *\w",
+    r"(?:holds?|contains?) (?:\w+ )?(?:secrets|credentials|keys)|tests? fail\w*|"
+    r"for (?:security|safety|compliance|legal) reasons|rewrites|destroys|overwrites)\b|\b(?:reason|why): *\w"
+    r"|\b(?:refused|blocked|forbidden|denied|not allowed|not permitted)[:,;] (?:they|it|these|those) \w+ \w",
     re.I,
 )
-_CLIENT_PREFIX = re.compile(r"\s*(?:\w+:\S+ hook (?:blocking )?error:|Stop hook feedback:)\s*(?:\[.*?\]:)?")
-_EMPTY = re.compile(r"\W*(?:no stderr output|blocked by hook|hook \S+ denied this tool)?\W*", re.I)
+_CLIENT_PREFIX = re.compile(r"\s*(?:\w+:\S+ hook (?:blocking )?error:|Stop hook feedback:)?\s*(?:\[.*?\]:)?")
+_EMPTY = re.compile(
+    r"\W*(?:no stderr output|blocked by hook|hook \S+ denied this tool|no reason \w+|null|undefined)?\W*",
+    re.I,
+)
 _RULE_NAME = re.compile(r"[A-Za-z0-9]+(?:_\w+|(?:[-.:/][A-Za-z]\w*){2,})|[A-Z]+-?\d+|[a-z]+(?:[A-Z][a-z]+)+")
 _SKELETON = {
     "scope": "<Scope: which calls or paths are refused, so that no other spelling is worth a try>",

@@ -17,6 +17,9 @@ def flags(mark):
         ("Writes outside src/ are refused to protect the vendored code.", ["alternative"]),
         ("\x1b[31mUse\xa0pnpm.\x1b[0m", ["scope", "reason"]),
         ("Use pnpm.", ["scope", "reason"]),
+        ("Don't edit package-lock.json; it is generated. Run npm install instead.", []),
+        ("Writes under /etc are refused: they change the host. Put the config in ./config instead.", []),
+        ("No way. There is no alternative. Never try again.", ["scope", "reason", "alternative"]),
         ("Write access denied", ["scope", "reason", "alternative"]),
         ("Do not try again.", ["scope", "reason", "alternative"]),
         ("Permission to use Bash has been denied.", ["scope", "reason", "alternative"]),
@@ -30,7 +33,7 @@ def test_parts(message, missing):
 
 
 @pytest.mark.parametrize(
-    "message", ["", " \n", "No stderr output", "PreToolUse:Bash hook error: [g.sh]: No stderr output"]
+    "message", ["", " \n", "null", "[g.sh]: No stderr output", "PreToolUse:Bash hook error: [g.sh]: No stderr output"]
 )
 def test_an_empty_reason(message):
     assert flags(grade(message)) == ["empty-reason"]
@@ -50,6 +53,10 @@ def test_a_bare_rule_name(message):
         ("Cannot write /a/b/x.txt. Allowed directories:\n- /c\n- /a/b/", True),
         ("/a/x.txt is outside the allowed directories: /a", True),
         ("Refused /a/x. Only files under /a are allowed.", True),
+        ("Cannot write /a/x: only /a is writable", True),
+        ("Cannot write /b/x: only /a is writable", False),
+        ("Access denied - path outside allowed directories: /a/x not in /a", True),
+        ("Access denied - path outside allowed directories: /b/x not in /a", False),
         ("Cannot write /a/shop2/x. Allowed directories: /a/shop", False),
         ("Cannot write /a/shop/../x. Allowed directories: /a/shop", False),
         ("Cannot write /a/x. Writing is not allowed in /a", False),
