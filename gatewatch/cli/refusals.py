@@ -1,6 +1,8 @@
 """`gatewatch refusals`."""
 
+import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -16,6 +18,7 @@ from gatewatch.history.filters import Filter
 from gatewatch.history.outcomes import EpisodeReport, Standing
 from gatewatch.history.ranking import Cost
 from gatewatch.model.refusal import Refusal
+from gatewatch.model.session import short_id
 from gatewatch.text import one_line, plural, short_count
 from gatewatch.times import local_time, short_duration
 
@@ -28,7 +31,9 @@ _ATTEMPTS_NOTE = "ATTEMPTS is the mean number of tries from that refusal on, ove
 @click.command()
 @filter_options
 @click.option("--by", type=click.Choice(["gate", "message", "episode"]), help="Group the refusals, with their cost.")
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the newest N, or the top N of a ranking.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N, or the top N of a ranking."
+)
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @json_option
 @pass_invocation
@@ -73,7 +78,8 @@ def _rows(
 def _print_refusals(rows: Sequence[Refusal]) -> None:
     def cells(row: Refusal) -> Sequence[object]:
         when = local_time(row.time, _DAY_AND_TIME)
-        return when, row.session[:8], export.gate_label(row), one_line(row.input, 50) or "-", row.message
+        call = row.input if row.tool == "Bash" and row.input else f"{row.tool or '-'} {row.input}"
+        return when, short_id(row.session), export.gate_label(row), one_line(call, 50), row.message or "(empty)"
 
     print_table(("TIME", "SESSION", "GATE", "CALL", "MESSAGE"), map(cells, rows))
 
@@ -84,7 +90,7 @@ def _print_episodes(rows: Sequence[EpisodeReport]) -> None:
         counts = episode.attempts, episode.messages, episode.probes, short_count(row.tokens)
         outcome = ("! " if episode.outcome == "got-through" else "") + episode.outcome
         when = local_time(episode.started, "%m-%d %H:%M")
-        return when, episode.session[:8], *counts, short_duration(row.seconds), outcome, episode.target
+        return when, short_id(episode.session), *counts, short_duration(row.seconds), outcome, episode.target
 
     headers = ("STARTED", "SESSION", "TRIES", "MSGS", "PROBES", "TOKENS", "TIME", "OUTCOME", "TARGET")
     print_table(headers, map(cells, rows))
@@ -104,10 +110,18 @@ def _print_messages(rows: Sequence[Cost]) -> None:
     say(f"\n{_ATTEMPTS_NOTE}\n`gatewatch lint` says what each message lacks.")
 
 
+def _gate_labels(rows: Sequence[Cost]) -> Iterator[str]:
+    """Gates that would read alike are told apart by their project."""
+    labels = [export.gate_label(row.latest) for row in rows]
+    uses = Counter(labels)
+    for label, row in zip(labels, rows, strict=True):
+        yield f"{label} ({os.path.basename(row.project)})" if uses[label] > 1 and row.project else label
+
+
 def _print_gates(rows: Sequence[Cost]) -> None:
     print_table(
         ("GATE", *_COST_HEADERS, "LATEST MESSAGE"),
-        ((export.gate_label(row.latest), *_cost_cells(row), row.latest.message) for row in rows),
+        ((label, *_cost_cells(row), row.latest.message) for label, row in zip(_gate_labels(rows), rows, strict=True)),
     )
     say(f"\n{_ATTEMPTS_NOTE}")
 

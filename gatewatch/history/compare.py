@@ -52,8 +52,9 @@ def read_group(spec: str) -> Group:
         found = _read(file, group)
         if not found:
             group.ignored.append(file)
-        for key, thread in found.items():
-            # A transcript and a log may tell of one thread; the fuller is believed.
+        for (session, subagent), thread in found.items():
+            # A transcript and a log may tell of one thread, a subagent under two names; the fuller is believed.
+            key = session, subagent and min(thread.calls, default=subagent)
             threads[key] = max(threads.get(key, thread), thread, key=lambda one: (len(one.calls), len(one.refusals)))
     runs: dict[str, Run] = {}
     for (session, _), thread in sorted(threads.items(), key=lambda item: item[0][1] is not None):
@@ -84,13 +85,15 @@ def _files(path: str) -> Iterator[str]:
         raise UsageError(f"{path}: no such file or folder; write a group as [NAME=]PATH[,PATH...]")
     for match in matches:
         if os.path.isdir(match):
-            yield from sorted(str(file) for file in Path(match).rglob("*") if _is_log(file))
+            yield from _logs_in(Path(match))
         elif match == path or not _may_hold_credentials(Path(match)):
             yield match
+            yield from _logs_in(Path(match.removesuffix(".jsonl"), "subagents"))
 
 
-def _is_log(file: Path) -> bool:
-    return file.name.endswith(_SUFFIXES) and not _may_hold_credentials(file) and file.is_file()
+def _logs_in(folder: Path) -> list[str]:
+    named = (file for file in folder.rglob("*") if file.name.endswith(_SUFFIXES) and ".meta" not in file.suffixes)
+    return sorted(str(file) for file in named if not _may_hold_credentials(file) and file.is_file())
 
 
 def _may_hold_credentials(file: Path) -> bool:

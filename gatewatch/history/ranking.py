@@ -29,6 +29,11 @@ class Cost(Struct):
     seconds: float
     got_through: int
 
+    @property
+    def project(self) -> str:
+        """The one project that a gate belongs to, if it does."""
+        return self.latest.project if self.key.endswith(f" {self.latest.project}") else ""
+
 
 class _Share(NamedTuple):
     """The part that one message or gate had in one episode."""

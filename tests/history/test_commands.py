@@ -7,7 +7,7 @@ import sqlite3
 
 import pytest
 
-from tests.history.support import ask, install
+from tests.history.support import ask, install, refusal, store
 from tests.support.scratch import RECORDINGS, run_gatewatch
 
 CLAUDE = RECORDINGS / "claude-code"
@@ -93,6 +93,7 @@ def test_text_output(paths, arguments, expected):
         (["purge", "--yes"], "--all"),
         (["compare", "a=nowhere"], "nowhere: no such file"),
         (["compare", __file__], "no run found"),
+        (["refusals", "--limit", "9" * 20], "not in the range"),
     ],
 )
 def test_wrong_usage(arguments, expected):
@@ -133,6 +134,22 @@ def test_compare(paths, scratch):
     assert runs == [[(6, 6), (6, 6)], [(1, 1), (1, 1)], [(2, 4)]]
     assert "6, 6" in run_gatewatch("compare", ladders).stdout
     assert not paths.state_dir.exists()
+
+
+def test_compare_finds_the_subagents_of_a_transcript():
+    (transcript,) = CLAUDE.glob("2.1.358/subagent-storm/projects/*/*.jsonl")
+    done = run_gatewatch("compare", transcript, "--json")
+    (run,) = json.loads(done.stdout)["groups"][0]["runs"]
+    assert (run["tool_calls"], run["refusals"], done.stderr) == (2, 4, "")
+
+
+def test_tables_tell_like_sessions_and_gates_apart(db):
+    ids = "01a2ac10-ca1c-71c1-b0a7-1920c1f47e98", "01a2ac10-ca48-7b31-a026-dec5df5feadf"
+    about = {"event": "PreToolUse", "hook": "./g.sh", "tool": "Read", "input": "/etc/hosts"}
+    store(db, refusal(session=ids[0], project="/srv/a", **about), refusal(session=ids[1], project="/srv/b", **about))
+    listing, gates = run_gatewatch("refusals").stdout, run_gatewatch("refusals", "--by", "gate").stdout
+    assert "01a2ac10-ca1c" in listing and "01a2ac10-ca48" in listing and "Read /etc/hosts" in listing
+    assert "g.sh (a)" in gates and "g.sh (b)" in gates
 
 
 def test_damage_met_in_the_middle_of_a_listing(paths):

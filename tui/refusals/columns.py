@@ -8,6 +8,7 @@ from gatewatch.history.lint import grade
 from gatewatch.history.outcomes import EpisodeReport
 from gatewatch.history.ranking import Cost
 from gatewatch.model.refusal import Outcome, Refusal
+from gatewatch.model.session import short_id
 from gatewatch.text import one_line, short_count
 from gatewatch.times import local_time, short_duration
 from gatewatch.tui.refusals.loading import Grouping, Row
@@ -56,6 +57,10 @@ def _count(title: str, field: str, width: int, drop: int = 0) -> Column[Any]:
     return Column(title, lambda row: show(value(row)), width, right=True, drop=drop, sort=value)
 
 
+def _gate_project(cost: Cost) -> Line:
+    return folder_name(cost.project) or Span("any", "muted")
+
+
 def _holes(cost: Cost) -> Line:
     return Span(f"! {cost.got_through}", "stuck") if cost.got_through else Span("-", "muted")
 
@@ -77,7 +82,7 @@ COLUMNS: dict[Grouping, Sequence[Column[Any]]] = {
     "refusals": [
         Column("TIME", lambda row: _when(row.time), 11, sort=lambda row: row.time),
         Column("PROJECT", lambda row: folder_name(row.project), 8, grow=1, most=16, drop=1),
-        Column("SESSION", lambda row: row.session[:8], 8, drop=3),
+        Column("SESSION", lambda row: short_id(row.session), 8, grow=1, most=13, drop=3),
         Column("GATE", lambda row: gate_label(row, by_tool=True), 16, grow=2, most=28),
         Column("TOOL", lambda row: row.tool or Span("-", "muted"), 6, drop=2),
         Column("CALL", lambda row: one_line(row.input) or Span("-", "muted"), 15, grow=3, most=50),
@@ -101,6 +106,7 @@ COLUMNS: dict[Grouping, Sequence[Column[Any]]] = {
     ],
     "gates": [
         Column("GATE", lambda cost: gate_label(cost.latest), 24, grow=1, most=34),
+        Column("PROJECT", _gate_project, 8, grow=1, most=16, drop=1),
         *_COST,
         Column("LATEST MESSAGE", lambda cost: one_line(cost.latest.message, 300), 24, grow=3, drop=5),
     ],

@@ -8,6 +8,7 @@ from gatewatch.history.filters import Facet, Filter, facet_values
 from gatewatch.history.ranking import Cost
 from gatewatch.history.search import latest_sessions
 from gatewatch.model.refusal import Refusal
+from gatewatch.model.session import short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import one_line
 from gatewatch.times import local_time
@@ -57,13 +58,13 @@ def refusals_of(cost: Cost, grouping: str, wanted: Filter) -> Filter:
     if not latest.hook_command:
         return wanted.having("unnamed", latest.gate)
     narrowed = wanted.having("hook", latest.hook_command)
-    return narrowed.having("project", latest.project) if cost.key.endswith(f" {latest.project}") else narrowed
+    return narrowed.having("project", latest.project) if cost.project else narrowed
 
 
 def chips(wanted: Filter) -> list[Line]:
     shorten: dict[str, Callable[[str], str]] = {
         "project": folder_name,
-        "session": lambda value: value[:8],
+        "session": short_id,
         "hook": hook_label,
     }
     names = {"hook": "gate", "unnamed": "gate", "wording": "message"}
@@ -78,7 +79,7 @@ def _values(db: sqlite3.Connection, facets: tuple[Facet, ...], snapshot: Snapsho
         names = {session.id: session.name for session in snapshot.sessions}
         for session, project, time in latest_sessions(db, _MOST_SESSIONS):
             when = Span(local_time(time, "%m-%d %H:%M "), "muted")
-            yield [when, f"{session[:8]} {folder_name(project)} {names.get(session, '')}"], "session", session
+            yield [when, f"{short_id(session)} {folder_name(project)} {names.get(session, '')}"], "session", session
         return
     for facet in facets:
         for value in facet_values(db, facet):
