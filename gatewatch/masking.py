@@ -5,9 +5,10 @@ Each pattern runs only on text that holds one of its clues, and takes time linea
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 MASK = "[masked]"
+_LONGEST_REMEMBERED = 4000
 
 _PREFIXED_TOKENS = {
     "sk-": r"sk-(?=[\w-]{0,60}[\dA-Z])[\w-]{16,}+|sk-(?:ant|proj)-[\w-]{8,}+|sk-[a-z]{20,}+",
@@ -89,6 +90,10 @@ _RULES: list[tuple[tuple[str, ...], str]] = [
 
 def mask(text: str) -> str:
     """Masking twice gives the same as masking once."""
+    return _mask_again(text) if len(text) <= _LONGEST_REMEMBERED else _mask(text)
+
+
+def _mask(text: str) -> str:
     for clue in _TOKEN_CLUES:
         if clue in text:
             text = _masker(_TOKEN)(text)
@@ -103,6 +108,10 @@ def mask(text: str) -> str:
         if clue in lowered and _assigned_to(clue).search(lowered):
             return _masker(_ASSIGNMENT)(text)
     return text
+
+
+# One call or message is masked for its targets, its spelling, its digest and its stored row.
+_mask_again = lru_cache(maxsize=128)(_mask)
 
 
 @cache
