@@ -57,7 +57,8 @@ class UserLog:
             verdict=verdict,
             subagent=fields.get("subagent") or None,
             tool=fields.get("tool", ""),
-            call=fields.get("call", ""),
+            # Codex gives a hook an id for a script's inner call that its rollout never records.
+            call="" if fields.get("call", "").startswith("exec-") else fields.get("call", ""),
             message=fields.get("message", ""),
             seconds=float(fields["duration_ms"]) / 1000 if fields.get("duration_ms") else None,
         )

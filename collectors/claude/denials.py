@@ -34,7 +34,7 @@ _WORDING: dict[RefusalKind, re.Pattern[str]] = {
     "approval": re.compile(
         r"This (?:\w+ )?command (?:requires approval|contains multiple operations|uses shell operators)"
         r"|[^\n]* was blocked\. For security|[^\n]* needs approval\b|Contains \w+(?: \w+){0,4}$"
-        r"|Claude requested permissions to|Tool permission request failed"
+        r"|Claude requested permissions to|Tool permission request failed|Cannot write to .* while in plan mode"
     ),
 }
 _FALLOUT = re.compile(r"Sibling tool call errored|Cancelled: parallel tool call|\[Request interrupted by user")

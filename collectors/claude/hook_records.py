@@ -44,9 +44,11 @@ def hook_refusal(
 
 
 class HookRecords(Struct):
-    """One thread's view of its latest reply."""
+    """What the parser remembers of one thread, mostly of its latest reply."""
 
     stop_event: str = "Stop"
+    prompted: bool = False
+    first_reply: float = 0.0
     reply: str = ""
     reply_tokens: int = 0
     blocks: list[_Block] = []

@@ -38,6 +38,7 @@ _INJECTED = re.compile(
     r"|user-prompt-submit-hook|user-memory-input)|\w+(?::\S+)? hook feedback:|Caveat: The messages below"
     r"|This session is being continued from a previous"
 )
+_COMPACT = re.compile(r"/compact(?:\s|$)")
 _from_iso = datetime.fromisoformat
 _FINAL = {None: None, "end_turn": True, "stop_sequence": True}
 
@@ -148,6 +149,8 @@ class ClaudeParser(Struct):
         if reply != hooks.reply or not reply:
             hooks.begin_reply(reply if type(reply) is str and reply else uuid, tokens)
             out.append(Reply(time, tokens))
+            if not hooks.first_reply:
+                hooks.first_reply = time
         elif tokens > hooks.reply_tokens:
             out.append(Usage(time, tokens - hooks.reply_tokens))
             hooks.reply_tokens = tokens
@@ -178,10 +181,14 @@ class ClaudeParser(Struct):
             out.append(TurnEnded(time, "interrupted"))
         elif text.startswith("<task-notification>"):
             _task_ended(text, time, out)
-        elif injected or record.get("isCompactSummary") or _not_human(record):
+        elif injected or record.get("isCompactSummary") or _not_human(record) or _COMPACT.match(text):
             return
         elif record.get("promptSource") in ("typed", "sdk") or not _INJECTED.match(text):
-            out.append(Prompt(time, text))
+            # A new transcript can get its first prompt after the replies to it, when their turn is under way.
+            late = not hooks.prompted and time < hooks.first_reply
+            hooks.prompted = True
+            if not late:
+                out.append(Prompt(time, text))
 
     def _system(self, record: Record, time: float, uuid: str, hooks: HookRecords, out: list[Event]) -> None:
         subtype, content = record.get("subtype"), text_field(record, "content")

@@ -9,13 +9,15 @@ from gatewatch.text import normalise, plural
 from gatewatch.times import local_time
 
 _SEVERITIES = {"stuck": 0, "attention": 1, "hint": 2}
+# While it holds a live session, and afterwards.
 _ACROSS = {
-    "stop-storm": "{} keeps {} from stopping",
-    "lockout": "{} locks out {}",
-    "refusal-ladder": "{} sends {} round a ladder of retries",
-    "cap-hit": "{} was overridden in {}",
-    "broken-hook": "{} is broken in {}",
-    "stalled": "{} hangs in {}",
+    "stop-storm": ("{} keeps {} from stopping", "{} kept {} from stopping"),
+    "lockout": ("{} locks out {}", "{} locked out {}"),
+    "refusal-ladder": ("{} sends {} round a ladder of retries", "{} sent {} round a ladder of retries"),
+    "cap-hit": ("{} was overridden in {}", "{} was overridden in {}"),
+    "broken-hook": ("{} is broken in {}", "{} was broken in {}"),
+    "stalled": ("{} hangs in {}", "{} hung in {}"),
+    "api-error": ("{}{} ended on an API error", "{}{} ended on an API error"),
 }
 
 
@@ -74,7 +76,7 @@ def find_incidents(sessions: Iterable[Session]) -> list[Incident]:
                 live.add(key)
             if len(incident.sessions) > 1:
                 count = plural(len(incident.sessions), "session")
-                what = _ACROSS[incident.kind].format(gate.label, count) if gate else f"{count} ended on an API error"
+                what = _ACROSS[incident.kind][key not in live].format(gate.label if gate else "", count)
                 incident.summary = f"{what} since {local_time(incident.since, '%H:%M')}."
     return sorted(incidents.values(), key=lambda i: (i.key not in live, _SEVERITIES[i.severity], -len(i.sessions)))
 

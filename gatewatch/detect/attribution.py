@@ -1,8 +1,9 @@
 """Finds the configured hook behind a name, or behind a refusal that gives none."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from gatewatch.detect.labels import hook_label
 from gatewatch.masking import mask
 from gatewatch.model.setup import HookDef
 
@@ -17,6 +18,12 @@ def definitions_named(hooks: Iterable[HookDef], event: str, name: str, plugin_ro
         and (not plugin_root or hook.plugin_root in (plugin_root, ""))
     ]
     return _distinct([hook for hook in found if plugin_root and hook.plugin_root] or found)
+
+
+def definitions_logged(hooks: Sequence[HookDef], event: str, name: str, plugin_root: str) -> list[HookDef]:
+    """A user's log may know a hook only by its script's name."""
+    exact = definitions_named(hooks, event, name, plugin_root)
+    return exact or _distinct([hook for hook in hooks if hook.event == event and hook_label(hook.command) == name])
 
 
 def only_possible(hooks: Iterable[HookDef], event: str, tools: list[str]) -> HookDef | None:

@@ -5,7 +5,7 @@ from itertools import pairwise
 from zlib import crc32
 
 from gatewatch.config import Config
-from gatewatch.detect.attribution import definitions_named, only_possible
+from gatewatch.detect.attribution import definitions_logged, definitions_named, only_possible
 from gatewatch.detect.labels import hook_label
 from gatewatch.detect.log_tally import BLOCKING_EVENTS, LogFacts, LoggedBlock, LogTally
 from gatewatch.detect.tally import Tally
@@ -61,12 +61,13 @@ class GateJoin:
         hook, names = tally.hook, facts.names.get((subagent, key), [])
         attribution: Attribution = "named"
         roots = {(log.source, log.hook): log.plugin_root for log in facts.tallies if log.max_streak}
-        logged = [(name, self._definition(tally.event, name, roots.get((log, name), ""))) for log, name in names]
-        definition = self._definition(tally.event, hook, "") if hook else None
+        logged = [(name, self._logged_definition(tally.event, name, roots.get((log, name), ""))) for log, name in names]
+        named = definitions_named(self._hooks, tally.event, hook) if hook else []
+        definition = named[0] if len(named) == 1 else None
         if definition is None and logged:
             # A reason that starts `[word]: ` reads like a name, so a log that knows a configured hook is believed.
             name, definition = next((pair for pair in reversed(logged) if pair[1]), logged[-1])
-            if hook is None or (definition and not definitions_named(self._hooks, tally.event, hook)):
+            if hook is None or (definition and not named):
                 hook, attribution = name, "logged"
         if hook is None:
             definition = only_possible(self._hooks, tally.event, tally.tools or tally.crash_tools)
@@ -78,14 +79,14 @@ class GateJoin:
                 self._by_log_name.setdefault((log, logged_subagent, tally.event, name), evidence)
 
     def _logged(self, source: str, subagent: str | None, event: str, name: str, plugin_root: str) -> Evidence:
-        definition = self._definition(event, name, plugin_root)
+        definition = self._logged_definition(event, name, plugin_root)
         known = self._by_log_name.get((source, subagent, event, name))
         if known and (definition is None or known.gate.definition in (None, definition)):
             return known
         return self._evidence(subagent if subagent in self._threads else None, event, name, "logged", definition)
 
-    def _definition(self, event: str, name: str, plugin_root: str) -> HookDef | None:
-        found = definitions_named(self._hooks, event, name, plugin_root)
+    def _logged_definition(self, event: str, name: str, plugin_root: str) -> HookDef | None:
+        found = definitions_logged(self._hooks, event, name, plugin_root)
         return found[0] if len(found) == 1 else None
 
     def _evidence(

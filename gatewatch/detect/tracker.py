@@ -150,7 +150,7 @@ class Tracker(Struct):
         at.tokens += reply.tokens
         self.reply_calls_tool, self.finished_calls = False, {}
         if not self.first_time:
-            self.first_time = reply.time
+            self.first_time = self.turn.started = reply.time
         minute = int(reply.time) // 60
         self.activity[minute] = self.activity.get(minute, 0) + 1
         if self.episodes.active:

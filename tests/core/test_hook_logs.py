@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.core.views import counts, kinds, stored_refusals
+from tests.support.rig import hooks
 from tests.support.transcript import stamp
 
 JSON_LOG = '[[hook_log]]\npath = "~/hooks.log"\nfields = { time = "at", verdict = "result.verdict" }\n'
@@ -105,3 +106,10 @@ def test_the_debug_logs_status_0_is_no_pass_when_a_deny_follows(claude, chat, lo
             append(claude / f"debug/{chat.id}.txt", f"{stamp(chat.now - 0.01)} [DEBUG] {text}")
     (gate,) = look().gates
     assert (gate.hook, gate.attribution, gate.streak, gate.passes) == ("./d.sh", "logged", 2, 0)
+
+
+def test_a_log_that_knows_only_the_scripts_name_leads_to_the_configured_hook(claude, chat, log, look):
+    (claude / "settings.json").write_text(json.dumps({"hooks": hooks("PreToolUse", "/opt/guard.sh", "/opt/other.sh")}))
+    chat.deny(None)
+    log("deny", tool_use_id="exec-1")
+    assert [(gate.definition.command, gate.blocks) for gate in look(JSON_LOG).gates] == [("/opt/guard.sh", 1)]

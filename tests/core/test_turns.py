@@ -117,3 +117,16 @@ def test_one_gate_that_holds_several_sessions_is_one_incident_and_comes_first(cl
     assert [session.stuck for session in snapshot.sessions] == [True, True, False]
     assert [sorted(incident.sessions) for incident in snapshot.incidents] == [sorted(held)]
     assert [(gate.label, gate.blocks, gate.holding) for gate in snapshot.gates] == [("guard.sh", 6, 2)]
+
+
+def test_a_first_prompt_that_is_written_after_its_first_reply_splits_no_turn(claude, look):
+    chat = Transcript(claude)
+    prompt = chat.line("user", message={"content": "Go"}, promptSource="typed")
+    chat.deny().raw(prompt).deny().deny()
+    session = look()
+    assert session.turn.failures == 3 and session.turn.started
+
+
+def test_compacting_is_no_new_turn(chat, look):
+    chat.deny().deny().deny().say().user("/compact")
+    assert look().gave_up
