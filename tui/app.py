@@ -67,6 +67,7 @@ class Dashboard(Host):
     def on_mount(self) -> None:
         self.feed.subscribe(lambda: self.from_thread(self._news_arrived))
         self._take_news()
+        self.call_after_refresh(self.feed.wake)
         self.set_interval(self.patience / 2, self._check_for_silence)
         if self.themes.problems:
             self.toast("\n".join(self.themes.problems), level="warning")

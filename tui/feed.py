@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gatewatch.overnight.alerting import Alert
 
 _LONGEST_PAUSE = 30.0
-_HEAD_START = 0.4
+_HEAD_START = 0.5
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Feed:
     def __init__(self, engine: "Engine", alerts_due: Callable[[Snapshot], list["Alert"]]) -> None:
         self._engine, self._alerts_due = engine, alerts_due
         self._stop = threading.Event()
+        self._woken = threading.Event()
         self._lock = threading.Lock()
         self._news: News | None = None
         self._announce: Callable[[], object] = lambda: None
@@ -60,6 +61,7 @@ class Feed:
         self.wake()
 
     def wake(self) -> None:
+        self._woken.set()
         self._engine.wake()
 
     def close(self) -> None:
@@ -74,6 +76,7 @@ class Feed:
                 for count, snapshot in enumerate(self._engine.follow(self._stop)):
                     self._publish(self._with_alerts(snapshot) if count else News(snapshot))
                     pause = 1.0 if count else pause
+                    self._woken.wait(_HEAD_START)  # Until the first frame is up, the screen needs the interpreter.
             except Exception as error:
                 self._publish(News(trouble=f"Not watching; retrying after {explain(error)}"))
                 self._stop.wait(pause)
