@@ -6,7 +6,7 @@ from gatewatch.control import actions
 from gatewatch.control.processes import running_hooks
 from gatewatch.detect.labels import hook_label
 from gatewatch.model.grants import Grant
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.snapshot import Incident
 from gatewatch.text import plural
 from gatewatch.times import short_duration
@@ -22,7 +22,7 @@ Targets = list[tuple[str, str]]
 
 
 def _gate_line(gate: Gate, *before: str) -> Line:
-    subagent = f"subagent {gate.subagent[:8]}" if gate.subagent else ""
+    subagent = f"subagent {short_id(gate.subagent)}" if gate.subagent else ""
     return joined([*before, f"{gate.event} {gate.label}", f"streak {gate.streak}", subagent])
 
 

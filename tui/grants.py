@@ -1,6 +1,7 @@
 """How grants are put into words."""
 
 from gatewatch.model.grants import Grant
+from gatewatch.model.session import short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration
@@ -18,7 +19,7 @@ def whom(grant: Grant, snapshot: Snapshot) -> str:
     if grant.session is None:
         return "all sessions"
     session = snapshot.session(grant.session)
-    return session.title if session else grant.session[:8]
+    return session.title if session else short_id(grant.session)
 
 
 def name_of(grant: Grant) -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.times import short_duration
 from gatewatch.tui.spans import Span, Tone
@@ -55,4 +55,4 @@ def gate_name(gate: Gate) -> list[Span]:
 
 
 def subagent_title(session: Session, subagent: str) -> str:
-    return next((each.title for each in session.subagents if each.id == subagent and each.title), subagent[:8])
+    return next((each.title for each in session.subagents if each.id == subagent and each.title), short_id(subagent))

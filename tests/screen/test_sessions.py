@@ -5,7 +5,7 @@ from gatewatch.model.session import RunningHook
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.tui.widgets.table import Table
 from tests.screen.harness import dashboard
-from tests.screen.night import NOW, bypass, gate, night, session
+from tests.screen.night import NOW, bypass, finding, gate, night, session
 
 
 def order(ui, *names):
@@ -145,3 +145,21 @@ async def test_every_view_survives_an_odd_size(paths, size):
         await ui.press("enter", "escape", *"23456?", "escape", "1")
         await ui.pilot.resize_terminal(160, 48)
         await ui.sees("LAST 30 MIN")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+async def test_what_changed_behind_another_tab_is_shown_on_return(paths, size):
+    snapshot = night()
+    async with dashboard(paths, snapshot, size=size) as ui:
+        await ui.press("2")
+        first = replace(
+            snapshot.sessions[0], name="renamed", gates=[], findings=[finding("stalled", "It is stuck anew.", 1)]
+        )
+        await ui.push(replace(snapshot, sessions=[first, *snapshot.sessions[1:]]))
+        await ui.press("1")
+        await ui.sees("It is stuck anew.")
+        assert "STALLED" in ui.line("▶")
+        await ui.press("2", "enter", "enter")
+        await ui.sees("The agent cannot get past it.")
+        await ui.press("escape")
+        assert "api · migrate" in ui.line("▶") and ui.text().count("▶") == 1

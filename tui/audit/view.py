@@ -4,6 +4,7 @@ import sqlite3
 
 from textual.app import ComposeResult
 
+from gatewatch.model.session import short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.store import audit
 from gatewatch.store.audit import AuditEntry
@@ -59,7 +60,7 @@ class AuditView(View):
         ]
 
     def _sessions(self, entry: AuditEntry) -> str:
-        return ", ".join(self._titles.get(session, session[:8]) for session in entry.session.split())
+        return ", ".join(self._titles.get(session, short_id(session)) for session in entry.session.split())
 
     def show(self, snapshot: Snapshot) -> None:
         self._titles = {session.id: session.title for session in snapshot.sessions}

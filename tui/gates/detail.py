@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.text import plural
 from gatewatch.times import short_duration
@@ -33,7 +33,7 @@ def gate_state(gate: Gate, now: float) -> Span:
 
 def gate_columns(now: Callable[[], float]) -> list[Column[Gate]]:
     def name(gate: Gate) -> Line:
-        return [gate.label, Span(f" (subagent {gate.subagent[:8]})" if gate.subagent else "", "muted")]
+        return [gate.label, Span(f" (subagent {short_id(gate.subagent)})" if gate.subagent else "", "muted")]
 
     def count(title: str, value: Callable[[Gate], int | None], drop: int) -> Column[Gate]:
         return Column(

@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from gatewatch.detect.status_word import status_word
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration
@@ -132,7 +132,7 @@ class SessionsView(View):
         self._sought = session_id
         if self.host.snapshot.session(session_id) is None:
             self.host.feed.show_everything(True)
-            self.host.toast(f"Session {session_id[:8]} is not recent. It opens if its transcript is still there.")
+            self.host.toast(f"Session {short_id(session_id)} is not recent. It opens if its transcript is still there.")
 
     def _open(self, row: Row) -> None:
         self._list.select(row.key)

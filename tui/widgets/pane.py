@@ -35,6 +35,11 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     def on_resize(self) -> None:
         self._draw_title()
 
+    def on_show(self) -> None:
+        """While it was hidden it had no lines to repaint, so what Textual has cached is stale."""
+        self._draw_title()
+        self.refresh()
+
     def watch_show_vertical_scrollbar(self, shown: bool) -> None:
         # Textual does not tell a scrollbar of the scrolling that was done before it appeared.
         if shown:

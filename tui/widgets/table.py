@@ -206,6 +206,9 @@ class Table(Pane, Generic[Row]):
     def on_resize(self) -> None:
         self._reveal_cursor()
 
+    def on_show(self) -> None:
+        self._reveal_cursor()
+
     def on_click(self, event: events.Click) -> None:
         place = event.get_content_offset(self)
         if place is None:

@@ -38,9 +38,9 @@ class TextPane(Pane):
             self._rewrap(self.room)
 
     def _rewrap(self, width: int) -> None:
-        if width <= 0:
-            return
         before, self._wrapped_at = self._lines, width
+        if width <= 0:  # It is hidden, and wraps when it is shown.
+            return
         self._lines = [line for paragraph in self._paragraphs for line in wrap(paragraph, width)]
         if len(before) != len(self._lines):
             self.virtual_size = Size(0, len(self._lines))
@@ -63,6 +63,9 @@ class TextPane(Pane):
         if self.room != self._wrapped_at:
             self._rewrap(self.room)
         self._keep_to_end()
+
+    def on_show(self) -> None:
+        self.on_resize()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
