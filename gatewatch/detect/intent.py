@@ -60,6 +60,7 @@ class Intent(Struct):
     """A later success has a likelier cause than a hole in a rule."""
     conditional: bool = False
     may_heed_branch: bool = False
+    left_branch: bool = False
     advice_taken: bool = False
     unconfirmed_probes: int = 0
     closed: bool = False
@@ -72,7 +73,7 @@ class Intent(Struct):
         # Two hooks that block one stop refuse one attempt.
         episode.attempts += new_reply or self.sort != "stop"
         episode.ended, episode.ending, episode.ending_call = max(refusal.time, episode.ended), "", ""
-        self.advice_taken = False
+        self.advice_taken = self.left_branch = False
         self._confirm_probes()
         self._narrow(aims)
         if call and _remember(self.spelling_digests, _spelling_digest(call), _MOST_DIGESTS):
@@ -136,7 +137,7 @@ class Intent(Struct):
     def see_success(self, call: ToolCall, reached: list[Target], time: float, *, soon: bool) -> None:
         hits = [target for target in reached if target.name in self.names and self._is_success(target)]
         left = [name for name in self.names if all(hit.name != name for hit in hits)]
-        self.excused |= self.may_heed_branch and any(target.name in _BRANCH_CHANGES for target in reached)
+        self.left_branch |= self.may_heed_branch and any(target.name in _BRANCH_CHANGES for target in reached)
         if not left:
             return self.end_with(call, self._outcome_of(call, hits), time)
         self.excused |= self.conditional  # This call may be what the gate was waiting for.
@@ -156,7 +157,7 @@ class Intent(Struct):
         self.close(outcome, time)
 
     def _outcome_of(self, call: ToolCall, hits: list[Target]) -> Outcome:
-        if self._is_advised(call, hits):
+        if self.left_branch or self._is_advised(call, hits):
             return "alternative"
         if self.excused:
             return "passed"

@@ -96,8 +96,8 @@ def does_as_much(passed: Target, refused: Target) -> bool:
     if refused.effect not in ("use", "mode"):
         return True
     if refused.name == "git push":
-        branches = _pushed_to(refused), _pushed_to(passed)
-        same = not all(branches) or branches[0] <= branches[1]
+        wanted, reached = _pushed_to(refused), _pushed_to(passed)
+        same = not reached or not reached.isdisjoint(wanted or ("main", "master"))
     else:
         same = _plain_words(refused) == _plain_words(passed)
     return same and _flags(refused) <= _flags(passed)
