@@ -1,6 +1,10 @@
+from contextlib import closing
+
+from gatewatch.config import Config
 from gatewatch.model.snapshot import Snapshot
+from gatewatch.runtime import open_engine
 from gatewatch.tui.refusals.loading import PAGE
-from tests.history.support import START, Thread, refusal, store
+from tests.history.support import START, Thread, install, refusal, store
 from tests.screen.harness import dashboard
 
 NOW = Snapshot(START + 100)
@@ -77,3 +81,18 @@ async def test_an_empty_history_says_what_was_searched(paths):
     async with dashboard(paths, Snapshot(START, searched=["/srv/agents"])) as ui:
         await ui.press("3")
         await ui.sees("Searched: /srv/agents")
+
+
+async def test_enter_opens_the_refusals_own_session(paths):
+    install(paths, "2.1.358/ladder", "2.1.358/uncapped-storm")
+    with closing(open_engine(paths, Config())) as engine:
+        snapshot = engine.refresh(everything=True)
+    async with dashboard(paths, snapshot, size=(100, 30)) as ui:
+        for words, other in (("report.txt", "review"), ("review", "report.txt")):
+            await ui.sees("Timeline")
+            await ui.press("3", "escape", "/", *words, "enter")
+            await ui.sees("6 refusals" if words == "report.txt" else "12 refusals")
+            await ui.press("enter")
+            await ui.sees("Timeline")
+            await ui.sees(words)
+            assert other not in ui.text().partition("Timeline")[2]
