@@ -70,9 +70,9 @@ def _measure(pid: int, started: float, now: float, last: _Sample | None) -> _Sam
         times, key = process.cpu_times(), (process.pid, process.create_time())
         reaped = times.children_user + times.children_system if with_reaped else 0.0
         cpu_seconds[key] = times.user + times.system + reaped
-        if last is None or key not in last.cpu_seconds:
+        if last is None:
             return None
-        return round(100 * max(0.0, cpu_seconds[key] - last.cpu_seconds[key]) / (now - last.taken), 1)
+        return round(100 * max(0.0, cpu_seconds[key] - last.cpu_seconds.get(key, 0.0)) / (now - last.taken), 1)
 
     root = psutil.Process(pid)
     with root.oneshot():

@@ -17,8 +17,9 @@ from gatewatch.text import encodable
 from gatewatch.times import parse_timestamp
 
 _STATUS: dict[str, Literal["busy", "idle", "waiting"]] = {"busy": "busy", "idle": "idle", "waiting": "waiting"}
-_SAMPLE_AGE = {"idle": 30.0, "waiting": 30.0}
-_BUSY_SAMPLE_AGE = 5.0
+_SOONEST_SAMPLE = 2.0
+_SAMPLES_A_SECOND = 3
+"""Over all sessions, so that a large fleet costs no more than a small one."""
 
 
 class _Identity(NamedTuple):
@@ -78,7 +79,7 @@ class Registry:
         record, sample = entry.record, None
         if _still_runs(record):
             entry.identity = entry.identity or self._identify(record["pid"])
-            age = _SAMPLE_AGE.get(text_field(record, "status"), _BUSY_SAMPLE_AGE)
+            age = max(_SOONEST_SAMPLE, len(self._entries) / _SAMPLES_A_SECOND)
             if entry.identity and not (sample := self._sampler.sample(record["pid"], entry.identity.started, age)):
                 # Setting the clock shifts every start time, so the process is looked up afresh.
                 entry.identity = self._identify(record["pid"])

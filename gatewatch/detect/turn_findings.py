@@ -72,7 +72,8 @@ def waiting(presence: Presence, since: float, call: ToolCall | None) -> Finding:
 
 def stalled(presence: Presence, since: float, call: ToolCall | None, gates: list[Gate]) -> Finding | None:
     children = presence.process.children if presence.process else ()
-    if any(child.cpu is not None and child.cpu >= _BUSY_CPU for child in children):
+    # Until a child has been sampled twice, it may be busy.
+    if any(child.cpu is None or child.cpu >= _BUSY_CPU for child in children):
         return None
     hung = next((gate for gate in gates if gate.running), None)
     child = _awaited(children, min(since, call.time if call else since) - _CLOCK_SLACK)

@@ -8,6 +8,7 @@ from gatewatch.config import Config
 from gatewatch.engine.catalogue import Catalogue
 from gatewatch.engine.hook_logs import HookLogs
 from gatewatch.engine.ingest import Ingest, reading_rules
+from gatewatch.engine.judge import Judge
 from gatewatch.engine.sessions import Presences, Sessions
 from gatewatch.engine.sources import Sources
 from gatewatch.model.snapshot import Notice, Snapshot
@@ -29,7 +30,8 @@ class Pipeline:
         self._catalogue = Catalogue(sources.collectors, index.file_rows(db, reading_rules(config.retry)))
         self._ingest = Ingest(db, self._catalogue, config.retry, wake)
         self._logs = HookLogs(db, sources.logs, own_folder)
-        self.sessions = Sessions(db, config, self._catalogue, self._ingest, self._logs, own_folder)
+        self._judge = Judge(db, config, self._catalogue, self._ingest, self._logs, own_folder)
+        self.sessions = Sessions(db, config, self._catalogue, self._ingest, self._logs, self._judge)
         self._unpaired: set[str] = set()
         self._scanned = False
         self._to_load = 0
@@ -105,7 +107,7 @@ class Pipeline:
                 waiting.add(key)
             elif not (blocks := hook_runs.unpaired_blocks(self._db, key)):
                 continue
-            elif not (known := self.sessions.setup_of(key, self.presences.get(key))):
+            elif not (known := self._judge.setup_of(key, self.presences.get(key))):
                 if blocks[-1].time < now - _TRANSCRIPT_LIFE:
                     index.forget_files(self._db, [], [key])
             else:

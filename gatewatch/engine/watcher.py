@@ -55,7 +55,7 @@ class Watcher:
         self.failure = ""
         try:
             for changes in watch(
-                *real, watch_filter=None, debounce=80, step=40, stop_event=stop, ignore_permission_denied=True
+                *real, watch_filter=None, debounce=70, step=70, stop_event=stop, ignore_permission_denied=True
             ):
                 paths = {_as_given(path, real): change for change, path in changes}
                 # Files made in a brand-new folder are often not reported.

@@ -1,3 +1,4 @@
+import threading
 import time
 
 import pytest
@@ -130,3 +131,12 @@ def test_a_first_prompt_that_is_written_after_its_first_reply_splits_no_turn(cla
 def test_compacting_is_no_new_turn(chat, look):
     chat.deny().deny().deny().say().user("/compact")
     assert look().gave_up
+
+
+def test_no_stall_is_shown_before_the_childs_cpu_use_is_known(claude, engines, clients, look):
+    Transcript(claude, start=time.time() - 900).prompt().call().register(clients().pid)
+    assert wait_for(lambda: look().process.children)
+    snapshots = engines().follow(threading.Event())
+    assert kinds(next(snapshots).sessions[0]) == []
+    assert wait_for(lambda: kinds(next(snapshots).sessions[0]) == ["stalled"])
+    snapshots.close()

@@ -1,0 +1,145 @@
+"""Gathers what is known of one session, and has it assessed."""
+
+import sqlite3
+
+import psutil
+from msgspec.structs import replace
+
+from gatewatch.collectors.base import Collector
+from gatewatch.config import Config
+from gatewatch.detect.assess import Assessment, Facts, assess
+from gatewatch.detect.log_tally import LogFacts
+from gatewatch.detect.tracker import Tracker
+from gatewatch.engine.catalogue import Catalogue
+from gatewatch.engine.hook_logs import HookLogs
+from gatewatch.engine.ingest import Ingest
+from gatewatch.model.process import Presence
+from gatewatch.model.session import Session
+from gatewatch.model.setup import Setup
+from gatewatch.store import history, hook_runs, index
+from gatewatch.store.database import transaction
+from gatewatch.text import encodable
+
+Found = tuple[Presence, Collector]
+
+_NO_SETUP = Setup()
+_MOST_NAMED = 2000
+
+
+class Judge:
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        config: Config,
+        catalogue: Catalogue,
+        ingest: Ingest,
+        logs: HookLogs,
+        own_folder: str,
+    ) -> None:
+        self.awake_since = 0.0
+        self._db, self._config, self._catalogue, self._ingest, self._logs = db, config, catalogue, ingest, logs
+        self._own_folder = own_folder
+        self._named: dict[tuple[str, str], tuple[int, str]] = {}
+
+    def live(self, key: str, found: Found, setup: Setup, now: float) -> Assessment:
+        presence, collector = found
+        threads, paths, _ = self._threads(key, keep=True)
+        setup = self._without_own_hooks(setup)
+        facts = Facts(threads, presence, setup, self._logged(key), setup.cap, collector.shim_reaches, self.awake_since)
+        assessment = self._assess(key, collector, facts, now)
+        session = assessment.session
+        session.files, session.setup = paths, setup
+        if (session.name, setup.cap) != index.remembered(self._db, key):
+            index.remember(self._db, key, index.Remembered(session.name, setup.cap))
+        return assessment
+
+    def finished(self, key: str, presence: Presence | None, recent: bool, now: float) -> Session | None:
+        """None if only subagents' files are left of it, and no gate met them."""
+        threads, paths, collector = self._threads(key, keep=False)
+        if collector is None or not (None in threads or any(thread.gates.tallies for thread in threads.values())):
+            return None
+        # Settings say little about a session that ended long ago.
+        setup = self.setup_now(collector, _project(threads)) if recent else _NO_SETUP
+        remembered = index.remembered(self._db, key)
+        cap = setup.cap if remembered.cap is None else remembered.cap
+        facts = Facts(threads, presence, setup, self._logged(key), cap, collector.shim_reaches)
+        session = self._assess(key, collector, facts, now).session
+        session.files, session.name = paths, remembered.name or session.name
+        return session
+
+    def setup_now(self, collector: Collector, project: str) -> Setup:
+        return self._without_own_hooks(collector.setup(project, None))
+
+    def setup_of(self, key: str, found: Found | None) -> tuple[Collector, str, Setup] | None:
+        """A session's collector, project and setup, if it is known at all."""
+        if found and found[0].alive:
+            presence, collector = found
+            return collector, presence.project, collector.setup(presence.project, presence)
+        threads, _, owner = self._threads(key, keep=False)
+        return (owner, _project(threads), self.setup_now(owner, _project(threads))) if owner else None
+
+    def _assess(self, key: str, collector: Collector, facts: Facts, now: float) -> Assessment:
+        if None not in facts.threads:
+            facts.threads[None] = Tracker(
+                key, None, collector.agent, self._config.retry.window, _project(facts.threads)
+            )
+        assessment = assess(facts, self._config, now)
+        assessment.session.config_dir = encodable(collector.config_dir)
+        assessment.session.resume_command = collector.resume_command(key)
+        self._name_history(assessment)
+        return assessment
+
+    def _logged(self, key: str) -> LogFacts:
+        logs = hook_runs.facts(self._db, key) if key in self._logs.revisions else LogFacts()
+        for tally in logs.tallies:
+            # A hook that was killed outright never logged its end.
+            tally.running = {pid: since for pid, since in tally.running.items() if psutil.pid_exists(pid)}
+        return logs
+
+    def _threads(self, key: str, keep: bool) -> tuple[dict[str | None, Tracker], dict[str, str], Collector | None]:
+        """Of the files that tell of a session, those in the most trusted format are believed."""
+        files = self._catalogue.by_session.get(key, [])
+        best = min((file.collector.format.rank for file in files), default=0)
+        threads: dict[str | None, Tracker] = {}
+        paths: dict[str, str] = {}
+        owner = None
+        for file in sorted(files, key=lambda file: file.row.last_time):
+            if file.collector.format.rank == best:
+                for tracker in self._ingest.trackers(file):
+                    if tracker.session == key:
+                        threads[tracker.subagent], owner = tracker, file.collector
+                        paths[tracker.subagent or ""] = encodable(file.path)
+                if not keep:
+                    self._ingest.drop(file)
+        return threads, paths, owner
+
+    def _without_own_hooks(self, setup: Setup) -> Setup:
+        if any(self._own_folder in hook.command for hook in setup.hooks):
+            return replace(setup, hooks=tuple(hook for hook in setup.hooks if self._own_folder not in hook.command))
+        return setup
+
+    def _name_history(self, assessment: Assessment) -> None:
+        """Give the history the names and commands that logs and settings gave the gates."""
+        session = assessment.session.id
+        if len(self._named) > _MOST_NAMED:
+            self._named.clear()
+        for evidence in assessment.evidence:
+            gate = evidence.gate
+            command = gate.definition.command if gate.definition else gate.hook
+            for name, tally in evidence.tallies.items():
+                state = (tally.blocks, gate.attribution)
+                if not (gate.hook and command and tally.blocks) or tally.hook == command:
+                    continue
+                if self._named.get((session, name)) == state:
+                    continue
+                self._named[session, name] = state
+                with transaction(self._db):
+                    if tally.hook is None:
+                        ids = hook_runs.unnamed_refusals(self._db, session, gate.subagent, name)
+                        attribution = "inferred" if gate.attribution == "inferred" else "logged"
+                        history.name_refusals(self._db, ids, gate.hook, attribution)
+                    history.set_command(self._db, session, gate.subagent, name, command)
+
+
+def _project(threads: dict[str | None, Tracker]) -> str:
+    return threads[None].project if None in threads else next((thread.project for thread in threads.values()), "")
