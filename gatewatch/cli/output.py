@@ -14,13 +14,15 @@ from gatewatch.text import clean, one_line
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 # DEL, C1 and bidi controls, as UTF-8. JSON may hold them raw, but a terminal would obey them.
-_RAW_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xd8\x9c|\xe2\x80[\x8e\x8f\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
+# Each pattern starts with a literal, which makes the search many times faster than one alternation.
+_RAW_CONTROLS = (b"\x7f", b"\xc2[\x80-\x9f]", b"\xd8\x9c", b"\xe2(?:\x80[\x8e\x8f\xa8-\xae]|\x81[\xa6-\xa9])")
 
 
 def print_json(document: object) -> None:
     data = orjson.dumps(document, option=orjson.OPT_INDENT_2 if sys.stdout.isatty() else 0)
-    if any(lead in data for lead in (b"\x7f", b"\xc2", b"\xd8", b"\xe2\x80", b"\xe2\x81")):
-        data = _RAW_CONTROLS.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), data)
+    for pattern in _RAW_CONTROLS:
+        if pattern[:1] in data:
+            data = re.sub(pattern, lambda found: b"\\u%04x" % ord(found[0].decode()), data)
     click.echo(data)
 
 
