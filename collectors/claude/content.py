@@ -50,4 +50,4 @@ def tokens_of(usage: Any) -> int:
         )
     except (AttributeError, TypeError):
         return 0
-    return total if type(total) is int and 0 < total < 1 << 40 else 0
+    return int(total) if type(total) in (int, float) and 0 < total < 1 << 40 else 0

@@ -3,7 +3,7 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from msgspec.structs import replace
@@ -24,7 +24,10 @@ def _absolute(*paths: Path | str, base: Path | str = "") -> tuple[Path, ...]:
 
 
 class Invocation:
-    def __init__(
+    def __init__(self, **flags: Any) -> None:
+        self.use(**flags)
+
+    def use(
         self,
         config_file: Path | None = None,
         claude_dirs: tuple[Path, ...] = (),
@@ -32,6 +35,7 @@ class Invocation:
         stream_logs: tuple[Path, ...] = (),
         read_only: bool = False,
     ) -> None:
+        """Take the shared flags, before anything has been made from them."""
         self.read_only = read_only
         self._defaults = Paths.from_env()
         self._config_file = _absolute(config_file)[0] if config_file else self._defaults.config_file

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from copy import copy
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,29 @@ _MODULES = {
 _PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
 
 
+_SHARED_FLAGS = ("config_file", "claude_dirs", "codex_dirs", "stream_logs", "read_only")
+
+
+def _with_shared_flags(command: click.Command) -> click.Command:
+    """Let the flags of `gatewatch` itself follow the command's name too."""
+    taken = {name for parameter in command.params for name in parameter.opts}
+    for shared in cli.params:
+        if shared.name in _SHARED_FLAGS and isinstance(shared, click.Option) and taken.isdisjoint(shared.opts):
+            flag = copy(shared)
+            flag.hidden, flag.expose_value, flag.callback = True, False, _take_shared_flag
+            command.params.append(flag)
+    for subcommand in getattr(command, "commands", {}).values():
+        _with_shared_flags(subcommand)
+    return command
+
+
+def _take_shared_flag(ctx: click.Context, flag: click.Parameter, value: Any) -> None:
+    root = ctx.find_root()
+    if value and flag.name and not ctx.resilient_parsing:
+        root.params[flag.name] = root.params[flag.name] + value if flag.multiple else value
+        root.obj.use(**root.params)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -38,7 +62,7 @@ class _Commands(click.Group):
             return None
         module = import_module(f"gatewatch.cli.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
-        return command
+        return _with_shared_flags(command)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -50,10 +50,10 @@ def test_transcript_text_never_reaches_the_terminal_as_codes(claude, arguments):
     assert "owned" in output and not set(output) & set("\x1b\x07\x9b\u202e")
 
 
-def test_flags_name_several_folders(scratch):
+def test_flags_name_several_folders_before_or_after_the_command(scratch):
     for name in ("one", "two"):
         Transcript(scratch / name).prompt()
-    done = run_gatewatch("--claude-dir", scratch / "one", "--claude-dir", scratch / "two", "status", "--json")
+    done = run_gatewatch("--claude-dir", scratch / "one", "status", "--claude-dir", scratch / "two", "--json")
     assert len(json.loads(done.stdout)["sessions"]) == 2
 
 
@@ -121,3 +121,8 @@ def test_json_advises_a_restart_for_a_lockout_behind_a_daemon_that_is_down(paths
     chat.deny().deny().deny().register(clients().pid)
     (session,) = json.loads(run_gatewatch("status", "--json").stdout)["sessions"]
     assert session["findings"][0]["command"].startswith("gatewatch supervisor restart")
+
+
+def test_read_only_holds_after_the_command_too(claude, chat):
+    done = run_gatewatch("install", "--yes", "--read-only")
+    assert (done.returncode, "read-only" in done.stderr, (claude / "settings.json").exists()) == (1, True, False)
