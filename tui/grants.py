@@ -19,7 +19,7 @@ def whom(grant: Grant, snapshot: Snapshot) -> str:
     if grant.session is None:
         return "all sessions"
     session = snapshot.session(grant.session)
-    return session.title if session else short_id(grant.session)
+    return (session.title if session else short_id(grant.session)) + grant.and_others
 
 
 def name_of(grant: Grant) -> str:

@@ -1,6 +1,7 @@
 """Opens one gate in one session, by the narrowest means that reaches it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gatewatch.control import tokens
@@ -41,11 +42,13 @@ class Request:
     def span(self) -> str:
         return f"{'once, within' if self.once else 'for'} {short_duration(self.seconds)}"
 
-    def entry(self, kind: Kind, **details: object) -> Entry:
-        return new_entry(
+    def entry(self, kind: Kind, sharers: Sequence[Session] = (), **details: object) -> Entry:
+        entry = new_entry(
             kind, self.session.id, gate_title(self.gate), self.seconds, self.reason, once=self.once,
             supervisor=self.supervisor, watched=[watch(self.session, self.gate)], **details,
         )  # fmt: skip
+        entry.grant.others = tuple(other.id for other in sharers if other.id != self.session.id)
+        return entry
 
 
 def is_managed(session: Session, hook: HookDef) -> bool:
@@ -139,7 +142,7 @@ def _by_token_file(request: Request, token: str) -> Step:
     sessions = _sharers(request, token)
     return Step(
         f"Write {token} {request.span}, to open {gate_title(request.gate)}",
-        lambda: request.entry("token", through_shim=False, token=token),
+        lambda: request.entry("token", sessions, through_shim=False, token=token),
         [*map(reach_of, sessions), f"Any other session whose gate looks at {token}"],
         sessions,
         warnings=[_TIMER_PROMISE],
@@ -158,7 +161,7 @@ def _by_removal(request: Request) -> Step:
     veto = veto_warning(session)
     return Step(
         f"Take the {hook.form} hook {gate_title(request.gate)} out of {hook.source} {request.span}, after a backup",
-        lambda: request.entry("removal", through_shim=False, removal=removal),
+        lambda: request.entry("removal", sessions, through_shim=False, removal=removal),
         [*map(reach_of, sessions), f"Their subagents, and any session that starts with {hook.source} meanwhile"],
         sessions,
         warnings=[_TIMER_PROMISE, *([f"In {session.title}, {veto}, and its undoing too."] if veto else [])],

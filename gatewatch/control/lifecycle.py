@@ -63,6 +63,10 @@ def watch(session: Session, gate: Gate) -> Watched:
     return Watched(session.id, gate.key, gate.event, gate.hook, gate.subagent, gate.blocks)
 
 
+def _reached(grant: Grant) -> str:
+    return " ".join(filter(None, (grant.session, *grant.others)))
+
+
 def open_grant(context: Context, action: str, entry: Entry, its_doors: Sequence[Door] = ()) -> str:
     """The audit row, the journal and the timer all come before the change itself."""
     paths, grant = context.paths, entry.grant
@@ -70,7 +74,7 @@ def open_grant(context: Context, action: str, entry: Entry, its_doors: Sequence[
         raise GatewatchError(f"nothing was granted, since the audit trail in {paths.database} cannot be written")
     with locked(journal.folder(paths)):
         row = audit.record(
-            context.db, action, result="pending", actor=context.actor, session=grant.session or "",
+            context.db, action, result="pending", actor=context.actor, session=_reached(grant),
             target=grant.label, reason=grant.reason, grant=grant.id, time=grant.created,
         )  # fmt: skip
         try:
@@ -172,8 +176,9 @@ def close_grant(
         elif grant.result == "pending":
             set_result(db, entry, "no effect", f"none was seen before it was {entry.ending}")
         audit.record(
-            db, audit.CLOSE, result=entry.ending, actor=actor, session=grant.session or "", target=grant.label,
-            grant=grant.id, time=min(time.time(), grant.expires) if entry.through_shim else None,
+            db, audit.CLOSE, result=entry.ending, actor=actor, session=_reached(grant), target=grant.label,
+            detail="" if entry.through_shim else audit.FILE_RESTORED, grant=grant.id,
+            time=min(time.time(), grant.expires) if entry.through_shim else None,
             once_key=f"{grant.id}:end",
         )  # fmt: skip
         _forget(paths, grant.id)

@@ -24,3 +24,12 @@ class Grant(Struct):
     cause: str = ""
     """The likely cause of `no effect`."""
     calls: int = 0
+    others: tuple[str, ...] = ()
+    """The other live sessions that a change to a shared file reached when it was made."""
+
+    @property
+    def and_others(self) -> str:
+        return f" and {len(self.others)} more" if self.others else ""
+
+    def reaches(self, session: str) -> bool:
+        return self.session in (None, session) or session in self.others

@@ -1,7 +1,9 @@
 """The dashboard's bell and toast: the alerts of `watch`, remembered by this process alone."""
 
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
+from typing import TypeVar
 
 from gatewatch.config import Config
 from gatewatch.model.snapshot import Snapshot
@@ -9,9 +11,11 @@ from gatewatch.overnight.cases import Lookout
 from gatewatch.overnight.reckoning import Situation, reckon
 from gatewatch.overnight.wording import Alert
 from gatewatch.paths import Paths
-from gatewatch.store import alerts
+from gatewatch.store import alerts, openings
 
 __all__ = ["Alert", "Notifier"]
+
+Result = TypeVar("Result")
 
 
 class Notifier:
@@ -25,17 +29,22 @@ class Notifier:
         if not self._config.bell:
             return []
         cases = self._lookout.current(snapshot)
-        result = reckon(Situation(snapshot, cases, self._lookout.ripe, set(), self._config), self._told)
-        if result.alerts and (snoozed := self._snoozed(snapshot.time)):
-            result = reckon(Situation(snapshot, cases, self._lookout.ripe, snoozed, self._config), self._told)
+        result = reckon(Situation(snapshot, cases, self._lookout.ripe, set(), self._config), self._told, self._openings)
+        if result.alerts and (snoozed := self._read(lambda db: alerts.snoozed(db, snapshot.time))):
+            result = reckon(
+                Situation(snapshot, cases, self._lookout.ripe, snoozed, self._config), self._told, self._openings
+            )
         self._told |= {row.occurrence: row for row in result.save}
         for occurrence in result.forget:
             self._told.pop(occurrence)
         return result.alerts
 
-    def _snoozed(self, now: float) -> set[str]:
+    def _openings(self, since: float) -> list[openings.Opening]:
+        return self._read(lambda db: openings.ended_since(db, since)) or []
+
+    def _read(self, query: Callable[[sqlite3.Connection], Result]) -> Result | None:
         try:
             with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=rw", uri=True, timeout=0.1)) as db:
-                return alerts.snoozed(db, now)
+                return query(db)
         except sqlite3.Error:
-            return set()  # Better a bell too many.
+            return None  # Better a bell too many.

@@ -17,7 +17,7 @@ from gatewatch.overnight.reckoning import Reckoning, Situation, reckon
 from gatewatch.overnight.shared_state import SharedState
 from gatewatch.overnight.wording import Alert
 from gatewatch.overnight.worker import Worker
-from gatewatch.store import alerts
+from gatewatch.store import alerts, openings
 from gatewatch.times import local_time
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class Alerter:
 
 
 def _reckon(situation: Situation, audience: str, db: sqlite3.Connection) -> Reckoning:
-    return reckon(situation, alerts.told(db, audience))
+    return reckon(situation, alerts.told(db, audience), partial(openings.ended_since, db))
 
 
 def _record(situation: Situation, audience: str, db: sqlite3.Connection) -> list[Alert]:

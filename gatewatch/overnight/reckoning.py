@@ -13,8 +13,12 @@ from gatewatch.overnight import wording
 from gatewatch.overnight.cases import Case
 from gatewatch.overnight.wording import Alert
 from gatewatch.store.alerts import Told
+from gatewatch.store.openings import Opening, in_force
 
 _KEEP = 30 * 86400
+
+Openings = Callable[[float], list[Opening]]
+"""Those that have ended since a time."""
 
 
 class _Mark(msgspec.Struct, array_like=True):
@@ -48,7 +52,7 @@ class Reckoning:
         return bool(self.save or self.forget)
 
 
-def reckon(situation: Situation, told: dict[str, Told]) -> Reckoning:
+def reckon(situation: Situation, told: dict[str, Told], openings: Openings) -> Reckoning:
     now, result = situation.snapshot.time, Reckoning()
     groups: dict[str, list[Case]] = {}
     for case in situation.cases:
@@ -58,7 +62,7 @@ def reckon(situation: Situation, told: dict[str, Told]) -> Reckoning:
         _announce(situation, group, told, result)
     present = {case.occurrence for case in situation.cases}
     gone = [row for row in told.values() if row.occurrence not in present]
-    _clear(situation, [row for row in gone if row.gates], told, result)
+    _clear(situation, [row for row in gone if row.gates], told, openings, result)
     result.alerts = list(dict.fromkeys(result.alerts))  # One pass can clear both a storm and its override.
     if situation.snapshot.progress is None:
         shown = {session.id for session in situation.snapshot.sessions}
@@ -96,13 +100,15 @@ def _marks(gates: list[Gate]) -> bytes | None:
     return msgspec.msgpack.encode(marks) if marks else None
 
 
-def _clear(situation: Situation, rows: list[Told], told: dict[str, Told], result: Reckoning) -> None:
+def _clear(
+    situation: Situation, rows: list[Told], told: dict[str, Told], openings: Openings, result: Reckoning
+) -> None:
     sessions = {session.id: session for session in situation.snapshot.sessions} if rows else {}
     passed: dict[str, list[tuple[Told, Session, list[Gate]]]] = {}
     for row in rows:
         session = sessions.get(row.session)
         gates = _passed(session, _MARKS.decode(row.gates)) if session and row.gates else []
-        if any(_opens(grant, row.session, gate) for grant in situation.snapshot.grants for gate in gates):
+        if any(_was_opened(gate, row.session, situation.snapshot.grants, openings) for gate in gates):
             # Without the shim's log, a gate that is held open seems to pass. Only a later pass will count.
             result.save.append(row._replace(gates=_marks(gates)))
         elif session and gates:
@@ -118,11 +124,15 @@ def _clear(situation: Situation, rows: list[Told], told: dict[str, Told], result
             result.alerts.append(wording.cleared(heard, len(others), situation.snapshot.time))
 
 
-def _opens(grant: Grant, session: str, gate: Gate) -> bool:
-    if grant.kind in ("end-turn", "note"):
-        return False
-    reaches = grant.session in (None, session) or grant.kind in ("token", "removal")
-    return reaches and (bool(grant.supervisor) or gate.label in grant.label)
+def _was_opened(gate: Gate, session: str, grants: list[Grant], openings: Openings) -> bool:
+    own = [grant for grant in grants if grant.kind not in ("end-turn", "note") and grant.reaches(session)]
+    if any(grant.supervisor or gate.label in grant.label for grant in own):
+        return True
+    # A gate that was known by inference loses its label while its entry is out of the settings.
+    return any(
+        opening.covers(gate.event, gate.last_pass) and (gate.definition is None or gate.label in opening.gate)
+        for opening in (*in_force(grants), *openings(gate.last_pass))
+    )
 
 
 def _passed(session: Session, marks: list[_Mark]) -> list[Gate]:

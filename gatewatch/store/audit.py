@@ -12,6 +12,8 @@ CALL = "call"
 """The action of a row for one hook call under a grant."""
 CLOSE = "close"
 """The action of a row for a grant's end. Its result is `expired`, `revoked`, `used` or `withdrawn`."""
+FILE_RESTORED = "the change to the file was undone"
+"""The detail of such a row where the shim had no part, so that no log shows what got through."""
 
 _COLUMNS = "id, time, actor, action, session, target, reason, result, detail, grant_id"
 _SEARCHED = "lower(actor || ' ' || action || ' ' || session || ' ' || target || ' ' || reason || ' ' || result"

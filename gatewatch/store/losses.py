@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 
 class Loss(NamedTuple):
+    project: str
     event: str
     hook: str | None
     message: str
@@ -27,10 +28,10 @@ class Blocked(NamedTuple):
 
 
 def by_gate(db: sqlite3.Connection, since: float) -> list[Loss]:
-    """Costliest first."""
-    query = """SELECT coalesce(event, ''), hook, min(message), count(*), count(DISTINCT session), total(seconds),
-        sum(tokens) FROM refusals WHERE kind = 'hook' AND time >= ?
-        GROUP BY event, coalesce(hook, gate) ORDER BY total(seconds) DESC, count(*) DESC"""
+    """For each hook in each project."""
+    query = """SELECT project, coalesce(event, ''), hook, min(message), count(*), count(DISTINCT session),
+        total(seconds), sum(tokens) FROM refusals WHERE kind = 'hook' AND time >= ?
+        GROUP BY project, event, coalesce(hook, gate)"""
     return [Loss(*row) for row in db.execute(query, (since,))]
 
 

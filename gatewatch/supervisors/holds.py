@@ -61,7 +61,7 @@ def guarded(config: SupervisorConfig, session: Session, history: list[Spell], of
     if not held and not (session.alive and (gates or hooks)):
         return None
     hook = next((hook for hook in hooks if hook.scope == "plugin"), hooks[0] if hooks else None)
-    disabled = any(grant.session in (None, session.id) and grant.result != "no effect" for grant in off)
+    disabled = any(grant.reaches(session.id) and grant.result != "no effect" for grant in off)
     stopped = session.turn.ending is not None or session.state in ("idle", "ended", "died")
     failing = history[0].health in ("down", "hung")
     return Guarded(

@@ -11,6 +11,7 @@ from gatewatch.control import journal, json_text, settings_edit
 from gatewatch.control.actions import plan_install, plan_revoke, plan_uninstall
 from gatewatch.control.settings_edit import backup_folder, edit_settings
 from gatewatch.errors import GatewatchError
+from gatewatch.store import audit, openings
 from tests.support.rig import wait_for
 
 PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
@@ -125,3 +126,13 @@ def test_a_removed_hook_returns_beside_later_edits_and_after_the_file_was_broken
     bench.hooks(PreToolUse=["a", "new"])
     assert bench.context().snapshot.grants == []
     assert [entry["command"] for entry in entries(bench)] == ["a", "guard", "new"]
+
+
+def test_a_removal_is_shown_and_audited_for_every_session_that_it_reaches(bench):
+    bench.hooks(PreToolUse=[EXEC_HOOK])
+    grant_id = bench.bypass("PreToolUse 0")
+    (grant,) = bench.context().snapshot.grants
+    assert (grant.reaches("one"), grant.reaches("two"), grant.reaches("three")) == (True, True, False)
+    bench.do(plan_revoke, [grant_id])
+    assert [row.action for row in audit.entries(bench.db, session="two")] == ["close", "bypass"]
+    assert [opening.sessions for opening in openings.ended_since(bench.db, grant.created)] == [["one", "two"]]

@@ -9,7 +9,7 @@ from gatewatch.config.overnight import AlertsConfig
 from gatewatch.model.grants import Grant
 from gatewatch.overnight.alerting import Notifier
 from gatewatch.overnight.cases import Lookout
-from gatewatch.store import alerts, database
+from gatewatch.store import alerts, audit, database
 from tests.overnight.night import START, after, snapshot, storm
 
 
@@ -120,3 +120,16 @@ def test_an_alert_is_masked_and_plain(paths):
     assert "\x1b" not in alert.body
     assert "Gate: Stop review.sh, streak 10" in alert.body
     assert "Fix: gatewatch bypass a" in alert.body
+
+
+def test_a_pass_while_a_hook_was_out_of_its_file_does_not_clear_even_if_seen_later(paths):
+    notifier = Notifier(paths, Config())
+    assert notifier.due(snapshot(1, storm(streak=10)))
+    db = database.connect(paths.database)
+    row = {"target": "Stop review.sh", "grant": "g1", "session": "b"}
+    audit.record(db, "bypass", result="applied", time=START + 2, **row)
+    audit.record(db, audit.CLOSE, result="expired", detail=audit.FILE_RESTORED, time=START + 9, **row)
+    db.close()
+    before_the_reload = after(storm(streak=10), streak=0, last_pass=START + 10)
+    assert notifier.due(snapshot(60, before_the_reload)) == []
+    assert notifier.due(snapshot(61, after(before_the_reload, last_pass=START + 61)))[0].cleared

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import pytest
 
+from gatewatch.model.grants import Grant
 from gatewatch.overnight.report.build import build_report, last_evening
 from gatewatch.store import audit, database, outages
 from tests.overnight.night import START, after, snapshot, storm
@@ -72,3 +73,18 @@ def test_a_bypassed_stop_is_unchecked_and_interventions_and_outages_are_listed(p
     assert (night.sessions[0].outcome, night.unchecked[0].cause) == ("unchecked", "bypass")
     assert [(each.action, each.calls) for each in night.interventions] == [("bypass", 2)]
     assert [(each.supervisor, each.until) for each in night.outages] == [("warden", None)]
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("a", "unchecked"), ("b", "unchecked"), ("c", "finished")])
+def test_a_stop_hook_that_was_taken_out_leaves_each_session_that_it_reached_unchecked(paths, name, outcome):
+    session = after(storm(name, since=START + 5, state="ended", ending="done"), streak=0)
+    removal = Grant("g1", "removal", "a", "Stop review.sh", START, START + 600, others=("b",))
+    with closing(database.connect(paths.database)) as db:
+        assert build_report(snapshot(10, session, grants=[removal]), db, START).sessions[0].outcome == outcome
+
+
+def test_one_command_in_two_projects_is_two_gates(paths):
+    for project in ("shop", "shop", "api"):
+        Transcript(paths.claude_dirs[0], project=f"/home/dev/{project}").prompt().blocked_stops(2).say()
+    gates = json.loads(report("--json"))["gates"]
+    assert [(gate["projects"], gate["sessions"]) for gate in gates] == [(["/home/dev/shop"], 2), (["/home/dev/api"], 1)]

@@ -19,7 +19,7 @@ async def test_it_shows_the_summary_and_the_selected_timeline(paths):
     async with dashboard(paths, read(paths), size=(160, 48)) as ui:
         await ui.press("6")
         await ui.sees("2 sessions: 1 unchecked, 1 finished.")
-        await ui.sees("Stop review.sh · 9 blocks in 1 session")
+        await ui.sees("Stop review.sh · shop · 9 blocks in 1 session")
         await ui.sees("Mend [/] the till.")
         await ui.press("j")
         await ui.sees("Check the links.")

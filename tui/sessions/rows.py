@@ -104,7 +104,7 @@ def _gate(row: Row, snapshot: Snapshot) -> Line:
     if row.finding and row.finding.severity != "hint":
         return row.finding.subject
     for grant in () if row.subagent else snapshot.grants:
-        if grant.session == row.session.id and grant.kind in OPENS_A_GATE:
+        if grant.reaches(row.session.id) and grant.kind in OPENS_A_GATE:
             return [Span("bypass ", "attention"), grant.label]
     return Span(row.finding.subject, "muted") if row.finding else ""
 

@@ -68,7 +68,7 @@ def _right_now(session: Session, snapshot: Snapshot) -> Iterator[Paragraph]:
     if not session.alive:
         return
     for grant in snapshot.grants:
-        if grant.session in (session.id, None):
+        if grant.reaches(session.id):
             yield field("Grant", describe(grant, snapshot.time))
     for gate in session.gates:
         if seconds := running_for(gate, snapshot.time):

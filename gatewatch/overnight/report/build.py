@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import get_args
 
+from gatewatch.detect.across import shared_key
 from gatewatch.detect.labels import hook_label
 from gatewatch.events import STOP_EVENTS
 from gatewatch.model.session import Session, short_id
@@ -20,7 +21,8 @@ from gatewatch.overnight.report.model import (
     UncheckedTurn,
 )
 from gatewatch.overnight.wording import ENDINGS, safe
-from gatewatch.store import audit, losses, outages
+from gatewatch.store import audit, losses, openings, outages
+from gatewatch.store.openings import Opening
 
 _EVENING = 18
 _ORDER = get_args(Outcome)
@@ -35,9 +37,10 @@ def last_evening(now: float) -> float:
 def build_report(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> Report:
     """Without timelines, which take a read of each transcript."""
     sessions = [each for each in snapshot.sessions if each.last_activity >= since or _holds_on(each)]
+    opened = [*openings.in_force(snapshot.grants), *openings.ended_since(db, since)]
     lost = losses.by_session(db, since)
-    reports = [_session_report(session, *lost.get(session.id, (0.0, 0))) for session in sessions]
-    unchecked = [turn for session in sessions for turn in _unchecked(session) if turn.time >= since]
+    reports = [_session_report(session, opened, *lost.get(session.id, (0.0, 0))) for session in sessions]
+    unchecked = [turn for session in sessions for turn in _unchecked(session, opened) if turn.time >= since]
     return Report(
         since=since,
         until=snapshot.time,
@@ -54,11 +57,11 @@ def build_report(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> Re
 
 def _holds_on(session: Session) -> bool:
     """A live session that fell silent before the period is still worth a line, unless it is simply done."""
-    return session.alive and _outcome(session)[0] != "finished"
+    return session.alive and _outcome(session, [])[0] != "finished"
 
 
-def _session_report(session: Session, seconds: float, tokens: int) -> SessionReport:
-    outcome, summary = _outcome(session)
+def _session_report(session: Session, opened: list[Opening], seconds: float, tokens: int) -> SessionReport:
+    outcome, summary = _outcome(session, opened)
     command = next((finding.command for finding in session.findings if finding.severity != "hint"), "")
     return SessionReport(
         session.id, safe(session.title), session.agent, safe(session.project), session.state, outcome,
@@ -66,7 +69,7 @@ def _session_report(session: Session, seconds: float, tokens: int) -> SessionRep
     )  # fmt: skip
 
 
-def _outcome(session: Session) -> tuple[Outcome, str]:
+def _outcome(session: Session, opened: list[Opening]) -> tuple[Outcome, str]:
     worst = next((finding.summary for finding in session.findings if finding.severity != "hint"), "")
     ending = session.turn.ending
     if session.state == "died":
@@ -75,7 +78,7 @@ def _outcome(session: Session) -> tuple[Outcome, str]:
         return "unchecked", ENDINGS[ending]
     if session.blocked:
         return "gave up" if session.gave_up or not session.alive else "stuck", worst
-    if ending and any(turn.time >= session.turn.started for turn in _bypassed(session)):
+    if ending and any(turn.time >= session.turn.started for turn in _bypassed(session, opened)):
         return "unchecked", "a bypass let the stop through, so the work was never checked"
     if worst:
         return "attention", worst
@@ -86,29 +89,43 @@ def _outcome(session: Session) -> tuple[Outcome, str]:
     return "finished", ""
 
 
-def _unchecked(session: Session) -> Iterator[UncheckedTurn]:
+def _unchecked(session: Session, opened: list[Opening]) -> Iterator[UncheckedTurn]:
     for turn in session.unchecked:
         yield UncheckedTurn(turn.time, session.id, safe(session.title), turn.cause)
     if session.turn.ending not in (None, "cap", "operator"):
-        yield from _bypassed(session)
+        yield from _bypassed(session, opened)
 
 
-def _bypassed(session: Session) -> list[UncheckedTurn]:
+def _bypassed(session: Session, opened: list[Opening]) -> list[UncheckedTurn]:
     """The last stop that a bypass let through, unless its gate has passed since."""
     stops = [gate for gate in session.gates if gate.event in STOP_EVENTS and not gate.subagent]
     times = [gate.last_bypass for gate in stops if gate.last_bypass > gate.last_pass]
+    # No log shows a stop that met no hook, so the time of the stop must tell.
+    ends = [gate.last_pass for gate in stops] + [session.last_activity] * (session.turn.ending == "done")
+    own = [opening for opening in opened if session.id in opening.sessions]
+    times = times or [end for end in ends if any(opening.covers("Stop", end) for opening in own)]
     return [UncheckedTurn(max(times), session.id, safe(session.title), "bypass")] if times else []
 
 
 def _gates(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> list[GateLoss]:
-    labels = {gate.hook: gate.label for session in snapshot.sessions for gate in session.gates if gate.hook}
-    return [
-        GateLoss(
-            loss.event, loss.hook, safe(gate_label(loss.hook, loss.message, labels), 80),
-            loss.refusals, loss.sessions, round(loss.seconds, 1), loss.tokens,
-        )
-        for loss in losses.by_gate(db, since)
-    ]  # fmt: skip
+    """Costliest first. One command in two projects is one gate only if one file defines it as one script."""
+    known = [(session, gate) for session in snapshot.sessions for gate in session.gates if gate.hook]
+    labels = {gate.hook: gate.label for _, gate in known if gate.hook}
+    keys = {(session.project, gate.event, gate.hook): shared_key(gate, session) for session, gate in known}
+    groups: dict[object, list[losses.Loss]] = {}
+    for loss in losses.by_gate(db, since):
+        groups.setdefault(keys.get((loss.project, loss.event, loss.hook), loss), []).append(loss)
+    return sorted((_gate_loss(group, labels) for group in groups.values()), key=lambda g: (-g.seconds, -g.refusals))
+
+
+def _gate_loss(group: list[losses.Loss], labels: dict[str, str]) -> GateLoss:
+    first = group[0]
+    return GateLoss(
+        first.event, first.hook, safe(gate_label(first.hook, first.message, labels), 80),
+        sum(loss.refusals for loss in group), sum(loss.sessions for loss in group),
+        round(sum(loss.seconds for loss in group), 1), sum(loss.tokens for loss in group),
+        sorted(safe(loss.project) for loss in group),
+    )  # fmt: skip
 
 
 def gate_label(hook: str | None, message: str, known: dict[str, str]) -> str:

@@ -46,6 +46,7 @@ class GateLoss(Struct):
     sessions: int
     seconds: float
     tokens: int
+    projects: list[str]
 
 
 class Intervention(Struct):

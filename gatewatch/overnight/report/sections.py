@@ -75,6 +75,7 @@ def night_sections(report: Report) -> list[Section]:
     gates = [
         (
             f"{g.event} {g.label}",
+            g.projects[0].rpartition("/")[2] if len(g.projects) == 1 else plural(len(g.projects), "project"),
             f"{plural(g.refusals, 'block')} in {plural(g.sessions, 'session')}",
             short_duration(g.seconds),
             tokens(g.tokens),
@@ -97,7 +98,7 @@ def night_sections(report: Report) -> list[Section]:
     ]
     return [
         Section("Turns that were never checked", ("Ended", "Session", "Id", "Because"), unchecked),
-        Section("Lost to gates", ("Gate", "Blocks", "Time", "Tokens"), gates),
+        Section("Lost to gates", ("Gate", "Project", "Blocks", "Time", "Tokens"), gates),
         Section("Interventions", ("Time", "Action", "Session", "Result", "By"), interventions),
         Section("Outages", ("Began", "Supervisor", "Health", "Lasted", "Seen"), outages),
     ]

@@ -1,0 +1,38 @@
+"""The times for which a gate was held open by a change to a file. A pass in one looks real, and is not."""
+
+import sqlite3
+from collections.abc import Iterable
+from math import inf
+from typing import NamedTuple
+
+from gatewatch.model.grants import Grant
+from gatewatch.store import audit
+
+# A client goes on without a hook until it has reloaded the settings that have it back.
+_RELOAD = 3.5
+
+
+class Opening(NamedTuple):
+    sessions: list[str]
+    gate: str
+    """Its event and its label."""
+    since: float
+    until: float
+
+    def covers(self, event: str, time: float) -> bool:
+        return self.gate.startswith(f"{event} ") and self.since <= time <= self.until
+
+
+def in_force(grants: Iterable[Grant]) -> list[Opening]:
+    return [
+        Opening([grant.session or "", *grant.others], grant.label, grant.created, inf)
+        for grant in grants
+        if grant.kind in ("token", "removal")
+    ]
+
+
+def ended_since(db: sqlite3.Connection, since: float) -> list[Opening]:
+    query = """SELECT session, target, (SELECT min(time) FROM audit WHERE grant_id = closed.grant_id), time
+        FROM audit AS closed WHERE time >= ? AND action = ? AND detail = ?"""
+    rows = db.execute(query, (since - _RELOAD, audit.CLOSE, audit.FILE_RESTORED))
+    return [Opening(sessions.split(), gate, began, ended + _RELOAD) for sessions, gate, began, ended in rows]
