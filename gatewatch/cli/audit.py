@@ -9,6 +9,7 @@ from gatewatch.cli.confirm import DURATION
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
 from gatewatch.control.select import find_session
+from gatewatch.model.session import short_id
 from gatewatch.store.audit import entries
 from gatewatch.times import iso, local_time
 
@@ -34,11 +35,10 @@ def audit(
     elif not rows:
         say("No intervention fits." if start or session or grep else "No intervention has been made yet.")
     else:
-        short_ids = {each.id: each.short_id for each in context.snapshot.sessions}
         table = (
             (
                 local_time(row.time, "%m-%d %H:%M:%S"), row.actor, row.action,
-                " ".join(short_ids.get(each, each[:13]) for each in row.session.split()), row.target, row.result,
+                " ".join(map(short_id, row.session.split())), row.target, row.result,
                 " · ".join(filter(None, (row.reason, row.detail))),
             )
             for row in rows

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gatewatch.cli.output import print_table, say
 from gatewatch.masking import mask
+from gatewatch.model.session import short_id
 from gatewatch.model.supervisors import Start, Suggestion, Supervisor
 from gatewatch.supervisors import wording
 from gatewatch.text import encodable, one_line, plural
@@ -92,7 +93,7 @@ def _print_supervisor(supervisor: Supervisor, now: float) -> None:
     if supervisor.sessions:
         say()
         rows = [
-            (row.status, row.session[:8], row.title, row.mode, wording.auto_start(row), row.source)
+            (row.status, short_id(row.session), row.title, row.mode, wording.auto_start(row), row.source)
             for row in supervisor.sessions
         ]
         print_table(("STATUS", "ID", "SESSION", "MODE", "PLUGIN AUTO-START", "FROM"), rows)

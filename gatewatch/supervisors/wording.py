@@ -1,6 +1,7 @@
 """Words that the command line and the screen share."""
 
 from gatewatch.model.grants import Grant
+from gatewatch.model.session import short_id
 from gatewatch.model.supervisors import Guarded, Outage, Start
 from gatewatch.times import local_time, short_duration
 
@@ -30,7 +31,7 @@ def outage_line(outage: Outage, now: float) -> str:
 
 
 def off_line(grant: Grant, titles: dict[str, str], now: float) -> str:
-    where = titles.get(grant.session, grant.session[:8]) if grant.session else "all sessions"
+    where = titles.get(grant.session, short_id(grant.session)) + grant.and_others if grant.session else "all sessions"
     result = f"{grant.result}: {grant.cause}" if grant.cause else grant.result
     return f"in {where}, {short_duration(grant.expires - now)} left ({result})"
 

@@ -11,7 +11,7 @@ from gatewatch.control.shim_status import shim_status, veto_warning
 from gatewatch.detect.labels import hook_label
 from gatewatch.errors import ConfigError, GatewatchError
 from gatewatch.events import STOP_EVENTS
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.overnight.policies.demands import names
 
@@ -63,7 +63,9 @@ def preflight(context: Context, collectors: list[Collector]) -> list[str]:
         _check_rules(context, policy, [*future, *live])
     acting = [policy for policy in policies if not policy.dry_run]
     if acting and (agent := calling_agent(context)):
-        raise GatewatchError(f"policies cannot act from inside agent session {agent[:8]}; use a terminal of your own")
+        raise GatewatchError(
+            f"policies cannot act from inside agent session {short_id(agent)}; use a terminal of your own"
+        )
     needy = next((policy for policy in acting if policy.action != "restart"), None)
     if needy is None:
         return []
