@@ -8,10 +8,10 @@ from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
 from gatewatch.control.bypass import plan_bypass
 from gatewatch.control.execute import authorise
-from gatewatch.control.lifecycle import DEFAULT_SECONDS
+from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.revoke import plan_revoke, whom
-from gatewatch.control.select import find_gate, find_session
+from gatewatch.control.select import find_gate, find_session, held_alike
 from gatewatch.errors import UsageError
 from gatewatch.times import iso, short_duration
 
@@ -40,13 +40,13 @@ def bypass(
     """Open one gate in one session, once or for a time."""
     if once and seconds is not None:
         raise UsageError("give --once or --for, not both")
+    span = DEFAULT_SECONDS if seconds is None else seconds
+    check_duration(span)
 
     def plan(context: Context) -> Plan:
         found = find_session(context.snapshot, session)
-        target = (found.id, find_gate(found, gate).key)
-        shared = [each.gates for each in context.snapshot.incidents if incident and target in each.gates]
-        targets = [target, *max(shared, key=len, default=[])]
-        span = DEFAULT_SECONDS if seconds is None else seconds
+        chosen = find_gate(found, gate)
+        targets = [(found.id, chosen.key), *(held_alike(context.snapshot, found, chosen) if incident else [])]
         return plan_bypass(context, targets, seconds=span, once=once, reason=reason)
 
     act(invocation, "bypass", plan, yes, wait)
@@ -69,7 +69,8 @@ def bypasses(invocation: Invocation, as_json: bool) -> None:
         rows = (
             (
                 grant.id, grant.kind + " once" * grant.once, whom(snapshot, grant), grant.label,
-                short_duration(left[grant.id]), grant.calls, grant.result, grant.reason,
+                short_duration(left[grant.id]), "-" if grant.kind == "removal" else grant.calls,
+                grant.result, grant.reason,
             )
             for grant in snapshot.grants
         )  # fmt: skip

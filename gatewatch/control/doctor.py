@@ -119,6 +119,10 @@ def diagnose(context: Context, project: str) -> list[Check]:
     for folder in paths.codex_dirs:
         checks += _check_setup(CodexCollector(folder).setup(project, None), project, paths.home)
     checks += _check_sessions(context)
+    for each in snapshot.supervisors:
+        if each.failing:
+            text = f"{each.name} is {each.health}: {each.detail}; `gatewatch supervisor restart {each.name}`"
+            checks.append(Check("error", "supervisor", text))
     for grant in snapshot.grants:
         left = short_duration(grant.expires - snapshot.time)
         text = (

@@ -15,7 +15,7 @@ from gatewatch.control.bystanders import runs_hook
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.select import live_session
 from gatewatch.control.steps import reach_of
-from gatewatch.control.terminal import pane_of
+from gatewatch.control.terminal import Pane, client_status, join_line, pane_of
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
 from gatewatch.model.process import Child, Process
@@ -80,12 +80,28 @@ def _own_process(session: Session) -> Process:
     return process
 
 
+def _press_escape(session: Session, pane: Pane) -> Outcome:
+    before, deadline = client_status(session), time.monotonic() + _PATIENCE
+    if before[0] == "idle":
+        raise GatewatchError(f"{session.title} has gone idle meanwhile, so no key was sent")
+    pane.press("Escape")
+    while before[0] and time.monotonic() < deadline:
+        time.sleep(0.1)
+        if client_status(session)[0] not in ("busy", "waiting"):
+            return Outcome(f"Pressed Esc in {session.title}, and its turn has ended.")
+    return Outcome(f"Pressed Esc in {session.title}, but its turn is not seen to end; `attach`.", result="pending")
+
+
 def plan_interrupt(context: Context, session_id: str) -> Plan:
     session = live_session(context.snapshot, session_id)
     process = _own_process(session)
     if session.state == "idle":
         raise GatewatchError(f"{session.title} is idle, so there is nothing to interrupt; `kill` ends the client")
     pane = None if process.headless else pane_of(session)
+    if process.stop_command and pane is None:
+        raise GatewatchError(
+            f"{session.title} runs in the background. What works: Esc after `{join_line(process)}`, or `kill`"
+        )
     if not process.headless and pane is None:
         raise GatewatchError(
             f"{session.title} is interactive and in no known tmux pane, and SIGINT would end the client, not the "
@@ -95,8 +111,7 @@ def plan_interrupt(context: Context, session_id: str) -> Plan:
     def apply(_: Context) -> Outcome:
         client = _checked(process)
         if pane:
-            pane.press("Escape")
-            return Outcome(f"Pressed Esc in {session.title}.")
+            return _press_escape(session, pane)
         if _signal([client], signal.SIGINT):
             return Outcome(f"{session.title} was interrupted and has exited.")
         return Outcome(f"{session.title} got SIGINT and still runs; `kill` ends it.", result="pending")

@@ -33,6 +33,8 @@ def review_grants(paths: Paths, db: sqlite3.Connection, snapshot: Snapshot, once
             entry = journal.load(paths, grant_id)
         except (OSError, ValueError):
             continue
+        if entry and entry.grant.once and entry.grant.result == "applied":
+            continue  # It is spent, and only waits for its call to be audited.
         # One that could not be undone is still in force.
         if entry and (entry.removal or entry.token or not journal.is_due(entry, time.time())):
             snapshot.grants.append(entry.grant)

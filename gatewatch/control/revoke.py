@@ -16,7 +16,7 @@ def whom(snapshot: Snapshot, grant: Grant) -> str:
     if grant.session is None:
         return "all sessions"
     session = snapshot.session(grant.session)
-    return session.title if session else grant.session
+    return (session.title if session else grant.session) + grant.and_others
 
 
 def _describe(snapshot: Snapshot, grant: Grant) -> str:
@@ -59,6 +59,17 @@ def revoke_grants(context: Context, grant_ids: Sequence[str] | None) -> int:
     return revoked
 
 
+def _still_open(snapshot: Snapshot, ending: list[Grant]) -> list[str]:
+    rest = [grant for grant in snapshot.grants if grant not in ending and grant.kind not in ("end-turn", "note")]
+    return [
+        f"The gate stays open under {_describe(snapshot, other)}."
+        for other in rest
+        if any(
+            grant.label == other.label and (grant.session is None or other.reaches(grant.session)) for grant in ending
+        )
+    ]
+
+
 def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
     snapshot = context.snapshot
     grants = list({grant.id: grant for grant in (find_grant(snapshot, text) for text in grant_ids)}.values())
@@ -74,6 +85,7 @@ def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
         [f"End {_describe(snapshot, grant)}" for grant in grants],
         list(dict.fromkeys(whom(snapshot, grant) for grant in grants)),
         apply,
+        _still_open(snapshot, grants),
         sessions=list(dict.fromkeys(grant.session for grant in grants if grant.session)),
         target=", ".join(dict.fromkeys(grant.label for grant in grants)),
     )

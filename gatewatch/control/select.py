@@ -106,3 +106,15 @@ def find_gate(session: Session, text: str | None) -> Gate:
     if not session.gates:
         raise GatewatchError(f"{problem}; it has no known gate")
     raise _with_candidates(f"{problem}; name one of these with --gate:", map(_gate_line, session.gates))
+
+
+def held_alike(snapshot: Snapshot, session: Session, gate: Gate) -> list[tuple[str, str]]:
+    """Where this gate blocks now, as session ids with gate keys. A supervisor's incident also has other gates."""
+    incidents = [incident for incident in snapshot.incidents if (session.id, gate.key) in incident.gates]
+    return [
+        (other.id, key)
+        for incident in incidents
+        for session_id, key in incident.gates
+        if (other := snapshot.session(session_id)) and other.alive
+        if (twin := other.gate(key)) and twin.streak and (twin.event, twin.label) == (gate.event, gate.label)
+    ]

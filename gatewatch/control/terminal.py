@@ -14,6 +14,7 @@ from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.select import session_by_id
 from gatewatch.control.steps import reach_of
 from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.model.process import Process
 from gatewatch.model.session import Session
 from gatewatch.text import one_line
 
@@ -71,6 +72,11 @@ def _resume_line(session: Session) -> str:
     return (f"cd {shlex.quote(session.project)} && " if session.project else "") + shlex.join(session.resume_command)
 
 
+def join_line(process: Process) -> str:
+    """For a background job, which `attach` names as `stop` does."""
+    return shlex.join("attach" if word == "stop" else word for word in process.stop_command)
+
+
 def _plan_telling(action: str, session: Session, message: str) -> Plan:
     """It changes nothing, and says so by having no `changes`."""
     title = f"{action.capitalize()} {session.title}"
@@ -82,6 +88,8 @@ def _elsewhere(session: Session) -> str:
         return f"{session.title} has {session.state}. Resume it with:\n{_resume_line(session)}"
     if session.process and session.process.shared:
         return f"{session.title} runs in a shared daemon. Join it with:\n{_resume_line(session)}"
+    if session.process and session.process.stop_command:
+        return f"{session.title} runs in the background. Join it with:\n{join_line(session.process)}"
     place = f" (pid {session.process.pid})" if session.process else ""
     return (
         f"{session.title}{place} is in no tmux pane that gatewatch can type in. Use its own terminal, "
@@ -89,7 +97,7 @@ def _elsewhere(session: Session) -> str:
     )
 
 
-def _status(session: Session) -> tuple[str | None, float]:
+def client_status(session: Session) -> tuple[str | None, float]:
     found = next((each for each in Registry(session.config_dir, ()).presences() if each.session == session.id), None)
     return (found.status, found.status_since) if found else (None, 0.0)
 
@@ -107,17 +115,17 @@ def plan_resume(context: Context, session_id: str, prompt: str = RESUME_PROMPT) 
         return _plan_telling("resume", session, _elsewhere(session))
 
     def apply(_: Context) -> Outcome:
-        idle = _status(session)
+        idle = client_status(session)
         if idle[0] in ("busy", "waiting"):
             raise GatewatchError(f"{session.title} is no longer idle, so nothing was typed")
         pane.press("-l", "--", prompt + " ")  # tmux would take a final semicolon for the end of its command.
         for _attempt in range(3):
             time.sleep(0.4)  # An Enter that follows at once counts as part of a paste.
-            if _status(session) == idle:
+            if client_status(session) == idle:
                 pane.press("Enter")
             for _poll in range(15):
                 time.sleep(0.1)
-                if _status(session) != idle:
+                if client_status(session) != idle:
                     return Outcome(f"{session.title} took the prompt.")
         return Outcome(f"The prompt was typed, but {session.title} has not started on it; `attach`.", result="pending")
 

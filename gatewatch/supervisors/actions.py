@@ -9,6 +9,7 @@ from gatewatch.config import Config
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.control.actions import plan_revoke
 from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.select import gate_title
 from gatewatch.control.settings_edit import edit_settings
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
@@ -111,13 +112,26 @@ def plan_service(context: Context, name: str) -> Plan:
     return Plan("supervisor-service", f"Run {name} as a service", changes, _reach(state), apply, target=name)
 
 
+def _bypasses(context: Context, config: SupervisorConfig, session_id: str | None) -> list[str]:
+    """A plain bypass of its gate is no disable, so `enable` leaves it, and must say so."""
+    return [
+        f"Its gate stays bypassed in {session.title} until `gatewatch revoke {grant.id}`."
+        for grant in context.snapshot.grants
+        for session in context.snapshot.sessions
+        if not grant.supervisor and grant.kind not in ("end-turn", "note")
+        if session_id in (None, session.id) and grant.reaches(session.id)
+        if any(gate.hook and config.matches(gate.hook) and gate_title(gate) == grant.label for gate in session.gates)
+    ]
+
+
 def plan_enable(context: Context, name: str, session_id: str | None = None) -> Plan:
     """Ends its disables, in one session or in all, and blanks an off switch that a settings file set."""
     config, state = find_supervisor(context.config, name), _state(context, name)
-    grants = [grant for grant in state.off if session_id in (None, grant.session)]
+    grants = [grant for grant in state.off if session_id is None or grant.reaches(session_id)]
     if session_id and any(grant.session is None for grant in state.off):
         raise GatewatchError(f"{name} is off in all sessions, and can only be switched on in all; drop --session")
     left, notes = _left_on(context, config, session_id)
+    notes += _bypasses(context, config, session_id)
     files = list(dict.fromkeys(place.source for place in left if place.source.startswith("/")))
     if not grants and not files:
         raise GatewatchError(" ".join(notes) or f"{name} is not switched off" + (" there" if session_id else ""))

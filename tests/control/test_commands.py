@@ -8,13 +8,18 @@ import subprocess
 import psutil
 import pytest
 
-from gatewatch.control.actions import plan_install, plan_interrupt, plan_kill
+from gatewatch.config.load import parse_config
+from gatewatch.control.actions import plan_attach, plan_install, plan_interrupt, plan_kill
 from gatewatch.control.doctor import diagnose
 from gatewatch.control.execute import execute
-from gatewatch.control.select import find_gate, find_session
+from gatewatch.control.select import find_gate, find_session, held_alike
 from gatewatch.errors import GatewatchError
 from gatewatch.model.process import Process
+from gatewatch.model.snapshot import Incident, Snapshot
 from gatewatch.store import audit
+from gatewatch.supervisors.actions import plan_enable
+from gatewatch.supervisors.monitor import Monitor
+from tests.support.overnight import configure
 from tests.support.scratch import RECORDINGS, run_gatewatch
 
 
@@ -114,3 +119,44 @@ def test_nothing_changes_without_a_yes(recorded, paths):
     assert not paths.data_dir.exists()
     assert run_gatewatch("install", stdin="y\n").returncode == 0
     assert (paths.data_dir / "shim.sh").exists()
+
+
+def test_an_incident_bypass_takes_only_that_gate_where_it_blocks_a_live_session(bench):
+    bench.hooks(PreToolUse=["./a.sh"], Stop=["./a.sh"])
+    sessions = one, _, ended, freed = [bench.session(name) for name in ("one", "two", "ended", "freed")]
+    ended.state, freed.gates[0].streak = "ended", 0
+    gates = [(session.id, gate.key) for session in sessions for gate in session.gates]
+    outage = Incident("supervisor:a", "supervisor-down", "stuck", "", 0, [], gates=gates)
+    found = held_alike(Snapshot(0, sessions, incidents=[outage]), one, one.gates[0])
+    assert found == [("one", "PreToolUse 0"), ("two", "PreToolUse 0")]
+
+
+def test_a_background_job_is_joined_and_not_resumed(bench, sleeper):
+    job = Process(sleeper.pid, psutil.Process(sleeper.pid).create_time(), stop_command=("claude", "stop", "j1"))
+    bench.session_fields = {"process": job}
+    assert bench.do(plan_attach, "one").message.endswith("\nclaude attach j1")
+    with pytest.raises(GatewatchError, match="claude attach j1"):
+        bench.do(plan_interrupt, "one")
+
+
+@pytest.mark.parametrize("span", ["0", "8d"])
+def test_a_span_out_of_range_is_wrong_usage(span):
+    assert run_gatewatch("bypass", "nobody", "--for", span).returncode == 2
+
+
+SUPERVISOR = '[[supervisor]]\nname = "warden"\nmatch = "a.sh"\nprobe = "exec:false"'
+
+
+def test_doctor_names_a_supervisor_that_is_down(paths):
+    configure(paths, SUPERVISOR)
+    done = run_gatewatch("doctor")
+    assert (done.returncode, "warden is down" in done.stdout) == (1, True)
+
+
+def test_enable_says_that_a_plain_bypass_stays(bench):
+    bench.hooks(PreToolUse=["./a.sh"])
+    bench.config = parse_config(SUPERVISOR)
+    grant, context = bench.bypass("PreToolUse 0"), bench.context()
+    Monitor(bench.paths, bench.config, bench.db, False).enrich(context.snapshot, True)
+    with pytest.raises(GatewatchError, match=f"stays bypassed in .* until `gatewatch revoke {grant}`"):
+        plan_enable(context, "warden")

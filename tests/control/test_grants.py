@@ -316,3 +316,11 @@ def test_a_gates_note_waits_for_that_gates_refusal_in_this_turn(bench):
     (bench.project / "open").unlink()
     done = bench.call(gate)
     assert (done.returncode, done.stdout, done.stderr.decode()) == (2, b"", f"no\n\n{WORDS}\n")
+
+
+def test_revoke_warns_of_another_grant_on_the_same_gate(bench):
+    bench.hooks(Stop=["./a.sh"])
+    first, second, _ = bench.bypass("Stop 0"), bench.bypass("Stop 0"), bench.bypass("Stop 0", "two")
+    (warning,) = plan_revoke(bench.context(), [first]).warnings
+    assert second in warning
+    assert plan_revoke(bench.context(), [first, second]).warnings == []
