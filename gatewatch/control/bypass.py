@@ -18,6 +18,7 @@ from gatewatch.errors import GatewatchError
 from gatewatch.model.grants import Kind
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.setup import HookDef
+from gatewatch.store.openings import RELOAD
 from gatewatch.text import plural
 from gatewatch.times import short_duration
 
@@ -65,6 +66,15 @@ def refuse_managed(session: Session, hook: HookDef | None) -> None:
         )
 
 
+def _how_to_name(suspects: list[HookDef]) -> str:
+    by_log = "run `gatewatch install`: the shim's log will name it at its next call"
+    unlogged = sum(hook.form != "shell" for hook in suspects)
+    if not unlogged:
+        return by_log
+    by_hand = "no log names a hook that the shim cannot reach, so if you know which it is, give it with --gate"
+    return by_hand if unlogged == len(suspects) else f"{by_log} if it is a shell hook; {by_hand}"
+
+
 def hook_of(session: Session, gate: Gate) -> HookDef:
     """The one hook behind a gate. Raises where that is not certain."""
     if gate.definition and gate.attribution != "unknown":
@@ -80,7 +90,7 @@ def hook_of(session: Session, gate: Gate) -> HookDef:
         # A skill's or an agent's hook, or one that has left the settings since the client loaded it.
         return HookDef(gate.event, gate.hook, gate.hook, "", "flag", plugin_root=ANY)
     suspects = named or [hook for hook in session.setup.hooks if hook.event == gate.event and not hook.skipped]
-    fix = "run `gatewatch install`: the shim's log will name it at its next call" if session.shim_reaches else ""
+    fix = _how_to_name(suspects) if session.shim_reaches else ""
     listed = "".join(f"\n  {hook.resolved}  (in {hook.source})" for hook in suspects)
     raise GatewatchError(
         f"it is unknown which hook is the {gate.event} gate of {session.title}, and gatewatch opens no gate on a "
@@ -168,8 +178,21 @@ def _by_removal(request: Request) -> Step:
     )
 
 
+def _refuse_if_a_rival_is_out(request: Request) -> None:
+    """A hook that is out of its file may have caused the blocks that now seem to be this one's."""
+    for grant in request.context.snapshot.grants:
+        rival = grant.kind == "removal" and grant.label.startswith(f"{request.gate.event} ")
+        if rival and grant.reaches(request.session.id) and request.gate.last_block < grant.created + RELOAD:
+            raise GatewatchError(
+                f"{grant.label} is bypassed already and may have caused those blocks, so they are no reason to open "
+                f"{request.gate.label}; wait until it blocks again"
+            )
+
+
 def bypass_step(request: Request) -> Step:
     session, gate, hook = request.session, request.gate, request.hook
+    if gate.attribution == "inferred":
+        _refuse_if_a_rival_is_out(request)
     refuse_managed(session, hook)
     token = token_of(request.context, session, gate, hook)
     if session.shim_reaches and hook.form == "shell":

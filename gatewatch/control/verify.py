@@ -61,6 +61,8 @@ def _same_gates(session: Session, watched: Watched) -> list[Gate]:
     """A gate's key can change when it is named, or when its entry leaves the settings."""
     kin = [gate for gate in session.gates if (gate.event, gate.subagent) == (watched.event, watched.subagent)]
     same = [gate for gate in kin if gate.key == watched.key or (gate.hook and gate.hook == watched.hook)]
+    if not watched.blocks and any(gate.streak for gate in kin):
+        return kin  # The operator picked a hook that no block names, so only the end of all blocks bears it out.
     return same or [gate for gate in kin if gate.hook is None]
 
 
@@ -85,6 +87,8 @@ def _why_still_blocked(paths: Paths, entry: Entry, session: Session, watched: Wa
         return ""
     if in_force:
         return "the shim is in force, but the calls that block do not match the grant; another hook may be the one"
+    if not watched.blocks:
+        return "calls are still blocked, so another hook may be the one"
     if entry.token and not entry.through_shim:
         return f"the gate still refuses with {entry.token} in place; check `token` in the config against the gate"
     return "the client has not reloaded its settings; `gatewatch doctor` may tell why"

@@ -9,7 +9,7 @@ from gatewatch.model.grants import Grant
 from gatewatch.store import audit
 
 # A client goes on without a hook until it has reloaded the settings that have it back.
-_RELOAD = 3.5
+RELOAD = 3.5
 
 
 class Opening(NamedTuple):
@@ -34,5 +34,5 @@ def in_force(grants: Iterable[Grant]) -> list[Opening]:
 def ended_since(db: sqlite3.Connection, since: float) -> list[Opening]:
     query = """SELECT session, target, (SELECT min(time) FROM audit WHERE grant_id = closed.grant_id), time
         FROM audit AS closed WHERE time >= ? AND action = ? AND detail = ?"""
-    rows = db.execute(query, (since - _RELOAD, audit.CLOSE, audit.FILE_RESTORED))
-    return [Opening(sessions.split(), gate, began, ended + _RELOAD) for sessions, gate, began, ended in rows]
+    rows = db.execute(query, (since - RELOAD, audit.CLOSE, audit.FILE_RESTORED))
+    return [Opening(sessions.split(), gate, began, ended + RELOAD) for sessions, gate, began, ended in rows]

@@ -78,3 +78,15 @@ def test_the_status_line_gets_its_input_under_the_shim(rig):
     do(rig, "install")
     rig.start_interactive(shop(rig), "one", [say("Done.")])
     assert wait_for(lambda: re.search("session_id:[0-9a-f]{8}", rig.tmux("capture-pane", "-p", "-t", "one")))
+
+
+def test_an_unknown_http_hook_is_picked_by_hand_and_a_wrong_pick_has_no_effect(rig, http_hook):
+    twin = http_hook | {"url": http_hook["url"] + "-twin"}
+    project = shop(rig, hooks("PreToolUse", twin, http_hook, matcher="Bash"))
+    session, _ = wedged(rig, project, "one", [mark("ran")])
+    refused = rig.gatewatch("bypass", session, "--yes")
+    assert (refused.returncode, "--gate" in refused.stderr, "install" in refused.stderr) == (1, True, False)
+    picked = rig.gatewatch("bypass", session, "--gate", "twin", "--yes", "--wait", "60s")
+    do(rig, "revoke", "--all")
+    assert "no effect: calls are still blocked" in picked.stdout
+    assert marks(project, "ran") == 0

@@ -136,3 +136,11 @@ def test_a_removal_is_shown_and_audited_for_every_session_that_it_reaches(bench)
     bench.do(plan_revoke, [grant_id])
     assert [row.action for row in audit.entries(bench.db, session="two")] == ["close", "bypass"]
     assert [opening.sessions for opening in openings.ended_since(bench.db, grant.created)] == [["one", "two"]]
+
+
+def test_blocks_from_before_a_removal_open_no_other_hook_by_inference(bench):
+    bench.hooks(PreToolUse=[EXEC_HOOK, "innocent"])
+    bench.bypass("PreToolUse 0")
+    bench.gate_fields = {"attribution": "inferred"}
+    with pytest.raises(GatewatchError, match="no reason to open"):
+        bench.bypass("PreToolUse 0")
