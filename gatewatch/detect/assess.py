@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gatewatch.config import Config
 from gatewatch.detect.gate_findings import Reach, gate_findings
-from gatewatch.detect.gates import Evidence, GateJoin
+from gatewatch.detect.gates import Evidence, GateJoin, Inferred
 from gatewatch.detect.log_tally import LogFacts
 from gatewatch.detect.retry import retry_score
 from gatewatch.detect.settle import Activity, settle
@@ -34,6 +34,7 @@ class Facts(Struct):
     shim_reaches: bool
     awake_since: float = 0.0
     """When the machine last woke, or its clock was set."""
+    inferred: Inferred = {}
 
 
 class Assessment(Struct):
@@ -51,9 +52,10 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     activities |= {key: _subagent_activity(t, stored, activity, now) for key, t in facts.threads.items() if key}
     settled = {key: settle(thread, activities[key], facts.cap) for key, thread in facts.threads.items()}
     threads = {key: thread for key, (thread, _) in settled.items()}
-    evidence = GateJoin(threads, facts.setup.hooks, config).join(facts.logs, now, alive)
-    labels = [found.gate.label for found in evidence]
-    reach = Reach(facts.shim_reaches, presence.process if presence and alive else None, alive, labels)
+    evidence = GateJoin(threads, facts.setup.hooks, facts.inferred, config).join(facts.logs, now, alive)
+    reach = Reach(
+        facts.shim_reaches, presence.process if presence and alive else None, alive, [found.gate for found in evidence]
+    )
 
     def judge(key: str | None) -> tuple[Cap, Turn, list[Finding]]:
         thread, cap = settled[key]

@@ -19,8 +19,8 @@ class Reach(NamedTuple):
     shim: bool
     process: Process | None
     alive: bool
-    labels: list[str]
-    """Those of all its gates."""
+    gates: list[Gate]
+    """All the session's, its subagents' too."""
 
 
 def gate_findings(
@@ -71,8 +71,14 @@ class _Judge:
             finding.action = "Fix the gate, then resume the session."
             finding.command = f"gatewatch resume {self._session}"
         elif reach.shim and gate.attribution == "unknown":
-            finding.action = "Nothing names this hook. With the shim installed, its next call does."
-            finding.command = "gatewatch install"
+            suspects = [other for other in reach.gates if other.event == gate.event and other.definition]
+            if suspects and not any(
+                s.passes is None and s.definition and s.definition.form == "shell" for s in suspects
+            ):
+                finding.action = "No log can name this hook. If you know which it is, give it to `bypass` with --gate."
+            else:
+                finding.action = "Nothing names this hook. With the shim installed, its next call does."
+                finding.command = "gatewatch install"
         elif reach.shim or has_token:
             finding.command = f"gatewatch bypass {self._session} --gate {self._selector(gate)}"
         elif reach.process and reach.process.headless and not reach.process.shared:
@@ -84,7 +90,7 @@ class _Judge:
 
     def _selector(self, gate: Gate) -> str:
         """Its label, if that is plain and no other gate of the session answers to it."""
-        unique = sum(label.casefold() == gate.label.casefold() for label in self._reach.labels) == 1
+        unique = sum(other.label.casefold() == gate.label.casefold() for other in self._reach.gates) == 1
         return gate.label if unique and re.fullmatch(r"\w[\w.-]*", gate.label, re.ASCII) else gate.key
 
     def _storm(self) -> tuple[int, float, int, list[Gate]]:

@@ -15,6 +15,9 @@ from gatewatch.model.session import Attribution, Gate, RunningHook
 from gatewatch.model.setup import HookDef
 from gatewatch.text import one_line
 
+Inferred = dict[tuple[str | None, str], str]
+"""The hook that an unnamed gate's latest block has already been laid to, by subagent and gate key."""
+
 _ONE_TRY = 0.05
 """Logged blocks this close together are parallel calls."""
 _DEFAULT_TIMEOUT = 600.0
@@ -35,8 +38,10 @@ class Evidence:
 
 
 class GateJoin:
-    def __init__(self, threads: dict[str | None, Tracker], hooks: tuple[HookDef, ...], config: Config) -> None:
-        self._threads, self._hooks, self._config = threads, hooks, config
+    def __init__(
+        self, threads: dict[str | None, Tracker], hooks: tuple[HookDef, ...], inferred: Inferred, config: Config
+    ) -> None:
+        self._threads, self._hooks, self._inferred, self._config = threads, hooks, inferred, config
         self._found: dict[tuple[str | None, str, object], Evidence] = {}
         self._by_log_name: dict[tuple[str, str | None, str, str], Evidence] = {}
 
@@ -70,13 +75,27 @@ class GateJoin:
             if hook is None or (definition and not named):
                 hook, attribution = name, "logged"
         if hook is None:
-            definition = only_possible(self._hooks, tally.event, tally.tools or tally.crash_tools)
-            hook, attribution = (mask(definition.command), "inferred") if definition else (None, "unknown")
+            hook, definition = self._infer(tally, self._inferred.get((subagent, key)), facts)
+            attribution = "inferred" if hook else "unknown"
         evidence = self._evidence(subagent, tally.event, hook, attribution, definition, key)
         evidence.tallies[key] = tally
         for log, name in names:
             for logged_subagent in (subagent, None):  # Not every log says which subagent called.
                 self._by_log_name.setdefault((log, logged_subagent, tally.event, name), evidence)
+
+    def _infer(self, tally: Tally, earlier: str | None, facts: LogFacts) -> tuple[str | None, HookDef | None]:
+        """What was inferred when the block was new stands, so that editing settings never shifts it to another hook."""
+        if earlier:
+            named = definitions_named(self._hooks, tally.event, earlier)
+            return earlier, named[0] if len(named) == 1 else None
+        cleared = [
+            self._logged_definition(log.event, log.hook, log.plugin_root)
+            for log in facts.tallies
+            if log.first_call <= tally.last_block and log.passes and not (log.max_streak or log.crashes)
+        ]
+        suspects = [hook for hook in self._hooks if hook not in cleared]
+        definition = only_possible(suspects, tally.event, tally.tools or tally.crash_tools)
+        return mask(definition.command) if definition else None, definition
 
     def _logged(self, source: str, subagent: str | None, event: str, name: str, plugin_root: str) -> Evidence:
         definition = self._logged_definition(event, name, plugin_root)

@@ -17,6 +17,7 @@ class LogTally(Struct, omit_defaults=True):
     event: str
     hook: str
     plugin_root: str = ""
+    first_call: float = 0.0
     passes: int = 0
     passed: dict[str, float] = {}
     """The latest pass, by tool; the key is empty where there is none."""
@@ -40,6 +41,7 @@ class LogTally(Struct, omit_defaults=True):
     """Tool, earlier pass and streak, in case the log takes its latest pass back."""
 
     def add(self, run: HookRun) -> None:
+        self.first_call = self.first_call or run.time
         if run.verdict == "started":
             self.running[run.pid or 0] = run.time
             if len(self.running) > _MOST_RUNNING:

@@ -83,6 +83,12 @@ class Judge:
             facts.threads[None] = Tracker(
                 key, None, collector.agent, self._config.retry.window, _project(facts.threads)
             )
+        facts.inferred = {
+            (subagent, gate): hook
+            for subagent, thread in facts.threads.items()
+            for gate, tally in thread.gates.tallies.items()
+            if not tally.hook and (hook := hook_runs.inferred_hook(self._db, key, subagent, gate, tally.last_block))
+        }
         assessment = assess(facts, self._config, now)
         assessment.session.config_dir = encodable(collector.config_dir)
         assessment.session.resume_command = collector.resume_command(key)
@@ -135,8 +141,10 @@ class Judge:
                 self._named[session, name] = state
                 with transaction(self._db):
                     if tally.hook is None:
-                        ids = hook_runs.unnamed_refusals(self._db, session, gate.subagent, name)
                         attribution = "inferred" if gate.attribution == "inferred" else "logged"
+                        ids = hook_runs.unnamed_refusals(
+                            self._db, session, gate.subagent, name, attribution == "logged"
+                        )
                         history.name_refusals(self._db, ids, gate.hook, attribution)
                     history.set_command(self._db, session, gate.subagent, name, command)
 

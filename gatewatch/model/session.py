@@ -176,7 +176,7 @@ class Session(Struct):
 
     @property
     def gave_up(self) -> bool:
-        return self.blocked and self.turn.ending is not None
+        return self.blocked and self.turn.ending not in (None, "operator", "interrupted")
 
     @property
     def short_id(self) -> str:

@@ -78,10 +78,19 @@ def count_block(db: sqlite3.Connection, block: LoggedBlock) -> None:
     db.execute(query, (block.refusal, block.gate, block.subagent, block.id))
 
 
-def unnamed_refusals(db: sqlite3.Connection, session: str, subagent: str | None, gate: str) -> list[str]:
+def unnamed_refusals(
+    db: sqlite3.Connection, session: str, subagent: str | None, gate: str, inferred_too: bool
+) -> list[str]:
     query = """SELECT id FROM refusals
-        WHERE session = ? AND subagent IS ? AND gate = ? AND attribution IN ('unknown', 'inferred')"""
-    return [row[0] for row in db.execute(query, (session, subagent, gate))]
+        WHERE session = ? AND subagent IS ? AND gate = ? AND attribution IN ('unknown', iif(?, 'inferred', ''))"""
+    return [row[0] for row in db.execute(query, (session, subagent, gate, inferred_too))]
+
+
+def inferred_hook(db: sqlite3.Connection, session: str, subagent: str | None, gate: str, time: float) -> str | None:
+    query = """SELECT hook FROM refusals
+        WHERE session = ? AND time = ? AND subagent IS ? AND gate = ? AND attribution = 'inferred'"""
+    row = db.execute(query, (session, time, subagent, gate)).fetchone()
+    return row[0] if row else None
 
 
 def facts(db: sqlite3.Connection, session: str) -> LogFacts:

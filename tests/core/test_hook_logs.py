@@ -113,3 +113,12 @@ def test_a_log_that_knows_only_the_scripts_name_leads_to_the_configured_hook(cla
     chat.deny(None)
     log("deny", tool_use_id="exec-1")
     assert [(gate.definition.command, gate.blocks) for gate in look(JSON_LOG).gates] == [("/opt/guard.sh", 1)]
+
+
+def test_a_hook_that_the_log_clears_leaves_the_other_as_the_only_suspect(claude, chat, log, look):
+    (claude / "settings.json").write_text(json.dumps({"hooks": hooks("PreToolUse", "logged.sh", "silent.sh")}))
+    chat.deny(None)
+    log("allow", hook="logged.sh")
+    assert [(gate.hook, gate.attribution) for gate in look(JSON_LOG).gates if gate.blocks] == [
+        ("silent.sh", "inferred")
+    ]

@@ -118,3 +118,20 @@ def test_a_status_message_leads_to_its_command(claude, project, look, engines):
 )
 def test_labels(command, label):
     assert hook_label(command) == label
+
+
+def test_removing_the_inferred_hook_does_not_shift_its_blocks_to_another(claude, chat, look):
+    write(claude / "settings.json", {"hooks": hooks("PreToolUse", "guard.sh")})
+    chat.deny(None)
+    assert look().gates[0].hook == "guard.sh"
+    write(claude / "settings.json", {"hooks": hooks("PreToolUse", "innocent.sh")})
+    chat.say()
+    assert [(gate.hook, gate.definition) for gate in look().gates] == [("guard.sh", None)]
+
+
+def test_the_shim_is_not_advised_for_hooks_that_it_cannot_name(claude, chat, look, clients):
+    remote = [{"type": "http", "url": f"http://127.0.0.1/{name}"} for name in "ab"]
+    write(claude / "settings.json", {"hooks": hooks("PreToolUse", *remote)})
+    chat.deny(None).deny(None).deny(None).register(clients().pid)
+    lockout = look().findings[0]
+    assert (lockout.command, "--gate" in lockout.action) == ("", True)
