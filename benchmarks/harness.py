@@ -16,6 +16,15 @@ from typing import NamedTuple
 from tests.support.scratch import scratch_folders
 
 GATEWATCH = [sys.executable, "-m", "gatewatch"]
+# A child's peak memory starts at its parent's, so the parent must be a small process.
+_LAUNCHER = """
+import os, sys, time
+began = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(time.perf_counter() - began, usage.ru_maxrss)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 class Figure(NamedTuple):
@@ -41,13 +50,9 @@ def scratch_env(home: Path, config_dir: Path) -> dict[str, str]:
 
 
 def run(command: list[str], env: dict[str, str]) -> Run:
-    began = time.perf_counter()
-    process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return Run(time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    launcher = [sys.executable, "-I", "-S", "-c", _LAUNCHER, *command]
+    seconds, peak = subprocess.run(launcher, env=env, stdout=subprocess.PIPE, check=True).stdout.split()
+    return Run(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
 class Terminal:

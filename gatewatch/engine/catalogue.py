@@ -1,7 +1,7 @@
 """Which transcripts exist, which sessions they hold, and which have more to read."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from gatewatch.collectors.base import Collector
 from gatewatch.store.index import FileRow
@@ -23,6 +23,11 @@ class File:
 def stamp_of(status: os.stat_result) -> str:
     """The change time also moves when a file becomes readable, or is rewritten under its old time."""
     return f"{status.st_size} {status.st_ctime_ns} {status.st_ino}"
+
+
+def named_after(path: str, sessions: Collection[str]) -> bool:
+    """A file that is not read yet can only be told by its name, or its folder's."""
+    return path[-42:-6] in sessions or path.partition("/subagents/")[0][-36:] in sessions
 
 
 class Catalogue:
@@ -51,6 +56,13 @@ class Catalogue:
         ours = tuple(_prefix(collector) for collector in self._collectors if collector.config_dir)
         self.vanished += [row for key, row in self._stored.items() if key.startswith(ours) or _log_is_gone(key)]
         self._stored = {}
+
+    def scan_for(self, sessions: Collection[str]) -> None:
+        """Only the files that are named after these sessions."""
+        for collector in self._collectors:
+            for path in collector.transcripts():
+                if named_after(path, sessions):
+                    self._note(encodable(_prefix(collector) + collector.format.identity(path)), path, collector, True)
 
     def check(self, paths: Iterable[str]) -> bool:
         """Look at some paths again. False if one has gone, which may be a move that only a scan can follow."""

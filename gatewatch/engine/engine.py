@@ -10,7 +10,7 @@ from gatewatch.collectors.base import Collector
 from gatewatch.config import Config
 from gatewatch.detect.across import find_incidents, summarise_gates
 from gatewatch.engine.extension import Extension
-from gatewatch.engine.pipeline import Pipeline
+from gatewatch.engine.pipeline import News, Pipeline
 from gatewatch.engine.sources import Sources
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import GateSummary, Incident, Notice, Snapshot
@@ -19,12 +19,6 @@ from gatewatch.store import database
 
 T = TypeVar("T")
 
-_TICK = 1.0
-_POLLING_TICK = 0.25
-_SHORTEST_TICK = 0.1
-_RESCAN = 120.0
-_POLLING_RESCAN = 3.0
-_SOONEST_RESCAN = 1.0
 _CPU_SAMPLE_SPAN = 0.3
 _CLOCK_JUMP = 30.0
 
@@ -45,7 +39,7 @@ class Engine:
         self._make_extensions, self._clock = extensions, clock
         self._sources = Sources(paths, config)
         self._woken = threading.Event()
-        self._to_the_end = False
+        self._asked = self._to_the_end = False
         self._skew = clock() - time.monotonic()
         self._across: tuple[list[Session], list[GateSummary], list[Incident]] = ([], [], [])
         self.db = database.connect(paths.database)
@@ -71,34 +65,33 @@ class Engine:
         return snapshot, self._surviving(encode)
 
     def follow(self, stop: threading.Event) -> Iterator[Snapshot]:
-        """A snapshot after each change, and at least once a second."""
+        """A snapshot at once after a refusal or a change of state, and otherwise at the `Pace`."""
+        from gatewatch.engine.pace import Pace
         from gatewatch.engine.watcher import Watcher
 
-        watcher = Watcher(self.wake)
-        scanned, rescan_wanted = time.monotonic(), True
+        watcher, pace = Watcher(self._woken.set), Pace()
         try:
             while not stop.is_set():
                 self._woken.clear()
-                began = time.monotonic()
+                asked, self._asked = self._asked, False
                 changed, missed = watcher.take()
-                rescan_wanted |= missed
-                pause = _SOONEST_RESCAN if rescan_wanted else _POLLING_RESCAN if watcher.failure else _RESCAN
-                if rescan := began - scanned >= pause:
-                    scanned, rescan_wanted = began, False
-                snapshot = self._step(None if rescan else changed)
-                if watcher.failure:
-                    text = f"File events are not available ({watcher.failure}), so gatewatch is polling."
-                    snapshot.notices.append(Notice(text))
-                yield snapshot
-                watcher.watch(self._sources.roots())
-                if not self._pipeline().behind:
-                    stop.wait(began + _SHORTEST_TICK - time.monotonic())
-                    if not stop.is_set():
-                        self._woken.wait(began + (_POLLING_TICK if watcher.failure else _TICK) - time.monotonic())
+                rescan = pace.begin(missed, polling=bool(watcher.failure))
+                news = self._advance(None if rescan else changed, to_the_end=False)
+                if pace.snapshot_due(News.URGENT if asked else news):
+                    snapshot = self._surviving(lambda: self._snapshot(self.everything, once=False))
+                    if watcher.failure:
+                        text = f"File events are not available ({watcher.failure}), so gatewatch is polling."
+                        snapshot.notices.append(Notice(text))
+                    pace.shown(counting_down=bool(snapshot.grants))
+                    yield snapshot
+                    watcher.watch(self._sources.roots())
+                if not self._pipeline().behind and not stop.wait(pace.shortest_wait()):
+                    self._woken.wait(pace.longest_wait())
         finally:
             watcher.close()
 
     def wake(self) -> None:
+        self._asked = True
         self._woken.set()
 
     def close(self) -> None:
@@ -124,11 +117,7 @@ class Engine:
         quiet = session.state == "working" and self._clock() - session.last_activity >= self.config.detect.stalled_after
         return quiet and session.process is not None and session.process.cpu is None and bool(session.process.children)
 
-    def _step(self, changed: Collection[str] | None) -> Snapshot:
-        self._advance(changed, to_the_end=False)
-        return self._surviving(lambda: self._snapshot(self.everything, once=False))
-
-    def _advance(self, changed: Collection[str] | None, to_the_end: bool) -> None:
+    def _advance(self, changed: Collection[str] | None, to_the_end: bool) -> News:
         if database.outdated(self.db):
             self._reopen(None)
         self._to_the_end = to_the_end
@@ -136,7 +125,7 @@ class Engine:
         skew, self._skew = self._skew, self._clock() - time.monotonic()
         if abs(self._skew - skew) > _CLOCK_JUMP:
             self._surviving(lambda: self._pipeline().sessions.clock_jumped(self._clock()))
-        self._surviving(lambda: self._pipeline().advance(self._clock(), changed, to_the_end))
+        return self._surviving(lambda: self._pipeline().advance(self._clock(), changed, to_the_end))
 
     def _sessions(self, everything: bool) -> tuple[list[Session], int]:
         pipeline = self._pipeline()

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gatewatch import __version__
 from gatewatch.config.detection import RetryConfig
 from gatewatch.detect.tracker import Tracker
-from gatewatch.engine.catalogue import Catalogue, File
+from gatewatch.engine.catalogue import Catalogue, File, named_after
 from gatewatch.engine.reading import Job, Reading, Result, Source, result_of, summary_of
 from gatewatch.model.refusal import Harvest
 from gatewatch.store import history, index
@@ -113,9 +113,7 @@ class Ingest:
     def _is_live(self, file: File, live: Collection[str], few: bool) -> bool:
         if file.row.sessions:
             return file.row.sessions in live
-        # An unread file can only be told by its name.
-        names = file.path.removesuffix(".jsonl").split("/")[-4:]
-        return any(name[-36:] in live for name in names) or (few and file.unread < _SLICE)
+        return named_after(file.path, live) or (few and file.unread < _SLICE)
 
     def _source(self, file: File) -> Source:
         return Source(file.path, file.collector.format, file.collector.agent, self._retry)

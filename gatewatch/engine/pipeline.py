@@ -3,6 +3,7 @@
 import math
 import sqlite3
 from collections.abc import Callable, Collection
+from enum import Enum, auto
 
 from gatewatch.config import Config
 from gatewatch.engine.catalogue import Catalogue
@@ -19,6 +20,13 @@ _TRANSCRIPT_LAG = 2.0
 """How long a live client may take to write down a block that a hook has logged."""
 _TRANSCRIPT_LIFE = 30 * 86400
 """Logged blocks wait this long for their session to turn up in a watched folder."""
+
+
+class News(Enum):
+    NONE = auto()
+    ROUTINE = auto()
+    URGENT = auto()
+    """A refusal, a change of state, or progress in loading."""
 
 
 class Pipeline:
@@ -39,16 +47,20 @@ class Pipeline:
     @property
     def behind(self) -> bool:
         """Whether there is more to read at once."""
-        return bool(self._logs.pending) or (bool(self._catalogue.pending) and not self._ingest.waiting_for_workers)
+        unread = bool(self._catalogue.pending) and not self._ingest.waiting_for_workers
+        return unread or bool(self._logs.pending) or not self._scanned
 
-    def advance(self, now: float, changed: Collection[str] | None, to_the_end: bool) -> None:
+    def advance(self, now: float, changed: Collection[str] | None, to_the_end: bool) -> News:
         """Read what is new. `changed` names the paths that are known to have; None looks at all."""
-        catalogue, was_live = self._catalogue, self._live()
+        catalogue, was_live, statuses = self._catalogue, self._live(), self._statuses()
         # Processes first: whatever an idle or vanished client wrote is then certain to be read below.
         self.presences = self._look()
         live = self._live()
         hints_suffice = changed is not None and self._scanned and live <= was_live
-        if not (hints_suffice and catalogue.check(changed or ()) and catalogue.check_sessions(live | was_live)):
+        if live and not (to_the_end or self._scanned or was_live):
+            # The first frame does not wait for a look at the whole history.
+            catalogue.scan_for(live)
+        elif not (hints_suffice and catalogue.check(changed or ()) and catalogue.check_sessions(live | was_live)):
             catalogue.scan()
             changed, self._scanned = None, True
         self._logs.read(changed, math.inf if to_the_end else 0.05)
@@ -64,9 +76,13 @@ class Pipeline:
         self._unpaired |= self._logs.revisions.keys() & self._ingest.refused_in
         if logged or not self._logs.revisions.keys().isdisjoint(catalogue.changed_sessions):
             self._unpaired |= hook_runs.sessions_with_uncounted_blocks(self._db)
+        news = News.ROUTINE if logged or catalogue.changed_sessions else News.NONE
+        if self._ingest.refused_in or statuses != self._statuses() or self._to_load or not self._scanned:
+            news = News.URGENT
         catalogue.changed_sessions, self._ingest.refused_in = set(), set()
         if self._unpaired:
             self._pair_blocks(now)
+        return news
 
     def finish(self) -> None:
         self._ingest.release(self._live())
@@ -82,7 +98,7 @@ class Pipeline:
                 snapshot.notices.append(
                     Notice(f"Skipped {plural(file.row.oversized, 'line')} over 64 MB in {file.path}")
                 )
-        unread = sum(file.unread + 1 for file in self._catalogue.pending.values())
+        unread = sum(file.unread + 1 for file in self._catalogue.pending.values()) + (not self._scanned)
         self._to_load = max(self._to_load, unread) if unread else 0
         snapshot.progress = (self._to_load - unread, self._to_load) if unread else None
 
@@ -91,6 +107,9 @@ class Pipeline:
 
     def _live(self) -> set[str]:
         return {key for key, (presence, _) in self.presences.items() if presence.alive}
+
+    def _statuses(self) -> dict[str, object]:
+        return {key: (presence.alive, presence.status) for key, (presence, _) in self.presences.items()}
 
     def _look(self) -> Presences:
         """A resumed session may have a dead registration beside its live one."""
