@@ -23,6 +23,7 @@ from gatewatch.model.refusal import END_OF_TURN, Episode, Harvest, Ladder, Namin
 from gatewatch.text import OWN_MARK, one_line
 
 _MOST_INTENTS = 24
+_AGENT_ACTS = (Reply, ToolCall, Prose)
 
 
 class Episodes(Struct):
@@ -60,19 +61,16 @@ class Episodes(Struct):
                 intent.gates = list(dict.fromkeys(gate if known == old else known for known in intent.gates))
 
     def observe(self, event: Event, call: ToolCall | None, tokens: int) -> None:
-        if isinstance(event, Reply):
-            self.reply += 1
-        self._follow(event, call, tokens)
-        if isinstance(event, Prompt):
+        if isinstance(event, _AGENT_ACTS):
+            self._see_act(event, tokens)
+            return
+        if self.aftermath:
+            self._follow(self.aftermath, event, call, tokens)
+        if isinstance(event, ToolResult):
+            if call and event.ran:
+                self._see_run(event, call, tokens)
+        elif isinstance(event, Prompt):
             self._start_turn(event.time)
-        elif isinstance(event, ToolResult) and call and event.ran:
-            self._see_run(event, call, tokens)
-        elif isinstance(event, Reply | ToolCall | Prose):
-            last_word = isinstance(event, Prose) and event.final is not False
-            for intent in self._open("call", "stop", "other"):
-                intent.judge(intent.outcome_if_left() if last_word else "open", settled=False)
-                if last_word and intent.sort == "stop":
-                    intent.episode.ended, intent.changed = max(event.time, intent.episode.ended), True
         elif isinstance(event, StopChecked):
             for intent in self._open("stop"):
                 if intent.last_reply != self.reply:
@@ -133,6 +131,19 @@ class Episodes(Struct):
                 intent.episode.probes += 1
                 intent.changed = True
 
+    def _see_act(self, act: Reply | ToolCall | Prose, tokens: int) -> None:
+        new_reply = type(act) is Reply
+        self.reply += new_reply
+        if self.aftermath:
+            self.aftermath.replies += new_reply
+            self._follow(self.aftermath, act, None, tokens)
+        last_word = type(act) is Prose and act.final is not False
+        for intent in self.intents:
+            if not intent.closed and intent.sort in ("call", "stop", "other"):
+                intent.judge(intent.outcome_if_left() if last_word else "open", settled=False)
+                if last_word and intent.sort == "stop":
+                    intent.episode.ended, intent.changed = max(act.time, intent.episode.ended), True
+
     def _see_run(self, result: ToolResult, call: ToolCall, tokens: int) -> None:
         reached: list[Target] = []
         for intent in self.intents:
@@ -153,14 +164,10 @@ class Episodes(Struct):
             if intent.closed and not was_closed and soon and self.aftermath:
                 self.aftermath.charge(call.time, tokens)
 
-    def _follow(self, event: Event, call: ToolCall | None, tokens: int) -> None:
-        aftermath = self.aftermath
-        if aftermath is None:
-            return
-        aftermath.replies += isinstance(event, Reply)
+    def _follow(self, aftermath: Aftermath, event: Event, call: ToolCall | None, tokens: int) -> None:
         if aftermath.replies == 1 or (aftermath.holds_turn and aftermath.replies):
             # Only the agent's own records move the clock, or a wait for a person would be charged too.
-            aftermath.charge(event.time if isinstance(event, Reply | Prose | ToolCall) else 0, tokens)
+            aftermath.charge(event.time if isinstance(event, _AGENT_ACTS) else 0, tokens)
         if aftermath.wants_steps:
             if isinstance(event, Prose):
                 aftermath.note("said: " + one_line(mask(event.text[:2000]), 240))

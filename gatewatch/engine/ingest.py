@@ -143,23 +143,25 @@ class Ingest:
         force = force or time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS
         keys = [key for key in self._unsaved if force or self._open[key].harvest]
         if keys:
-            with transaction(self._db):
-                for key in keys:
-                    if file := self._catalogue.files.get(key):
-                        self._store(file.row, result_of(key, self._open[key]))
+            files = self._catalogue.files
+            self._store([(files[key].row, result_of(key, self._open[key])) for key in keys if key in files])
             for key in keys:
                 self._open[key].harvest, self._open[key].restarted = Harvest(), False
             self._unsaved.difference_update(keys)
         if force:
             self._saved_at = time.monotonic()
 
-    def _store(self, row: FileRow, result: Result) -> None:
-        if result.harvest:
-            self.refused_in.update(refusal.session for refusal in result.harvest.refusals)
-        if result.restarted or not index.is_ahead(self._db, row):
-            index.save_file(self._db, row, *result.saved)
-            if result.harvest:
-                history.save(self._db, result.harvest)
+    def _store(self, readings: list[tuple[FileRow, Result]]) -> None:
+        # One harvest for all, since the search index pays for each separate write.
+        harvest = Harvest()
+        with transaction(self._db):
+            for row, result in readings:
+                self.refused_in.update(refusal.session for refusal in result.harvest.refusals)
+                if result.restarted or not index.is_ahead(self._db, row):
+                    index.save_file(self._db, row, *result.saved)
+                    harvest.extend(result.harvest)
+            if harvest:
+                history.save(self._db, harvest)
 
     def _hand_out(self, files: list[File], wait: bool) -> None:
         from gatewatch.engine.workers import Workers
@@ -173,7 +175,8 @@ class Ingest:
         for file in files:
             if workers.outstanding >= 2 * workers.size:
                 self._collect(wait)
-                return
+                if not wait:
+                    return
             key = file.row.key
             self._open.pop(key, None)
             self._with_workers[key] = file.stamp
@@ -187,14 +190,16 @@ class Ingest:
     def _collect(self, wait: bool) -> None:
         while self._workers and self._workers.outstanding and (results := self._workers.take(wait)) is not None:
             wait = False
-            with transaction(self._db):
-                for result in results:
-                    stamp = self._with_workers.pop(result.key)
-                    if file := self._catalogue.files.get(result.key):
-                        cursor = result.cursor
-                        counts = (cursor.offset, cursor.mark, cursor.damaged, cursor.oversized)
-                        stamp = stamp if result.exhausted else ""
-                        row = FileRow(result.key, self._rules, stamp, *counts, result.sessions, result.last_time)
-                        self._store(row, result)
-                        self._open.pop(result.key, None)
-                        self._catalogue.update(file, row, result.error)
+            files = self._catalogue.files
+            stamps = {result.key: self._with_workers.pop(result.key) for result in results}
+            readings = [(self._row(result, stamps[result.key]), result) for result in results if result.key in files]
+            self._store(readings)
+            for row, result in readings:
+                self._open.pop(row.key, None)
+                self._catalogue.update(files[row.key], row, result.error)
+
+    def _row(self, result: Result, stamp: str) -> FileRow:
+        cursor = result.cursor
+        counts = (cursor.offset, cursor.mark, cursor.damaged, cursor.oversized)
+        stamp = stamp if result.exhausted else ""
+        return FileRow(result.key, self._rules, stamp, *counts, result.sessions, result.last_time)
