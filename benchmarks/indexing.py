@@ -24,8 +24,19 @@ def one_gigabyte(folder: Path) -> Path:
 
 def _cold(folder: Path, config_dir: Path) -> tuple[Run, Run]:
     env = scratch_env(folder / "home", config_dir)
+    _cache(config_dir)
     baseline = run([sys.executable, "-c", _PLAIN_LOOP], env)
+    _cache(config_dir)
     return run(_STATUS, env), baseline
+
+
+def _cache(config_dir: Path) -> None:
+    """Otherwise whichever side runs first would pay for the disk."""
+    buffer = bytearray(1 << 20)
+    for path in config_dir.glob("projects/*/*.jsonl"):
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
 
 
 def _against(what: str, seconds: float, baseline: float, most: float) -> Figure:
