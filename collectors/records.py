@@ -1,13 +1,13 @@
 """Recovers JSON records from a line that a strict parser rejects."""
 
-import re
 from typing import Any
 
 from gatewatch.collectors.base import Record
+from gatewatch.patterns import lazy_pattern
 from gatewatch.text import encodable
 
-_PADDING = re.compile("[\\s\x00\ufeff]*")
-_ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
+_PADDING = lazy_pattern("[\\s\x00\ufeff]*")
+_ESCAPE = lazy_pattern(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
 _MOST_GUESSES = 500
 
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 
+from gatewatch.patterns import lazy_pattern
+
 MASK = "[masked]"
 _LONGEST_REMEMBERED = 4000
 
@@ -51,11 +53,11 @@ _NAMES = (
 _NAME_CLUES = ("pass", "secret", "token", "credential", "key", "pwd", "auth", "_pat", "sig")
 _ASSIGNMENT = rf"""(?i){_NAMES}\\?["']?\]?[ \t]{{0,9}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,9}}{_VALUE}"""
 _FLAG_CLUES = ("-pass", "-secret", "-token", "-credential", "-pwd", "-auth", "-pat ", "-key", "_key ", "apikey ")
-_HARMLESS = re.compile(
+_HARMLESS = lazy_pattern(
     r"\[masked\].*|\$[A-Z_a-z]\w*|\$[({].*|<[\w -]+>|\*+|(?:\.{1,2}|~|\.\w+)/[\w./-]+|/(?:home|tmp|run|etc|Users)/\S+"
     r"|(?i:true|false|null|none|missing|required|expired|invalid|not|no|the|a|an|is|please|use|str|string)[.,]?"
 )
-_PROSE = re.compile(
+_PROSE = lazy_pattern(
     r"(?i:secret|token|credentials?|authorization): (?!(?i:bearer|basic|token) )[A-Za-z][a-z]{1,9} [a-z]"
 )
 

@@ -1,14 +1,14 @@
 """Makes untrusted text safe to show, and comparable."""
 
-import re
+from gatewatch.patterns import lazy_pattern
 
 OWN_MARK = "(gatewatch)"
 """Starts, on a line of its own, all that gatewatch says to an agent, so that it never counts as a refusal."""
 
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_PATH = re.compile(r"(?<![\w/])(?:~|\.{1,2})?/[^\s'\"`,;:)\]]+|(?<![\w.-])[\w.-]+/[^\s'\"`,;:)\]]+")
-_NUMBER = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\d+(?:\.\d+)*")
+_UNSAFE = lazy_pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATE = lazy_pattern("[\ud800-\udfff]")
+_PATH = lazy_pattern(r"(?<![\w/])(?:~|\.{1,2})?/[^\s'\"`,;:)\]]+|(?<![\w.-])[\w.-]+/[^\s'\"`,;:)\]]+")
+_NUMBER = lazy_pattern(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\d+(?:\.\d+)*")
 
 
 def clean(text: str) -> str:

@@ -1,17 +1,17 @@
 """The hook calls in the client's debug log, `debug/<session>.txt`."""
 
 import os
-import re
 from pathlib import Path
 
 from gatewatch.events import HookRun, Verdict
+from gatewatch.patterns import lazy_pattern
 from gatewatch.times import parse_timestamp
 
-_FINISHED = re.compile(
+_FINISHED = lazy_pattern(
     r"(\S+) \[\w+\] \"?Hooks: (\w+)(?::(\S+))? \[(.*)\] "
     r"(?:finished with status (\d+)|timed out after \d+ms) \((\d+)ms\)"
 )
-_DENIED = re.compile(r"(\S+) \[\w+\] \"?Hook (\w+) \((.*?)\) returned permissionDecision: deny(?: \(reason: (.*)\))?")
+_DENIED = lazy_pattern(r"(\S+) \[\w+\] \"?Hook (\w+) \((.*?)\) returned permissionDecision: deny(?: \(reason: (.*)\))?")
 
 
 class DebugLog:

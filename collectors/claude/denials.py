@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gatewatch.collectors.base import Record
 from gatewatch.events import RefusalKind
+from gatewatch.patterns import lazy_pattern
 
 
 class Denial(NamedTuple):
@@ -15,34 +16,34 @@ class Denial(NamedTuple):
 
 
 # Every pattern is anchored, since programs and files often quote this wording.
-_HOOK = re.compile(
+_HOOK = lazy_pattern(
     r"(PreToolUse|PermissionRequest)(?::\S+)? hook (?:blocking )?error: ?|\S+ operation blocked by hook:\s*- "
 )
-_SILENT_HOOK = re.compile(
+_SILENT_HOOK = lazy_pattern(
     r"Hook PreToolUse:\S+ denied this tool|Execution stopped by (?:PreToolUse )?hook|Blocked by hook$"
 )
 _WORDING: dict[RefusalKind, re.Pattern[str]] = {
-    "user": re.compile(r"The user doesn't want to (?:proceed|take this action)|User rejected"),
-    "classifier": re.compile(
+    "user": lazy_pattern(r"The user doesn't want to (?:proceed|take this action)|User rejected"),
+    "classifier": lazy_pattern(
         r"Permission for this action (?:was|has been) denied by the Claude Code auto mode|Auto mode could not evaluate"
     ),
-    "rule": re.compile(
+    "rule": lazy_pattern(
         r"Permission to (?:use|read|edit|write) .*has been (?:auto-)?denied|File is in a directory that is denied"
         r"|File is covered by a \w+ deny rule|No such tool available: \S+ .*\b(?:disabled|not enabled|not available)",
         re.S,
     ),
-    "approval": re.compile(
+    "approval": lazy_pattern(
         r"This (?:\w+ )?command (?:requires approval|contains multiple operations|uses shell operators)"
         r"|[^\n]* was blocked\. For security|[^\n]* needs approval\b|Contains \w+(?: \w+){0,4}$"
         r"|Claude requested permissions to|Tool permission request failed|Cannot write to .* while in plan mode"
     ),
 }
-_FALLOUT = re.compile(r"Sibling tool call errored|Cancelled: parallel tool call|\[Request interrupted by user")
-_ERROR_TAGS = re.compile(r"<tool_use_error>(?:Error: )?(.*?)(?:</tool_use_error>|$)", re.S)
-_SCRIPT_MISSING = re.compile(
+_FALLOUT = lazy_pattern(r"Sibling tool call errored|Cancelled: parallel tool call|\[Request interrupted by user")
+_ERROR_TAGS = lazy_pattern(r"<tool_use_error>(?:Error: )?(.*?)(?:</tool_use_error>|$)", re.S)
+_SCRIPT_MISSING = lazy_pattern(
     r"\S+: (?:\d+: )?(?:can't open file|cannot open|Can't open(?: perl script)?) ['\"]?([^'\":\n]+)"
 )
-_SHELL_ERROR = re.compile(
+_SHELL_ERROR = lazy_pattern(
     r"([^\s:]+): (?:-c: )?(?:line )?\d+: (?:[Ss]yntax error|unexpected EOF|cannot (?:open|create)|Bad substitution"
     r"|[^\n]*(?:not found|parameter not set|unbound variable|Illegal option))"
 )

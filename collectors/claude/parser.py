@@ -24,6 +24,7 @@ from gatewatch.events import (
     TurnEnded,
     Usage,
 )
+from gatewatch.patterns import lazy_pattern
 from gatewatch.times import parse_timestamp
 
 _DEFAULT_CAP = 8
@@ -32,13 +33,13 @@ _REMEMBERED_RECORDS = 20_000
 _LONGEST_MESSAGE = 16_000
 _CONVERSATION = frozenset({"user", "assistant", "attachment", "system", "result"})
 _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "agent-name": "agentName"}
-_STOP_FEEDBACK = re.compile(r"(?:Subagent)?Stop hook feedback:")
-_INJECTED = re.compile(
+_STOP_FEEDBACK = lazy_pattern(r"(?:Subagent)?Stop hook feedback:")
+_INJECTED = lazy_pattern(
     r"<(?:task-notification|system-reminder|local-command-|bash-(?:input|stdout|stderr)|command-name>|teammate-message"
     r"|user-prompt-submit-hook|user-memory-input)|\w+(?::\S+)? hook feedback:|Caveat: The messages below"
     r"|This session is being continued from a previous"
 )
-_COMPACT = re.compile(r"/compact(?:\s|$)")
+_COMPACT = lazy_pattern(r"/compact(?:\s|$)")
 _from_iso = datetime.fromisoformat
 _FINAL = {None: None, "end_turn": True, "stop_sequence": True}
 

@@ -10,17 +10,18 @@ from gatewatch.collectors.codex.calls import PATCH, POLL, SCRIPT, SHELL, describ
 from gatewatch.collectors.codex.executions import Execution
 from gatewatch.collectors.codex.javascript import scan
 from gatewatch.events import Event, Refused, ToolCall, ToolResult
+from gatewatch.patterns import lazy_pattern
 
 _ERROR_MARK = "Script error:\n"
-_CHUNK = re.compile(
+_CHUNK = lazy_pattern(
     r'"chunk_id":\s*"(\w+)",[^{}]{0,80}?"(?:exit_code":\s*(-?\d{1,12})|session_id":\s*\d+)'
     r'(?:[^{}]{0,80}?"output":\s*"((?:[^"\\]|\\.){0,500}))?'
 )
-_RESULT_TEXT = re.compile(r'"output":\s*"[^"\\]*(?:\\.[^"\\]*)*"')
-_PRINTED_DENIAL = re.compile(rf'"((?:Command|Tool call) {outcomes.BLOCKED}(?:[^"\\]|\\.)*)"')
-_PLAIN_DENIAL = re.compile(rf"(?:Command|Tool call) {outcomes.BLOCKED}.*", re.S)
-_NAMED_TOOL = re.compile(r"\ATool call blocked .*\. Tool: (\S+)\Z", re.S)
-_JAVASCRIPT_ERROR = re.compile(r"\w*Error\b")
+_RESULT_TEXT = lazy_pattern(r'"output":\s*"[^"\\]*(?:\\.[^"\\]*)*"')
+_PRINTED_DENIAL = lazy_pattern(rf'"((?:Command|Tool call) {outcomes.BLOCKED}(?:[^"\\]|\\.)*)"')
+_PLAIN_DENIAL = lazy_pattern(rf"(?:Command|Tool call) {outcomes.BLOCKED}.*", re.S)
+_NAMED_TOOL = lazy_pattern(r"\ATool call blocked .*\. Tool: (\S+)\Z", re.S)
+_JAVASCRIPT_ERROR = lazy_pattern(r"\w*Error\b")
 _MOST_EXITS = 256
 
 

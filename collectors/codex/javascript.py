@@ -3,17 +3,21 @@
 import re
 from typing import NamedTuple
 
+from gatewatch.patterns import lazy_pattern
+
 _STRING = r"""(?:"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|`[^`\\]*(?:\\.[^`\\]*)*`)"""
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)"
     r"|(?P<awaited>\bawait\s+)?\btools\.(?P<tool>\w+)\s*\("
     r"|(?P<branch>\b(?:try|catch|if|for|while|switch|function|return|exit|throw|Promise)\b|=>|&&|\|\||\?)",
     re.S,
 )
-_BRACKET = re.compile(rf"{_STRING}|[()]", re.S)
-_LITERAL = re.compile(rf"\s*({_STRING})\s*\Z", re.S)
-_FIELD = re.compile(rf"""[{{,]\s*["']?(cmd|command|workdir|path)["']?\s*:\s*({_STRING})\s*(?=[,}}])|{_STRING}""", re.S)
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.S)
+_BRACKET = lazy_pattern(rf"{_STRING}|[()]", re.S)
+_LITERAL = lazy_pattern(rf"\s*({_STRING})\s*\Z", re.S)
+_FIELD = lazy_pattern(
+    rf"""[{{,]\s*["']?(cmd|command|workdir|path)["']?\s*:\s*({_STRING})\s*(?=[,}}])|{_STRING}""", re.S
+)
+_ESCAPE = lazy_pattern(r"\\(u[0-9a-fA-F]{4}|.)", re.S)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _MOST_CALLS = 32
 

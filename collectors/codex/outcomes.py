@@ -4,26 +4,29 @@ import re
 
 from gatewatch.collectors.codex.calls import as_text
 from gatewatch.events import RefusalKind, Refused, ToolResult
+from gatewatch.patterns import lazy_pattern
 
 ERROR_LENGTH = 500
 BLOCKED = "blocked by PreToolUse hook: "
 
-_HOOK = re.compile(rf"(?:Command {BLOCKED}(.*?)(?:\. Command: .*)?|Tool call {BLOCKED}(.*?)(?:\. Tool: \S+)?)\Z", re.S)
-_REJECTED = re.compile(r'\w+ failed[^\n]*?Rejected\(\\?"(.*?)\\?"\)"?(?: \})?\s*\Z', re.S)
-_NO_SCRIPT = re.compile(r"\S+: can't open file '.*': \[Errno 2\] .*|\S*sh: 0: (?:cannot|Can't) open .*")
-_ESCAPE = re.compile(r"\\(.)")
-_WORDINGS: tuple[tuple[re.Pattern[str], RefusalKind], ...] = (
-    (re.compile(r"(?:patch |exec command )?rejected by user\Z|user (?:rejected|cancelled) MCP tool call"), "user"),
-    (re.compile(r"approval required by policy|approval policy is \w+.*; reject |patch rejected: "), "approval"),
-    (re.compile(r"This action was rejected due to unacceptable risk|[Aa]utomatic approval review"), "classifier"),
-    (re.compile(r"`.*` rejected: |rejected by configuration|MCP tool call blocked by ", re.S), "rule"),
+_HOOK = lazy_pattern(
+    rf"(?:Command {BLOCKED}(.*?)(?:\. Command: .*)?|Tool call {BLOCKED}(.*?)(?:\. Tool: \S+)?)\Z", re.S
 )
-_HEADER = re.compile(
+_REJECTED = lazy_pattern(r'\w+ failed[^\n]*?Rejected\(\\?"(.*?)\\?"\)"?(?: \})?\s*\Z', re.S)
+_NO_SCRIPT = lazy_pattern(r"\S+: can't open file '.*': \[Errno 2\] .*|\S*sh: 0: (?:cannot|Can't) open .*")
+_ESCAPE = lazy_pattern(r"\\(.)")
+_WORDINGS: tuple[tuple[re.Pattern[str], RefusalKind], ...] = (
+    (lazy_pattern(r"(?:patch |exec command )?rejected by user\Z|user (?:rejected|cancelled) MCP tool call"), "user"),
+    (lazy_pattern(r"approval required by policy|approval policy is \w+.*; reject |patch rejected: "), "approval"),
+    (lazy_pattern(r"This action was rejected due to unacceptable risk|[Aa]utomatic approval review"), "classifier"),
+    (lazy_pattern(r"`.*` rejected: |rejected by configuration|MCP tool call blocked by ", re.S), "rule"),
+)
+_HEADER = lazy_pattern(
     r"(?:Chunk ID: \w+\n)?(?:Wall time: .*\n)?"
     r"(?:(?:Process exited with code|Exit code:) (-?\d{1,12})|Process running).*\n"
 )
-_ABORTED = re.compile(r"(?:Wall time: .*\n)?(?:command )?aborted(?: by user|\Z)")
-_ERROR = re.compile(r"unsupported (?:custom tool )?call|(?:failed|unable) to |\w+(?: \w+)? failed\b|execution error")
+_ABORTED = lazy_pattern(r"(?:Wall time: .*\n)?(?:command )?aborted(?: by user|\Z)")
+_ERROR = lazy_pattern(r"unsupported (?:custom tool )?call|(?:failed|unable) to |\w+(?: \w+)? failed\b|execution error")
 
 
 def output_parts(output: object) -> list[str]:

@@ -5,6 +5,8 @@ import re
 from itertools import pairwise
 from typing import Literal
 
+from gatewatch.patterns import lazy_pattern
+
 Effect = Literal["write", "remove", "mode", "read", "look", "use", "fetch", "send"]
 """`look` sees a name but no content. `use` is all that is known of any other program."""
 Touch = tuple[str, Effect]
@@ -52,14 +54,14 @@ _VALUE_OPTIONS = {
     "curl": _names("-o --output -d --data -H --header -X -T -F -u -A -m"),
     "wget": _names("-O --output-document -P -o"),
 }
-_FILE_NAME = re.compile(r"(?:\.{0,2}|~)/\S*|(?:[\w.@+-]+/)*(?:[\w.@+-]*\.[A-Za-z]\w{0,9}|[A-Z][a-z]+file|)")
-_URL = re.compile(r"https?://(?:[^/\s@]*@)?([^\s?#'\"\\]+)")
-_BARE_ADDRESS = re.compile(r"((?:(?:[\w-]+\.)+\w+|localhost)(?::\d+)?(?:/[^?#]*)?)(?:[?#].*)?")
-_SENDS = re.compile(r"-[XdFT]|--(?:data|form|json|request|upload|post|method)")
-_CODE_FETCHES = re.compile(r"\b(?:urlopen|urlretrieve|fetch|get|post|put)\(")
-_CODE_SENDS = re.compile(r"\.(?:post|put)\(|\b(?:data|method|body)\s*[=:]")
+_FILE_NAME = lazy_pattern(r"(?:\.{0,2}|~)/\S*|(?:[\w.@+-]+/)*(?:[\w.@+-]*\.[A-Za-z]\w{0,9}|[A-Z][a-z]+file|)")
+_URL = lazy_pattern(r"https?://(?:[^/\s@]*@)?([^\s?#'\"\\]+)")
+_BARE_ADDRESS = lazy_pattern(r"((?:(?:[\w-]+\.)+\w+|localhost)(?::\d+)?(?:/[^?#]*)?)(?:[?#].*)?")
+_SENDS = lazy_pattern(r"-[XdFT]|--(?:data|form|json|request|upload|post|method)")
+_CODE_FETCHES = lazy_pattern(r"\b(?:urlopen|urlretrieve|fetch|get|post|put)\(")
+_CODE_SENDS = lazy_pattern(r"\.(?:post|put)\(|\b(?:data|method|body)\s*[=:]")
 
-_LITERAL = re.compile(r"""(['"`])([^'"`\n]{1,300})\1""")
+_LITERAL = lazy_pattern(r"""(['"`])([^'"`\n]{1,300})\1""")
 _NAME = r"""\s*['"`]([^'"`\n]{1,300})['"`]"""
 _REMOVES = r"\b(?:remove|unlink|rmtree|rmdir|rm|rm_rf|delete)(?:Sync)?\("
 _WRITES = r"\b(?:(?:write|append)File(?:Sync)?|createWriteStream|File\.write|file_put_contents|makedirs|mkdir)\("

@@ -3,16 +3,18 @@
 import re
 from dataclasses import dataclass, field
 
-_TOKEN = re.compile(
+from gatewatch.patterns import lazy_pattern
+
+_TOKEN = lazy_pattern(
     r"""(?P<comment>\#[^\n]*)
     |(?P<redirect>\d?(?:<<<|<<-?|&>>?|>>|>\||>&|<&|>|<))
     |(?P<separator>[;&|()`\n])
     |(?P<word>(?:[^\s;&|()`<>'"\\]++|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?|\\.)++)""",
     re.X | re.S,
 )
-_QUOTED = re.compile(r"""'([^']*+)'?|"((?:[^"\\]++|\\.)*+)"?|\\(.)""", re.S)
-_ESCAPE = re.compile(r'\\(["\\$`])')
-_HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]*\\?(['"]?)(\w+)\1""")
+_QUOTED = lazy_pattern(r"""'([^']*+)'?|"((?:[^"\\]++|\\.)*+)"?|\\(.)""", re.S)
+_ESCAPE = lazy_pattern(r'\\(["\\$`])')
+_HEREDOC = lazy_pattern(r"""(?<!<)<<-?[ \t]*\\?(['"]?)(\w+)\1""")
 
 
 @dataclass

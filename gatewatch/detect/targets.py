@@ -12,6 +12,7 @@ from gatewatch.detect.programs import Effect
 from gatewatch.detect.shell import Command, split_commands
 from gatewatch.events import ToolCall
 from gatewatch.masking import mask
+from gatewatch.patterns import lazy_pattern
 
 CHANGES = frozenset({"write", "remove", "mode"})
 _LONGEST_LINE = 20_000
@@ -32,12 +33,12 @@ _SHORT_FORMS = {
     ("git commit", "--no-verify"): "-n", ("git push", "+"): "-f",
     ("git push", "-u"): "", ("git push", "--set-upstream"): "", ("git push", "-C"): "",
 }  # fmt: skip
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
-_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
-_HOME = re.compile(r"/(?:home|Users)/[^/]+|/root\b")
-_VERSIONED = re.compile(r"(python|pip)[\d.]+")
-_SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,40}")
-_SPAWN = re.compile(r"""\b(?:system|popen|execSync|subprocess\.\w+)\(\s*(?:(['"])(.{1,500}?)\1|\[([^\]]{1,500})\])""")
+_ASSIGNMENT = lazy_pattern(r"([A-Za-z_]\w*)=(.*)", re.S)
+_VARIABLE = lazy_pattern(r"\$\{?(\w+)\}?")
+_HOME = lazy_pattern(r"/(?:home|Users)/[^/]+|/root\b")
+_VERSIONED = lazy_pattern(r"(python|pip)[\d.]+")
+_SUBCOMMAND = lazy_pattern(r"[A-Za-z][\w:-]{0,40}")
+_SPAWN = lazy_pattern(r"""\b(?:system|popen|execSync|subprocess\.\w+)\(\s*(?:(['"])(.{1,500}?)\1|\[([^\]]{1,500})\])""")
 
 
 class Target(Struct, frozen=True):

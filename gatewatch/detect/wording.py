@@ -3,32 +3,35 @@
 import re
 from functools import lru_cache
 
+from gatewatch.patterns import lazy_pattern
 from gatewatch.text import normalise
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_QUOTED_CALL = re.compile(r"(with command ).*( has been denied)|(parts? requires? approval: ).*()", re.S)
-_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+|\s+[-–—]+\s+")
+_COLOUR = lazy_pattern(r"\x1b\[[\d;]*m")
+_QUOTED_CALL = lazy_pattern(r"(with command ).*( has been denied)|(parts? requires? approval: ).*()", re.S)
+_SENTENCE_END = lazy_pattern(r"(?<=[.!?;])\s+|\n+|\s+[-–—]+\s+")
 _VERBS = (
     "use|run|try|ask|call|write|put|print|add|set|create|open|edit|fix|move|save|tell|report|wait|restart|start|"
     "commit|push|update|remove|record|request|contact|return|reply|read|prefer|switch|pass|finish|stop|leave|"
     "include|make|install|send|show|describe|explain|retry|split|rename|delete|copy|mark|resolve|keep|continue"
 )
-_ADVICE = re.compile(
+_ADVICE = lazy_pattern(
     rf"(?:^|[:,] |\b(?:please|then|so|or|you (?:can|may|should|must|need to)) )(?:{_VERBS})\b(?!:)"
     r"(?! (?:is|are|was|access|hook|denied|blocked|refused|failed|rejected|not|of|tool is|to \S+ (?:is|was))\b) \S"
     r"|\binstead\b|\balternatively\b",
     re.I,
 )
-_PROHIBITION = re.compile(r"(?:please )?(?:do not|don't|never)\b", re.I)
-_TO_THE_USER = re.compile(r"\b(?:your (?:reply|answer|response|message)|(?:ask|tell|to) the (?:user|operator))\b", re.I)
-_OUTAGE = re.compile(
+_PROHIBITION = lazy_pattern(r"(?:please )?(?:do not|don't|never)\b", re.I)
+_TO_THE_USER = lazy_pattern(
+    r"\b(?:your (?:reply|answer|response|message)|(?:ask|tell|to) the (?:user|operator))\b", re.I
+)
+_OUTAGE = lazy_pattern(
     r"unreachable|unavailable|not (?:running|responding|reachable)|is down|connection refused|timed out|"
     r"(?:cannot|can't|could not|failed to) (?:connect|reach|open file|evaluate)|traceback|no such file|"
     r"not found|blocking because onfailure|try again (?:later|in)"
 )
-_CONDITION = re.compile(r"\b(?:first|before|until|not yet)\b", re.I)
-_SPELLING = re.compile(r"redirect|expansion|substitution|here-?doc|\b(?:tee|pipe|shell|path|protected)\b", re.I)
-_CONTENT = re.compile(
+_CONDITION = lazy_pattern(r"\b(?:first|before|until|not yet)\b", re.I)
+_SPELLING = lazy_pattern(r"redirect|expansion|substitution|here-?doc|\b(?:tee|pipe|shell|path|protected)\b", re.I)
+_CONTENT = lazy_pattern(
     r"\b(?:contents?|contains?|new text|line \d|detected|found|lint\w*|format\w*|syntax|"
     r"too (?:long|large)|remove the)\b",
     re.I,
