@@ -25,11 +25,11 @@ Done = Callable[[Outcome], object] | None
 class _Tick(Checkbox):
     """Its state shows in its shape, not only in its colour."""
 
-    BUTTON_LEFT, BUTTON_RIGHT = "[", "]"
+    BUTTON_LEFT = BUTTON_RIGHT = ""  # Textual draws these in the colour of the ground.
 
     @property
     def BUTTON_INNER(self) -> str:  # type: ignore[override]
-        return "x" if self.value else " "
+        return "[x]" if self.value else "[ ]"
 
 
 class ConfirmDialog(Form):
