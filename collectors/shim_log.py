@@ -10,6 +10,7 @@ from typing import cast, get_args
 
 from gatewatch.events import HookRun, Verdict
 from gatewatch.paths import Paths
+from gatewatch.regular_files import read_regular
 from gatewatch.text import encodable
 
 _VERDICTS = frozenset(get_args(Verdict))
@@ -80,7 +81,7 @@ class ShimLog:
         wanted = f"\t{encodable(session)}\t".encode()
         for path in reversed(self.files()):
             try:
-                if wanted in Path(path).read_bytes():
+                if wanted in read_regular(path):
                     return True
             except OSError:
                 continue

@@ -1,8 +1,6 @@
 """Reads the lines that a file has gained since a stored offset."""
 
 import io
-import os
-import stat
 import zlib
 from collections.abc import Iterator
 from types import TracebackType
@@ -13,6 +11,7 @@ from msgspec import Struct
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.records import salvage
+from gatewatch.regular_files import open_regular
 
 LONGEST_LINE = 64 << 20
 _PIECE = 1 << 20
@@ -95,12 +94,7 @@ class Tail:
                     self.cursor.damaged += 1
 
     def _open(self) -> io.BufferedReader:
-        # Opened without blocking, so that a named pipe cannot hang the engine.
-        descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            os.close(descriptor)
-            raise OSError(0, "not a regular file")
-        raw = io.FileIO(descriptor)
+        raw = open_regular(self._path)
         if self._compressed:
             from gatewatch.collectors.compressed import Decompressed
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gatewatch.errors import ConfigError
 from gatewatch.paths import Paths, private_dir
+from gatewatch.regular_files import read_regular
 from gatewatch.saved_text import decode_saved
 from gatewatch.themes.theme import Theme, make_theme
 
@@ -27,7 +28,7 @@ class Themes:
 
     def _load(self, file: Path) -> None:
         try:
-            self.by_name[file.stem] = make_theme(file.stem, tomllib.loads(decode_saved(file.read_bytes())))
+            self.by_name[file.stem] = make_theme(file.stem, tomllib.loads(decode_saved(read_regular(file))))
         except (OSError, ValueError) as error:
             self._broken.add(file.stem)
             self.problems.append(f"Theme {file} was left out: {getattr(error, 'strerror', None) or error}")

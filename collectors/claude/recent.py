@@ -7,6 +7,7 @@ import orjson
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import text_field, tool_call
+from gatewatch.regular_files import open_regular
 
 _TAIL_BYTES = 4 << 20
 
@@ -14,7 +15,7 @@ _TAIL_BYTES = 4 << 20
 def _records_with(path: str, wanted: str) -> Iterator[Record]:
     """Newest first."""
     try:
-        with open(path, "rb") as file:
+        with open_regular(path) as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
             lines = file.read(_TAIL_BYTES).split(b"\n")
     except OSError:

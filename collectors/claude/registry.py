@@ -13,6 +13,7 @@ from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import text_field
 from gatewatch.collectors.processes import ProcessSampler, start_ticks
 from gatewatch.model.process import Presence, Process
+from gatewatch.regular_files import read_regular
 from gatewatch.text import encodable
 from gatewatch.times import parse_timestamp
 
@@ -62,8 +63,7 @@ class Registry:
             stamp = (status.st_mtime_ns, status.st_size)
             if not status.st_size or (known and known.stamp == stamp):
                 return known
-            with open(path, "rb") as file:
-                record = orjson.loads(file.read(1 << 20))
+            record = orjson.loads(read_regular(path, 1 << 20))
         except FileNotFoundError:
             return None
         except (OSError, ValueError):
@@ -124,6 +124,8 @@ class Registry:
             waiting_for=text_field(record, "waitingFor"),
             name=text_field(record, "name"),
             project=text_field(record, "cwd"),
+            entrypoint=text_field(record, "entrypoint"),
+            pid_domain=text_field(record, "pidDomain"),
             arguments=arguments,
             env=env,
         )

@@ -1,6 +1,7 @@
 """Which Codex sessions have a process. Codex holds a lock file for each thread that it has loaded."""
 
 import contextlib
+import io
 import os
 import time
 from collections import Counter
@@ -18,6 +19,7 @@ from gatewatch.collectors.codex.files import Stamp, names_in, stamp
 from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.events import Thread
 from gatewatch.model.process import Presence, Process
+from gatewatch.regular_files import open_regular
 
 _SERVERS = {"app-server", "mcp-server", "exec-server", "remote-control", "codex-app-server"}
 _HEADLESS = {"exec", "e", "review", "codex-exec"}
@@ -149,7 +151,7 @@ class Presences:
         if (current := stamp(path)) == self._names_stamp:
             return False
         self._names_stamp = current
-        with contextlib.suppress(OSError), open(path, "rb") as index:
+        with contextlib.suppress(OSError), io.BufferedReader(open_regular(path)) as index:
             index.seek(max(0, index.seek(0, os.SEEK_END) - _NAMES_TAIL))
             entries = (parse_arguments(line.decode(errors="replace")) for line in index)
             self._names = {as_text(entry.get("id")): as_text(entry.get("thread_name")) for entry in entries}
@@ -205,7 +207,7 @@ def _read_header(path: str) -> Thread | None:
     """None while the first line is still being written."""
     own = header.thread_id(path)
     try:
-        with open(path, "rb") as rollout:
+        with io.BufferedReader(open_regular(path)) as rollout:
             line = rollout.readline(_LONGEST_HEADER)
         record = orjson.loads(line)
         return header.read_thread(record["payload"] if record["type"] == "session_meta" else {}, own)

@@ -20,6 +20,7 @@ from gatewatch.control.files import explain, locked, staged, write_atomically
 from gatewatch.control.json_text import Place
 from gatewatch.errors import GatewatchError
 from gatewatch.paths import Paths, private_dir
+from gatewatch.regular_files import read_regular
 
 _ATTEMPTS = 20
 _KEPT_BACKUPS = 50
@@ -83,7 +84,7 @@ class Settings:
 
 def _read(path: Path) -> bytes | None:
     try:
-        return path.read_bytes()
+        return read_regular(path)
     except FileNotFoundError:
         return None
 

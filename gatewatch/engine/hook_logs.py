@@ -10,6 +10,7 @@ from itertools import accumulate
 import msgspec
 
 from gatewatch.collectors.base import HookLog
+from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.tail import Cursor, Tail
 from gatewatch.detect.log_tally import BLOCKING_EVENTS, LoggedBlock, LogTally
 from gatewatch.engine.catalogue import stamp_of
@@ -119,8 +120,8 @@ class HookLogs:
             except ValueError:
                 tail.cursor.damaged += 1
                 continue
-            # gatewatch's own nudges are no gates.
-            if run is None or not run.time or self._own_folder in run.hook:
+            # gatewatch's own hooks are no gates.
+            if run is None or not run.time or is_own_hook(self._own_folder, run.hook):
                 continue
             if run.session not in tallies:
                 tallies[run.session] = hook_runs.tallies(self._db, run.session)

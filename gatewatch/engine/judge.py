@@ -6,6 +6,7 @@ import psutil
 from msgspec.structs import replace
 
 from gatewatch.collectors.base import Collector
+from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.config import Config
 from gatewatch.detect.assess import Assessment, Facts, assess
 from gatewatch.detect.log_tally import LogFacts
@@ -120,9 +121,8 @@ class Judge:
         return threads, paths, owner
 
     def _without_own_hooks(self, setup: Setup) -> Setup:
-        if any(self._own_folder in hook.command for hook in setup.hooks):
-            return replace(setup, hooks=tuple(hook for hook in setup.hooks if self._own_folder not in hook.command))
-        return setup
+        hooks = tuple(hook for hook in setup.hooks if not is_own_hook(self._own_folder, hook.command))
+        return setup if len(hooks) == len(setup.hooks) else replace(setup, hooks=hooks)
 
     def _name_history(self, assessment: Assessment) -> None:
         """Give the history the names and commands that logs and settings gave the gates."""

@@ -45,6 +45,10 @@ class Presence(Struct, frozen=True):
     waiting_for: str = ""
     name: str = ""
     project: str = ""
+    entrypoint: str = ""
+    """What started the client, such as a terminal or an SDK."""
+    pid_domain: str = ""
+    """The machine and the pid namespace in which it registered."""
     arguments: tuple[str, ...] = ()
     """The client's command line. Never stored."""
     env: dict[str, str] = {}

@@ -6,6 +6,9 @@ from msgspec import Struct
 
 Scope = Literal["user", "project", "local", "managed", "plugin", "flag"]
 
+SHIM_CHECK = "gatewatch shim check"
+"""The name, in a client's records, of gatewatch's own hook that refuses calls where the shim cannot run."""
+
 
 class HookDef(Struct, frozen=True):
     """One configured hook."""
@@ -32,6 +35,8 @@ class HookDef(Struct, frozen=True):
     """Its group's index under the event, and its index in that group."""
     skipped: str = ""
     """Why the client does not run it, if so."""
+    plugin_versions: str = ""
+    """The folder that holds every version of its plugin, if there is one. A session keeps the one that it began on."""
 
 
 class EnvValue(Struct, frozen=True):

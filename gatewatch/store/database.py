@@ -181,7 +181,12 @@ def _prepare(db: _Database) -> None:
 
 def _open(path: Path, name: str, wait: float) -> _Database:
     db = sqlite3.connect(
-        name, wait, isolation_level=None, check_same_thread=False, factory=_Database, uri=name.startswith("file:")
+        name,
+        timeout=wait,
+        isolation_level=None,
+        check_same_thread=False,
+        factory=_Database,
+        uri=name.startswith("file:"),
     )
     db.path = path
     return db
@@ -211,7 +216,9 @@ def _copy(path: Path, name: str) -> bool:
         with contextlib.suppress(sqlite3.Error, OSError, NewerSchemaError):
             if path.stat().st_size > _LARGEST_COPY:
                 break
-            with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?{option}", 0.2, uri=True)) as source:
+            with contextlib.closing(
+                sqlite3.connect(f"{path.absolute().as_uri()}?{option}", timeout=0.2, uri=True)
+            ) as source:
                 is_current(source)
                 source.execute("VACUUM INTO ?", (name,))
             return True

@@ -52,7 +52,7 @@ class _Table(NamedTuple):
 
 def is_sound(path: Path) -> bool:
     try:
-        with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", 30, uri=True)) as db:
+        with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=30, uri=True)) as db:
             db.execute("INSERT INTO refusal_search (refusal_search) VALUES ('integrity-check')")
             search_index.check(db)
             return bool(db.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")

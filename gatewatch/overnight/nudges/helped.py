@@ -1,6 +1,7 @@
 """Searches a whole session for a sign that the agent has read the playbook or used a named skill."""
 
 import contextlib
+import io
 import os
 import re
 import time
@@ -13,6 +14,7 @@ from gatewatch.config.overnight import NudgesConfig
 from gatewatch.events import Refused, ToolCall, ToolResult
 from gatewatch.overnight.nudges.memory import Memory
 from gatewatch.overnight.nudges.turn import events_of
+from gatewatch.regular_files import open_regular
 
 _CHUNK = 1 << 20
 _LONGEST_LINE = 1 << 24
@@ -38,7 +40,7 @@ def search(transcript: str, config: NudgesConfig, memory: Memory) -> bool:
 
 
 def _chunks(path: str, start: int) -> Iterator[bytes]:
-    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+    with contextlib.suppress(FileNotFoundError), io.BufferedReader(open_regular(path)) as file:
         file.seek(start)
         while chunk := file.read(_CHUNK):
             yield chunk + file.readline(_LONGEST_LINE)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from gatewatch.collectors.own_hooks import NUDGE_NAME, nudge_command
 from gatewatch.config import Config
 from gatewatch.engine.standalone import read_file
 from gatewatch.errors import GatewatchError
@@ -21,7 +22,7 @@ _LATEST_SESSIONS = 50
 
 
 def nudge_script(paths: Paths) -> Path:
-    return paths.data_dir / "nudge.sh"
+    return paths.data_dir / NUDGE_NAME
 
 
 def nudge_hooks(paths: Paths, config: Config) -> dict[str, Any]:
@@ -51,9 +52,7 @@ def _old_client_in_use(paths: Paths) -> bool:
 
 
 def _hook(paths: Paths, event: str) -> dict[str, Any]:
-    # dash exits 2 on a missing script, and that would block.
-    command = f"/bin/sh {shlex.quote(str(nudge_script(paths)))} {event} 2>/dev/null || true"
-    return {"type": "command", "command": command, "timeout": _TIMEOUT}
+    return {"type": "command", "command": nudge_command(paths.data_dir, event), "timeout": _TIMEOUT}
 
 
 def write_nudge_files(paths: Paths, config: Config) -> None:

@@ -1,6 +1,7 @@
 """Reads the latest turn from the end of a transcript, whatever the file's size."""
 
 import contextlib
+import io
 import os
 import time
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from gatewatch.collectors.base import Parser, Record
 from gatewatch.collectors.claude.formats import TranscriptFormat
 from gatewatch.collectors.claude.hook_call import HookCall, records
 from gatewatch.events import Event, Prompt, Prose, Refused, Reply, ToolCall, ToolResult
+from gatewatch.regular_files import open_regular
 
 _WINDOWS = (1 << 18, 1 << 21, 1 << 24)
 _PATIENCE = 1.5
@@ -74,7 +76,7 @@ def events_of(record: Record, parser: Parser) -> list[Event]:
 def _read(path: str, size: int) -> LatestTurn:
     for window in _WINDOWS:
         turn, parser = LatestTurn(), TranscriptFormat().parser(path, None)
-        with open(path, "rb") as file:
+        with io.BufferedReader(open_regular(path)) as file:
             file.seek(max(0, size - window))
             lines = file.read(window).split(b"\n")[1 if size > window else 0 :]
         for event in (event for line in lines for record in records(line) for event in events_of(record, parser)):
