@@ -12,7 +12,7 @@ from gatewatch.regular_files import open_regular
 _TAIL_BYTES = 4 << 20
 
 
-def _records_with(path: str, wanted: str) -> Iterator[Record]:
+def records_with(path: str, wanted: str) -> Iterator[Record]:
     """Newest first."""
     try:
         with open_regular(path) as file:
@@ -31,15 +31,20 @@ def _records_with(path: str, wanted: str) -> Iterator[Record]:
 
 def prompt_id(path: str) -> str:
     """The id of the current turn, which hooks get as `prompt_id`. Empty for clients that have none."""
-    return next(filter(None, (text_field(record, "promptId") for record in _records_with(path, '"promptId"'))), "")
+    return next(filter(None, (text_field(record, "promptId") for record in records_with(path, '"promptId"'))), "")
 
 
-def call_input(path: str, call: str) -> str:
-    """A tool call as a person would read it; empty if it is not found."""
-    for record in _records_with(path, call):
+def tool_use(path: str, call: str) -> tuple[Record, Record] | None:
+    """The record that holds a tool call, and the call's block."""
+    for record in records_with(path, call):
         message = record.get("message")
         content = message.get("content") if isinstance(message, dict) else None
         for block in content if isinstance(content, list) else ():
             if isinstance(block, dict) and block.get("id") == call and isinstance(block.get("input"), dict):
-                return tool_call(block, 0.0, "").input
-    return ""
+                return record, block
+    return None
+
+
+def call_input(path: str, call: str) -> str:
+    """A tool call as a person would read it; empty if it is not found."""
+    return tool_call(found[1], 0.0, "").input if (found := tool_use(path, call)) else ""

@@ -9,7 +9,7 @@ import click
 
 from gatewatch.cli.invocation import Invocation
 from gatewatch.cli.output import say
-from gatewatch.control.execute import authorise, execute
+from gatewatch.control.execute import authorise, authorise_unasked, execute
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.verify import grant_result
 from gatewatch.errors import GatewatchError
@@ -38,12 +38,16 @@ def _show(plan: Plan) -> None:
             say(f"  {heading + ':':9}{line}")
 
 
+def _at_a_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
 def ask(plan: Plan) -> bool:
     try:
         return click.confirm("Go ahead?", default=False)
     except click.Abort:
         click.echo()
-        if sys.stdin is None or not sys.stdin.isatty():
+        if not _at_a_terminal():
             raise GatewatchError(f"{plan.action} needs an answer, and none came; add --yes") from None
         return False
 
@@ -67,6 +71,8 @@ def carry_out(invocation: Invocation, context: Context, plan: Plan, yes: bool, w
     """Exits 1 if the operator declines, or if the plan has no effect."""
     authorise(context, plan.action, plan.sessions, plan.target, plan.reason)
     if plan.changes:
+        if yes or not _at_a_terminal():
+            authorise_unasked(context, plan.action, plan.sessions, plan.target, plan.reason, piped=not yes)
         _show(plan)
         if not yes and not ask(plan):
             raise GatewatchError("cancelled; nothing was changed")
@@ -99,5 +105,7 @@ def act(
         plan = planner(context)
     except GatewatchError:
         authorise(context, action)
+        if yes:
+            authorise_unasked(context, action)
         raise
     return carry_out(invocation, context, plan, yes, wait)

@@ -10,7 +10,7 @@ from gatewatch.control.bypass import plan_bypass
 from gatewatch.control.execute import authorise
 from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration
 from gatewatch.control.plan import Context, Plan
-from gatewatch.control.revoke import plan_revoke, whom
+from gatewatch.control.revoke import plan_accept, plan_revoke, reopened, whom
 from gatewatch.control.select import find_gate, find_session, held_alike
 from gatewatch.errors import UsageError
 from gatewatch.times import iso, short_duration
@@ -57,7 +57,8 @@ def bypass(
 @pass_invocation
 def bypasses(invocation: Invocation, as_json: bool) -> None:
     """List the grants in force, with the time that each has left."""
-    snapshot = invocation.engine.refresh()
+    invocation.manage_without_config()
+    snapshot = invocation.context().snapshot
     left = {grant.id: max(0, round(grant.expires - snapshot.time)) for grant in snapshot.grants}
     if as_json:
         times = ({"created": iso(each.created), "expires": iso(each.expires)} for each in snapshot.grants)
@@ -83,14 +84,25 @@ def bypasses(invocation: Invocation, as_json: bool) -> None:
 @click.command()
 @click.argument("ids", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Every grant.")
+@click.option("--accept", is_flag=True, help="For an ended grant whose hook is missing on purpose: stop checking it.")
 @yes_option
 @pass_invocation
-def revoke(invocation: Invocation, ids: tuple[str, ...], everything: bool, yes: bool) -> None:
+def revoke(invocation: Invocation, ids: tuple[str, ...], everything: bool, accept: bool, yes: bool) -> None:
     """End grants now, by their IDS."""
     if bool(ids) == everything:
         raise UsageError("give the id of a grant, as `gatewatch bypasses` lists it, or --all")
-    if everything and not (context := invocation.context()).snapshot.grants:
-        authorise(context, "revoke")
-        say("No grant is in force.")
-        return
-    act(invocation, "revoke", lambda now: plan_revoke(now, ids or [grant.id for grant in now.snapshot.grants]), yes)
+    if accept and everything:
+        raise UsageError("--accept leaves a gate open, so it takes the id of each grant and not --all")
+    invocation.manage_without_config()
+    if everything:
+        context = invocation.context()
+        ids = tuple(grant.id for grant in (*context.snapshot.grants, *(each.grant for each, _ in reopened(context))))
+        if not ids:
+            authorise(context, "revoke")
+            say("No grant is in force.")
+            return
+
+    def plan(context: Context) -> Plan:
+        return plan_accept(context, ids) if accept else plan_revoke(context, ids)
+
+    act(invocation, "revoke", plan, yes)

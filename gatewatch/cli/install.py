@@ -34,4 +34,5 @@ def install(invocation: Invocation, yes: bool) -> None:
 @pass_invocation
 def uninstall(invocation: Invocation, yes: bool) -> None:
     """Revoke every grant, and take the shim out of the settings."""
-    act(invocation, "uninstall", plan_uninstall, yes)
+    everywhere = invocation.manage_without_config()  # The folders that the config names are then unknown.
+    act(invocation, "uninstall", lambda context: plan_uninstall(context, everywhere), yes)

@@ -2,22 +2,28 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from gatewatch.control import tokens
+from gatewatch.control import git_files, tokens
 from gatewatch.control.bystanders import may_stay_unshimmed
-from gatewatch.control.doors import ANY, Door
+from gatewatch.control.doors import KEEP_CLEAR, Door
+from gatewatch.control.effect import watch
 from gatewatch.control.journal import Entry
-from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration, new_entry, watch
+from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration, new_entry
 from gatewatch.control.plan import Context, Plan
+from gatewatch.control.proof import prepare_proof
 from gatewatch.control.removal import prepare_removal
 from gatewatch.control.select import gate_by_key, gate_title, session_by_id
 from gatewatch.control.shim_status import veto_warning, without_the_shim
 from gatewatch.control.steps import Step, plan_steps, reach_of
+from gatewatch.control.token_readers import readers, token_path
+from gatewatch.detect.attribution import definitions_named
+from gatewatch.detect.labels import hook_label
 from gatewatch.errors import GatewatchError
+from gatewatch.masking import mask
 from gatewatch.model.grants import Kind
 from gatewatch.model.session import Gate, Session
-from gatewatch.model.setup import HookDef
+from gatewatch.model.setup import SHIM_CHECK, HookDef
 from gatewatch.store.openings import RELOAD
 from gatewatch.text import plural
 from gatewatch.times import short_duration
@@ -66,6 +72,21 @@ def refuse_managed(session: Session, hook: HookDef | None) -> None:
         )
 
 
+def refuse_untraced(session: Session, gate: Gate) -> None:
+    """Policy also comes from a server or from device management, and gatewatch cannot read those."""
+    if gate.hook == SHIM_CHECK:
+        raise GatewatchError(
+            f"that gate is gatewatch's own check: the shim cannot run where {session.title} does, so none of its "
+            "hooks can. Run `gatewatch install`, or mount the shim's folder there, or run `gatewatch uninstall`"
+        )
+    named = gate.hook and gate.hook != "/goal" and gate.attribution != "unknown"
+    if named and gate.definition is None and not definitions_named(session.setup.hooks, gate.event, gate.hook or ""):
+        raise GatewatchError(
+            f"{gate_title(gate)} cannot be traced to a file of yours, so it may be your organisation's policy, which "
+            "gatewatch never bypasses; ask whoever set it up to mend it, or `interrupt` the session"
+        )
+
+
 def _how_to_name(suspects: list[HookDef]) -> str:
     by_log = "run `gatewatch install`: the shim's log will name it at its next call"
     unlogged = sum(hook.form != "shell" for hook in suspects)
@@ -79,16 +100,12 @@ def hook_of(session: Session, gate: Gate) -> HookDef:
     """The one hook behind a gate. Raises where that is not certain."""
     if gate.definition and gate.attribution != "unknown":
         return gate.definition
-    named = [
-        hook for hook in session.setup.hooks if hook.event == gate.event and gate.hook in (hook.command, *hook.aliases)
-    ]
-    if gate.hook and gate.attribution != "unknown" and len({(hook.command, hook.plugin_root) for hook in named}) == 1:
+    named = definitions_named(session.setup.hooks, gate.event, gate.hook) if gate.hook else []
+    if gate.hook and gate.attribution != "unknown" and len(named) == 1:
         return named[0]
     if gate.hook == "/goal":
         raise GatewatchError("that gate is the session's own /goal; attach and type `/goal clear`")
-    if gate.hook and gate.attribution != "unknown" and not named and session.shim_reaches:
-        # A skill's or an agent's hook, or one that has left the settings since the client loaded it.
-        return HookDef(gate.event, gate.hook, gate.hook, "", "flag", plugin_root=ANY)
+    refuse_untraced(session, gate)
     suspects = named or [hook for hook in session.setup.hooks if hook.event == gate.event and not hook.skipped]
     fix = _how_to_name(suspects) if session.shim_reaches else ""
     listed = "".join(f"\n  {hook.resolved}  (in {hook.source})" for hook in suspects)
@@ -99,12 +116,8 @@ def hook_of(session: Session, gate: Gate) -> HookDef:
 
 
 def token_of(context: Context, session: Session, gate: Gate, hook: HookDef) -> str:
-    rules = context.config.gate_rules(hook.command, hook.resolved, gate.hook)
-    name = next((rule.token for rule in rules if rule.token), "")
-    if not name:
-        return ""
-    token = os.path.normpath(os.path.join(session.project, os.path.expanduser(name)))
-    if not os.path.isabs(token) or os.path.isdir(token):
+    token = token_path(context, session, hook, gate.hook)
+    if token and (not os.path.isabs(token) or os.path.isdir(token)):
         raise GatewatchError(f"the bypass file {token} is a folder or lies in no project; check `token` in the config")
     return token
 
@@ -121,41 +134,54 @@ def _through_shim(request: Request, token: str) -> Step:
     how = f"Write {token} around each call of" if token else "Skip"
     change = f"{how} {gate_title(gate)} in {session.title}, {request.span}"
     change += f", for a call of {' or '.join(tools)}" if tools else ""
-    warnings = [] if request.hook.source else [f"No settings file defines {gate.hook}; the grant goes by that name."]
-    others = [other for other in _sharers(request, token) if other.id != session.id] if token else []
-    warnings += [
-        f"{other.title} may see {token} too, since the shim may not reach it."
-        for other in others
-        if may_stay_unshimmed(request.context.paths, other)
+    step = Step(change, lambda: request.entry(kind, token=token), [reach_of(session)], [session], [door])
+    return _kept_from_others(request, step, token) if token else step
+
+
+def _kept_from_others(request: Request, step: Step, token: str) -> Step:
+    """Every other call of a hook that reads the token waits while it is in place, if the shim reaches that hook."""
+    found = readers(request.context, request.session, request.hook, token)
+    hooks = {hook.command: hook for session, hook in found if session.shim_reaches and hook.form == "shell"}
+    hooks.pop(request.hook.command, None)
+    doors = [Door(KEEP_CLEAR, hook, value=token, extra=tokens.token_key(token)) for hook in hooks.values()]
+    exposed = [
+        f"{hook.event} {hook_label(mask(hook.command))} in {session.title} may see {token} too, and let a call "
+        "through, since the shim may not reach it."
+        for session, hook in found
+        if (session.id, hook) != (request.session.id, request.hook)
+        if hook.form != "shell" or may_stay_unshimmed(request.context.paths, session)
     ]
-    reach = [reach_of(session)]
-    return Step(change, lambda: request.entry(kind, token=token), reach, [session], [door], warnings, others)
+    sessions = list({session.id: session for session, _ in found}.values())
+    return replace(step, doors=[*step.doors, *doors], warnings=exposed, bystanders=sessions)
 
 
-def _sharers(request: Request, token: str = "") -> list[Session]:
-    """The live sessions that run the same hook from the same file, and that can see `token` if there is one."""
-    hook, session = request.hook, request.session
-    project_only = token.startswith(session.project + "/")
+def _sharers(request: Request) -> list[Session]:
+    """The live sessions that run the same hook from the same file."""
+    hook = request.hook
     return [
         other
         for other in request.context.snapshot.sessions
-        if other.id == session.id
-        or (
-            other.alive
-            and (other.project == session.project or not project_only)
-            and any((own.source, own.command) == (hook.source, hook.command) for own in other.setup.hooks)
-        )
+        if other.id == request.session.id
+        or (other.alive and any((own.source, own.command) == (hook.source, hook.command) for own in other.setup.hooks))
     ]
 
 
 def _by_token_file(request: Request, token: str) -> Step:
-    sessions = _sharers(request, token)
+    found = readers(request.context, request.session, request.hook, token)
+    sessions = list({session.id: session for session in (request.session, *(each for each, _ in found))}.values())
+    granted = (request.hook.event, request.hook.command)
+    others = {
+        f"{hook.event} {hook_label(mask(hook.command))}" for _, hook in found if (hook.event, hook.command) != granted
+    }
+    warnings = [_TIMER_PROMISE, *(f"It opens {name} too, which looks at the same file." for name in sorted(others))]
+    if git_files.could_be_added(token):
+        warnings.append(f"git does not ignore {token}, so a commit made meanwhile can keep it after the grant's end.")
     return Step(
         f"Write {token} {request.span}, to open {gate_title(request.gate)}",
         lambda: request.entry("token", sessions, through_shim=False, token=token),
         [*map(reach_of, sessions), f"Any other session whose gate looks at {token}"],
         sessions,
-        warnings=[_TIMER_PROMISE],
+        warnings=warnings,
     )
 
 
@@ -168,13 +194,20 @@ def _by_removal(request: Request) -> Step:
             "mend the hook, or give it a `token` in a [[gate]] block, or `interrupt` and `resume` the session"
         )
     removal, sessions = prepare_removal(hook), _sharers(request)
-    veto = veto_warning(session)
+    warnings = [_TIMER_PROMISE]
+    if git_files.is_tracked(hook.source):
+        warnings.append(
+            f"{hook.source} is tracked by git. A commit or a stash made meanwhile keeps the hook out after the grant "
+            "has ended. gatewatch checks for that for 7 days."
+        )
+    if veto := veto_warning(session):
+        warnings.append(f"In {session.title}, {veto}, and its undoing too.")
     return Step(
         f"Take the {hook.form} hook {gate_title(request.gate)} out of {hook.source} {request.span}, after a backup",
         lambda: request.entry("removal", sessions, through_shim=False, removal=removal),
         [*map(reach_of, sessions), f"Their subagents, and any session that starts with {hook.source} meanwhile"],
         sessions,
-        warnings=[_TIMER_PROMISE, *([f"In {session.title}, {veto}, and its undoing too."] if veto else [])],
+        warnings=warnings,
     )
 
 
@@ -191,10 +224,19 @@ def _refuse_if_a_rival_is_out(request: Request) -> None:
 
 def bypass_step(request: Request) -> Step:
     session, gate, hook = request.session, request.gate, request.hook
-    if gate.attribution == "inferred":
+    inferred = gate.attribution == "inferred" and not request.supervisor
+    if inferred:
         _refuse_if_a_rival_is_out(request)
     refuse_managed(session, hook)
+    if hook.skipped:
+        raise GatewatchError(
+            f"the hook in {hook.source} does not run ({hook.skipped}), so whatever refuses under the name "
+            f"{gate.label} cannot be traced to a file of yours, and may be your organisation's policy"
+        )
     token = token_of(request.context, session, gate, hook)
+    for other, reader in readers(request.context, session, hook, token) if token else ():
+        if not (session.shim_reaches and hook.form == reader.form == "shell"):
+            refuse_managed(other, reader)  # The file would open that hook too.
     if session.shim_reaches and hook.form == "shell":
         step = _through_shim(request, token)
     elif not token and not session.shim_reaches:
@@ -206,8 +248,12 @@ def bypass_step(request: Request) -> Step:
         raise GatewatchError(f"only the shim can count calls, and it does not reach {gate_title(gate)}; use --for 30s")
     else:
         step = _by_token_file(request, token) if token else _by_removal(request)
-    if gate.attribution == "inferred":
-        step.warnings.append(f"{gate.label} is inferred: nothing names it, but no other configured hook can match.")
+    if inferred:
+        step = replace(step, prove=prepare_proof(request.context, session, gate, hook))
+        step.warnings.append(
+            f"{gate.label} is inferred, since nothing names it. It is first run once on the refused call, with its "
+            "usual side effects, and opened only if it gives this refusal. The tool does not run."
+        )
     if not session.alive or session.state == "idle":
         step.warnings.append(f"{session.title} is not working, so nothing changes until you `resume` it.")
     return step

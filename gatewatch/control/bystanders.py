@@ -1,4 +1,4 @@
-"""Keeps a token from the other sessions of its project.
+"""Keeps a token from the other hooks and sessions that read it.
 
 The shim does that for each call that it sees begin under the grant. This covers the calls that it did not see.
 """
@@ -45,8 +45,8 @@ def _wait_for_reload(paths: Paths, session: Session) -> None:
             time.sleep(0.1)
 
 
-def mark_bystanders(paths: Paths, token: str, hook: HookDef, sessions: Sequence[Session]) -> None:
-    """Leave the marker that grants.sh waits on, for each call of `hook` that these sessions are running."""
+def mark_bystanders(paths: Paths, token: str, hooks: Sequence[HookDef], sessions: Sequence[Session]) -> None:
+    """Leave the marker that grants.sh waits on, for each call of `hooks` that these sessions are running."""
     running = [(session, session.process.pid) for session in sessions if session.process]
     for session, _ in running:
         _wait_for_reload(paths, session)
@@ -54,6 +54,6 @@ def mark_bystanders(paths: Paths, token: str, hook: HookDef, sessions: Sequence[
         with suppress(psutil.Error):
             for child in psutil.Process(pid).children(recursive=True):
                 with suppress(psutil.Error):
-                    if runs_hook(" ".join(child.cmdline()), hook):
+                    if any(runs_hook(" ".join(child.cmdline()), hook) for hook in hooks):
                         marker = busy_folder(paths) / f"{token_key(token)}.other.{child.pid}"
                         write_atomically(marker, b"%d\n" % child.pid)

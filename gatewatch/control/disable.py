@@ -3,8 +3,9 @@
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.control.bypass import Request, bypass_step, distinct, is_managed, refuse_managed
 from gatewatch.control.doors import ANY, Door
+from gatewatch.control.effect import watch
 from gatewatch.control.journal import Entry
-from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration, new_entry, watch
+from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration, new_entry
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.select import session_by_id
 from gatewatch.control.shim_status import shim_status
@@ -33,12 +34,11 @@ def _shim_step(
     switch = "=".join(supervisor.off_switch or ())
     unique = {(hook.event, hook.command, hook.plugin_root): hook for _, hook in hooks}
     doors = [Door("disable" if switch else "bypass", hook, ANY, value=switch) for hook in unique.values()]
-    watched = [
-        watch(session, gate) for session, hook in hooks for gate in session.gates if gate.definition == hook
-    ]  # fmt: skip
+    held = [(each, gate) for each, hook in hooks for gate in each.gates if gate.definition == hook and gate.streak]
 
     def entry() -> Entry:
         session = None if everyone else sessions[0].id
+        watched = [watch(each, gate) for each, gate in held]
         return new_entry(
             "disable", session, supervisor.name, seconds, reason, supervisor=supervisor.name, watched=watched
         )

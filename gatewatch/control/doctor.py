@@ -6,18 +6,23 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.codex.collector import CodexCollector
-from gatewatch.control import shim_files
+from gatewatch.collectors.own_hooks import is_shim_check
+from gatewatch.control import rechecks, shim_files
 from gatewatch.control.hook_scripts import script_problems
+from gatewatch.control.install import signs_of_sharing
+from gatewatch.control.lifecycle import known_projects
 from gatewatch.control.plan import Context
 from gatewatch.control.revoke import whom
 from gatewatch.control.settings_edit import read_settings
-from gatewatch.control.shim_files import CHAINED, INHERITED, PREFIX, is_a_shim, shim_path
+from gatewatch.control.shim_files import CHAINED, INHERITED, PREFIX, is_a_shim, shim_for, shim_path
 from gatewatch.control.shim_status import has_run, shim_status
 from gatewatch.errors import GatewatchError
-from gatewatch.model.setup import Setup
+from gatewatch.masking import mask
+from gatewatch.model.setup import SHIM_CHECK, Setup
 from gatewatch.times import short_duration
 
 Level = Literal["error", "warning", "info", "ok"]
@@ -41,16 +46,24 @@ def _check_shim(context: Context, folder: Path, setup: Setup) -> Iterator[Check]
             yield Check(
                 "info", "shim", f"The shim is not installed in {folder}; the first action that needs it offers to"
             )
-    elif not os.access(prefix.value, os.X_OK):
+    elif not shim_files.can_run(prefix.value):
         return  # The snapshot's alarm says so.
-    elif prefix.value != str(shim_path(paths)):
+    elif Path(prefix.value) not in (shim_path(paths), shim_for(paths, folder)):
         yield Check("warning", "shim", f"{prefix.source} names another shim, {prefix.value}; run `gatewatch install`")
-    elif not shim_files.scripts_are_current(paths):
-        yield Check("warning", "shim", f"The shim in {paths.data_dir} is old or incomplete; run `gatewatch install`")
+    elif not any(is_shim_check(hook.command) and hook.event == "PreToolUse" for hook in setup.hooks):
+        text = (
+            f"{prefix.source} lacks the shim's check, so wherever the shim is missing, as in a container, every guard"
+        )
+        yield Check("warning", "shim", f"{text} is off; run `gatewatch install`")
+    elif Path(prefix.value) != shim_for(paths, folder) or not shim_files.scripts_are_current(paths, folder):
+        yield Check("warning", "shim", f"The shim {prefix.value} is old or incomplete; run `gatewatch install`")
     elif not os.access(paths.data_dir / "log", os.W_OK):
         yield Check("warning", "shim", f"{paths.data_dir} cannot be written, so hook calls go unlogged")
     else:
         yield Check("ok", "shim", f"The shim is installed in {prefix.source}")
+        for sign in signs_of_sharing(context, folder)[:1]:
+            text = f"A container seems to use {folder}: {sign}. Its calls are refused unless it can run {prefix.value}"
+            yield Check("info", "shim", text)
 
 
 def _check_chain(folder: Path) -> Iterator[Check]:
@@ -68,7 +81,7 @@ def _check_setup(setup: Setup, project: str, home: Path) -> Iterator[Check]:
     for problem in setup.problems:
         yield Check("error", "settings", problem)
     for hook in setup.hooks:
-        name = f"{hook.event} hook {hook.command} in {hook.source}"
+        name = f"{hook.event} hook {SHIM_CHECK if is_shim_check(hook.command) else mask(hook.command)} in {hook.source}"
         if hook.skipped:
             yield Check("warning", "skipped-hook", f"{name} does not run: {hook.skipped}")
             continue
@@ -81,7 +94,10 @@ def _check_setup(setup: Setup, project: str, home: Path) -> Iterator[Check]:
 
 def _check_sessions(context: Context) -> Iterator[Check]:
     for session in context.snapshot.sessions:
-        yield from _check_setup(session.setup, session.project, context.paths.home)
+        # A running session may still be on a version of a plugin that the settings have left behind.
+        running = [gate.definition for gate in session.gates if gate.definition and gate.definition.plugin_versions]
+        setup = replace(session.setup, hooks=(*session.setup.hooks, *(running if session.alive else ())))
+        yield from _check_setup(setup, session.project, context.paths.home)
         status = shim_status(context.paths, session)
         if status.state == "overridden":
             yield Check("warning", "shim", f"In {session.project}, {status.cause}")
@@ -129,6 +145,7 @@ def diagnose(context: Context, project: str) -> list[Check]:
             f"{grant.kind} of {grant.label} in {whom(snapshot, grant)} has {left} left; `gatewatch revoke {grant.id}`"
         )
         checks.append(Check("warning" if grant.supervisor else "info", "grant", text))
+    checks += [Check("warning", "grant", text) for text in rechecks.committed_open(paths, known_projects(snapshot))]
     for notice in snapshot.notices:
         checks.append(Check("error" if notice.level == "alarm" else notice.level, "notice", notice.text))
     return sorted(dict.fromkeys(checks), key=lambda check: LEVELS.index(check.level))

@@ -21,6 +21,8 @@ from gatewatch.paths import Paths, private_dir
 from gatewatch.text import encodable
 
 ANY = "*"
+KEEP_CLEAR = "keep-clear"
+"""The kind of a door that opens nothing: its hook must not run while a token is in place."""
 
 
 class Door(Struct, frozen=True):
@@ -59,8 +61,9 @@ def _shut_folder(paths: Paths, grant_id: str) -> Path:
 
 def _encode(entry: Entry, door: Door) -> bytes:
     grant = entry.grant
+    root = f"{door.hook.plugin_versions}/*" if door.hook.plugin_versions else door.hook.plugin_root
     fields = (
-        door.kind, grant.session or ANY, door.agent, door.hook.event, door.hook.plugin_root,
+        door.kind, grant.session or ANY, door.agent, door.hook.event, root,
         f" {' '.join(door.tools)} " if door.tools else ANY, door.turn,
         int((grant.created - 2) * 1000), int(grant.expires * 1000), entry.boot, entry.deadline,
         door.uses, door.value, door.extra, "end",
@@ -86,7 +89,7 @@ def open_doors(paths: Paths, entry: Entry, doors: Sequence[Door]) -> None:
 
 
 def supply_token(paths: Paths, entry: Entry) -> None:
-    """Until then, a token's doors only make other calls of the hook keep clear."""
+    """Until then, a token's doors only make the hooks that read it keep clear."""
     folder = _open_folder(paths, entry.grant.id)
     tokens.write_token(folder / "draft", entry.grant)
     (folder / "draft").rename(folder / "token")

@@ -5,22 +5,44 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from gatewatch.control.files import explain
-from gatewatch.control.guard import calling_agent
+from gatewatch.control.guard import asking_agent, calling_agent
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.errors import GatewatchError
+from gatewatch.model.session import short_id
 from gatewatch.store import audit
+
+_SHUTTING = ("revoke", "supervisor-enable")
+
+
+def _audit_try(
+    context: Context, agent: str, action: str, sessions: Sequence[str], target: str, reason: str, detail: str
+) -> str:
+    """Returns the agent's short name."""
+    with suppress(sqlite3.Error):
+        audit.record(
+            context.db, action, result="refused", actor=f"agent {short_id(agent)}",
+            session=" ".join(sessions) or agent, target=target, reason=reason, detail=detail,
+        )  # fmt: skip
+    return short_id(agent)
+
+
+def authorise_unasked(
+    context: Context, action: str, sessions: Sequence[str] = (), target: str = "", reason: str = "", piped: bool = False
+) -> None:
+    """For a command that no person confirms. No agent can keep the operator from shutting a gate."""
+    if action not in _SHUTTING and (agent := asking_agent(context, action, piped)):
+        name = _audit_try(context, agent, action, sessions, target, reason, f"named in a tool call of session {agent}")
+        raise GatewatchError(
+            f"{action} is refused: a tool call of agent session {name} has just asked for it, and only the operator "
+            "may intervene. If you are the operator, answer the question in a terminal, without --yes, or use the "
+            "dashboard"
+        )
 
 
 def authorise(context: Context, action: str, sessions: Sequence[str] = (), target: str = "", reason: str = "") -> None:
     """Raises unless the operator may act. An agent's try is audited."""
     if agent := calling_agent(context):
-        caller = context.snapshot.session(agent)
-        name = caller.short_id if caller else agent
-        with suppress(sqlite3.Error):
-            audit.record(
-                context.db, action, result="refused", actor=f"agent {name}", session=" ".join(sessions) or agent,
-                target=target, reason=reason, detail=f"called from inside session {agent}",
-            )  # fmt: skip
+        name = _audit_try(context, agent, action, sessions, target, reason, f"called from inside session {agent}")
         raise GatewatchError(
             f"{action} is refused: it was called from inside agent session {name}, and only the operator may "
             "intervene. Ask the operator to run it in a terminal of their own"

@@ -3,7 +3,7 @@
 #
 # A grant is a folder under grants/. Each door in it names one hook, event and session; `calls` records its use.
 
-gw_grant='' gw_note='' gw_token='' gw_lock='' gw_marker=''
+gw_grant='' gw_note='' gw_token='' gw_lock='' gw_marker='' gw_mark=gatewatch-$$-$RANDOM:
 
 # Reads a door, whose fields each end in a NUL. One that is cut short or has lost a field is no door.
 gw_load() {
@@ -23,13 +23,19 @@ gw_in_time() {
   read -r gw_text _ </proc/uptime && ((${gw_text%.*} < gw_door_deadline))
 }
 
+# `FOLDER/*` is any version of one plugin, since a running session keeps the version that it began on.
+gw_in_plugin() {
+  [[ $gw_door_root == "$1" || $gw_door_root -ef $1 || $gw_door_root == '*' ]] && return
+  [[ $gw_door_root == *'/*' && ($gw_door_root == "${1%/*}/*" || ${gw_door_root%/*} -ef ${1%/*}) ]]
+}
+
 gw_fits() {
   gw_text=$gw_head gw_turn=''
   gw_field gw_turn prompt_id
   [[ $gw_door_session == "$gw_session" || $gw_door_session == '*' ]] &&
     [[ $gw_door_agent == "$gw_agent" || $gw_door_agent == '*' ]] &&
     [[ $gw_door_event == "$gw_event" ]] &&
-    [[ $gw_door_root == "${CLAUDE_PLUGIN_ROOT-}" || $gw_door_root -ef ${CLAUDE_PLUGIN_ROOT-} || $gw_door_root == '*' ]] &&
+    gw_in_plugin "${CLAUDE_PLUGIN_ROOT-}" &&
     [[ $gw_door_tools == *" $gw_tool "* || $gw_door_tools == '*' ]] &&
     [[ $gw_door_turn == "$gw_turn" || $gw_door_turn == '*' ]] &&
     gw_in_time
@@ -77,7 +83,8 @@ gw_disable() {
 }
 
 # A token file is seen by every session in the project. So a granted call holds a lock while the file is there,
-# and every other call of the hook leaves a marker while it runs. Each side waits two seconds for the other.
+# and every other call of a hook that reads it leaves a marker while it runs.
+# Each side waits two seconds for the other.
 
 gw_alive() {
   for gw_file; do
@@ -133,7 +140,7 @@ gw_use_token() {
 gw_keep_clear_of_tokens() {
   gw_pauses=0 gw_markers=()
   for gw_door in "${gw_doors[@]}"; do
-    gw_load "$gw_door" && [[ $gw_door_kind == token ]] || continue
+    gw_load "$gw_door" && [[ $gw_door_kind == token || $gw_door_kind == keep-clear ]] || continue
     gw_token=$gw_door_value gw_busy=$gw_dir/busy/$gw_door_extra gw_marker=$gw_dir/busy/$gw_door_extra.other.$$
     gw_markers+=("$gw_marker")
     while gw_sign "$gw_marker"; gw_alive "$gw_busy.lock" && ((gw_pauses < 40)); do
@@ -145,6 +152,7 @@ gw_keep_clear_of_tokens() {
 }
 
 gw_await_note() {
+  hash sed || return
   gw_hold=yes gw_note=$1 gw_note_when=$gw_door_uses gw_note_json=$gw_door_value gw_note_text=$gw_door_extra
 }
 
@@ -184,7 +192,7 @@ gw_add_context() {
 # Anything printed beside a gate's JSON voids its deny, so the note only ever goes inside that JSON.
 # It fails where the note would not reach the agent or could change the verdict; a later call then carries it.
 gw_add_note() {
-  [[ $gw_async != yes && $gw_output != *'"updated'* ]] && ! gw_says continue false || return
+  [[ $gw_output != *'"updated'* ]] && ! gw_says continue false && ! gw_says async true || return
   if gw_json_blocks; then
     [[ $gw_event != UserPromptSubmit ]] || return
     if gw_says permissionDecision '"deny"'; then gw_explain_json permissionDecisionReason permissionDecision
@@ -198,16 +206,35 @@ gw_add_note() {
   fi
 }
 
-gw_release_output() {
-  gw_original=$gw_output gw_note_stderr=''
-  if gw_add_note && gw_claim "$gw_note" once; then
-    printf %s "$gw_output" >&7
-    [[ $gw_note_stderr ]] && printf '\n%s\n' "$gw_note_text" >&8
+# To add a note, the output is held until the hook exits. Its end is marked, since a background child may hold the pipe.
+gw_run_held() {
+  exec 9>&1
+  gw_run_hook
+  gw_status=$?
+  printf '}%s%3d\n' "$gw_mark" $gw_status
+  return $gw_status
+}
+
+gw_pass_on_held() {
+  gw_sent=0 gw_note_stderr=''
+  IFS= read -r -d '}' -n 512 gw_output
+  ((${#gw_output} < 512)) && gw_output+='}'
+  gw_says async true && printf %s "$gw_output" >&7 && gw_sent=${#gw_output}
+  gw_output+=$(sed "/$gw_mark/q")
+  gw_text=${gw_output: -200} gw_text=${gw_text:-$gw_output} gw_text="}$gw_mark${gw_text##*"$gw_mark"}"
+  gw_status=${gw_text:${#gw_mark}+1:3} gw_status=${gw_status// /}
+  gw_original=${gw_output:0:${#gw_output}-${#gw_text}}
+  # Searching megabytes would take so long that the hook could time out. Then only stderr carries the note.
+  if ((${#gw_original} > 65536)); then gw_output=${gw_original:0:8192}${gw_original: -8192}; else gw_output=$gw_original; fi
+  gw_judge
+  gw_said=$?
+  if { ((${#gw_original} <= 65536)) || [[ $gw_status:$gw_said == 2:0 ]]; } && gw_add_note && gw_claim "$gw_note" once; then
+    if [[ $gw_note_stderr ]]; then printf '\n%s\n' "$gw_note_text" >&8; else gw_original=$gw_output; fi
     gw_record "$gw_note" noted
-  else
-    printf %s "$gw_original" >&7
   fi
-  gw_output=$gw_original
+  printf %s "${gw_original:gw_sent}" >&7
+  cat <&0 >&7 8>&- & # Whatever a background child still prints.
+  return $gw_said
 }
 
 gw_after_hook() {

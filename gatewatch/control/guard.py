@@ -4,30 +4,106 @@ This stops an agent from helping itself. It is no boundary against a hostile pro
 """
 
 import os
+import re
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
-from gatewatch.collectors.claude.registry import Registry
+from gatewatch.collectors.base import Collector
+from gatewatch.collectors.claude.collector import ClaudeCollector
+from gatewatch.collectors.codex.collector import CodexCollector
+from gatewatch.config.load import load_config
 from gatewatch.control.plan import Context
 from gatewatch.control.shim_files import installations
+from gatewatch.engine.standalone import events_near_end
+from gatewatch.errors import GatewatchError
+from gatewatch.events import Refused, Thread, ToolCall, ToolResult
+from gatewatch.paths import Paths
 
-# What clients put in the environment of their tools. It survives `setsid` and `nohup`, which ancestry does not.
+# What clients put in the environment of their tools. It survives `setsid`, `nohup` and a sandbox; ancestry does not.
 _SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 _PID_VARIABLE = "CLAUDE_PID"
+_JUST_FINISHED = 60.0
+_LONGEST_CALL = 600.0
+"""A transcript that has been silent for longer is read only if its session is seen to be alive."""
+_LATEST_BYTES = 512 << 10
 
 
-def _agents(context: Context) -> dict[str, int]:
-    """Pids by session id. Flags cannot hide a folder that the config names or that has this shim installed."""
-    paths = context.paths
-    agents = {session.id: session.process.pid for session in context.snapshot.sessions if session.process}
-    configured = (paths.config_file.parent / os.path.expanduser(name) for name in context.config.sources.claude_dirs)
-    for folder in {*paths.claude_dirs, *configured, *installations(paths)}:
-        agents |= {found.session: found.process.pid for found in Registry(str(folder), ()).presences() if found.process}
-    return agents
+def _collectors(context: Context) -> list[Collector]:
+    """No flag hides a folder that is the default, that the usual config names, or that has the shim."""
+    paths, usual = context.paths, Paths.from_env()
+    claude = {*paths.claude_dirs, *usual.claude_dirs, paths.home / ".claude", *installations(paths)}
+    codex = {*paths.codex_dirs, *usual.codex_dirs, paths.home / ".codex"}
+    configs = [(paths.config_file, context.config)]
+    with suppress(GatewatchError):
+        configs.append((usual.config_file, load_config(usual.config_file)))
+    for file, config in configs:
+        claude.update(file.parent / os.path.expanduser(name) for name in config.sources.claude_dirs)
+        codex.update(file.parent / os.path.expanduser(name) for name in config.sources.codex_dirs)
+    return [*(ClaudeCollector(folder, paths.managed_dir) for folder in claude), *map(CodexCollector, codex)]
 
 
 def calling_agent(context: Context) -> str | None:
-    """The session from whose process this one descends, if any."""
+    """The session whose id this process has inherited, or from whose process it descends."""
+    collectors, sessions = _collectors(context), context.snapshot.sessions
+    processes = {session.id: session.process for session in sessions}
+    for presence in (presence for collector in collectors for presence in collector.presences()):
+        processes[presence.session] = presence.process or processes.get(presence.session)
+    for named in filter(None, map(os.environ.get, _SESSION_VARIABLES)):
+        if named in processes or _was_watched(context, collectors, named):
+            return named
     lineage = {os.environ.get(_PID_VARIABLE), *(str(ancestor.pid) for ancestor in psutil.Process().parents())}
-    named = {os.environ.get(name) for name in _SESSION_VARIABLES}
-    return next((session for session, pid in _agents(context).items() if str(pid) in lineage or session in named), None)
+    return next((session for session, process in processes.items() if process and str(process.pid) in lineage), None)
+
+
+def _was_watched(context: Context, collectors: list[Collector], session: str) -> bool:
+    with suppress(sqlite3.Error, UnicodeError):
+        if context.db.execute("SELECT 1 FROM files WHERE sessions = ?", (session,)).fetchone():
+            return True
+    return any(Path(path).stem.endswith(session) for collector in collectors for path in collector.transcripts())
+
+
+def asking_agent(context: Context, action: str, piped: bool) -> str | None:
+    """The session whose running or just-finished tool call asks for `action`, as it would through tmux or `at`.
+
+    `piped`: the answer comes from a pipe and not from `--yes`, so only a call that feeds one counts.
+    """
+    now, word = time.time(), action.removeprefix("supervisor-")
+    alive = {path for session in context.snapshot.sessions if session.alive for path in session.files.values()}
+    known = {path for session in context.snapshot.sessions for path in session.files.values()}
+    known.update(path for collector in _collectors(context) for path in collector.transcripts())
+    for path in known:
+        with suppress(OSError):
+            if path in alive or now - os.path.getmtime(path) < _LONGEST_CALL:
+                for session, call in _current_calls(path, now):
+                    if not call.path and names_action(call.input, word, piped):
+                        return session
+    return None
+
+
+def _current_calls(path: str, now: float) -> list[tuple[str, ToolCall]]:
+    """A refused call never ran, so a locked-out agent's tries do not stand in the operator's way."""
+    session, calls = "", dict[str, tuple[str, ToolCall]]()
+    for event in events_near_end(path, _LATEST_BYTES):
+        if isinstance(event, Thread):
+            session = event.session
+        elif isinstance(event, ToolCall):
+            calls[event.id] = (session, event)
+        elif (isinstance(event, Refused) and not (event.event or "").startswith("Post")) or (
+            isinstance(event, ToolResult) and (not event.ran or now - event.time > _JUST_FINISHED)
+        ):
+            calls.pop(event.call, None)
+    return list(calls.values())
+
+
+def names_action(command: str, word: str, piped: bool = False) -> bool:
+    """Quoting is ignored, since the request is mostly an argument of another program."""
+    text = re.sub(r"""["'\\]""", "", command.replace("\\\n", " "))
+    action, rest = rf"[\s,](?:--)?{re.escape(word)}(?![\w-])", r"[^\n;|&]{0,500}?"
+    if piped:
+        return bool(re.search(rf"\|{rest}gatewatch(?=\s){rest}{action}|gatewatch(?=\s){rest}{action}{rest}<", text))
+    by_name = re.search(rf"gatewatch(?=[\s,]){rest}{action}", text)
+    return bool(by_name or ("gatewatch" in text and re.search(rf"\$\S+{rest}{action}{rest}\s(?:--yes|-y)\b", text)))

@@ -36,6 +36,18 @@ def _script(hook: HookDef) -> tuple[str, bool] | None:
     return None
 
 
+def _expanded(written: str, hook: HookDef, project: str, home: Path) -> str:
+    folders = {"CLAUDE_PROJECT_DIR": project, "CLAUDE_PLUGIN_ROOT": hook.plugin_root, "HOME": str(home)}
+    script = re.sub(r"\$(?:\{(\w+)\}|(\w+))", lambda name: folders.get(name[1] or name[2]) or name[0], written)
+    return re.sub(r"^~(?=/)", lambda _: str(home), script)
+
+
+def script_of(hook: HookDef, project: str, home: Path) -> str:
+    """Its real path; empty if the hook runs none."""
+    found = _script(hook) if hook.form in ("shell", "exec") else None
+    return os.path.realpath(os.path.join(project, _expanded(found[0], hook, project, home))) if found else ""
+
+
 def script_problems(hook: HookDef, project: str, home: Path) -> Iterator[tuple[str, str]]:
     """Each as a topic and a text."""
     found = _script(hook) if hook.form in ("shell", "exec") else None
@@ -45,9 +57,7 @@ def script_problems(hook: HookDef, project: str, home: Path) -> Iterator[tuple[s
     if "CLAUDE_PLUGIN_ROOT" in written and not hook.plugin_root:
         yield "missing-script", "CLAUDE_PLUGIN_ROOT is set only for a plugin's hooks, so its script will not be found"
         return
-    folders = {"CLAUDE_PROJECT_DIR": project, "CLAUDE_PLUGIN_ROOT": hook.plugin_root, "HOME": str(home)}
-    script = re.sub(r"\$(?:\{(\w+)\}|(\w+))", lambda name: folders.get(name[1] or name[2]) or name[0], written)
-    script = re.sub(r"^~(?=/)", lambda _: str(home), script)
+    script = _expanded(written, hook, project, home)
     if re.search(r"[$`*]", script):
         return
     if not os.path.isabs(script):

@@ -4,31 +4,26 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
+from gatewatch.collectors.claude.containers import container_signs
+from gatewatch.collectors.claude.json_files import JsonFiles
 from gatewatch.collectors.claude.settings import SettingsReader
+from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
-from gatewatch.control import shim_files
+from gatewatch.control import shim_files, shim_settings
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.revoke import revoke_grants
 from gatewatch.control.settings_edit import Settings, backup_folder, edit_settings, read_settings
-from gatewatch.control.shim_files import CHAINED, INHERITED, PREFIX, Installation, is_a_shim, shim_path
+from gatewatch.control.shim_files import CHAINED, INHERITED, PREFIX, Installation, is_a_shim, shim_for, shim_path
+from gatewatch.control.shim_settings import HookTable, settings_file
 from gatewatch.control.shim_status import has_run, shim_status, veto_warning, without_the_shim
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Session
+from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
-from gatewatch.text import plural
+from gatewatch.text import one_line, plural
 
-HookTable = dict[str, list[Any]]
-
-_SHARED_SETTINGS = (
-    "If these settings are shared with another machine or a container, install there too: "
-    "where the shim's file is missing, no hook runs and neither does the Bash tool."
-)
-
-
-def _settings_file(config_dir: Path) -> Path:
-    return config_dir / "settings.json"
+_SWITCHES = ("disableAllHooks", "allowManagedHooksOnly", "strictPluginOnlyCustomization")
 
 
 def _live_sessions(context: Context, config_dirs: Iterable[Path]) -> list[Session]:
@@ -36,105 +31,118 @@ def _live_sessions(context: Context, config_dirs: Iterable[Path]) -> list[Sessio
     return [session for session in context.snapshot.sessions if session.alive and session.config_dir in folders]
 
 
-def _inherited_prefix(context: Context, config_dir: Path) -> str:
-    """A prefix from the environment, which the shim's entry in the settings would displace."""
-    found = [session.setup.env.get(PREFIX) for session in _live_sessions(context, [config_dir])]
-    values = {prefix.value for prefix in found if prefix and prefix.source == "environment"}
-    values = {value for value in values or {os.environ.get(PREFIX, "")} if value and not is_a_shim(value)}
-    if len(values) > 1:
-        raise GatewatchError(
-            f"live sessions have different values of {PREFIX} ({', '.join(sorted(values))}), and the shim can chain "
-            f"to one only; put that one in the `env` of {_settings_file(config_dir)} and try again"
-        )
-    return next(iter(values), "")
+def _known(paths: Paths, config_dir: Path) -> Installation:
+    return shim_files.installations(paths).get(config_dir) or Installation(str(config_dir))
 
 
-def _drop_own_hooks(paths: Paths, settings: Settings) -> None:
-    table = settings.get("hooks")
-    for event, groups in table.items() if isinstance(table, dict) else ():
-        for group in reversed(range(len(groups) if isinstance(groups, list) else 0)):
-            entries = settings.get("hooks", event, group, "hooks")
-            commands = [entry.get("command") for entry in entries or () if isinstance(entry, dict)]
-            own = [at for at, command in enumerate(commands) if str(paths.data_dir) in str(command)]
-            if own and len(own) == len(entries):
-                settings.delete(("hooks", event), group)
-            elif len(commands) == len(entries or ()):
-                for at in reversed(own):
-                    settings.delete(("hooks", event, group, "hooks"), at)
+def signs_of_sharing(context: Context, config_dir: Path) -> list[str]:
+    projects = [session.project for session in context.snapshot.sessions if session.config_dir == str(config_dir)]
+    return list(container_signs(config_dir, projects))
 
 
-def _drop_emptied(settings: Settings, made: list[list[str]]) -> None:
-    for place in sorted(filter(None, made), key=len, reverse=True):
-        if settings.get(*place) in ({}, []):
-            settings.delete(place[:-1], place[-1])
+class _Installer:
+    """For one config folder. With `nudges` None it is an action's, which mends only what must be mended."""
 
+    def __init__(self, context: Context, config_dir: Path, nudges: HookTable | None) -> None:
+        self._context, self._paths, self._folder, self._nudges = context, context.paths, config_dir, nudges
+        self._shim, self._file = shim_for(context.paths, config_dir), settings_file(config_dir)
+        if " -" in str(self._shim):
+            raise GatewatchError(f"the client cannot run {self._shim}, whose path holds ' -'; set XDG_DATA_HOME")
 
-def _add_shim(context: Context, config_dir: Path, settings: Settings, hooks: HookTable | None) -> None:
-    paths = context.paths
-    if " -" in str(shim_path(paths)):
-        raise GatewatchError(f"the client cannot run {shim_path(paths)}, whose path holds ' -'; set XDG_DATA_HOME")
-    previous = settings.get("env", PREFIX)
-    if previous is None and (inherited := _inherited_prefix(context, config_dir)):
-        settings.put(("env",), INHERITED, inherited)
-    settings.put(("env",), PREFIX, str(shim_path(paths)))
-    if previous is not None and not is_a_shim(str(previous)):
-        settings.put(("env",), CHAINED, previous)
-    if hooks is not None:
-        _drop_own_hooks(paths, settings)
-        for event, groups in hooks.items():
-            for group in groups:
-                settings.insert(("hooks", event), None, group)
-        if known := shim_files.installations(paths).get(config_dir):
-            _drop_emptied(settings, known.made)
+    def _hooks(self) -> list[HookDef]:
+        setups = [SettingsReader(self._folder, self._paths.managed_dir).setup("", None)]
+        setups += [session.setup for session in self._context.snapshot.sessions if session.shim_reaches]
+        own = _known(self._paths, self._folder).commands
+        hooks = (hook for setup in setups for hook in setup.hooks if hook.command not in own)
+        return [hook for hook in hooks if not is_own_hook(self._paths.data_dir, hook.command)]
 
+    def _inherited_prefix(self) -> str:
+        found = [session.setup.env.get(PREFIX) for session in _live_sessions(self._context, [self._folder])]
+        values = {prefix.value for prefix in found if prefix and prefix.source == "environment"}
+        values = {value for value in values or {os.environ.get(PREFIX, "")} if value and not is_a_shim(value)}
+        if len(values) > 1:
+            raise GatewatchError(
+                f"live sessions have different values of {PREFIX} ({', '.join(sorted(values))}), and the shim can "
+                f"chain to one only; put that one in the `env` of {self._file} and try again"
+            )
+        return next(iter(values), "")
 
-def _remove_shim(paths: Paths, config_dir: Path, settings: Settings) -> None:
-    if is_a_shim(str(settings.get("env", PREFIX))):
-        if (previous := settings.get("env", CHAINED)) is None:
-            settings.delete(("env",), PREFIX)
-        else:
-            settings.put(("env",), PREFIX, previous)
-    for key in (CHAINED, INHERITED):
-        settings.delete(("env",), key)
-    _drop_own_hooks(paths, settings)
-    if known := shim_files.installations(paths).get(config_dir):
-        _drop_emptied(settings, known.made)
+    def _checked_events(self, settings: Settings) -> list[str]:
+        if self._nudges is None and shim_settings.has_check(settings):
+            return []
+        return shim_settings.events_to_check(self._hooks())
 
+    def _add_shim(self, settings: Settings) -> None:
+        inherited = self._inherited_prefix() if settings.get("env", PREFIX) is None else ""
+        shim_settings.add_shim(settings, self._shim, inherited, self._checked_events(settings))
 
-def _install_changes(context: Context, config_dir: Path, hooks: HookTable | None) -> list[str]:
-    settings, shim = read_settings(_settings_file(config_dir)), shim_path(context.paths)
-    had_prefix, had_hooks = settings.get("env", PREFIX), settings.get("hooks")
-    _add_shim(context, config_dir, settings, hooks)
-    changes = []
-    if had_prefix != str(shim):
-        changes.append(f"Install the shim: set env.{PREFIX} in {settings.path} to {shim}, after a backup")
-        if chained := settings.get("env", CHAINED) or settings.get("env", INHERITED):
-            changes.append(f"Chain to your prefix {chained}: the shim will run every command line through it")
-    elif not shim_files.scripts_are_current(context.paths):
-        changes.append(f"Write the shim again at {shim}")
-    if settings.get("hooks") != had_hooks:
-        changes.append(f"{'Set' if hooks else 'Remove'} gatewatch's nudge hooks in {settings.path}")
-    return changes
+    def _set_nudges(self, settings: Settings) -> None:
+        if self._nudges is not None:
+            shim_settings.set_nudges(self._paths, settings, _known(self._paths, self._folder), self._nudges)
 
+    def changes(self) -> list[str]:
+        settings, changes = read_settings(self._file), []
+        had_prefix, had_hooks = settings.get("env", PREFIX), settings.get("hooks")
+        self._add_shim(settings)
+        if had_prefix != str(self._shim):
+            verb = "Move" if is_a_shim(str(had_prefix)) else "Install"
+            changes.append(f"{verb} the shim: set env.{PREFIX} in {self._file} to {self._shim}, after a backup")
+            if chained := settings.get("env", CHAINED) or settings.get("env", INHERITED):
+                changes.append(f"Chain to your prefix {chained}: the shim will run every command line through it")
+        elif not shim_files.scripts_are_current(self._paths, self._folder):
+            changes.append(f"Write the shim again at {self._shim}")
+        if settings.get("hooks") != had_hooks:
+            changes.append(f"Add a hook to {self._file} that refuses calls wherever the shim cannot run")
+        had_hooks = {(hook.event, hook.command) for hook in shim_settings.hooks_in(settings.get("hooks"))}
+        self._set_nudges(settings)
+        if {(hook.event, hook.command) for hook in shim_settings.hooks_in(settings.get("hooks"))} != had_hooks:
+            changes.append(f"{'Set' if self._nudges else 'Remove'} gatewatch's nudge hooks in {self._file}")
+        return changes
 
-def install_in(context: Context, config_dir: Path, hooks: HookTable | None = None) -> None:
-    """The scripts are in place before any settings name them. With `hooks` None, the nudge hooks stay as they are."""
-    paths, file = context.paths, _settings_file(config_dir)
-    if not shim_files.scripts_are_current(paths):
-        shim_files.write_scripts(paths)
-    setups = [SettingsReader(config_dir, paths.managed_dir).setup("", None)]
-    setups += [session.setup for session in context.snapshot.sessions if session.shim_reaches]
-    shim_files.list_hooks(paths, (hook for setup in setups for hook in setup.hooks))
-    settings, known = read_settings(file), shim_files.installations(paths).get(config_dir)
-    places = [["env"], *([["hooks"]] if hooks else []), *(["hooks", event] for event in hooks or ())]
-    made = [place for place in places if settings.get(*place) is None] + ([[]] if settings.saved is None else [])
-    if made or not known:
-        shim_files.remember_installation(paths, Installation(str(config_dir), (known.made if known else []) + made))
-    edit_settings(paths, file, lambda settings: _add_shim(context, config_dir, settings, hooks))
+    def _user_hooks_are_off(self) -> bool:
+        files, setup = JsonFiles(), SettingsReader(self._folder, self._paths.managed_dir).setup("", None)
+        values = [files.read(file).content.get(key) for file in setup.files for key in _SWITCHES]
+        return any(value is True or (isinstance(value, list) and "hooks" in value) for value in values)
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        if signs := signs_of_sharing(self._context, self._folder):
+            warnings.append(
+                f"A container or another machine seems to use {self._folder}: {one_line(signs[0])}. EVERY TOOL CALL "
+                f"THERE WILL BE REFUSED unless it has Bash and sees the shim at this very path, {self._shim}."
+            )
+        if self._user_hooks_are_off():
+            warnings.append(
+                "Your own hooks are switched off, and the shim's check with them. If the shim goes missing, the hooks "
+                "that still run are off too, and nothing refuses the calls."
+            )
+        return warnings
+
+    def write_files(self) -> None:
+        if not shim_files.scripts_are_current(self._paths, self._folder):
+            shim_files.write_scripts(self._paths, self._folder)
+        shim_files.list_hooks(self._paths, self._hooks())
+
+    def install(self) -> None:
+        """The scripts are in place before any settings name them."""
+        self.write_files()
+        settings, known = read_settings(self._file), _known(self._paths, self._folder)
+        events = dict.fromkeys([*self._checked_events(settings), *(self._nudges or ())])
+        places = [["env"], ["hooks"], *(["hooks", event] for event in events)]
+        known.made += [place for place in places if settings.get(*place) is None and place not in known.made]
+        known.made += [[]] if settings.saved is None else []
+        known.commands = sorted({*known.commands, *(hook.command for hook in shim_settings.hooks_in(self._nudges))})
+        shim_files.remember_installation(self._paths, known)
+
+        def change(settings: Settings) -> None:
+            self._add_shim(settings)
+            self._set_nudges(settings)
+
+        edit_settings(self._paths, self._file, change)
 
 
 class ShimNeed:
-    """What a plan that acts through the shim must do first, and say."""
+    """What a plan that acts through the shim must do first, and say. A policy's plan edits no settings."""
 
     def __init__(self, context: Context, sessions: Sequence[Session], action: str) -> None:
         self.changes: list[str] = []
@@ -150,22 +158,29 @@ class ShimNeed:
             if session.alive and (veto := veto_warning(session)) and not has_run(context.paths, session):
                 self.warnings.append(f"In {session.title}, {veto} that brings in the shim.")
         self._folders = list(dict.fromkeys(Path(session.config_dir) for session in sessions))
-        for folder in self._folders:
-            self.changes += _install_changes(context, folder, None)
-        if any(change.startswith("Install") for change in self.changes):
-            self.warnings.append(_SHARED_SETTINGS)
+        for folder in self._folders if context.by_operator else ():
+            installer = _Installer(context, folder, None)
+            if changes := installer.changes():
+                self.changes += changes
+                self.warnings += installer.warnings()
 
     def meet(self, context: Context) -> None:
         for folder in self._folders:
-            install_in(context, folder)
+            installer = _Installer(context, folder, None)
+            if self.changes:
+                installer.install()
+            else:
+                installer.write_files()
 
 
 def plan_install(context: Context, hooks: HookTable | None = None) -> Plan:
+    """With `hooks` None, the nudge hooks stay as they are."""
     paths = context.paths
     folders = [folder for folder in paths.claude_dirs if folder.is_dir()] or list(paths.claude_dirs[:1])
-    changes = [change for folder in folders for change in _install_changes(context, folder, hooks)]
+    installers = [_Installer(context, folder, hooks) for folder in folders]
+    changes = [change for installer in installers for change in installer.changes()]
+    warnings = [warning for installer in installers for warning in installer.warnings()]
     sessions = _live_sessions(context, folders)
-    warnings = [_SHARED_SETTINGS]
     for session in sessions:
         status = shim_status(paths, session)
         if status.state == "overridden":
@@ -174,15 +189,15 @@ def plan_install(context: Context, hooks: HookTable | None = None) -> Plan:
             warnings.append(f"In {session.title}, {veto}.")
 
     def apply(context: Context) -> Outcome:
-        for folder in folders:
-            install_in(context, folder, hooks)
+        for installer in installers:
+            installer.install()
         if not changes:
             return Outcome("The shim was installed already.")
         return Outcome(
             f"The shim is installed. Running sessions take it up within seconds. Backups: {backup_folder(paths)}"
         )
 
-    reach = [f"Every session of {folder}" for folder in folders]
+    reach = [f"Every session of {folder}, in containers that share it too" for folder in folders]
     reach += [f"{plural(len(sessions), 'session')} running now"] if sessions else []
     changes_shown = changes or ["Refresh the shim's list of hook commands"]
     return Plan(
@@ -190,12 +205,14 @@ def plan_install(context: Context, hooks: HookTable | None = None) -> Plan:
     )
 
 
-def plan_uninstall(context: Context) -> Plan:
+def plan_uninstall(context: Context, everywhere: bool = False) -> Plan:
+    """`everywhere` adds each folder that has the shim, whether or not it is watched."""
     paths, changes = context.paths, []
-    for folder in paths.claude_dirs:
-        settings = read_settings(_settings_file(folder))
+    folders = list(dict.fromkeys([*paths.claude_dirs, *(shim_files.installations(paths) if everywhere else ())]))
+    for folder in folders:
+        settings = read_settings(settings_file(folder))
         before = settings.to_bytes()
-        _remove_shim(paths, folder, settings)
+        shim_settings.remove_shim(paths, settings, _known(paths, folder))
         if settings.to_bytes() != before:
             changes.append(f"Take the shim and gatewatch's own hooks out of {settings.path}, after a backup")
     if context.snapshot.grants:
@@ -203,27 +220,31 @@ def plan_uninstall(context: Context) -> Plan:
 
     def apply(context: Context) -> Outcome:
         revoke_grants(context, None)
-        if any(shim_status(paths, each).state == "missing" for each in _live_sessions(context, paths.claude_dirs)):
-            shim_files.write_scripts(paths)  # They go on naming it, whatever the settings say.
-        for folder in paths.claude_dirs:
+        for folder in folders:
             _uninstall_from(paths, folder)
         if not shim_files.installations(paths):
             for folder in (hook_list_folder(paths), log_folder(paths)):
                 shutil.rmtree(folder, ignore_errors=True)
-        if not shim_path(paths).exists():
+        copies = dict.fromkeys([*(shim_for(paths, folder) for folder in folders), shim_path(paths)])
+        if not (left := [str(shim) for shim in copies if shim.exists()]):
             return Outcome("The shim is not installed.")
         return Outcome(
-            f"The shim is out of the settings. {shim_path(paths)} stays and passes everything through, since "
-            "running sessions still name it. Delete it only when all of those have ended."
+            "The shim is out of the settings. Its files stay and pass everything through, since running sessions "
+            f"still name it. Delete them only when all of those have ended: {', '.join(left)}"
         )
 
-    reach = [f"Every session of {folder}" for folder in paths.claude_dirs]
+    reach = [f"Every session of {folder}" for folder in folders]
     return Plan("uninstall", "Uninstall the shim", changes or ["Nothing: no settings name the shim"], reach, apply)
 
 
 def _uninstall_from(paths: Paths, config_dir: Path) -> None:
-    file, known = _settings_file(config_dir), shim_files.installations(paths).get(config_dir)
-    edit_settings(paths, file, lambda settings: _remove_shim(paths, config_dir, settings))
-    if known and [] in known.made and not file.is_symlink() and read_settings(file).get() == {}:
+    file, known = settings_file(config_dir), _known(paths, config_dir)
+    named = str(read_settings(file).get("env", PREFIX))
+    if is_a_shim(named) and not shim_files.can_run(named):
+        shim_files.write_scripts(
+            paths, config_dir
+        )  # Running sessions go on naming it, and are about to lose its check.
+    edit_settings(paths, file, lambda settings: shim_settings.remove_shim(paths, settings, known))
+    if [] in known.made and not file.is_symlink() and read_settings(file).get() == {}:
         file.unlink(missing_ok=True)
     shim_files.forget_installation(paths, config_dir)

@@ -6,6 +6,7 @@ It is kept in files, not in the database, so that undoing never depends on the d
 import math
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,10 @@ import msgspec
 from msgspec import Struct
 
 from gatewatch.control.files import write_atomically
+from gatewatch.control.moves import Anchor
 from gatewatch.model.grants import Grant
 from gatewatch.paths import Paths
+from gatewatch.regular_files import read_regular
 
 NO_BOOT_CLOCK = "none"
 
@@ -30,6 +33,8 @@ class Removal(Struct):
     entry: dict[str, Any]
     before: bytes
     after: bytes
+    committed: bool = False
+    """The latest commit had the hook."""
 
 
 class Watched(Struct):
@@ -41,6 +46,13 @@ class Watched(Struct):
     hook: str | None
     subagent: str | None
     blocks: int
+    transcript: str = ""
+    offset: int = 0
+    """The transcript's size when the grant was made."""
+    refused: list[int] = []
+    """Checksums of the calls that had been refused; 0 for a stop or a prompt."""
+    tools: list[str] = []
+    """The tools of which the gate has been refusing one call after another."""
 
 
 class Entry(Struct):
@@ -58,6 +70,13 @@ class Entry(Struct):
     """Calls that are already in the audit trail."""
     ending: str = ""
     """Why it ended, while undoing it is still to be done."""
+    anchor: Anchor | None = None
+    restored: bool = True
+    """Whether the changed file was seen to be as before, once the change was undone."""
+
+    @property
+    def changed_file(self) -> str:
+        return self.removal.file if self.removal else self.token
 
 
 def boot_clock() -> tuple[str, float]:
@@ -96,6 +115,15 @@ def ids(paths: Paths) -> list[str]:
         return []
 
 
+def entries(paths: Paths) -> list[Entry]:
+    """Those that can be read."""
+    found: list[Entry] = []
+    for grant_id in ids(paths):
+        with suppress(OSError, ValueError):
+            found += filter(None, [load(paths, grant_id)])
+    return found
+
+
 def save(paths: Paths, entry: Entry) -> None:
     write_atomically(path_of(paths, entry.grant.id), msgspec.json.encode(entry))
 
@@ -103,7 +131,7 @@ def save(paths: Paths, entry: Entry) -> None:
 def load(paths: Paths, grant_id: str) -> Entry | None:
     """None if it is gone. Raises ValueError if it is damaged."""
     try:
-        return msgspec.json.decode(path_of(paths, grant_id).read_bytes(), type=Entry)
+        return msgspec.json.decode(read_regular(path_of(paths, grant_id)), type=Entry)
     except FileNotFoundError:
         return None
     except msgspec.DecodeError as error:

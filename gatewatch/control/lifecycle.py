@@ -11,20 +11,22 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 import gatewatch
 from gatewatch.collectors.claude.recent import call_input
-from gatewatch.control import doors, journal, removal, tokens, verify
+from gatewatch.control import doors, journal, rechecks, removal, tokens, verify
 from gatewatch.control.doors import Call, Door
 from gatewatch.control.files import explain, locked
-from gatewatch.control.journal import Entry, Watched
+from gatewatch.control.journal import Entry
+from gatewatch.control.moves import anchor_of, whereabouts
 from gatewatch.control.plan import Context
 from gatewatch.errors import GatewatchError, UsageError
 from gatewatch.masking import mask
 from gatewatch.model.grants import Grant, Kind, Result
-from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
+from gatewatch.regular_files import read_regular
 from gatewatch.store import audit
 from gatewatch.store.database import in_memory
 from gatewatch.text import encodable, one_line
@@ -59,10 +61,6 @@ def new_entry(
     return journal.new_entry(grant, **details)
 
 
-def watch(session: Session, gate: Gate) -> Watched:
-    return Watched(session.id, gate.key, gate.event, gate.hook, gate.subagent, gate.blocks)
-
-
 def _reached(grant: Grant) -> str:
     return " ".join(filter(None, (grant.session, *grant.others)))
 
@@ -70,6 +68,7 @@ def _reached(grant: Grant) -> str:
 def open_grant(context: Context, action: str, entry: Entry, its_doors: Sequence[Door] = ()) -> str:
     """The audit row, the journal and the timer all come before the change itself."""
     paths, grant = context.paths, entry.grant
+    entry.anchor = anchor_of(entry.changed_file) if entry.changed_file else None
     if in_memory(context.db):
         raise GatewatchError(f"nothing was granted, since the audit trail in {paths.database} cannot be written")
     with locked(journal.folder(paths)):
@@ -113,16 +112,25 @@ def _start_timer(paths: Paths, grant_id: str) -> None:
         raise GatewatchError(f"the timer that would undo the change did not start: {cause}")
 
 
-def undo(paths: Paths, entry: Entry) -> None:
+def undo(paths: Paths, entry: Entry, projects: Sequence[str] = ()) -> None:
     """Safe to repeat. A token goes before its doors, which keep other sessions clear of it."""
+    file = whereabouts(entry.changed_file, entry.anchor, projects)
+    if file != entry.changed_file and not _bears_the_change(file, entry):
+        file = entry.changed_file  # A deleted folder's inode can go to another project's.
     try:
         if entry.token:
             doors.withhold_token(paths, entry.grant.id)
-            tokens.take_token(paths, entry.token)
+            tokens.take_token(paths, entry.token, file)
     finally:
         doors.shut_doors(paths, entry.grant.id)
     if entry.removal:
-        removal.put_back(paths, entry.removal)
+        removal.put_back(paths, replace(entry.removal, file=file))
+
+
+def _bears_the_change(file: str, entry: Entry) -> bool:
+    with suppress(OSError):
+        return read_regular(file) == (entry.removal.after if entry.removal else tokens.token_text(entry.grant))
+    return False
 
 
 def _forget(paths: Paths, grant_id: str) -> None:
@@ -155,16 +163,26 @@ def set_result(db: sqlite3.Connection, entry: Entry, result: Result, cause: str)
         audit.settle_grant(db, grant.id, result, cause)
 
 
+def known_projects(snapshot: Snapshot | None) -> list[str]:
+    """Where a moved project may be."""
+    with suppress(OSError):
+        return [*(session.project for session in (snapshot.sessions if snapshot else ())), os.getcwd()]
+    return []
+
+
 def close_grant(
     paths: Paths, db: sqlite3.Connection, entry: Entry, why: str, snapshot: Snapshot | None, actor: str = "gatewatch"
 ) -> None:
     """The caller holds the journal's lock. What cannot be done now stays in the journal, for the next try."""
     grant, entry.ending = entry.grant, entry.ending or why
     try:
-        undo(paths, entry)
+        projects = known_projects(snapshot)
+        undo(paths, entry, projects)
         calls = doors.read_calls(paths, grant.id)
         if grant.result != "no effect" or grant.kind != "end-turn":
-            set_result(db, entry, *verify.judge_calls(entry, calls))
+            set_result(db, entry, *verify.judge_effect(entry, calls, snapshot))
+        if entry.changed_file:
+            entry.restored = rechecks.begin(paths, entry, projects)
         entry.removal, entry.token = None, ""
         if in_memory(db):
             journal.save(paths, entry)
@@ -173,11 +191,14 @@ def close_grant(
         if grant.result == "pending" and entry.through_shim and not calls:
             until = "the turn ended" if entry.ending == "withdrawn" else f"it was {entry.ending}"
             set_result(db, entry, "no effect", f"no call that it applies to came before {until}")
+        elif grant.result == "pending" and any(call.outcome == "passed" for call in calls):
+            audit.settle_grant(db, grant.id, "pending", "the gate was open, but what it refused was not seen to pass")
         elif grant.result == "pending":
             set_result(db, entry, "no effect", f"none was seen before it was {entry.ending}")
+        restored = audit.FILE_RESTORED if entry.restored else audit.FILE_NOT_RESTORED
         audit.record(
             db, audit.CLOSE, result=entry.ending, actor=actor, session=_reached(grant), target=grant.label,
-            detail="" if entry.through_shim else audit.FILE_RESTORED, grant=grant.id,
+            detail="" if entry.through_shim else restored, grant=grant.id,
             time=min(time.time(), grant.expires) if entry.through_shim else None,
             once_key=f"{grant.id}:end",
         )  # fmt: skip

@@ -20,6 +20,10 @@ class Context:
     actor: str = "operator"
     """Or the policy that acts, for the audit trail."""
 
+    @property
+    def by_operator(self) -> bool:
+        return self.actor == "operator"
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from gatewatch.collectors.claude.hook_table import read_hooks
+from gatewatch.control import git_files
 from gatewatch.control.journal import Removal
 from gatewatch.control.settings_edit import Settings, edit_settings, read_settings
 from gatewatch.errors import GatewatchError
@@ -47,7 +49,20 @@ def prepare_removal(hook: HookDef) -> Removal:
         raise GatewatchError(f"{hook.source} has changed and no longer has that hook in its place; try again")
     before = settings.to_bytes()
     settings.delete((*place, "hooks"), index)
-    return Removal(hook.source, hook.event, options, hook.position, entry, before, settings.to_bytes())
+    removal = Removal(hook.source, hook.event, options, hook.position, entry, before, settings.to_bytes())
+    removal.committed = is_in(hook.source, removal, git_files.as_committed(hook.source) or b"")
+    return removal
+
+
+def is_in(file: str, removal: Removal, content: bytes | None = None) -> bool:
+    """Whether the file, or `content`, has that hook on that event. Its matcher or its timeout may have been edited."""
+    try:
+        settings = read_settings(Path(file)) if content is None else Settings(Path(file), content)
+    except GatewatchError:
+        return False
+    [taken] = read_hooks({removal.event: [{"hooks": [removal.entry]}]}, file, "user", "")
+    present = read_hooks(settings.get("hooks"), file, "user", "")
+    return any((hook.event, hook.command) == (taken.event, taken.command) for hook in present)
 
 
 def take_out(paths: Paths, removal: Removal) -> None:

@@ -5,11 +5,11 @@ import time
 
 import msgspec
 
-from gatewatch.control import doors, journal, verify
+from gatewatch.control import doors, journal, rechecks, verify
 from gatewatch.control.doors import Call
 from gatewatch.control.files import Busy, explain, locked
 from gatewatch.control.journal import Entry
-from gatewatch.control.lifecycle import audit_calls, close_grant, set_result
+from gatewatch.control.lifecycle import audit_calls, close_grant, known_projects, set_result
 from gatewatch.errors import GatewatchError
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.paths import Paths
@@ -28,15 +28,13 @@ def review_grants(paths: Paths, db: sqlite3.Connection, snapshot: Snapshot, once
                 _review(paths, db, snapshot, grant_id, once)
     except (Busy, OSError):
         pass  # The next snapshot tries again.
-    for grant_id in journal.ids(paths):
-        try:
-            entry = journal.load(paths, grant_id)
-        except (OSError, ValueError):
-            continue
-        if entry and entry.grant.once and entry.grant.result == "applied":
+    entries = journal.entries(paths)
+    snapshot.notices += rechecks.review(paths, db, entries, known_projects(snapshot))
+    for entry in entries:
+        if entry.grant.once and entry.grant.result == "applied":
             continue  # It is spent, and only waits for its call to be audited.
         # One that could not be undone is still in force.
-        if entry and (entry.removal or entry.token or not journal.is_due(entry, time.time())):
+        if entry.changed_file or not journal.is_due(entry, time.time()):
             snapshot.grants.append(entry.grant)
     snapshot.grants.sort(key=lambda grant: grant.expires)
 
@@ -74,7 +72,7 @@ def _advance(paths: Paths, db: sqlite3.Connection, snapshot: Snapshot, entry: En
     calls = doors.read_calls(paths, grant.id)
     finished = _settled(calls, once)
     grant.calls = sum(call.outcome != "refused" for call in finished)
-    if not entry.ending:
+    if not entry.ending and grant.result != "applied":
         set_result(db, entry, *verify.judge(paths, entry, calls, snapshot))
     if grant.once and finished and grant.result != "pending":
         close_grant(paths, db, entry, "used", snapshot)

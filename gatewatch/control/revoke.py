@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from gatewatch.control import doors, journal
+from gatewatch.control import doors, journal, rechecks
 from gatewatch.control.files import locked
-from gatewatch.control.lifecycle import close_grant
+from gatewatch.control.lifecycle import close_grant, known_projects
 from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.rechecks import Recheck
 from gatewatch.errors import GatewatchError
 from gatewatch.model.grants import Grant
 from gatewatch.model.snapshot import Snapshot
@@ -70,22 +71,55 @@ def _still_open(snapshot: Snapshot, ending: list[Grant]) -> list[str]:
     ]
 
 
+def reopened(context: Context) -> list[tuple[Recheck, str]]:
+    """Grants that have ended, and whose change to a file has come back."""
+    return rechecks.reopened(context.paths, journal.entries(context.paths), known_projects(context.snapshot))
+
+
 def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
     snapshot = context.snapshot
-    grants = list({grant.id: grant for grant in (find_grant(snapshot, text) for text in grant_ids)}.values())
-    if not grants:
+    again = [
+        (each, file) for each, file in reopened(context) if each.grant.id.startswith(tuple(filter(None, grant_ids)))
+    ]
+    in_force = [text for text in grant_ids if not (text and any(each.grant.id.startswith(text) for each, _ in again))]
+    grants = list({grant.id: grant for grant in (find_grant(snapshot, text) for text in in_force)}.values())
+    both = [*grants, *(each.grant for each, _ in again)]
+    if not both:
         raise GatewatchError("no grant is in force")
 
     def apply(context: Context) -> Outcome:
-        return Outcome(f"Revoked {plural(revoke_grants(context, [grant.id for grant in grants]), 'grant')}.")
+        revoked = revoke_grants(context, [grant.id for grant in grants])
+        for recheck, file in again:
+            rechecks.shut_again(context.paths, recheck, file)
+        return Outcome(f"Revoked {plural(revoked + len(again), 'grant')}.")
 
     return Plan(
         "revoke",
-        f"Revoke {plural(len(grants), 'grant')}",
-        [f"End {_describe(snapshot, grant)}" for grant in grants],
-        list(dict.fromkeys(whom(snapshot, grant) for grant in grants)),
+        f"Revoke {plural(len(both), 'grant')}",
+        [
+            *(f"End {_describe(snapshot, grant)}" for grant in grants),
+            *(f"Put {each.grant.label} back into {file}" if each.removal else f"Delete {file}" for each, file in again),
+        ],
+        list(dict.fromkeys(whom(snapshot, grant) for grant in both)),
         apply,
         _still_open(snapshot, grants),
-        sessions=list(dict.fromkeys(grant.session for grant in grants if grant.session)),
-        target=", ".join(dict.fromkeys(grant.label for grant in grants)),
+        sessions=list(dict.fromkeys(grant.session for grant in both if grant.session)),
+        target=", ".join(dict.fromkeys(grant.label for grant in both)),
     )
+
+
+def plan_accept(context: Context, grant_ids: Sequence[str]) -> Plan:
+    """For a hook that the operator has removed or rewritten on purpose since its grant ended."""
+    wanted = tuple(filter(None, grant_ids))
+    checked = [each for each in rechecks.load_all(context.paths) if each.grant.id.startswith(wanted)]
+    if not checked:
+        raise GatewatchError("no file is being checked for that grant; `gatewatch doctor` names those that are open")
+
+    def apply(context: Context) -> Outcome:
+        for recheck in checked:
+            rechecks.forget(context.paths, recheck)
+        return Outcome("gatewatch no longer checks it.")
+
+    changes = [f"Stop checking {each.file} for {each.grant.label}" for each in checked]
+    reach, target = ["Every session that reads the file"], ", ".join(each.grant.label for each in checked)
+    return Plan("accept", "Accept the file as it is", changes, reach, apply, ["The gate stays open."], target=target)

@@ -6,22 +6,36 @@
 # It is Bash because dash drops variables with names such as `my-key`; -p keeps BASH_ENV out.
 # Variables start with gw_, so that none overwrites one that the hook inherits.
 
-gw_dir=${0%/*} gw_line=$1 gw_locale=${LC_ALL-unset}
+gw_dir=@DATA@ gw_line=$1
 gw_log=$gw_dir/log/hooks.log
-gw_hook='' gw_input='' gw_skip='' gw_hold='' gw_granted=''
+gw_hook='' gw_input='' gw_skip='' gw_hold='' gw_granted='' gw_kept=()
 gw_key='[{,][[:space:]]*"' gw_is='"[[:space:]]*:[[:space:]]*'
-LC_ALL=C
+
+# These change how Bash itself works, so they are set aside until the line is run.
+for gw_name in PATH LC_ALL TMOUT FUNCNEST POSIXLY_CORRECT BASH_COMPAT EXECIGNORE; do
+  [[ ${!gw_name+set} ]] && gw_kept+=("$gw_name=${!gw_name}")
+done
+unset LC_ALL TMOUT FUNCNEST POSIXLY_CORRECT BASH_COMPAT EXECIGNORE PIPESTATUS BASH_REMATCH
+LC_ALL=C PATH=/usr/bin:/bin:$PATH
 
 # Replaces this process with the line, run by the given shell or by the user's own prefix.
 gw_become() {
   [[ $gw_skip ]] && exit 0
-  [[ $gw_locale == unset ]] || { LC_ALL=$gw_locale; } 2>/dev/null
   gw_prefix=${GATEWATCH_CHAINED_PREFIX:-${GATEWATCH_INHERITED_PREFIX-}}
   case $gw_prefix in
-    '') exec "$@" -c "$gw_line" ;;
-    ?*' -'*) exec /bin/sh -c "exec \"\$0\" -${gw_prefix##* -} \"\$1\"" "${gw_prefix% -*}" "$gw_line" ;;
-    *) exec "$gw_prefix" "$gw_line" ;;
+    '') set -- "$@" -c "$gw_line" ;;
+    ?*' -'*) set -- /bin/sh -c "exec \"\$0\" -${gw_prefix##* -} \"\$1\"" "${gw_prefix% -*}" "$gw_line" ;;
+    *) set -- "$gw_prefix" "$gw_line" ;;
   esac
+  # Bash has put its own options in place of inherited ones. Only Linux still shows what those were.
+  if ((BASH_VERSINFO[0] < 5)) || [[ ${SHELLOPTS@a}${BASHOPTS@a} == *x* ]]; then
+    export -n SHELLOPTS BASHOPTS
+    while IFS= read -r -d '' gw_text; do
+      [[ $gw_text == SHELLOPTS=* || $gw_text == BASHOPTS=* ]] && set -- /usr/bin/env "$gw_text" "$@"
+    done 2>/dev/null </proc/$$/environ
+  fi
+  export "${gw_kept[@]}" 2>/dev/null
+  exec "$@"
 }
 
 # The Bash tool, an MCP server, the status line, or a hook that is not listed yet.
@@ -103,62 +117,84 @@ gw_json_blocks() {
   esac
 }
 
-# Reads the copy of the hook's output, and returns 10 if it is a JSON block or 11 if it says async.
-# The end is marked in the stream, because a background child of the hook may hold the pipe for hours.
-gw_read_output() {
-  gw_output='' gw_async='' gw_rounds=0 gw_grace=0.1
-  while IFS= read -r -d '}' gw_part && [[ $gw_part != *"$gw_mark"* ]]; do
-    gw_output+="$gw_part}"
-    if [[ -z $gw_async ]]; then
-      gw_async=no
-      gw_says async true && gw_async=yes
-      [[ $gw_async == yes && $gw_hold ]] && printf %s "$gw_output" >&7 && gw_output=''
-    fi
-  done
-  gw_output+=${gw_part%"$gw_mark"*} gw_part=${gw_part##*"$gw_mark"}
-  gw_status=${gw_part% *} gw_tee=${gw_part#* }
-  ((BASH_VERSINFO[0] < 4)) && gw_grace=1
-  # Let tee finish. If the pipe stays open, go on once tee sleeps with nothing left to pass on.
-  while ((gw_rounds < 50)); do
-    gw_part='' gw_text=''
-    IFS= read -r -d '' -t $gw_grace gw_part
-    gw_result=$? gw_output+=$gw_part
-    ((gw_result == 1)) && break
-    ((gw_result == 0)) && continue
-    read -r _ _ gw_text _ <"/proc/$gw_tee/stat"
-    [[ -z $gw_part && $gw_text != [RDT] ]] && break
-    ((gw_rounds += ${#gw_part} && ${#gw_part} < 4096 ? 10 : 1))
-  done
-  [[ $gw_async == yes ]] || { gw_says async true && gw_async=yes; }
-  [[ $gw_hold ]] && gw_release_output
-  [[ $gw_async == yes ]] && return 11
+# What the output says, as a status: 10 is a JSON block, 11 is async, 0 is neither.
+gw_judge() {
+  gw_says async true && return 11
   gw_json_blocks && return 10
+  return 0
 }
 
-# Passes the hook's output on to the client (7), and a copy to stdout. Most hooks print nothing, and need no tee.
+# Reports on a copy of the output. Bash reads a pipe a byte at a time, so it reads only the start itself.
+# It reports at each `}`, since the end may be hours away if a background child of the hook holds the pipe.
+gw_follow_copy() {
+  for ((gw_rounds = 0; gw_rounds < 16; gw_rounds++)); do
+    IFS= read -r -d '}' -n 512 gw_part || break
+    ((${#gw_part} < 512)) && gw_part+='}'
+    gw_output+=$gw_part
+    gw_judge
+    echo "$?"
+  done
+  gw_pattern='^[[:space:]]*[{]'
+  if ((gw_rounds < 16)); then
+    gw_output+=$gw_part
+  elif [[ $gw_output =~ $gw_pattern ]]; then
+    gw_pattern='"(async|decision|hookEventName|permissionDecision|behavior|additionalContext)'$gw_is'"?[A-Za-z]{0,30}.?'
+    gw_text=$({ printf %s "$gw_output" && cat; } | grep -aoE "$gw_pattern")
+    gw_output="{${gw_text//$'\n'/,}}"
+  else
+    cat >/dev/null
+  fi
+  gw_judge
+  printf '%s\ndone\n' "$?"
+}
+
+# Passes the hook's output on to the client (7) as it comes. Most hooks print nothing, and need no tee.
 gw_relay() {
   trap '' PIPE
-  exec 5>&1 >&7 6<&- 8>&-
-  IFS= read -r -d '' -n 1 gw_text || return
-  if [[ $gw_text ]]; then printf %s "$gw_text" && printf %s "$gw_text" >&5; else printf '\0'; fi
-  exec tee /dev/fd/5
+  exec 6<&- 8>&-
+  IFS= read -r -d '' -n 1 gw_output || { echo 'done' && return; }
+  if [[ $gw_output ]]; then printf %s "$gw_output"; else printf '\0'; fi >&7
+  exec 5> >(exec 7>&- && gw_follow_copy)
+  exec tee /dev/fd/5 >&7
 }
 
-# Runs the hook. Its output goes to the client (7) as it comes, unless a note is to be added.
+# Waits until the hook has exited and its output is passed on, and returns the last report on that output.
+gw_await_reports() {
+  gw_said=0 gw_grace=0.1
+  ((BASH_VERSINFO[0] < 4)) && gw_grace=1
+  while read -r gw_word gw_tee && [[ $gw_word != exited ]]; do gw_said=$gw_word; done
+  # A report is one short write, so none is lost to a timeout, even in Bash 3.2.
+  for ((gw_rounds = 0; gw_rounds < 600; gw_rounds++)); do
+    if read -r -t $gw_grace gw_word; then
+      [[ $gw_word == 'done' ]] && break
+      gw_said=$gw_word
+    elif kill -0 "$gw_tee"; then
+      # A background child may hold the pipe. Go on once the relay sleeps, with nothing left to pass on.
+      read -r _ _ gw_word _ <"/proc/$gw_tee/stat"
+      [[ $gw_word == [RDTZ] ]] || break
+    fi
+  done
+  return "$gw_said"
+}
+
+# Runs the hook with its output on 9. Bash 3.2 would leave it the pipes of process substitutions, from 63 down.
 gw_run_hook() {
   # A here-string saves a process, but only from Bash 5.1 is a short one a pipe, which needs no disk.
   if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] > 500 && ${#gw_input} < 4000)) && [[ $gw_input == *$'\n' ]]; then
     exec 6<<<"${gw_input%?}"
   else
-    exec 6< <(exec 7>&- 8>&- && printf %s "$gw_input")
+    exec 6< <(exec 7>&- 8>&- 9>&- 62>&- 63>&- && printf %s "$gw_input")
   fi
-  if [[ $gw_hold ]]; then exec 9>&1; else exec 9> >(gw_relay); fi
+  (exec <&6 >&9 2>&8 6<&- 7>&- 8>&- 9>&- 62>&- 63>&- && gw_become /bin/sh)
+}
+
+gw_run_relayed() {
+  exec 9> >(gw_relay)
   gw_tee=$!
-  (gw_become /bin/sh) <&6 >&9 2>&8 6<&- 7>&- 8>&- 9>&-
+  gw_run_hook
   gw_status=$?
-  exec 6<&- 9>&-
   trap '' PIPE
-  printf '%s%d %d}' "$gw_mark" $gw_status "$gw_tee"
+  echo "exited $gw_tee"
   return $gw_status
 }
 
@@ -173,14 +209,14 @@ gw_finish() {
 # From here on the client's stderr is 8, so that no error of the shim's own can reach it.
 exec 8>&2 2>/dev/null
 trap : XFSZ
-gw_began=${EPOCHREALTIME:-$(date +%s)} gw_mark=gatewatch-$$-$RANDOM:
+gw_began=${EPOCHREALTIME:-$(date +%s)}
 
 if IFS= read -r -d '' -n 2048 gw_input; then
   if [[ ${#gw_input} != 2048 || $gw_input != '{'*'"session_id"'* ]]; then
     # Not the client's JSON. It may hold NULs, which no variable can, so it is streamed.
     exec 6<&0
     exec < <(exec 8>&- && printf %s "$gw_input" && { ((${#gw_input} == 2048)) || printf '\0'; } && exec cat <&6)
-    exec 2>&8 6<&- 8>&-
+    exec 2>&8 6<&- 8>&- 63<&-
     gw_become /bin/sh
   fi
   gw_text=$(cat && echo .)
@@ -188,7 +224,7 @@ if IFS= read -r -d '' -n 2048 gw_input; then
 fi
 if ! gw_parse_input; then
   exec < <(exec 8>&- && printf %s "$gw_input")
-  exec 2>&8 8>&-
+  exec 2>&8 8>&- 63<&-
   gw_become /bin/sh
 fi
 
@@ -196,11 +232,11 @@ exec 7>&1
 trap 'gw_finish timeout; trap - TERM; kill -TERM $$' TERM
 gw_doors=("$gw_dir"/grants/*/"$gw_hook".*)
 # shellcheck source=grants.sh
-[[ -e ${gw_doors[0]} ]] && . "$gw_dir/grants.sh" && gw_before_hook
+[[ -e ${gw_doors[0]} ]] && . "${0%/*}/grants.sh" && gw_before_hook
 
 gw_write_log started
 shopt -s lastpipe # Saves a process, where Bash has it.
-gw_run_hook | gw_read_output
+if [[ $gw_hold ]]; then gw_run_held | gw_pass_on_held; else gw_run_relayed | gw_await_reports; fi
 gw_results=("${PIPESTATUS[@]}")
 case ${gw_results[0]}:${gw_results[1]} in
   *:11) gw_finish pass ;;

@@ -1,7 +1,8 @@
-"""The shim's folder: its scripts, its list of hook commands, and the settings folders that name it."""
+"""The shim's files: its scripts, its list of hook commands, and the settings folders that name it."""
 
 import hashlib
 import os
+import shlex
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,11 +11,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from gatewatch.collectors.own_hooks import SHIM_NAME, is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.control.files import write_atomically
 from gatewatch.errors import GatewatchError
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths, private_dir
+from gatewatch.regular_files import read_regular
 from gatewatch.text import encodable
 
 PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
@@ -22,11 +25,22 @@ CHAINED = "GATEWATCH_CHAINED_PREFIX"
 """The prefix that the settings file had. `uninstall` puts it back."""
 INHERITED = "GATEWATCH_INHERITED_PREFIX"
 """The prefix that came from the environment."""
-SHIM_NAME = "shim.sh"
 
 
 def shim_path(paths: Paths) -> Path:
+    """The copy beside the shim's data. Sessions may name it for as long as they run."""
     return paths.data_dir / SHIM_NAME
+
+
+def shim_for(paths: Paths, config_dir: Path) -> Path:
+    """The copy that a config folder's settings name. It lies in that folder, so a container that mounts it has both."""
+    inside = config_dir / "gatewatch" / SHIM_NAME
+    return shim_path(paths) if " -" in str(inside) else inside
+
+
+def can_run(shim: Path | str) -> bool:
+    """An empty script would run, and pass every call."""
+    return os.path.isfile(shim) and os.access(shim, os.X_OK) and os.path.getsize(shim) > 0
 
 
 def is_a_shim(prefix: str) -> bool:
@@ -34,29 +48,35 @@ def is_a_shim(prefix: str) -> bool:
     return prefix.endswith(f"/gatewatch/{SHIM_NAME}")
 
 
-def _scripts() -> dict[str, bytes]:
+def _scripts(paths: Paths, config_dir: Path | None) -> dict[Path, bytes]:
     bash = "/bin/bash" if os.access("/bin/bash", os.X_OK) else shutil.which("bash")
     if not bash:
         raise GatewatchError("the shim needs bash, and none is on the PATH")
     source = Path(__file__).parent
-    return {
+    shim = (source / SHIM_NAME).read_bytes().replace(b"/bin/bash", os.fsencode(bash), 1)
+    texts = {
         "grants.sh": (source / "grants.sh").read_bytes(),
-        SHIM_NAME: (source / SHIM_NAME).read_bytes().replace(b"/bin/bash", os.fsencode(bash), 1),
+        SHIM_NAME: shim.replace(b"@DATA@", os.fsencode(shlex.quote(str(paths.data_dir))), 1),
     }
+    folders = (paths.data_dir, shim_for(paths, config_dir).parent if config_dir else paths.data_dir)
+    return {folder / name: text for folder in folders for name, text in texts.items()}
 
 
-def scripts_are_current(paths: Paths) -> bool:
+def scripts_are_current(paths: Paths, config_dir: Path) -> bool:
     try:
-        same = all((paths.data_dir / name).read_bytes() == text for name, text in _scripts().items())
+        same = all(read_regular(path) == text for path, text in _scripts(paths, config_dir).items())
     except OSError:
         return False
-    folders = (hook_list_folder(paths), log_folder(paths))
-    return same and os.access(shim_path(paths), os.X_OK) and all(folder.is_dir() for folder in folders)
+    shims, folders = (shim_path(paths), shim_for(paths, config_dir)), (hook_list_folder(paths), log_folder(paths))
+    return same and all(map(can_run, shims)) and all(folder.is_dir() for folder in folders)
 
 
-def write_scripts(paths: Paths) -> None:
-    for name, text in _scripts().items():
-        write_atomically(paths.data_dir / name, text, 0o700 if name == SHIM_NAME else 0o600)
+def write_scripts(paths: Paths, config_dir: Path | None = None) -> None:
+    for path, text in _scripts(paths, config_dir).items():
+        # A container's user may have another id, and the scripts hold no secret.
+        write_atomically(path, text, 0o755 if path.name == SHIM_NAME else 0o644)
+        if path.parent != paths.data_dir:
+            path.parent.chmod(0o755)
     private_dir(hook_list_folder(paths))
     private_dir(log_folder(paths))
 
@@ -73,13 +93,10 @@ def spellings(hook: HookDef) -> list[str]:
     return list(dict.fromkeys((hook.command, filled)))
 
 
-def is_own(paths: Paths, hook: HookDef) -> bool:
-    return str(paths.data_dir) in hook.command
-
-
 def list_hooks(paths: Paths, hooks: Iterable[HookDef]) -> None:
     """Add to the commands that the shim treats as hooks."""
-    commands = {line for hook in hooks if hook.form == "shell" and not is_own(paths, hook) for line in spellings(hook)}
+    wanted = (hook for hook in hooks if hook.form == "shell" and not is_own_hook(paths.data_dir, hook.command))
+    commands = {line for hook in wanted for line in spellings(hook)}
     for command in commands:
         path, data = hook_list_folder(paths) / hook_id(command), encodable(command).encode() + b"\0"
         if not path.exists() or path.read_bytes() != data:
@@ -90,6 +107,8 @@ class Installation(Struct):
     config_dir: str
     made: list[list[str]] = []
     """The tables that `install` had to make, by their place in the settings; the empty place is the file."""
+    commands: list[str] = []
+    """Those of the hooks that `install` was given."""
 
 
 def _note_path(paths: Paths, config_dir: Path) -> Path:
@@ -98,6 +117,14 @@ def _note_path(paths: Paths, config_dir: Path) -> Path:
 
 def remember_installation(paths: Paths, installation: Installation) -> None:
     write_atomically(_note_path(paths, Path(installation.config_dir)), msgspec.json.encode(installation))
+
+
+def installed_at(paths: Paths, config_dir: Path) -> float:
+    """When it was last installed or mended; 0 if never."""
+    try:
+        return _note_path(paths, config_dir).stat().st_mtime
+    except OSError:
+        return 0.0
 
 
 def forget_installation(paths: Paths, config_dir: Path) -> None:

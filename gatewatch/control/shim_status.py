@@ -1,10 +1,11 @@
 """Whether the shim can act on a session, and if not, why."""
 
 import os
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gatewatch.collectors.shim_log import ShimLog
-from gatewatch.control.shim_files import PREFIX, shim_path
+from gatewatch.control.shim_files import PREFIX, can_run, shim_for, shim_path
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
@@ -22,12 +23,12 @@ def shim_status(paths: Paths, session: Session) -> ShimStatus:
         return ShimStatus("unreachable", f"the shim does not reach {session.agent} sessions")
     if not session.config_dir:
         return ShimStatus("unreachable", "the session's config folder is not watched; name it with --claude-dir")
-    prefix, shim = session.setup.env.get(PREFIX), shim_path(paths)
+    prefix = session.setup.env.get(PREFIX)
     user_settings = os.path.join(session.config_dir, "settings.json")
-    if prefix and prefix.value == str(shim):
-        if os.access(shim, os.X_OK):
+    if prefix and Path(prefix.value) in (shim_path(paths), shim_for(paths, Path(session.config_dir))):
+        if can_run(prefix.value):
             return ShimStatus("installed")
-        return ShimStatus("missing", f"{shim} is missing, so no hook runs")
+        return ShimStatus("missing", f"{prefix.value} is missing, so no hook runs")
     if prefix and prefix.source not in (user_settings, "environment"):
         return ShimStatus("overridden", f"{PREFIX} in {prefix.source} overrides the shim; take it out of there")
     if session.setup.files and user_settings not in session.setup.files:

@@ -25,7 +25,9 @@ class Step:
     doors: Sequence[Door] = ()
     warnings: list[str] = field(default_factory=list)
     bystanders: Sequence[Session] = ()
-    """Other sessions whose gate looks at the same token."""
+    """The sessions in which a hook looks at the same token."""
+    prove: Callable[[], None] | None = None
+    """Raises unless the hook is seen to be the gate. It runs before anything is changed."""
 
 
 def reach_of(session: Session) -> str:
@@ -39,6 +41,9 @@ def plan_steps(
     shim = ShimNeed(context, list(sessions.values()), action)
 
     def apply(context: Context) -> Outcome:
+        for step in steps:
+            if step.prove:
+                step.prove()
         shim.meet(context)
         opened: list[str] = []
         try:
@@ -46,7 +51,7 @@ def plan_steps(
                 entry = step.entry()
                 opened.append(open_grant(context, action, entry, step.doors))
                 if entry.token and step.doors:
-                    mark_bystanders(context.paths, entry.token, step.doors[0].hook, step.bystanders)
+                    mark_bystanders(context.paths, entry.token, [door.hook for door in step.doors], step.bystanders)
                     with suppress(FileNotFoundError):  # It has expired or been revoked meanwhile.
                         supply_token(context.paths, entry)
         except BaseException:

@@ -33,7 +33,8 @@ def _step(paths: Paths, first: Entry) -> bool:
         return True
     due = journal.is_due(entry, time.time())
     # Some gates use their bypass file up.
-    if due or (entry.token and not entry.through_shim and not os.path.lexists(entry.token)):
+    used_up = entry.token and not entry.through_shim and not os.path.lexists(entry.token)
+    if due or (used_up and (entry.anchor is None or entry.anchor.is_at(entry.anchor.path))):
         with locked(journal.folder(paths)):
             if not (entry := journal.load(paths, first.grant.id)):
                 return True

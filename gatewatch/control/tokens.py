@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from gatewatch.model.grants import Grant
 from gatewatch.paths import Paths, private_dir
+from gatewatch.regular_files import read_regular
 
 _LONGEST_HOOK = 600
 
@@ -27,10 +29,20 @@ def _kept(token: str) -> str:
     return f"{token}.gatewatch-kept"
 
 
+def token_text(grant: Grant) -> bytes:
+    return f"{grant.reason or 'Bypassed by the operator'}\n".encode()
+
+
+def is_token_of(path: str, grant: Grant) -> bool:
+    with suppress(OSError):
+        return read_regular(path, len(token_text(grant)) + 1) == token_text(grant)
+    return False
+
+
 def write_token(path: Path, grant: Grant) -> None:
     """Dated ahead, so that it is newer than any file that the gate refreshes before it looks."""
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
-        file.write(f"{grant.reason or 'Bypassed by the operator'}\n")
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(token_text(grant))
     ahead = int(grant.expires) + _LONGEST_HOOK
     os.utime(path, (ahead, ahead))
 
@@ -47,9 +59,11 @@ def place_token(paths: Paths, token: str, grant: Grant) -> None:
     write_token(Path(token), grant)
 
 
-def take_token(paths: Paths, token: str) -> None:
+def take_token(paths: Paths, token: str, moved_to: str) -> None:
+    """`moved_to` is the token's path now, which differs if its project has been renamed."""
     if _placed(paths, token).exists():
-        Path(token).unlink(missing_ok=True)
+        for path in (token, moved_to):
+            Path(path).unlink(missing_ok=True)
         _placed(paths, token).unlink(missing_ok=True)
-    if os.path.lexists(_kept(token)) and not os.path.lexists(token):
-        os.replace(_kept(token), token)
+    if os.path.lexists(_kept(moved_to)) and not os.path.lexists(moved_to):
+        os.replace(_kept(moved_to), moved_to)

@@ -4,18 +4,19 @@ import json
 from collections.abc import Collection
 
 from gatewatch.collectors.claude.recent import prompt_id
-from gatewatch.control.bypass import hook_of, is_managed, refuse_managed
+from gatewatch.collectors.own_hooks import is_own_hook
+from gatewatch.control.bypass import hook_of, is_managed, refuse_managed, refuse_untraced
 from gatewatch.control.doors import ANY, Door
+from gatewatch.control.effect import watch
 from gatewatch.control.install import ShimNeed
 from gatewatch.control.journal import Entry
-from gatewatch.control.lifecycle import DEFAULT_SECONDS, new_entry, watch
+from gatewatch.control.lifecycle import DEFAULT_SECONDS, new_entry
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.select import gate_by_key, gate_title, holding_gates, live_session
-from gatewatch.control.shim_files import is_own
 from gatewatch.control.steps import Step, plan_steps, reach_of
 from gatewatch.errors import GatewatchError, UsageError
 from gatewatch.events import STOP_EVENTS
-from gatewatch.model.session import Session
+from gatewatch.model.session import Gate, Session
 from gatewatch.model.setup import HookDef
 from gatewatch.text import OWN_MARK, clean, one_line
 from gatewatch.times import short_duration
@@ -31,7 +32,7 @@ def _carriers(context: Context, session: Session, events: Collection[str]) -> li
         hook
         for hook in session.setup.hooks
         if hook.event in events and hook.form == "shell" and not (hook.background or hook.skipped)
-        if not is_managed(session, hook) and not is_own(context.paths, hook)
+        if not is_managed(session, hook) and not is_own_hook(context.paths.data_dir, hook.command)
     ]
 
 
@@ -43,14 +44,23 @@ def _in_json(text: str) -> str:
     return json.dumps(text)[1:-1]
 
 
+def _refuse_if_policy(session: Session, gate: Gate) -> None:
+    """Ending the turn overrides a Stop hook, so each hook that the gate may be must be the user's."""
+    refuse_untraced(session, gate)
+    unnamed = gate.attribution == "unknown"
+    suspects = [hook for hook in session.setup.hooks if unnamed and hook.event == gate.event and not hook.skipped]
+    for hook in (gate.definition, *suspects):
+        refuse_managed(session, hook)
+
+
 def plan_end_turn(context: Context, session_id: str, reason: str = "") -> Plan:
     session = live_session(context.snapshot, session_id)
     ShimNeed(context, [session], "end-turn")
     if session.state == "idle":
         raise GatewatchError(f"{session.title} is idle: its turn has ended already")
     holding = holding_gates(session)
-    for gate in holding:
-        refuse_managed(session, gate.definition if gate.event in STOP_EVENTS else None)
+    for gate in (gate for gate in holding if gate.event in STOP_EVENTS):
+        _refuse_if_policy(session, gate)
     hooks = _carriers(context, session, _ENDING_EVENTS)
     if not hooks:
         raise GatewatchError(f"{session.title} has no Stop or PreToolUse hook that the shim reaches; use `interrupt`")

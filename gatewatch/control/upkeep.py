@@ -7,7 +7,8 @@ from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.shim_log import hook_list_folder
 from gatewatch.config import Config
 from gatewatch.control.files import explain
-from gatewatch.control.shim_files import PREFIX, is_a_shim, list_hooks
+from gatewatch.control.shim_files import list_hooks
+from gatewatch.control.shim_health import shim_alarms
 from gatewatch.model.setup import Setup
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.paths import Paths
@@ -19,7 +20,10 @@ class Upkeep:
     def __init__(self, paths: Paths, config: Config, db: sqlite3.Connection, read_only: bool) -> None:
         self._paths, self._db = paths, db
         self._readers = [SettingsReader(folder, paths.managed_dir) for folder in paths.claude_dirs]
-        self._grant_folders = (str(paths.state_dir / "journal"), str(paths.data_dir / "grants"))
+        self._grant_folders = [
+            *(f"{paths.state_dir}/{name}" for name in ("journal", "rechecks")),
+            f"{paths.data_dir}/grants",
+        ]
         self._list = str(hook_list_folder(paths))
         self._listed: dict[int, Setup] = {}
         self._list_stamp = 0
@@ -27,7 +31,7 @@ class Upkeep:
     def enrich(self, snapshot: Snapshot, once: bool) -> None:
         live = [reader.setup("", None) for reader in self._readers]
         live += [session.setup for session in snapshot.sessions if session.alive]
-        snapshot.notices += _missing_shims(live)
+        snapshot.notices += shim_alarms(self._paths, live, snapshot.sessions)
         try:
             self._refresh_list([*live, *(session.setup for session in snapshot.sessions if session.setup.hooks)])
         except OSError as error:
@@ -56,16 +60,3 @@ def _has_entries(folder: str) -> bool:
         return any(not name.startswith(".") for name in os.listdir(folder))
     except OSError:
         return False
-
-
-def _missing_shims(setups: list[Setup]) -> list[Notice]:
-    named = {prefix for setup in setups if (prefix := setup.env.get(PREFIX)) and is_a_shim(prefix.value)}
-    return [
-        Notice(
-            f"The shim is missing, so every hook is off and the Bash tool fails. {prefix.source} names "
-            f"{prefix.value}; run `gatewatch install`",
-            "alarm",
-        )
-        for prefix in named
-        if not os.access(prefix.value, os.X_OK)
-    ]

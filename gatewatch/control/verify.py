@@ -2,7 +2,10 @@
 
 import sqlite3
 
+from msgspec.structs import replace
+
 from gatewatch.control.doors import Call
+from gatewatch.control.effect import Effect, effect_on
 from gatewatch.control.journal import Entry, Watched
 from gatewatch.control.shim_status import has_run, shim_status, veto_warning
 from gatewatch.model.grants import Result
@@ -19,7 +22,7 @@ _RELOAD_UNDER_LOAD = 8.0
 def grant_result(db: sqlite3.Connection, grant_id: str) -> tuple[str, str]:
     """The result and its cause, also after the grant has ended."""
     rows = audit.entries(db, grant=grant_id)
-    made = next((row for row in rows if row.action not in (audit.CALL, audit.CLOSE)), None)
+    made = next((row for row in rows if row.action not in (audit.CALL, audit.CLOSE, audit.RECHECK)), None)
     return (made.result, made.detail) if made else ("pending", "")
 
 
@@ -30,30 +33,52 @@ def turn_is_over(entry: Entry, snapshot: Snapshot) -> bool:
     return not session.alive or session.turn.number > entry.turn or session.state == "idle"
 
 
-def judge_calls(entry: Entry, calls: list[Call]) -> tuple[Result, str]:
-    outcomes = {call.outcome for call in calls}
-    if outcomes & {"passed", "noted"} or any(call.outcome == "ended" and not call.subagent for call in calls):
+def judge_effect(entry: Entry, calls: list[Call], snapshot: Snapshot | None) -> tuple[Result, str]:
+    """From the shim's record and the transcripts. A gate that is open proves nothing yet."""
+    if any(call.outcome == "noted" or (call.outcome == "ended" and not call.subagent) for call in calls):
         return "applied", ""
-    if "refused" in outcomes:
+    passed = [call for call in calls if call.outcome == "passed"]
+    if passed and not any(watched.refused or watched.blocks for watched in entry.watched):
+        return "applied", ""  # Nothing had been refused, so an open gate is all that was asked for.
+    effects = [_effect(entry, watched, passed, snapshot) for watched in entry.watched]
+    if any(effect.through for effect in effects):
+        return "applied", ""
+    if passed and (refusal := next((effect.refusal for effect in effects if effect.refusal), "")):
+        return "no effect", f"the gate let it go, but {refusal}"
+    if entry.grant.once and any(effect.other_calls for effect in effects):
+        return "no effect", "the one pass went to a call that had not been refused"
+    if not passed and any(call.outcome == "refused" for call in calls):
         given = f"its bypass file {entry.token}" if entry.token else "its off switch"
         return "no effect", f"the gate was given {given} and still refused; check the config against the gate"
     return "pending", ""
 
 
+def _effect(entry: Entry, watched: Watched, passed: list[Call], snapshot: Snapshot | None) -> Effect:
+    thread = (watched.session, watched.subagent or "", watched.event)
+    own = [call for call in passed if (call.session, call.subagent, call.event) == thread]
+    if entry.through_shim and not own:
+        return Effect()
+    session = snapshot.session(watched.session) if snapshot else None
+    subagents = [each for each in session.subagents if each.id == watched.subagent] if session else []
+    actor = next(iter(subagents), None) if watched.subagent else session
+    # Some clients write nothing when a stop passes. Without the shim's word, only later activity shows that one came.
+    done = bool(actor and actor.turn.ending == "done" and (own or actor.last_activity > entry.grant.created))
+    if session and not watched.transcript:
+        watched = replace(watched, transcript=session.files.get(watched.subagent or "", ""))
+    return effect_on(watched, entry.grant.created, own if entry.through_shim else None, done)
+
+
 def judge(paths: Paths, entry: Entry, calls: list[Call], snapshot: Snapshot) -> tuple[Result, str]:
-    result, cause = judge_calls(entry, calls)
+    result, cause = judge_effect(entry, calls, snapshot)
     if entry.grant.kind == "end-turn" and result == "applied" and not turn_is_over(entry, snapshot):
         if snapshot.time < calls[-1].time + _RELOAD_UNDER_LOAD:
             return "pending", ""
         return "no effect", "the client was told to end the turn and went on; try `gatewatch interrupt`"
-    if calls:
+    if calls or result == "applied":
         return result, cause
     for watched in entry.watched:
         if session := snapshot.session(watched.session):
-            gates = _same_gates(session, watched)
-            if not entry.through_shim and _got_through(entry, session, gates):
-                return "applied", ""
-            cause = cause or _why_still_blocked(paths, entry, session, watched, gates)
+            cause = cause or _why_still_blocked(paths, entry, session, watched, _same_gates(session, watched))
     return ("no effect", cause) if cause else ("pending", "")
 
 
@@ -64,12 +89,6 @@ def _same_gates(session: Session, watched: Watched) -> list[Gate]:
     if not watched.blocks and any(gate.streak for gate in kin):
         return kin  # The operator picked a hook that no block names, so only the end of all blocks bears it out.
     return same or [gate for gate in kin if gate.hook is None]
-
-
-def _got_through(entry: Entry, session: Session, gates: list[Gate]) -> bool:
-    if any(gate.last_pass >= entry.grant.created for gate in gates):
-        return True
-    return session.last_activity > entry.grant.created and bool(gates) and not any(gate.streak for gate in gates)
 
 
 def _why_still_blocked(paths: Paths, entry: Entry, session: Session, watched: Watched, gates: list[Gate]) -> str:

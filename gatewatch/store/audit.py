@@ -12,8 +12,11 @@ CALL = "call"
 """The action of a row for one hook call under a grant."""
 CLOSE = "close"
 """The action of a row for a grant's end. Its result is `expired`, `revoked`, `used` or `withdrawn`."""
+RECHECK = "recheck"
+"""The action of a row that says that a grant's change to a file has come back after its end."""
 FILE_RESTORED = "the change to the file was undone"
 """The detail of such a row where the shim had no part, so that no log shows what got through."""
+FILE_NOT_RESTORED = "the change to the file is not seen to be undone"
 
 _COLUMNS = "id, time, actor, action, session, target, reason, result, detail, grant_id"
 _SEARCHED = "lower(actor || ' ' || action || ' ' || session || ' ' || target || ' ' || reason || ' ' || result"
@@ -69,8 +72,8 @@ def settle(db: sqlite3.Connection, entry_id: int, result: str, detail: str) -> N
 def settle_grant(db: sqlite3.Connection, grant: str, result: str, cause: str) -> None:
     """Write what came of a grant into the row that made it."""
     db.execute(
-        "UPDATE audit SET result = ?, detail = ? WHERE grant_id = ? AND action NOT IN (?, ?)",
-        (result, _stored(cause), grant, CALL, CLOSE),
+        "UPDATE audit SET result = ?, detail = ? WHERE grant_id = ? AND action NOT IN (?, ?, ?)",
+        (result, _stored(cause), grant, CALL, CLOSE, RECHECK),
     )
 
 

@@ -33,6 +33,6 @@ def in_force(grants: Iterable[Grant]) -> list[Opening]:
 
 def ended_since(db: sqlite3.Connection, since: float) -> list[Opening]:
     query = """SELECT session, target, (SELECT min(time) FROM audit WHERE grant_id = closed.grant_id), time
-        FROM audit AS closed WHERE time >= ? AND action = ? AND detail = ?"""
-    rows = db.execute(query, (since - RELOAD, audit.CLOSE, audit.FILE_RESTORED))
+        FROM audit AS closed WHERE time >= ? AND action = ? AND detail IN (?, ?)"""
+    rows = db.execute(query, (since - RELOAD, audit.CLOSE, audit.FILE_RESTORED, audit.FILE_NOT_RESTORED))
     return [Opening(sessions.split(), gate, began, ended + RELOAD) for sessions, gate, began, ended in rows]

@@ -6,8 +6,10 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from gatewatch.collectors.claude.settings import SettingsReader
+from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.config import Config
 from gatewatch.control import journal
@@ -27,7 +29,7 @@ class Bench:
         self.paths, self.db, self.project, self.config = paths, db, project, Config()
         self.settings = project / ".claude/settings.json"
         self.user_settings = paths.claude_dirs[0] / "settings.json"
-        self.shim = paths.data_dir / "shim.sh"
+        self.shim = paths.claude_dirs[0] / "gatewatch/shim.sh"
         self.settings.parent.mkdir(parents=True)
         self.user_settings.parent.mkdir(parents=True)
         self.gate_fields, self.session_fields = {}, {}
@@ -40,6 +42,8 @@ class Bench:
     def session(self, name):
         """Each hook is a gate with a streak. Its key is its event and its index."""
         setup = SettingsReader(self.paths.claude_dirs[0], self.paths.managed_dir).setup(str(self.project), None)
+        users = tuple(hook for hook in setup.hooks if not is_own_hook(self.paths.data_dir, hook.command))
+        setup = structs.replace(setup, hooks=users)
         gates = [
             Gate(f"{hook.event} {index}", hook.event, hook.command, f"gate{index}", definition=hook,
                  **{"attribution": "named", "streak": 3} | self.gate_fields)

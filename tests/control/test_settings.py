@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gatewatch.collectors.own_hooks import shim_check_entry
 from gatewatch.control import journal, json_text, settings_edit
 from gatewatch.control.actions import plan_install, plan_revoke, plan_uninstall
 from gatewatch.control.settings_edit import backup_folder, edit_settings
@@ -52,7 +53,7 @@ def test_install_and_uninstall_keep_bytes_mode_and_symlink(bench, saved):
     bench.do(plan_install, own)
     installed = real.read_bytes()
     assert json.loads(installed)["env"][PREFIX] == str(bench.shim)
-    assert json.loads(installed)["hooks"] == own
+    assert json.loads(installed)["hooks"] == own | {"PreToolUse": [{"hooks": [shim_check_entry()]}]}
     assert (b"\r\n" in saved) == (b"\r\n" in installed and b"\n" not in installed.replace(b"\r\n", b""))
     assert [backup.read_bytes() for backup in backup_folder(bench.paths).iterdir()] == [saved]
     bench.do(plan_install, own)

@@ -14,6 +14,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from gatewatch.control.actions import plan_note
 from gatewatch.control.shim_files import list_hooks
 from gatewatch.model.setup import HookDef
 from tests.support.rig import wait_for
@@ -176,3 +177,111 @@ def test_the_log_is_bounded_with_no_gatewatch_running(bench):
     bench.call(command)
     assert log.stat().st_size < 100_000
     assert log.stat().st_mode & 0o777 == 0o600
+
+
+SLOW_DENY = f"sleep 1.3; echo '{DENY}'"
+BASH_VARIABLES = {
+    "TMOUT": "1", "FUNCNEST": "1", "POSIXLY_CORRECT": "y", "BASH_COMPAT": "31", "EXECIGNORE": "*", "GLOBIGNORE": "*",
+    "SHELLOPTS": "errexit:noglob:noclobber:nounset:noexec", "BASHOPTS": "failglob:nocasematch:nullglob",
+    "BASH_ENV": "/dev/stdin", "CDPATH": "/", "TMPDIR": "/nowhere", "LC_NUMERIC": "C", "BASH_FUNC_printf%%": "() { :; }",
+}  # fmt: skip
+OWN_NAMES = (
+    "BASH",
+    "BASH_VERSINFO",
+    "EPOCHREALTIME",
+    "BASH_REMATCH",
+    "PIPESTATUS",
+    "IFS",
+    "RANDOM",
+    "REPLY",
+    "gw_skip",
+    "gw_hold",
+    "gw_grant",
+    "gw_output",
+)
+
+
+@pytest.mark.parametrize("waiting_note", [False, True])
+@pytest.mark.parametrize("env", [BASH_VARIABLES, dict.fromkeys(OWN_NAMES, "0")], ids=["bash's", "the shim's"])
+def test_inherited_variables_change_no_verdict(bench, env, waiting_note):
+    if "SHELLOPTS" in env and sys.platform != "linux":
+        pytest.skip("there /bin/sh is Bash, and obeys them itself")
+    bench.hooks(PreToolUse=[SLOW_DENY])
+    bench.do(plan_note, "one", "Hello") if waiting_note else listed(bench, SLOW_DENY)
+    done = bench.call(SLOW_DENY, env=env)
+    assert json.loads(done.stdout)["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert (done.returncode, done.stderr, verdicts(bench)) == (0, b"", ["block"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows the options that Bash has replaced")
+def test_a_hook_gets_the_variables_that_the_shim_set_aside(bench):
+    env = {name: value for name, value in BASH_VARIABLES.items() if name.isidentifier()}
+    env |= {"SHELLOPTS": "pipefail", "PATH": "/nowhere:/usr/bin:/bin"}
+    for command in ("env", listed(bench, "env #")):
+        seen = dict(line.split("=", 1) for line in bench.call(command, env=env).stdout.decode().splitlines())
+        assert seen.items() >= env.items()
+
+
+def test_the_shim_uses_no_program_that_the_path_puts_first(bench):
+    for name in ("cat", "tee", "grep", "sed"):
+        (bench.project / name).symlink_to(shutil.which("true"))
+    done = bench.call(listed(bench, f"echo '{DENY}'"), env={"PATH": f"{bench.project}:/usr/bin:/bin"})
+    assert json.loads(done.stdout) == json.loads(DENY)
+
+
+LOG = "expected {1}, got 2\n" * 400_000
+
+
+@pytest.mark.parametrize("waiting_note", [False, True])
+@pytest.mark.parametrize(
+    ("output", "status", "verdict"),
+    [
+        (LOG, 2, "block"),
+        (LOG, 0, "pass"),
+        (json.dumps({"reason": LOG, "decision": "block"}), 0, "block"),
+        (json.dumps({"decision": "block", "reason": LOG}, indent=2), 0, "block"),
+        (json.dumps({"systemMessage": LOG + '{"decision":"block"}'}), 0, "pass"),
+    ],
+    ids=range(5),
+)
+def test_megabytes_of_output_pass_whole_and_are_judged(bench, output, status, verdict, waiting_note):
+    (bench.project / "out").write_text(output)
+    command = f"cat out; exit {status}"
+    bench.hooks(Stop=[command])
+    bench.do(plan_note, "one", "Hello") if waiting_note else listed(bench, command)
+    done = bench.call(command, "Stop")
+    assert (done.returncode, done.stdout == output.encode(), verdicts(bench)) == (status, True, [verdict])
+    assert (b"Hello" in done.stderr) == (waiting_note and status == 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts reads in /proc")
+@pytest.mark.parametrize("waiting_note", [False, True])
+def test_output_is_not_read_a_byte_at_a_time(bench, waiting_note):
+    """That made a hook with a long log time out, which the client takes for a pass."""
+    (bench.project / "out").write_text(LOG)
+    bench.hooks(Stop=["cat out; exit 2"])
+    bench.do(plan_note, "one", "Hello") if waiting_note else listed(bench, "cat out; exit 2")
+    # A process's count takes in those of the children that it has waited for.
+    script = '"$0" "cat out; exit 2" >/dev/null; grep syscr /proc/$$/io'
+    done = subprocess.run(
+        ["sh", "-c", script, bench.shim],
+        input=bench.payload("Stop"),
+        capture_output=True,
+        env=bench.env(),
+        cwd=bench.project,
+    )
+    assert 0 < int(done.stdout.split()[1]) < len(LOG) / 20
+    assert verdicts(bench) == ["block"]
+
+
+def test_with_a_note_waiting_a_background_child_holds_nothing_back(bench):
+    command = f"(sleep 0.3; echo late) & sleep 200 >&1 & echo '{DENY}'"
+    bench.hooks(PreToolUse=[command])
+    bench.do(plan_note, "one", "Hello")
+    with start(bench, command) as shim:
+        shim.stdin.write(bench.payload())
+        shim.stdin.close()
+        assert shim.wait(60) == 0
+        assert b"Hello" in shim.stdout.readline()
+        assert shim.stdout.readline() == b"late\n"
+        os.killpg(shim.pid, signal.SIGKILL)

@@ -1,0 +1,61 @@
+"""Signs that a config folder is also used from a container or another machine."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+import psutil
+
+from gatewatch.collectors.claude.content import text_field
+from gatewatch.collectors.processes import start_ticks
+from gatewatch.regular_files import read_regular
+
+_CONTAINER_FILES = (".devcontainer/devcontainer.json", ".devcontainer.json", ".devcontainer/docker-compose.yml")
+
+
+def container_signs(config_dir: Path, projects: Iterable[str]) -> Iterator[str]:
+    """Each as a phrase. `projects` are those of the folder's sessions."""
+    for file in config_dir.glob("sessions/[0-9]*.json"):
+        with suppress(OSError, ValueError, AttributeError):
+            record = orjson.loads(read_regular(file, 1 << 20))
+            domain = text_field(record, "pidDomain")
+            if _is_foreign(domain) if domain else _runs_under_another_pid(file.stem, text_field(record, "procStart")):
+                yield f"a client in {text_field(record, 'cwd')} is registered from another process table"
+    for project in dict.fromkeys(filter(None, projects)):
+        if project.startswith("/workspace") and not os.path.isdir(project):
+            yield f"a session ran in {project}, which this machine lacks"
+        for name in _CONTAINER_FILES:
+            with suppress(OSError, ValueError):
+                if os.fsencode(f"/{config_dir.name}") in read_regular(f"{project}/{name}", 1 << 20):
+                    yield f"{project}/{name} names a {config_dir.name} folder"
+
+
+def _is_foreign(domain: str) -> bool:
+    """A Linux client writes `linux:MACHINE-ID:pid:[INODE]`."""
+    system, _, rest = domain.partition(":")
+    if system != "linux":
+        return False
+    machine, _, namespace = rest.partition(":")
+    try:
+        if namespace != os.readlink("/proc/self/ns/pid"):
+            return True
+    except OSError:
+        return True
+    with suppress(OSError):
+        return machine != (read_regular("/etc/machine-id").decode().strip() or machine)
+    return False
+
+
+def _runs_under_another_pid(pid: str, ticks: str) -> bool:
+    """Older clients name no namespace, but a Linux host sees the process, with the same start time."""
+    if not ticks.isdigit() or start_ticks(int(pid)) == ticks:
+        return False
+    for outer in psutil.pids():
+        with suppress(OSError):
+            if start_ticks(outer) == ticks:
+                status = read_regular(f"/proc/{outer}/status").decode(errors="replace")
+                if status.partition("\nNSpid:")[2].partition("\n")[0].split()[-1:] == [pid]:
+                    return True
+    return False
