@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+import time
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,8 @@ from gatewatch.paths import Paths, private_dir
 Manager = Literal["systemd", "launchd"]
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 _MANAGER_SECONDS = 120  # systemd gives a hung service 90 seconds to stop
+_UNLOAD_SECONDS = 30  # launchd gives one 20
+_STILL_UNLOADING = re.compile(r"(?:exited|failed:) (?:5|37):")  # an input/output error, or an operation in progress
 
 
 class Service(Struct, frozen=True):
@@ -142,8 +145,7 @@ def activate(paths: Paths, name: str, manager: Manager) -> list[str]:
     """Load a written unit, start it, and have it start at boot. Returns warnings."""
     unit = unit_name(name, manager)
     if manager == "launchd":
-        ask_manager("launchctl", "bootout", _launchd_target(unit), check=False)  # fails unless it was loaded
-        ask_manager("launchctl", "bootstrap", f"gui/{os.getuid()}", str(unit_path(paths, name, manager)))
+        _reload_agent(unit, unit_path(paths, name, manager))
         return ["launchd stops an agent at logout, and starts it again at the next login."]
     ask_manager("systemctl", "--user", "daemon-reload")
     ask_manager("systemctl", "--user", "enable", unit)
@@ -153,6 +155,23 @@ def activate(paths: Paths, name: str, manager: Manager) -> list[str]:
     except GatewatchError as error:
         return [f"It will stop at logout until lingering is on: {error}"]
     return []
+
+
+def _reload_agent(label: str, plist: Path) -> None:
+    """`bootout` returns before the old agent has gone, and until then `bootstrap` fails."""
+    ask_manager("launchctl", "bootout", _launchd_target(label), check=False)  # fails unless it was loaded
+    deadline = time.monotonic() + _UNLOAD_SECONDS
+    while True:
+        try:
+            ask_manager("launchctl", "bootstrap", f"gui/{os.getuid()}", str(plist))
+            return
+        except GatewatchError as error:
+            if not _STILL_UNLOADING.search(str(error)) or time.monotonic() > deadline:
+                raise GatewatchError(
+                    f"{label} is not loaded: {error}. If it was disabled, run "
+                    f"`launchctl enable {_launchd_target(label)}`; then install it again"
+                ) from None
+        time.sleep(0.5)
 
 
 def restart_command(unit: str, manager: Manager) -> tuple[str, ...]:
