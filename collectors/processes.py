@@ -1,16 +1,23 @@
-"""CPU, memory and children of the processes that collectors have tied to a session."""
+"""Reads processes: their command line, environment, CPU, memory and children."""
 
 import os
 import sys
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import psutil
 
+from gatewatch.collectors.liveness import running, start_time
 from gatewatch.masking import mask
 from gatewatch.model.process import Child, Process
 from gatewatch.text import encodable
 
+T = TypeVar("T")
+
+UNREADABLE = (psutil.Error, OSError, RuntimeError, SystemError)
+"""What reading a process can raise. On macOS psutil lets the last three through when a system call fails."""
+_TRIES = 3
 _SHORTEST_SPAN = 0.1
 
 
@@ -18,6 +25,37 @@ class _Sample(NamedTuple):
     taken: float
     process: Process
     cpu_seconds: dict[tuple[int, float], float]
+
+
+def command_line(process: psutil.Process) -> list[str]:
+    """Empty if it cannot be read."""
+    return _read(process.cmdline) or []
+
+
+def environment(process: psutil.Process) -> dict[str, str]:
+    """Empty if it cannot be read."""
+    return _read(process.environ) or {}
+
+
+def program_name(process: psutil.Process) -> str:
+    """Empty if it cannot be read. psutil completes a long name from the command line, which can fail."""
+    return _read(process.name) or ""
+
+
+def program_path(process: psutil.Process) -> str:
+    """Empty if it cannot be read. psutil may guess it from the command line, which can fail."""
+    return _read(process.exe) or ""
+
+
+def _read(ask: Callable[[], T]) -> T | None:
+    for _ in range(_TRIES):
+        try:
+            return ask()
+        except psutil.Error:
+            break
+        except UNREADABLE:  # These come and go.
+            continue
+    return None
 
 
 def start_ticks(pid: int) -> str | None:
@@ -51,8 +89,8 @@ class ProcessSampler:
             return last.process
         try:
             sample = _measure(pid, started, now, last)
-        except psutil.Error:
-            sample = None
+        except UNREADABLE:  # One that cannot be measured has not therefore died.
+            sample = _Sample(now, Process(pid, started), {}) if running(pid, started) else None
         if now - self._swept > 60:
             self._samples = {key: kept for key, kept in self._samples.items() if kept.taken > self._swept}
             self._swept = now
@@ -67,17 +105,16 @@ def _measure(pid: int, started: float, now: float, last: _Sample | None) -> _Sam
     cpu_seconds: dict[tuple[int, float], float] = {}
 
     def cpu(process: psutil.Process, with_reaped: bool) -> float | None:
-        times, key = process.cpu_times(), (process.pid, process.create_time())
+        times, key = process.cpu_times(), (process.pid, start_time(process))
         reaped = times.children_user + times.children_system if with_reaped else 0.0
         cpu_seconds[key] = times.user + times.system + reaped
-        if last is None:
+        if last is None or not last.cpu_seconds:
             return None
         return round(100 * max(0.0, cpu_seconds[key] - last.cpu_seconds.get(key, 0.0)) / (now - last.taken), 1)
 
-    root = psutil.Process(pid)
+    if (root := running(pid, started)) is None:
+        return None
     with root.oneshot():
-        if abs(root.create_time() - started) > 1 or root.status() == psutil.STATUS_ZOMBIE:
-            return None
         own_cpu, memory = cpu(root, with_reaped=False), root.memory_info().rss
     children = []
     for child_pid in _descendants(root):
@@ -85,9 +122,10 @@ def _measure(pid: int, started: float, now: float, last: _Sample | None) -> _Sam
             child = psutil.Process(child_pid)
             with child.oneshot():
                 if child.status() != psutil.STATUS_ZOMBIE:
-                    command = mask(encodable(" ".join(child.cmdline())[:2000] or child.name()))
-                    children.append(Child(child_pid, child.ppid(), child.create_time(), command, cpu(child, True)))
-        except psutil.Error:
+                    # Masked first, since a secret that is cut short may no longer look like one.
+                    command = mask(encodable(" ".join(command_line(child)) or program_name(child)))[:2000]
+                    children.append(Child(child_pid, child.ppid(), start_time(child), command, cpu(child, True)))
+        except UNREADABLE:
             continue
     return _Sample(now, Process(pid, started, own_cpu, memory, tuple(children)), cpu_seconds)
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Collection
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 import orjson
@@ -11,13 +12,15 @@ from msgspec.structs import replace
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import text_field
-from gatewatch.collectors.processes import ProcessSampler, start_ticks
+from gatewatch.collectors.liveness import began_by, began_near, runs, start_time
+from gatewatch.collectors.processes import ProcessSampler, command_line, environment, start_ticks
 from gatewatch.model.process import Presence, Process
 from gatewatch.regular_files import read_regular
 from gatewatch.text import encodable
 from gatewatch.times import parse_timestamp
 
 _STATUS: dict[str, Literal["busy", "idle", "waiting"]] = {"busy": "busy", "idle": "idle", "waiting": "waiting"}
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SOONEST_SAMPLE = 2.0
 _SAMPLES_A_SECOND = 3
 """Over all sessions, so that a large fleet costs no more than a small one."""
@@ -29,6 +32,8 @@ class _Identity(NamedTuple):
     started: float
     arguments: tuple[str, ...]
     env: dict[str, str]
+    whole: bool
+    """False if the command line or the environment could not be read."""
 
 
 class _Entry:
@@ -81,9 +86,11 @@ class Registry:
             entry.identity = entry.identity or self._identify(record["pid"])
             age = max(_SOONEST_SAMPLE, len(self._entries) / _SAMPLES_A_SECOND)
             if entry.identity and not (sample := self._sampler.sample(record["pid"], entry.identity.started, age)):
-                # Setting the clock shifts every start time, so the process is looked up afresh.
+                # A file without `procStart` may have been written again by a new client with the same pid.
                 entry.identity = self._identify(record["pid"])
                 sample = entry.identity and self._sampler.sample(record["pid"], entry.identity.started, age)
+            elif entry.identity and not entry.identity.whole and sample is not entry.sample:
+                entry.identity = self._identify(record["pid"]) or entry.identity
         if entry.presence is None or sample is not entry.sample:
             entry.sample, entry.presence = sample, self._describe(record, entry.identity, sample)
         return entry.presence
@@ -91,14 +98,12 @@ class Registry:
     def _identify(self, pid: int) -> _Identity | None:
         try:
             process = psutil.Process(pid)
-            started = process.create_time()
+            started = start_time(process)
         except psutil.Error:
             return None
-        try:
-            env = {name: encodable(value) for name, value in process.environ().items() if name in self._wanted_env}
-            return _Identity(started, tuple(process.cmdline()), env)
-        except (psutil.Error, OSError):
-            return _Identity(started, (), {})
+        arguments, env = command_line(process), environment(process)
+        wanted = {name: encodable(value) for name, value in env.items() if name in self._wanted_env}
+        return _Identity(started, tuple(arguments), wanted, whole=bool(arguments and env))
 
     def _describe(self, record: Record, identity: _Identity | None, process: Process | None) -> Presence:
         env, arguments = (identity.env, identity.arguments) if identity else ({}, ())
@@ -133,12 +138,23 @@ class Registry:
 
 def _still_runs(record: Record) -> bool:
     """A killed client leaves its file behind, and its pid may since have gone to another process."""
-    ticks = str(record.get("procStart"))
-    if sys.platform == "linux" and ticks.isdigit():
-        return start_ticks(record["pid"]) == ticks
+    start = str(record.get("procStart"))
+    if sys.platform == "linux" and start.isdigit():
+        return start_ticks(record["pid"]) == start
     try:
         process = psutil.Process(record["pid"])
-        registered = parse_timestamp(record.get("startedAt"))
-        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= registered + 2
+        if began := _parse_start(start):
+            return runs(process) and began_near(process, began)
+        return runs(process) and began_by(process, parse_timestamp(record.get("startedAt")))
     except psutil.Error:
         return False
+
+
+def _parse_start(text: str) -> float | None:
+    """On macOS it is UTC text, such as `Fri Sep 11 09:43:48 2026`. `strptime` would expect our locale's names."""
+    try:
+        _, month, day, clock, year = text.split()
+        hour, minute, second = map(int, clock.split(":"))
+        return datetime(int(year), _MONTHS.index(month) + 1, int(day), hour, minute, second, tzinfo=UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -1,10 +1,11 @@
 """Finds the process that holds each of Codex's thread locks. It never takes a lock itself."""
 
-import contextlib
 import os
 import re
 
 import psutil
+
+from gatewatch.collectors.processes import UNREADABLE, program_name
 
 _KERNEL_TABLE = "/proc/locks"
 _HELD = re.compile(r"^\d+: FLOCK +ADVISORY +WRITE +(\d+) ([0-9a-f]+):([0-9a-f]+):(\d+) ", re.MULTILINE)
@@ -36,14 +37,13 @@ def from_open_files(locks: dict[str, os.stat_result]) -> dict[str, int]:
     paths = {os.path.realpath(path): path for path in locks}
     found: dict[str, int] = {}
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            if process.name().lower().startswith("codex"):
-                found |= {paths[path]: process.pid for path in _open_files(process.pid) if path in paths}
+        if program_name(process).lower().startswith("codex"):
+            found |= {paths[path]: process.pid for path in _open_files(process.pid) if path in paths}
     return found
 
 
 def _open_files(pid: int) -> list[str]:
     try:
         return [file.path for file in psutil.Process(pid).open_files()]
-    except psutil.Error:
+    except UNREADABLE:
         return []

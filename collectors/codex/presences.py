@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from gatewatch.collectors.codex import header, locks
 from gatewatch.collectors.codex.calls import as_text, parse_arguments
 from gatewatch.collectors.codex.files import Stamp, names_in, stamp
-from gatewatch.collectors.processes import ProcessSampler
+from gatewatch.collectors.liveness import runs, start_time
+from gatewatch.collectors.processes import ProcessSampler, command_line
 from gatewatch.events import Thread
 from gatewatch.model.process import Presence, Process
 from gatewatch.regular_files import open_regular
@@ -69,7 +70,7 @@ class Presences:
         for lock in self._locks.values():
             if lock.holder and lock.thread and lock.thread.session == session:
                 # A lock that a killed process left behind is used again as it is.
-                return max(lock.status.st_mtime, lock.holder.create_time())
+                return max(lock.status.st_mtime, start_time(lock.holder))
         return None
 
     def _list_locks(self) -> bool:
@@ -92,7 +93,7 @@ class Presences:
         return new or len(before) != len(self._locks)
 
     def _sample_holders(self) -> bool:
-        """A holder that has no sample is dead, or the clock was set. Either way its lock is looked at again."""
+        """A holder that has no sample is dead or unreadable. Either way its lock is looked at again."""
         due = time.monotonic() - self._checked >= _LIVENESS_SECONDS
         if due:
             self._checked = time.monotonic()
@@ -104,11 +105,13 @@ class Presences:
                 changed |= lock.sample is not before
                 if lock.sample is None:
                     lock.holder, lock.looked_at = None, None
+                elif lock.sample is not before and not lock.arguments:
+                    lock.arguments = tuple(command_line(lock.holder))
         return changed
 
     def _sample(self, holder: psutil.Process, quiet: bool) -> Process | None:
         age = _QUIET_SAMPLE_AGE if quiet else _SAMPLE_AGE
-        return self._sampler.sample(holder.pid, holder.create_time(), age) if _lives(holder) else None
+        return self._sampler.sample(holder.pid, start_time(holder), age) if runs(holder) else None
 
     def _find_rollouts(self) -> bool:
         """A new lock may be any old thread, resumed. After one full search, only a new file can be its rollout."""
@@ -142,7 +145,7 @@ class Presences:
         for path, pid in locks.holders(wanted).items() if wanted else ():
             with contextlib.suppress(psutil.Error):
                 lock, holder = self._locks[path], psutil.Process(pid)
-                lock.arguments, lock.sample = tuple(holder.cmdline()), self._sample(holder, quiet=False)
+                lock.arguments, lock.sample = tuple(command_line(holder)), self._sample(holder, quiet=False)
                 lock.holder = holder if lock.sample else None
         return bool(wanted)
 
@@ -187,14 +190,6 @@ def _last_write(path: str) -> float:
         return os.path.getmtime(path)
     except OSError:
         return 0.0
-
-
-def _lives(process: psutil.Process) -> bool:
-    """Asked too often for the pid to have been reused in between."""
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
 
 
 def _assign(missing: dict[str, _Lock], paths: Iterator[str]) -> None:

@@ -10,6 +10,8 @@ from contextlib import suppress
 
 import psutil
 
+from gatewatch.collectors.liveness import running, runs, start_time
+from gatewatch.collectors.processes import UNREADABLE, command_line, program_path
 from gatewatch.control.bypass import refuse_managed
 from gatewatch.control.bystanders import runs_hook
 from gatewatch.control.plan import Context, Outcome, Plan
@@ -24,23 +26,12 @@ from gatewatch.model.setup import HookDef
 from gatewatch.text import one_line
 
 _PATIENCE = 3.0
-# Setting the clock moves a start time, but only by whole seconds.
-_SAME_START = 0.005
 
 
 def _checked(known: Process | Child) -> psutil.Process:
-    with suppress(psutil.Error):
-        process = psutil.Process(known.pid)
-        if abs(process.create_time() - known.started) < _SAME_START and _runs(process):
-            return process
+    if process := running(known.pid, known.started):
+        return process
     raise GatewatchError(f"pid {known.pid} is no longer the process that was meant, so no signal was sent")
-
-
-def _runs(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
 
 
 def _signal(processes: Sequence[psutil.Process], number: signal.Signals) -> bool:
@@ -53,9 +44,9 @@ def _signal(processes: Sequence[psutil.Process], number: signal.Signals) -> bool
         except psutil.AccessDenied:
             raise GatewatchError(f"pid {process.pid} belongs to another user") from None
     deadline = time.monotonic() + _PATIENCE
-    while any(map(_runs, processes)) and time.monotonic() < deadline:
+    while any(map(runs, processes)) and time.monotonic() < deadline:
         time.sleep(0.05)
-    return not any(map(_runs, processes))
+    return not any(map(runs, processes))
 
 
 def _end(processes: Sequence[psutil.Process], what: str) -> Outcome:
@@ -127,7 +118,7 @@ def _hook_behind(session: Session, child: Child) -> HookDef | None:
 
 
 def _works_in(child: Child, project: str) -> bool:
-    with suppress(psutil.Error):
+    with suppress(*UNREADABLE):
         return os.path.realpath(psutil.Process(child.pid).cwd()) == os.path.realpath(project)
     return False
 
@@ -176,10 +167,12 @@ def _plan_kill_hook(context: Context, session: Session, pid: int) -> Plan:
     try:
         if target is None:
             raise psutil.NoSuchProcess(pid)
-        child = Child(pid, target.ppid(), target.create_time(), mask(" ".join(target.cmdline())))
+        child = Child(pid, target.ppid(), start_time(target), mask(" ".join(command_line(target))))
     except psutil.Error:
         raise GatewatchError(f"pid {pid} is not a running child of {session.title}") from None
     hook = running_hooks(session).get(pid) or _hook_behind(session, child)
+    if not hook and not child.command:  # It might be a managed hook.
+        raise GatewatchError(f"the command line of pid {pid} cannot be read, so it gets no signal; try again")
     refuse_managed(session, hook)
     _refuse_if_unclear_whose(context, session, child)
     name = one_line(hook.command if hook else child.command, 100)
@@ -200,8 +193,8 @@ def _plan_kill_hook(context: Context, session: Session, pid: int) -> Plan:
 
 def _stop_by_command(session: Session, process: Process) -> Outcome:
     """The client's own program is used, since the one on the PATH may be another."""
-    client = _checked(process)
-    program = client.exe() if os.path.basename(client.exe()) not in ("node", "bun") else process.stop_command[0]
+    own = program_path(_checked(process))
+    program = own if os.path.basename(own) not in ("", "node", "bun") else process.stop_command[0]
     command, env = [program, *process.stop_command[1:]], os.environ | {"CLAUDE_CONFIG_DIR": session.config_dir}
     try:
         done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)

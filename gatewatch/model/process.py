@@ -17,7 +17,7 @@ class Child(Struct, frozen=True):
 class Process(Struct, frozen=True):
     pid: int
     started: float
-    """psutil's `create_time`. Compare it before any signal."""
+    """Epoch seconds. Before any signal, `liveness.running` checks it against whatever has the pid now."""
     cpu: float | None = None
     memory: int = 0
     children: tuple[Child, ...] = ()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from gatewatch.collectors.liveness import start_time
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
@@ -38,7 +39,8 @@ def log_tail(log: Path, lines: int, offset: int = 0) -> str:
             text = file.read(_TAIL_BYTES).decode(errors="replace")
     except OSError:
         return ""
-    return mask("\n".join(line[:2000] for line in text.strip().splitlines()[-lines:]))
+    # Masked first, since a secret that is cut short may no longer look like one.
+    return "\n".join(line[:2000] for line in mask(text).strip().splitlines()[-lines:])
 
 
 class Launch:
@@ -49,7 +51,7 @@ class Launch:
         if self.pid is None:
             raise GatewatchError("its command could not be run")
         with suppress(psutil.Error):
-            self.started = psutil.Process(self.pid).create_time()
+            self.started = start_time(psutil.Process(self.pid))
 
     def status(self) -> int | None:
         """The command's exit status, or None while it runs."""

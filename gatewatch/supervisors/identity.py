@@ -9,8 +9,11 @@ from contextlib import suppress
 
 import psutil
 
+from gatewatch.collectors.liveness import running, runs
+from gatewatch.collectors.processes import UNREADABLE, command_line, program_name
 from gatewatch.config.supervisors import SupervisorConfig, expand_path
 from gatewatch.control.plan import Context
+from gatewatch.masking import mask
 from gatewatch.store import outages
 from gatewatch.supervisors.probes import Reading
 from gatewatch.supervisors.shell import working_folder
@@ -20,21 +23,12 @@ _RUNNER = r"python[\d.]*|node|bun|deno|ruby|perl|java|uvx?|npx|run|(?:ba|da|z)?s
 _UTILITIES = {"sleep", "cat", "tail", "echo", "cd", "rm", "mkdir", "touch", "tee", "true", "wait", "test", "export"}
 # These listen on a daemon's behalf.
 _GO_BETWEENS = {"systemd", "launchd", "init", "inetd", "xinetd", "docker-proxy", "rootlessport", "ssh", "sshd"}
-_SAME_START = 0.005
 _SCRIPT_BYTES = 20_000
 
 
 def describe(process: psutil.Process) -> str:
-    with suppress(psutil.Error):
-        return f"pid {process.pid} ({one_line(' '.join(process.cmdline()) or process.name(), 70)})"
-    return f"pid {process.pid}"
-
-
-def running(pid: int | None, started: float) -> psutil.Process | None:
-    with suppress(psutil.Error):
-        if pid and abs((process := psutil.Process(pid)).create_time() - started) < _SAME_START:
-            return process if process.status() != psutil.STATUS_ZOMBIE else None
-    return None
+    command = one_line(mask(" ".join(command_line(process)) or program_name(process)), 70)
+    return f"pid {process.pid} ({command})" if command else f"pid {process.pid}"
 
 
 def instances(context: Context, config: SupervisorConfig, reading: Reading) -> list[psutil.Process]:
@@ -62,13 +56,20 @@ def _launched(context: Context, config: SupervisorConfig) -> Iterator[psutil.Pro
 def _sole_twin(config: SupervisorConfig) -> list[psutil.Process]:
     """The user's one process whose command line is `start`, word for word. A command probe names no pid."""
     wanted = [_from_program(command) for command in _commands(config.start) if _program(command) not in _UTILITIES]
-    twins = [
-        process
-        for process in psutil.process_iter(["cmdline", "uids"])
-        if process.info["cmdline"] and process.info["uids"] and process.info["uids"].real == os.getuid()
-        if (words := _from_program(process.info["cmdline"])) and words in wanted[-1:]
-    ]
-    return twins if len(twins) == 1 else []
+    own = {process: command_line(process) for process in psutil.process_iter() if _is_users(process)}
+    twins = [process for process, line in own.items() if (words := _from_program(line)) and words in wanted[-1:]]
+    if len(twins) != 1:
+        return []
+    # A process of that name whose command line cannot be read may be a second one.
+    unread = {program_name(process) for process, line in own.items() if not line and runs(process)}
+    return [] if unread & {"", program_name(twins[0])} else twins
+
+
+def _is_users(process: psutil.Process) -> bool:
+    try:
+        return process.uids().real == os.getuid()
+    except UNREADABLE:
+        return False
 
 
 def _from_program(words: list[str]) -> list[str]:
@@ -79,9 +80,9 @@ def _from_program(words: list[str]) -> list[str]:
 def _is_daemon(context: Context, config: SupervisorConfig, process: psutil.Process) -> bool:
     """A socket's path is the daemon's own. A port or a number in a file may be anybody's."""
     try:
-        if process.name() in _GO_BETWEENS:
+        if program_name(process) in {"", *_GO_BETWEENS}:
             return False
-        if _program(process.cmdline()) in _programs_of(config):
+        if _program(command_line(process)) in _programs_of(config):
             return True
         if config.probe_kind == "unix":
             path = expand_path(config.probe_target)
@@ -89,7 +90,7 @@ def _is_daemon(context: Context, config: SupervisorConfig, process: psutil.Proce
         listens = config.probe_kind in ("tcp", "http") and any(
             found.status == "LISTEN" and found.laddr.port == config.address()[1] for found in process.net_connections()
         )
-    except psutil.Error:
+    except UNREADABLE:
         return False
     passed = (spell for spell in outages.spells(context.db, config.name, 10) if spell.health == "up")
     answers = config.probe_kind == "http" or bool(config.ping)

@@ -13,6 +13,8 @@ import psutil
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gatewatch.collectors.liveness import began_by, start_time
+from gatewatch.collectors.processes import program_name
 from gatewatch.config.supervisors import SupervisorConfig, expand_path
 from gatewatch.masking import mask
 from gatewatch.model.supervisors import Health
@@ -20,7 +22,6 @@ from gatewatch.supervisors import sockets
 from gatewatch.supervisors.shell import run_briefly
 from gatewatch.text import one_line
 
-_CLOCK_SLACK = 2.0  # between a file's time and a process's start, which is known to the second
 _POLL_SECONDS = 0.05
 
 
@@ -58,7 +59,7 @@ def _examine(config: SupervisorConfig) -> Reading:
 def _with_process(reading: Reading) -> Reading:
     try:
         process = psutil.Process(reading.pid)
-        reading, stopped = replace(reading, pid_started=process.create_time()), process.status() == "stopped"
+        reading, stopped = replace(reading, pid_started=start_time(process)), process.status() == "stopped"
     except psutil.Error:
         return replace(reading, pid=None)
     return replace(reading, health="hung", detail=f"pid {reading.pid} is stopped") if stopped else reading
@@ -196,9 +197,9 @@ def read_pid_file(path: str) -> Reading:
         process = psutil.Process(pid)
         if process.status() == "zombie":
             raise psutil.NoSuchProcess(pid)
-        if process.create_time() > facts.st_mtime + _CLOCK_SLACK:
+        if not began_by(process, facts.st_mtime):
             return Reading("down", f"its pid file is stale: pid {pid} is now another process")
-        return Reading("up", f"pid {pid} ({process.name()}) runs", pid)
+        return Reading("up", f"pid {pid} ({program_name(process) or 'name unknown'}) runs", pid)
     except psutil.NoSuchProcess:
         return Reading("down", f"pid {pid} is gone")
     except psutil.AccessDenied:

@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 
 from gatewatch import service_units
+from gatewatch.collectors.liveness import running, runs
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.control.files import explain, locked
 from gatewatch.control.plan import Context
@@ -145,7 +146,7 @@ class Restart:
                 return reading
             if status:
                 how = f"exited {status}" if status > 0 else f"was killed by signal {-status}"
-                holder = identity.running((reading := probe(self._config)).pid, reading.pid_started)
+                holder = running((reading := probe(self._config)).pid, reading.pid_started)
                 taken = f"; {identity.describe(holder)} holds its address, and was left alone" if holder else ""
                 raise GatewatchError(f"its `start` command {how}{taken}")
             if time.monotonic() > deadline:
@@ -162,7 +163,7 @@ class Restart:
 
 
 def _cannot_stop(reading: Reading) -> str:
-    if process := identity.running(reading.pid, reading.pid_started):
+    if process := running(reading.pid, reading.pid_started):
         cause = f"{identity.describe(process)} cannot be shown to be the daemon, so it got no signal"
     else:
         cause = "its process cannot be found"
@@ -174,7 +175,7 @@ def _end(processes: list[psutil.Process]) -> None:
 
     def wait_gone() -> bool:
         deadline = time.monotonic() + _GRACE_SECONDS
-        while any(identity.running(process.pid, process.create_time()) for process in processes):
+        while any(map(runs, processes)):
             if time.monotonic() > deadline:
                 return False
             time.sleep(0.03)

@@ -11,6 +11,8 @@ from typing import Any
 
 import psutil
 
+from gatewatch.collectors.processes import UNREADABLE
+
 _MAC_PEER_PID = (0, 2)  # SOL_LOCAL, LOCAL_PEERPID
 _UNIX_CONNECTING = "02"
 _holders: dict[object, int] = {}
@@ -49,7 +51,7 @@ def _holder(address: object, kind: str, listens: Callable[[Any], bool], hint: in
     def holds(pid: int) -> bool:
         try:
             return any(map(listens, psutil.Process(pid).net_connections(kind)))
-        except (psutil.Error, OSError):
+        except UNREADABLE:
             return False
 
     # The hint is whoever called listen(), which may since have forked and gone.
@@ -57,7 +59,7 @@ def _holder(address: object, kind: str, listens: Callable[[Any], bool], hint: in
     if found is None and time.monotonic() >= _next_search.get(address, 0):
         try:
             pids = {each.pid for each in psutil.net_connections(kind) if each.pid and listens(each)}
-        except psutil.AccessDenied:  # macOS lists sockets one process at a time
+        except UNREADABLE:  # macOS lists sockets one process at a time
             pids = set(filter(holds, psutil.pids()))
         found = _eldest(pids, holds)
         _next_search[address] = 0 if found else time.monotonic() + _SEARCH_PAUSE
