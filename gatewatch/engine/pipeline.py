@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from gatewatch.config import Config
 from gatewatch.engine.catalogue import Catalogue
+from gatewatch.engine.held_open import HeldOpenFiles, stamps
 from gatewatch.engine.hook_logs import HookLogs
 from gatewatch.engine.ingest import Ingest, reading_rules
 from gatewatch.engine.judge import Judge
@@ -40,6 +41,7 @@ class Pipeline:
         self._logs = HookLogs(db, sources.logs, own_folder)
         self._judge = Judge(db, config, self._catalogue, self._ingest, self._logs, own_folder)
         self.sessions = Sessions(db, config, self._catalogue, self._ingest, self._logs, self._judge)
+        self._held_open = HeldOpenFiles()
         self._unpaired: set[str] = set()
         self._scanned = False
         self._to_load = 0
@@ -56,6 +58,7 @@ class Pipeline:
         # Processes first: whatever an idle or vanished client wrote is then certain to be read below.
         self.presences = self._look()
         live = self._live()
+        changed = None if changed is None else self._held_open.add_to(changed)
         hints_suffice = changed is not None and self._scanned and live <= was_live
         if live and not (to_the_end or self._scanned or was_live):
             # The first frame does not wait for a look at the whole history.
@@ -63,6 +66,8 @@ class Pipeline:
         elif not (hints_suffice and catalogue.check(changed or ()) and catalogue.check_sessions(live | was_live)):
             catalogue.scan()
             changed, self._scanned = None, True
+            if not to_the_end:
+                self._follow_files()
         self._logs.read(changed, math.inf if to_the_end else 0.05)
         if to_the_end:
             self._ingest.read_all()
@@ -104,6 +109,15 @@ class Pipeline:
 
     def close(self, save: bool) -> None:
         self._ingest.close(save)
+
+    def _follow_files(self) -> None:
+        """Logs are stamped before they are read, so that no append falls between the two."""
+        files = self._catalogue.files.values()
+        transcripts = [
+            {file.path: (file.modified, file.size) for file in files if file.collector is collector}
+            for collector in self._sources.collectors
+        ]
+        self._held_open.follow([*transcripts, *(stamps(log.files()) for log in self._sources.logs)])
 
     def _live(self) -> set[str]:
         return {key for key, (presence, _) in self.presences.items() if presence.alive}
