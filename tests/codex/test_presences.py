@@ -9,6 +9,7 @@ from gatewatch.collectors.codex import locks
 from gatewatch.collectors.codex.collector import CodexCollector
 from tests.codex.rollouts import THREAD, meta
 from tests.support.rig import wait_for
+from tests.support.systems import names_python_codex
 
 OTHER = "01a2ab9f-0000-7000-8000-000000000000"
 HOLD = """
@@ -65,6 +66,7 @@ def test_no_folder_means_nothing(scratch):
     assert (collector.presences(), list(collector.transcripts()), collector.setup("", None).hooks) == ([], [], ())
 
 
+@names_python_codex
 def test_the_holder_is_the_sessions_process_until_it_dies(home, hold, collector):
     write_rollout(home, THREAD)
     (home / "session_index.jsonl").write_text(f'junk\n{{"id": "{THREAD}", "thread_name": "checkout"}}\n')
@@ -77,6 +79,7 @@ def test_the_holder_is_the_sessions_process_until_it_dies(home, hold, collector)
     assert wait_for(lambda: [(each.alive, each.process) for each in collector.presences()] == [(False, None)])
 
 
+@names_python_codex
 def test_a_lock_that_was_left_behind_can_be_taken_again(home, hold, collector):
     rollout = write_rollout(home, THREAD)
     (home / f"thread-writer-locks/{THREAD}.lock").touch()
@@ -86,6 +89,7 @@ def test_a_lock_that_was_left_behind_can_be_taken_again(home, hold, collector):
     assert collector.presences()[0].process.pid == process.pid
 
 
+@names_python_codex
 def test_a_thread_appears_with_its_rollout_and_goes_with_its_lock(home, hold, collector):
     hold("exec", THREAD)
     assert collector.presences() == []
@@ -95,6 +99,7 @@ def test_a_thread_appears_with_its_rollout_and_goes_with_its_lock(home, hold, co
     assert collector.presences() == []
 
 
+@names_python_codex
 @pytest.mark.parametrize(("subcommand", "threads"), [("app-server", [THREAD]), ("resume", [THREAD, OTHER])])
 def test_a_server_or_a_holder_of_two_sessions_is_shared(home, hold, collector, subcommand, threads):
     for thread in threads:
@@ -103,6 +108,7 @@ def test_a_server_or_a_holder_of_two_sessions_is_shared(home, hold, collector, s
     assert [presence.process.shared for presence in collector.presences()] == [True] * len(threads)
 
 
+@names_python_codex
 def test_a_subagent_is_no_session(home, hold, collector):
     write_rollout(home, THREAD)
     write_rollout(home, OTHER, session_id=THREAD, parent_thread_id=THREAD)

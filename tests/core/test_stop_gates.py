@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.core.views import counts, kinds
+from tests.support.systems import reads_a_shells_environment
 from tests.support.transcript import Transcript
 
 
@@ -75,6 +76,7 @@ def test_an_earlier_turns_silent_override_stays_on_record(chat, look):
     assert (kinds(session), [mark.cause for mark in session.unchecked]) == ([], ["cap"])
 
 
+@reads_a_shells_environment
 def test_the_cap_of_a_live_process_is_remembered_after_it_exits(claude, chat, look, clients):
     client = clients(env={"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "2"})
     chat.register(client.pid)

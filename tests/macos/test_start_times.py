@@ -17,6 +17,7 @@ from tests.macos.stand_ins import DRIFTING
 from tests.supervisors.daemons import alive
 from tests.support import overnight
 from tests.support.rig import wait_for
+from tests.support.systems import linux_only, names_python_codex
 from tests.support.transcript import Transcript
 
 DRIFTS = [1, 3, -5, 86400]
@@ -60,6 +61,7 @@ def test_a_hook_is_dated_truly_and_can_be_killed(chat, clients, engines, drift):
     assert not alive(hook.pid)
 
 
+@names_python_codex
 def test_a_codex_session_stays_live(paths, scratch, drift, monkeypatch):
     monkeypatch.setattr(presences, "_LIVENESS_SECONDS", 0)
     monkeypatch.setattr(presences, "_SAMPLE_AGE", 0)
@@ -120,7 +122,7 @@ def test_text_that_is_no_time_leaves_it_to_the_time_of_registration(chat, client
     assert look().state == state
 
 
-@pytest.mark.skipif(not psutil.LINUX, reason="only Linux dates a process from its boot time")
+@linux_only("only Linux dates a process from its boot time")
 def test_setting_the_clock_moves_only_the_dates_of_new_processes(clients, monkeypatch):
     known = psutil.Process(clients().pid)
     started, later = start_time(known), b"cpu 1\nbtime %d\n" % (psutil.boot_time() + 3600)

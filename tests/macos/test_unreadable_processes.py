@@ -20,6 +20,7 @@ from gatewatch.supervisors.probes import read_pid_file
 from tests.macos.clients import codex_running, only_child, planned
 from tests.supervisors.daemons import alive
 from tests.support.rig import wait_for
+from tests.support.systems import names_python_codex, reads_a_shells_environment
 
 
 def restart(paths):
@@ -36,6 +37,7 @@ def test_one_failure_is_tried_again_and_many_give_nothing(faults):
         assert not read(own)
 
 
+@reads_a_shells_environment
 def test_a_client_stays_live_and_is_read_once_it_can_be(chat, clients, engines, faults):
     client, engine = clients("-p", env=os.environ | {"TMUX": "/tmp/tmux,1,0"}), engines()
     chat.call().register(client.pid)
@@ -65,6 +67,7 @@ def test_a_child_that_might_be_any_hook_gets_no_signal(chat, clients, engines, f
         planned(engines(), plan_kill, chat.id, child.pid)
 
 
+@names_python_codex
 def test_codex_counts_as_shared_until_its_command_line_is_read(paths, scratch, faults):
     with codex_running(paths.codex_dirs[0], scratch / "codex"):
         faults.left = math.inf

@@ -1,6 +1,5 @@
 import os
 import signal
-import sys
 import time
 
 import psutil
@@ -12,8 +11,7 @@ from gatewatch.errors import ConfigError
 from gatewatch.supervisors.probes import probe
 from tests.supervisors.daemons import alive, free_port
 from tests.support.rig import wait_for
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a socket's queue")
+from tests.support.systems import linux_only
 
 
 def ask(text, timeout=20, **keys):
@@ -44,7 +42,7 @@ def test_a_daemon_is_down_then_up_then_hung_then_down(daemons, kind):
     assert ask(text).health == "down"
 
 
-@linux_only
+@linux_only("only Linux shows a socket's queue")
 @pytest.mark.parametrize("kind", ["unix", "tcp"])
 def test_a_listener_that_never_accepts_is_hung(daemons, kind):
     address, text = addresses(daemons, kind)

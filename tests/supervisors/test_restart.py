@@ -9,6 +9,7 @@ import pytest
 from tests.supervisors.daemons import alive, free_port
 from tests.support.rig import wait_for
 from tests.support.scratch import GATEWATCH, run_gatewatch
+from tests.support.systems import linux_only
 
 
 def restart(*flags):
@@ -140,6 +141,7 @@ def test_a_hung_command_probe_finds_the_daemon_only_if_one_process_fits(daemons,
     assert list(map(alive, daemons.started())) == [twins == 2, True]
 
 
+@linux_only("elsewhere, opening a terminal does not make it the controlling one")
 def test_a_daemon_on_a_terminal_is_warned_of(daemons):
     daemons.configure()
     ours, theirs = os.openpty()

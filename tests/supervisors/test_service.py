@@ -2,7 +2,6 @@ import os
 import plistlib
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -11,10 +10,11 @@ from gatewatch.errors import GatewatchError
 from gatewatch.service_units import Service
 from tests.supervisors.daemons import alive
 from tests.support.scratch import run_gatewatch
+from tests.support.systems import linux_only
 
 UNIT = "gatewatch-supervisor-guard.service"
 ODD_START = 'serve --at "$HOME/a b" 100% \\; <é>\nExecStartPost=/bin/false'
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="drives systemd's commands")
+drives_systemd = linux_only("drives systemd's commands")
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +67,7 @@ def test_launchd_is_asked_to_load_and_to_restart(paths, manager):
     ]
 
 
-@linux_only
+@drives_systemd
 def test_install_hands_a_running_daemon_over_to_the_manager(daemons, manager):
     daemons.configure()
     daemons.start()
@@ -79,7 +79,7 @@ def test_install_hands_a_running_daemon_over_to_the_manager(daemons, manager):
     assert daemons.status()["unit"] == UNIT
 
 
-@linux_only
+@drives_systemd
 def test_install_leaves_the_daemon_alone_without_a_manager(daemons, scratch):
     daemons.configure()
     daemon = daemons.start()
@@ -89,7 +89,7 @@ def test_install_leaves_the_daemon_alone_without_a_manager(daemons, scratch):
     assert daemons.status()["unit"] is None
 
 
-@linux_only
+@drives_systemd
 def test_a_configured_unit_is_restarted_through_the_manager(daemons, manager, scratch):
     daemons.configure(unit="guard.service", start="exit 9")
     (scratch / "broken").touch()
