@@ -1,31 +1,32 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
 CLIENTS := .clients/claude-2.1.358 .clients/claude-2.1.238 .clients/codex-0.177.3
 
 .PHONY: run demo test test-client clients check bench soak
 
-run: .venv/installed
+run: $(VENV)/installed
 	$(BIN)/gatewatch $(ARGS)
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/gatewatch demo
 
-test: .venv/installed-dev
+test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
-test-client: .venv/installed-dev clients
+test-client: $(VENV)/installed-dev clients
 	$(BIN)/pytest -m client $(ARGS)
 
-check: .venv/installed-dev
+check: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev
+bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
-soak: .venv/installed-dev clients
+soak: $(VENV)/installed-dev clients
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 clients: $(CLIENTS:=/package.json)
@@ -38,12 +39,12 @@ clients: $(CLIENTS:=/package.json)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gatewatch needs Python 3.11 or later; try make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
+$(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	@touch $@ .venv/installed
+	@touch $@ $(VENV)/installed
