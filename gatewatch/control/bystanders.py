@@ -11,6 +11,8 @@ from contextlib import suppress
 
 import psutil
 
+from gatewatch.collectors.liveness import runs
+from gatewatch.collectors.processes import command_line
 from gatewatch.control.files import write_atomically
 from gatewatch.control.shim_status import has_run, shim_status, veto_hooks
 from gatewatch.control.tokens import busy_folder, token_key
@@ -53,7 +55,7 @@ def mark_bystanders(paths: Paths, token: str, hooks: Sequence[HookDef], sessions
     for _, pid in running:
         with suppress(psutil.Error):
             for child in psutil.Process(pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    if any(runs_hook(" ".join(child.cmdline()), hook) for hook in hooks):
-                        marker = busy_folder(paths) / f"{token_key(token)}.other.{child.pid}"
-                        write_atomically(marker, b"%d\n" % child.pid)
+                line = " ".join(command_line(child))
+                if any(runs_hook(line, hook) for hook in hooks) or (not line and runs(child)):
+                    marker = busy_folder(paths) / f"{token_key(token)}.other.{child.pid}"
+                    write_atomically(marker, b"%d\n" % child.pid)

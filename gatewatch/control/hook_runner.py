@@ -11,10 +11,11 @@ from string import Template
 from typing import Any, NamedTuple
 
 import orjson
-import psutil
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import text_field
+from gatewatch.collectors.liveness import running
+from gatewatch.collectors.processes import environment
 from gatewatch.control.settings_edit import read_settings
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Session
@@ -54,9 +55,8 @@ def run_hook(session: Session, hook: HookDef, given: Record) -> HookVerdict:
 
 
 def _environment(session: Session, hook: HookDef) -> dict[str, str]:
-    env = dict(os.environ)
-    with suppress(psutil.Error):
-        env = (session.process and psutil.Process(session.process.pid).environ()) or env
+    client = running(session.process.pid, session.process.started) if session.process else None
+    env = (environment(client) if client else {}) or dict(os.environ)
     if not session.shim_reaches:
         return env
     for file in session.setup.files:

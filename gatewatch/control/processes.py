@@ -12,7 +12,7 @@ import psutil
 
 from gatewatch.collectors.liveness import running, runs, start_time
 from gatewatch.collectors.processes import UNREADABLE, command_line, program_path
-from gatewatch.control.bypass import refuse_managed
+from gatewatch.control.bypass import refuse_managed, refuse_untraced
 from gatewatch.control.bystanders import runs_hook
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.select import live_session
@@ -161,6 +161,21 @@ def _refuse_if_unclear_whose(context: Context, session: Session, child: Child) -
         raise GatewatchError(f"pid {child.pid} runs under a shared daemon and fits {fits}, so it gets no signal")
 
 
+def _refuse_if_policy(session: Session, child: Child, hook: HookDef | None) -> None:
+    """The client takes a killed hook for a pass, and a hook may end likewise when a child of it is killed."""
+    children = {each.pid: each for each in _process_of(session).children}
+    lineage, logged = [child], running_hooks(session)
+    while parent := children.pop(lineage[-1].parent, None):
+        lineage.append(parent)
+    hooks = [hook, *(logged.get(each.pid) or _hook_behind(session, each) for each in lineage[1:])]
+    for each in hooks:
+        refuse_managed(session, each)
+    for gate in () if any(hooks) else session.gates:
+        named = HookDef(gate.event, gate.hook or "", gate.hook or "", "", "managed")
+        if any(runs_hook(each.command, named) or each.pid in {run.pid for run in gate.running} for each in lineage):
+            refuse_untraced(session, gate)
+
+
 def _plan_kill_hook(context: Context, session: Session, pid: int) -> Plan:
     client, logged = _checked(_process_of(session)), {run.pid for gate in session.gates for run in gate.running}
     target = next((child for child in client.children(recursive=True) if child.pid == pid), None)
@@ -173,7 +188,7 @@ def _plan_kill_hook(context: Context, session: Session, pid: int) -> Plan:
     hook = running_hooks(session).get(pid) or _hook_behind(session, child)
     if not hook and not child.command:  # It might be a managed hook.
         raise GatewatchError(f"the command line of pid {pid} cannot be read, so it gets no signal; try again")
-    refuse_managed(session, hook)
+    _refuse_if_policy(session, child, hook)
     _refuse_if_unclear_whose(context, session, child)
     name = one_line(hook.command if hook else child.command, 100)
 

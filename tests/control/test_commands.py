@@ -3,11 +3,13 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 
 import psutil
 import pytest
 
+from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.config.load import parse_config
 from gatewatch.control.actions import plan_attach, plan_install, plan_interrupt, plan_kill
 from gatewatch.control.doctor import diagnose
@@ -15,12 +17,14 @@ from gatewatch.control.execute import execute
 from gatewatch.control.select import find_gate, find_session, held_alike
 from gatewatch.errors import GatewatchError
 from gatewatch.model.process import Process
+from gatewatch.model.setup import Setup
 from gatewatch.model.snapshot import Incident, Snapshot
 from gatewatch.store import audit
 from gatewatch.supervisors.actions import plan_enable
 from gatewatch.supervisors.monitor import Monitor
 from tests.support.overnight import configure
-from tests.support.scratch import RECORDINGS, run_gatewatch
+from tests.support.rig import wait_for
+from tests.support.scratch import RECORDINGS, kill_tree, run_gatewatch
 
 
 @pytest.fixture
@@ -32,7 +36,8 @@ def recorded(paths):
 
 @pytest.fixture
 def sleeper():
-    with subprocess.Popen(["sleep", "200"]) as process:
+    # A shell's background job ignores SIGINT, and so would this.
+    with subprocess.Popen(["sleep", "200"], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         yield process
         process.kill()
 
@@ -160,3 +165,26 @@ def test_enable_says_that_a_plain_bypass_stays(bench):
     Monitor(bench.paths, bench.config, bench.db, False).enrich(context.snapshot, True)
     with pytest.raises(GatewatchError, match=f"stays bypassed in .* until `gatewatch revoke {grant}`"):
         plan_enable(context, "warden")
+
+
+@pytest.mark.parametrize(("defined", "cause"), [(True, "managed-policy"), (False, "cannot be traced")])
+def test_neither_an_organisations_hook_nor_its_child_is_killed(bench, defined, cause):
+    command = "sleep 200; exit 2"
+    bench.hooks(Stop=[command])
+    if defined:
+        bench.paths.managed_dir.mkdir()
+        bench.settings.rename(bench.paths.managed_dir / "managed-settings.json")
+    with subprocess.Popen(["sh", "-c", 'sh -c "$0"; :', command]) as client:
+        try:
+            assert wait_for(lambda: len(psutil.Process(client.pid).children(recursive=True)) == 2)
+            context = bench.context()
+            session = context.snapshot.sessions[0]
+            session.process = ProcessSampler().sample(client.pid, psutil.Process(client.pid).create_time())
+            if not defined:
+                session.setup, session.gates[0].definition = Setup(), None
+            assert len(session.process.children) == 2
+            for child in session.process.children:
+                with pytest.raises(GatewatchError, match=cause):
+                    plan_kill(context, "one", child.pid)
+        finally:
+            kill_tree(client.pid)

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import time
 
 import pytest
@@ -17,6 +16,7 @@ from gatewatch.control.shim_files import PREFIX, shim_path, write_scripts
 from gatewatch.model.setup import SHIM_CHECK
 from tests.support.rig import hooks
 from tests.support.scratch import run_gatewatch
+from tests.support.systems import linux_only
 from tests.support.transcript import Transcript
 
 GUARD = "exit 2"
@@ -131,7 +131,7 @@ def test_install_warns_where_a_container_uses_the_folder(bench, sign):
     assert "container" in warning and str(bench.shim) in warning
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="namespaces are Linux's")
+@linux_only("namespaces are Linux's")
 def test_a_client_in_this_process_table_is_no_container(bench):
     registered(bench, pidDomain=f"linux:{read_machine_id()}:{os.readlink('/proc/self/ns/pid')}")
     assert plan_install(bench.context()).warnings == []

@@ -19,6 +19,7 @@ from gatewatch.control.shim_files import list_hooks
 from gatewatch.model.setup import HookDef
 from tests.support.rig import wait_for
 from tests.support.scratch import REPOSITORY
+from tests.support.systems import linux_only
 
 DENY = json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "deny"}})
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=40)
@@ -146,7 +147,17 @@ def test_it_chains_to_the_users_prefix(bench, flags):
         assert (done.returncode, done.stderr) == (2, b"wrapped\n")
 
 
-@pytest.mark.parametrize("damage", ["full", "read-only", "no log folder", "size limit", "only the script", "no PATH"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        pytest.param("full", marks=linux_only("it needs /dev/full")),
+        "read-only",
+        "no log folder",
+        "size limit",
+        "only the script",
+        "no PATH",
+    ],
+)
 def test_the_hook_decides_whatever_is_wrong_with_the_folder(bench, damage):
     commands, data = (
         [listed(bench, f"echo out; echo err >&2; exit {status}") for status in (0, 2)],
@@ -213,7 +224,7 @@ def test_inherited_variables_change_no_verdict(bench, env, waiting_note):
     assert (done.returncode, done.stderr, verdicts(bench)) == (0, b"", ["block"])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows the options that Bash has replaced")
+@linux_only("only Linux shows the options that Bash has replaced")
 def test_a_hook_gets_the_variables_that_the_shim_set_aside(bench):
     env = {name: value for name, value in BASH_VARIABLES.items() if name.isidentifier()}
     env |= {"SHELLOPTS": "pipefail", "PATH": "/nowhere:/usr/bin:/bin"}
@@ -254,7 +265,7 @@ def test_megabytes_of_output_pass_whole_and_are_judged(bench, output, status, ve
     assert (b"Hello" in done.stderr) == (waiting_note and status == 2)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="counts reads in /proc")
+@linux_only("counts reads in /proc")
 @pytest.mark.parametrize("waiting_note", [False, True])
 def test_output_is_not_read_a_byte_at_a_time(bench, waiting_note):
     """That made a hook with a long log time out, which the client takes for a pass."""

@@ -211,8 +211,8 @@ class Rig:
         )
         return play
 
-    def gatewatch(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        return run_gatewatch(*arguments, env=self.env)
+    def gatewatch(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        return run_gatewatch(*arguments, env=self.env, stdin=stdin)
 
     def sessions(self) -> list[Json]:
         done = self.gatewatch("status", "--all", "--json")
