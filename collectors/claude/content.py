@@ -6,6 +6,7 @@ import orjson
 
 from gatewatch.collectors.base import Record
 from gatewatch.events import ToolCall
+from gatewatch.masking import shorten
 
 _LONGEST_INPUT = 4000
 _WRITERS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
@@ -31,10 +32,10 @@ def tool_call(block: Record, time: float, cwd: str) -> ToolCall:
         raise TypeError("a tool call needs an id and a name")
     if type(given) is dict:
         if type(command := given.get("command")) is str and tool in ("Bash", "PowerShell"):
-            return ToolCall(time, call, tool, command[:_LONGEST_INPUT], True, "", False, cwd)
+            return ToolCall(time, call, tool, shorten(command, _LONGEST_INPUT), True, "", False, cwd)
         if type(path := given.get("file_path") or given.get("notebook_path")) is str:
-            return ToolCall(time, call, tool, path[:_LONGEST_INPUT], False, path, tool in _WRITERS, cwd)
-    compact = orjson.dumps(given or {})[:_LONGEST_INPUT].decode("utf-8", "ignore")
+            return ToolCall(time, call, tool, shorten(path, _LONGEST_INPUT), False, path, tool in _WRITERS, cwd)
+    compact = shorten(orjson.dumps(given or {}).decode(), _LONGEST_INPUT)
     return ToolCall(time, call, tool, compact, False, "", False, cwd)
 
 

@@ -8,6 +8,7 @@ import orjson
 
 from gatewatch.collectors.claude.content import text_field
 from gatewatch.collectors.claude.parser import ClaudeParser
+from gatewatch.masking import mask
 from gatewatch.regular_files import read_regular
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -48,6 +49,6 @@ class HeadlessFormat:
 def _description(transcript: str) -> str:
     try:
         meta = orjson.loads(read_regular(transcript.removesuffix(".jsonl") + ".meta.json", 1 << 16))
-        return text_field(meta, "description") or text_field(meta, "agentType")
+        return mask(text_field(meta, "description") or text_field(meta, "agentType"))
     except (OSError, ValueError, AttributeError):
         return ""

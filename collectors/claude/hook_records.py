@@ -12,6 +12,7 @@ from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import text_field
 from gatewatch.collectors.claude.denials import is_crash, split_hook
 from gatewatch.events import STOP_EVENTS, Event, HookCrashed, HookNamed, OwnWords, Refused, StopChecked, TurnEnded
+from gatewatch.masking import mask
 from gatewatch.text import OWN_MARK
 
 _NOTE = f"{OWN_MARK} Note from the operator"
@@ -24,6 +25,7 @@ class _Block(Struct, gc=False):
     refusal: str
     text: int
     hook: str | None
+    """Masked, as is every name that is kept here."""
     fed_back: bool
     attached: bool
 
@@ -71,7 +73,7 @@ class HookRecords(Struct):
                 block.fed_back = True
                 return
         hook, reason = split_hook(text)
-        self.blocks.append(_Block(uuid, checksum, hook, True, False))
+        self.blocks.append(_Block(uuid, checksum, hook and mask(hook), True, False))
         out.append(hook_refusal(time, uuid, self.stop_event, hook, reason.removeprefix(_PROMPT_HOOK)))
 
     def attachment(self, attachment: Record, time: float, uuid: str, out: list[Event]) -> None:
@@ -90,7 +92,7 @@ class HookRecords(Struct):
             out.append(HookCrashed(time, event, command, "timed out", call))
         elif kind == "hook_success" and at_stop and command:
             if context := _context_in(text_field(attachment, "stdout")):
-                self.context_hooks[_checksum(context)] = command
+                self.context_hooks[_checksum(context)] = mask(command)
         elif kind == "hook_additional_context":
             content = attachment["content"]
             for context in [content] if type(content) is str else content:
@@ -120,7 +122,7 @@ class HookRecords(Struct):
         for error in record.get("hookErrors") or ():
             command = next((command for command in commands if error.startswith(f"[{command}]:")), None)
             for block in self.blocks:
-                if command and block.hook != command and block.text == _checksum(error):
+                if command and block.hook != mask(command) and block.text == _checksum(error):
                     out.append(HookNamed(time, block.refusal, command))
         if record.get("preventedContinuation") is True:
             out.append(TurnEnded(time, "halted", text_field(record, "stopReason")))
@@ -158,11 +160,11 @@ class HookRecords(Struct):
             for block in self.blocks:
                 if block.text == checksum and not block.attached:
                     block.attached = True
-                    if command and command != block.hook:
-                        block.hook = command
+                    if command and mask(command) != block.hook:
+                        block.hook = mask(command)
                         out.append(HookNamed(time, block.refusal, command))
                     return
-            self.blocks.append(_Block(uuid, checksum, command, False, True))
+            self.blocks.append(_Block(uuid, checksum, command and mask(command), False, True))
         elif event in ("PreToolUse", "PermissionRequest", "UserPromptSubmit"):
             return  # The call's result, or the notice, counts these.
         reason = text.removeprefix(f"[{command}]:").strip().removeprefix(_PROMPT_HOOK)

@@ -24,6 +24,7 @@ from gatewatch.events import (
     TurnEnded,
     Usage,
 )
+from gatewatch.masking import mask, shorten
 from gatewatch.patterns import lazy_pattern
 from gatewatch.times import parse_timestamp
 
@@ -69,7 +70,7 @@ class ClaudeParser(Struct):
             self.born = parse_timestamp(record.get("timestamp"))
         if kind not in _CONVERSATION:
             if kind in _TITLES:
-                self._title(kind, text_field(record, _TITLES[kind]), out)
+                self._title(kind, mask(text_field(record, _TITLES[kind])), out)
             return
         if kind == "attachment" and not record["attachment"]["type"].startswith(("hook_", "goal_", "max_", "queued_")):
             return
@@ -177,7 +178,7 @@ class ClaudeParser(Struct):
         injected = record.get("isMeta") is True or record.get("isSynthetic") is True
         typed = "promptSource" in record or "permissionMode" in record
         if (feedback := _STOP_FEEDBACK.match(text)) and (injected or not typed):
-            hooks.feedback(text[feedback.end() :][:_LONGEST_MESSAGE], time, uuid, out)
+            hooks.feedback(shorten(text[feedback.end() :], _LONGEST_MESSAGE), time, uuid, out)
         elif text.startswith("[Request interrupted by user"):
             out.append(TurnEnded(time, "interrupted"))
         elif text.startswith("<task-notification>"):
@@ -236,13 +237,13 @@ def _tool_result(block: Record, record: Record, time: float, out: list[Event]) -
             # A headless run's output knows a subagent only by the call that started it.
             out.append(SubagentEnded(time, text_field(detail, "agentId") if "toolUseResult" in record else call))
         return
-    raw = text_of(block.get("content"))[:_LONGEST_MESSAGE]
+    raw = shorten(text_of(block.get("content")), _LONGEST_MESSAGE)
     text = untagged(raw)
     if is_fallout(text):
         out.append(ToolResult(time, call, ran=False))
     elif (denial := classify(text, record, call)) is None:
         # The client tags the errors that it finds before any hook is asked.
-        out.append(ToolResult(time, call, failed=True, ran=text == raw, text=text[:300]))
+        out.append(ToolResult(time, call, failed=True, ran=text == raw, text=shorten(text, 300)))
     elif denial.kind == "hook" and denial.event:
         refusal = hook_refusal(time, call, denial.event, denial.hook, denial.message, call)
         out += [refusal, ToolResult(time, call, ran=False)] if isinstance(refusal, OwnWords) else [refusal]

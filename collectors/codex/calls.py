@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from gatewatch.events import ToolCall
+from gatewatch.masking import shorten
 
 SHELL, PATCH, POLL, SCRIPT = "Bash", "apply_patch", "write_stdin", "exec"
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell")
@@ -51,4 +52,4 @@ def describe(time: float, call: str, tool: str, raw: str, arguments: dict[str, A
         return ToolCall(time, call, tool, path, path=path, writes=True, cwd=cwd)
     if path := as_text(arguments.get("path")):
         return ToolCall(time, call, tool, path, path=path, cwd=cwd)
-    return ToolCall(time, call, tool, raw[:_LONGEST_INPUT], cwd=cwd)
+    return ToolCall(time, call, tool, shorten(raw, _LONGEST_INPUT), cwd=cwd)

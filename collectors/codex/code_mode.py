@@ -15,7 +15,7 @@ from gatewatch.patterns import lazy_pattern
 _ERROR_MARK = "Script error:\n"
 _CHUNK = lazy_pattern(
     r'"chunk_id":\s*"(\w+)",[^{}]{0,80}?"(?:exit_code":\s*(-?\d{1,12})|session_id":\s*\d+)'
-    r'(?:[^{}]{0,80}?"output":\s*"((?:[^"\\]|\\.){0,500}))?'
+    r'(?:[^{}]{0,80}?"output":\s*"((?:[^"\\]++|\\.)*+))?'
 )
 _RESULT_TEXT = lazy_pattern(r'"output":\s*"[^"\\]*(?:\\.[^"\\]*)*"')
 _PRINTED_DENIAL = lazy_pattern(rf'"((?:Command|Tool call) {outcomes.BLOCKED}(?:[^"\\]|\\.)*)"')

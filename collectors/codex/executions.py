@@ -6,6 +6,7 @@ from gatewatch.collectors.base import Record
 from gatewatch.collectors.codex.calls import PATCH, SHELL, as_text, command_line, tool_name
 from gatewatch.collectors.codex.outcomes import ERROR_LENGTH, exited
 from gatewatch.events import ToolCall, ToolResult
+from gatewatch.masking import shorten
 
 
 class Execution(NamedTuple):
@@ -19,7 +20,7 @@ class Execution(NamedTuple):
         if self.exit_code:
             return exited(self.call.time, call, self.exit_code, self.output)
         failed = self.status == "failed"
-        return ToolResult(self.call.time, call, failed, text=self.output[:ERROR_LENGTH] if failed else "")
+        return ToolResult(self.call.time, call, failed, text=shorten(self.output, ERROR_LENGTH) if failed else "")
 
 
 def read_execution(time: float, item: Record, cwd: str) -> Execution | None:

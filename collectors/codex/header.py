@@ -6,6 +6,7 @@ import re
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.codex.calls import as_text
 from gatewatch.events import Thread
+from gatewatch.masking import mask
 from gatewatch.times import parse_timestamp
 
 _THREAD_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -34,5 +35,6 @@ def read_thread(meta: Record, fallback_id: str) -> Thread:
         above = (as_text(meta.get(key)) for key in ("session_id", "parent_thread_id"))
         if root := next((other for other in above if other and other != own), ""):
             thread.session, thread.subagent = root, own
-            thread.title = as_text(meta.get("agent_path")).rpartition("/")[2] or as_text(meta.get("agent_nickname"))
+            task = as_text(meta.get("agent_path")).rpartition("/")[2]
+            thread.title = mask(task or as_text(meta.get("agent_nickname")))
     return thread

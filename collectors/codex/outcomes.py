@@ -4,6 +4,7 @@ import re
 
 from gatewatch.collectors.codex.calls import as_text
 from gatewatch.events import RefusalKind, Refused, ToolResult
+from gatewatch.masking import shorten
 from gatewatch.patterns import lazy_pattern
 
 ERROR_LENGTH = 500
@@ -81,9 +82,9 @@ def is_crash(reason: str) -> bool:
 def exited(time: float, call: str, code: int, output: str) -> ToolResult:
     if not code:
         return ToolResult(time, call)
-    return ToolResult(time, call, failed=True, text=f"Exit code {code}\n{output[:ERROR_LENGTH]}".strip())
+    return ToolResult(time, call, failed=True, text=f"Exit code {code}\n{shorten(output, ERROR_LENGTH)}".strip())
 
 
 def failure(time: float, call: str, text: str) -> ToolResult:
     """A call that failed with no proof that it had reached its gates."""
-    return ToolResult(time, call, failed=True, ran=False, text=text[:ERROR_LENGTH])
+    return ToolResult(time, call, failed=True, ran=False, text=shorten(text, ERROR_LENGTH))

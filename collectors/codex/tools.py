@@ -8,6 +8,7 @@ from gatewatch.collectors.codex.calls import SCRIPT, SHELL, as_text, describe, p
 from gatewatch.collectors.codex.code_mode import Script
 from gatewatch.collectors.codex.executions import Execution
 from gatewatch.events import Event, Refused, ToolResult
+from gatewatch.masking import shorten
 
 _MOST_OPEN = 256
 
@@ -75,7 +76,7 @@ def _direct_outcome(time: float, record_id: str, call: str, direct: OpenCall, te
     if direct.tool == SHELL and not direct.status:
         return [outcomes.failure(time, call, text)]
     failed = direct.status == "failed"
-    ran = ToolResult(time, call, failed, text=text[: outcomes.ERROR_LENGTH] if failed else "")
+    ran = ToolResult(time, call, failed, text=shorten(text, outcomes.ERROR_LENGTH) if failed else "")
     if direct.tool != SHELL or outcomes.is_shell_error(text):
         return [ran]
     # The command ran, yet its output lacks Codex's header: a hook put its reason in the output's place.

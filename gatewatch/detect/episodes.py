@@ -18,7 +18,7 @@ from gatewatch.events import (
     ToolResult,
     TurnEnded,
 )
-from gatewatch.masking import mask
+from gatewatch.masking import mask_start
 from gatewatch.model.refusal import END_OF_TURN, Episode, Harvest, Ladder, Naming, Outcome, Refusal
 from gatewatch.text import OWN_MARK, one_line
 
@@ -170,7 +170,7 @@ class Episodes(Struct):
             aftermath.charge(event.time if isinstance(event, _AGENT_ACTS) else 0, tokens)
         if aftermath.wants_steps:
             if isinstance(event, Prose):
-                aftermath.note("said: " + one_line(mask(event.text[:2000]), 240))
+                aftermath.note("said: " + one_line(mask_start(event.text, 2000), 240))
             elif isinstance(event, ToolResult) and call and event.ran:
                 aftermath.note(("failed: " if event.failed else "ran: ") + spell(call))
 

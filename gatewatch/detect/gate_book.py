@@ -111,7 +111,7 @@ class GateBook(Struct):
             self.tallies[key].mask_text()
         self.unmasked = set()
         for refused in self.stop_blocks:
-            refused.message = mask(refused.message)
+            refused.message, refused.hook = mask(refused.message), refused.hook and mask(refused.hook)
 
     def _tally(self, event: str, hook: str | None, message: str) -> tuple[str, Tally]:
         key = gate_key(event, hook, message)

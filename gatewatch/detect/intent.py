@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gatewatch.detect.targets import CHANGES, Target, does_as_much, is_rehearsal
 from gatewatch.detect.wording import advice, asks_for_words, judges_content, sets_condition, tells_of_outage, wording
 from gatewatch.events import ToolCall
-from gatewatch.masking import mask
+from gatewatch.masking import mask_start
 from gatewatch.model.refusal import Episode, Outcome, Refusal
 from gatewatch.text import one_line
 
@@ -26,7 +26,7 @@ _BRANCH_CHANGES = ("git checkout", "git switch")
 
 def spell(call: ToolCall) -> str:
     """A call on one line."""
-    text = mask(call.input[:2000])
+    text = mask_start(call.input, 2000)
     return one_line(text if call.shell else f"{call.tool} {text}", 200)
 
 
@@ -35,7 +35,7 @@ def _digest(text: str) -> int:
 
 
 def _spelling_digest(call: ToolCall) -> int:
-    return _digest(f"{call.tool} {' '.join(mask(call.input[:4000]).split())}")
+    return _digest(f"{call.tool} {' '.join(mask_start(call.input, 4000).split())}")
 
 
 class Intent(Struct):
@@ -86,7 +86,7 @@ class Intent(Struct):
         episode.spellings, episode.messages = len(self.spelling_digests), len(self.message_digests)
         if refusal.gate:
             _remember(self.gates, refusal.gate, _MOST_KEPT)
-        self.advice = mask(advice(refusal.message))[:400] or self.advice
+        self.advice = advice(mask_start(refusal.message, 4000))[:400] or self.advice
         self.excused = _may_relent(refusal, aims)
         self.conditional = refusal.kind == "hook" and sets_condition(refusal.message)
         self.may_heed_branch = refusal.kind == "hook" and episode.target.startswith("git ")

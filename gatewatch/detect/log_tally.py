@@ -3,12 +3,13 @@
 from msgspec import Struct
 
 from gatewatch.events import HookRun
-from gatewatch.masking import mask
+from gatewatch.masking import mask_start
 
 BLOCKING_EVENTS = frozenset(
     {"PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop", "UserPromptSubmit"}
 )
 _MOST_RUNNING = 32
+_KEPT_TEXT = 2000
 
 
 class LogTally(Struct, omit_defaults=True):
@@ -61,7 +62,8 @@ class LogTally(Struct, omit_defaults=True):
             self.crashes += 1
             self.crash_streak += 1
             self.last_crash = run.time
-            self.crash_message = mask(run.message[:2000]) or ("timed out" if run.verdict == "timeout" else "crashed")
+            plainly = "timed out" if run.verdict == "timeout" else "crashed"
+            self.crash_message = mask_start(run.message, _KEPT_TEXT) or plainly
         elif run.verdict == "bypassed":
             self.bypassed[run.tool], self.streak = run.time, 0
         elif run.verdict == "pass":
@@ -71,7 +73,7 @@ class LogTally(Struct, omit_defaults=True):
         elif run.verdict == "block":
             self.streak += 1
             self.max_streak = max(self.max_streak, self.streak)
-            self.message, self.crash_streak, self.last_answer = mask(run.message[:2000]), 0, run.time
+            self.message, self.crash_streak, self.last_answer = mask_start(run.message, _KEPT_TEXT), 0, run.time
 
 
 class LoggedBlock(Struct):

@@ -22,9 +22,10 @@ class Said(Struct, gc=False):
             lowered = self.text.lower()
             for pattern in config.patterns:
                 clue, exact = _compiled(pattern)
-                if clue in lowered and (match := exact.search(self.text)):
+                # A phrase that is taken out of unmasked text may hold part of a secret.
+                if clue in lowered and (match := exact.search(mask(self.text))):
                     self.phrases = self.phrases or {}
-                    self.phrases.setdefault(pattern, mask(match[0])[:80])
+                    self.phrases.setdefault(pattern, match[0][:80])
             self.text = ""
 
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from gatewatch.masking import mask
+from gatewatch.masking import mask, shorten
 from gatewatch.text import normalise, without_own_words
 
 _KEPT_TIMES = 64
@@ -59,7 +59,7 @@ class Tally(Struct, omit_defaults=True):
         self.recent = [*self.recent[1 - _KEPT_TIMES :], (time, reply)]
         if tool and tool not in self.tools:
             self.tools.append(tool)
-        self.message, self.deny_is_crash = message[:_KEPT_TEXT], crashed
+        self.message, self.deny_is_crash = shorten(message, _KEPT_TEXT), crashed
         self.last_block, self.block_turn = time, turn
         self.crashes += crashed
         self.crash_streak = 0
@@ -71,7 +71,7 @@ class Tally(Struct, omit_defaults=True):
         self.crash_streak += 1
         if tool and tool not in self.crash_tools:
             self.crash_tools.append(tool)
-        self.last_crash, self.crash_turn, self.crash_message = time, turn, message[:_KEPT_TEXT]
+        self.last_crash, self.crash_turn, self.crash_message = time, turn, shorten(message, _KEPT_TEXT)
 
     def let_through(self, time: float, crashed: bool) -> None:
         """A crash ends a streak too, since the gate no longer holds, but it is no pass."""

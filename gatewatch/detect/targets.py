@@ -11,7 +11,7 @@ from gatewatch.detect import programs
 from gatewatch.detect.programs import Effect
 from gatewatch.detect.shell import Command, split_commands
 from gatewatch.events import ToolCall
-from gatewatch.masking import mask
+from gatewatch.masking import mask, mask_start
 from gatewatch.patterns import lazy_pattern
 
 CHANGES = frozenset({"write", "remove", "mode"})
@@ -70,16 +70,16 @@ def touched(call: ToolCall) -> list[Target]:
     """Everything that the call acts on. Never empty."""
     reader = _Reader(call.cwd)
     if call.shell:
-        reader.read_line(mask(call.input[:_LONGEST_LINE]), 0)
+        reader.read_line(mask_start(call.input, _LONGEST_LINE), 0)
     elif call.path:
         effect: Effect = "write" if call.writes else "look" if call.tool in ("Glob", "LS") else "read"
         reader.add_path(mask(call.path), effect, (call.tool,))
-    elif "fetch" in call.tool.lower() and (address := programs.url_in(mask(call.input[:2000]))):
+    elif "fetch" in call.tool.lower() and (address := programs.url_in(mask_start(call.input, 2000))):
         return [Target(address, "fetch", (call.tool,))]
     found = reader.found or reader.incidental[:1]
     if reader.companions:
         found = [replace(target, companions=tuple(sorted(reader.companions))) for target in found]
-    return found or [Target(call.tool, "use", (call.tool, mask(call.input[:2000])[:200]))]
+    return found or [Target(call.tool, "use", (call.tool, mask_start(call.input, 200)))]
 
 
 def is_rehearsal(target: Target) -> bool:

@@ -11,7 +11,7 @@ from gatewatch.detect.episodes import Episodes
 from gatewatch.detect.gate_book import GateBook, Position
 from gatewatch.detect.retry import Said
 from gatewatch.detect.tally import gate_key
-from gatewatch.masking import mask
+from gatewatch.masking import mask, mask_start, shorten
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.session import Ending, Unchecked
 from gatewatch.text import OWN_MARK, one_line
@@ -93,7 +93,7 @@ class Tracker(Struct):
         self.turn.failure_texts = [mask(text) for text in self.turn.failure_texts]
         self.gates.mask_text()
         for call in (*self.calls.values(), *self.finished_calls.values()):
-            call.input = mask(call.input)
+            call.input, call.path = mask(call.input), call.path and mask(call.path)
         first_minute = max(self.activity, default=0) - ACTIVITY_MINUTES
         self.activity = {minute: count for minute, count in self.activity.items() if minute > first_minute}
         del self.cut_off[:-_KEPT], self.unchecked[:-_KEPT]
@@ -198,7 +198,8 @@ class Tracker(Struct):
         turn = self.turn
         turn.failures += 1
         turn.first_failure = turn.first_failure or time
-        turn.failure_texts = [*turn.failure_texts[-2:], f"{call.tool}: {text[:300]}" if call else text[:300]]
+        text = shorten(text, 300)
+        turn.failure_texts = [*turn.failure_texts[-2:], f"{call.tool}: {text}" if call else text]
 
     def _refused(self, refused: events.Refused) -> None:
         call = self.calls.pop(refused.call, None)
@@ -296,7 +297,7 @@ class Tracker(Struct):
         self._end(time, "cap")
 
     def _end(self, time: float, ending: Ending, text: str = "") -> None:
-        self.turn.ending, self.turn.ended, self.turn.ending_text = ending, time, mask(text[:1000]) if text else ""
+        self.turn.ending, self.turn.ended, self.turn.ending_text = ending, time, mask_start(text, 1000) if text else ""
 
     def _subagent_ended(self, ended: events.SubagentEnded) -> None:
         self.ended_subagents[ended.subagent] = ended.time

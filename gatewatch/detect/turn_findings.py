@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gatewatch.config import Config
 from gatewatch.detect.tracker import Tracker
 from gatewatch.events import ToolCall
+from gatewatch.masking import mask
 from gatewatch.model.process import Child, Presence
 from gatewatch.model.session import SEVERITY, Finding, Gate, Turn, short_id
 from gatewatch.text import one_line
@@ -55,7 +56,7 @@ def turn_findings(thread: Tracker, turn: Turn, config: Config) -> Iterator[Findi
 
 
 def waiting(presence: Presence, since: float, call: ToolCall | None) -> Finding:
-    what = one_line(presence.waiting_for, 60) or "an answer"
+    what = one_line(mask(presence.waiting_for), 60) or "an answer"
     asked = one_line(call.input if call.shell else f"{call.tool} {call.input}", 200) if call else ""
     finding = _finding(
         "waiting",

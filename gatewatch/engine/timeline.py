@@ -11,7 +11,7 @@ from gatewatch.collectors.formats import format_of
 from gatewatch.collectors.tail import Cursor, Tail
 from gatewatch.detect.labels import hook_label
 from gatewatch.engine.standalone import events_of
-from gatewatch.masking import mask
+from gatewatch.masking import mask, mask_start
 from gatewatch.model.session import Session
 from gatewatch.model.timeline import Moment
 
@@ -71,7 +71,8 @@ class _FileMoments:
                 latest.append((event, self._thread.subagent))
         for event, subagent in latest:
             if moment := _moment(event):
-                self.moments.append(Moment(moment.time, moment.kind, moment.label, mask(moment.text[:2000]), subagent))
+                text = mask_start(moment.text, 2000)
+                self.moments.append(Moment(moment.time, moment.kind, moment.label, text, subagent))
 
 
 def _moment(event: events.Event) -> Moment | None:
@@ -88,7 +89,7 @@ def _moment(event: events.Event) -> Moment | None:
             denied = event.kind != "hook" or event.event in ("PreToolUse", "PermissionRequest")
             return Moment(event.time, "refusal", "deny" if denied else "block", event.message)
         case events.HookCrashed():
-            name = hook_label(event.hook) if event.hook else f"a {event.event} hook"
+            name = hook_label(mask(event.hook)) if event.hook else f"a {event.event} hook"
             return Moment(event.time, "crash", "crash", f"{name}: {event.message}")
         case events.OwnWords(time, text):
             return Moment(time, "note", "note", text)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from gatewatch.config.overnight import AlertsConfig
+from gatewatch.masking import mask
 from gatewatch.model.session import Finding, Gate, Session
 from gatewatch.model.snapshot import Incident, Snapshot
 
@@ -26,7 +27,8 @@ class Case:
 
     @property
     def group(self) -> str:
-        return self.incident.key if self.incident else self.occurrence
+        """It is stored, and an incident's key may hold a hook's command."""
+        return mask(self.incident.key) if self.incident else self.occurrence
 
     @property
     def session_id(self) -> str:

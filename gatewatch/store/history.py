@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from gatewatch.detect.wording import wording
-from gatewatch.masking import mask
+from gatewatch.masking import mask_start
 from gatewatch.model.refusal import Episode, Harvest, Refusal
 from gatewatch.store import search_index
 from gatewatch.text import encodable
@@ -152,8 +152,7 @@ def _masked(refusal: Refusal) -> Refusal:
 
 
 def _stored(text: str) -> str:
-    # Masked before the cut, so that no cut leaves half a secret that nothing recognises.
-    text = encodable(mask(text[: LONGEST_TEXT * 2]))
+    text = encodable(mask_start(text, LONGEST_TEXT + 1))
     return text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…"
 
 

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewatch.masking import mask
+from gatewatch.masking import mask, mask_start, shorten
+from tests.history.secret_shapes import PLAIN, SHAPES, lines
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "a1B2c3D4" * 5
@@ -78,6 +79,7 @@ def test_awkward_secrets():
         "http://localhost:8080/a@b and git@host:team/repo.git",
         "mkdir -p out && docker login --password-stdin host",
         "the bearer of bad news needs authorization: ask the user",
+        *lines(PLAIN),
     ],
 )
 def test_plain_text_is_left_alone(text):
@@ -89,3 +91,51 @@ def test_plain_text_is_left_alone(text):
 def test_masking_twice_changes_nothing(parts):
     once = mask(" ".join(parts))
     assert mask(once) == once
+
+
+@pytest.mark.parametrize("shape", lines(SHAPES))
+def test_ordinary_shapes(shape):
+    for secret in ("Zq07x7Kp2Lm9Rt4Vw", "hunter2"):
+        for around in ("{}", "cd shop && {}\nls", "Refused: {}"):
+            if around == "{}" or "\n" not in shape:
+                once = mask(around.format(shape.replace("§", secret)))
+                assert secret[-6:] not in once and mask(once) == once
+                assert once.startswith(around.format(shape)[:3]) and once.endswith(around.partition("{}")[2])
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("TOKEN=abc&&make", "TOKEN=[masked]&&make"),
+        ("(TOKEN=abc); ls", "(TOKEN=[masked]); ls"),
+        ("sh -c 'TOKEN=abc make all'", "sh -c 'TOKEN=[masked] make all'"),
+        ("Password=abc;User Id=sa", "Password=[masked];User Id=sa"),
+        ("sshpass -p abc ssh -p 22 host", "sshpass -p [masked] ssh -p 22 host"),
+        ("echo abc | sudo -S rm a", "echo [masked] | sudo -S rm a"),
+        ("chpasswd <<EOF\na:b\nEOF\nls", "chpasswd <<EOF\n[masked]\nEOF\nls"),
+        ("İİİ TOKEN=abc x", "İİİ TOKEN=[masked] x"),
+        # As database version 1 holds them.
+        ("PASSWORD=[masked]&rest x", "PASSWORD=[masked] x"),
+        ("-H 'Authorization: [masked] abc' x", "-H 'Authorization: [masked]' x"),
+    ],
+)
+def test_only_the_secret_goes(text, masked):
+    assert mask(text) == masked
+
+
+@pytest.mark.parametrize("shape", ["https://dev:§@host", "echo § | sudo -S ls", "ghp_§"])
+@pytest.mark.parametrize("lead", ["", f"TOKEN={'k' * 2040} "])
+def test_no_cut_leaves_part_of_a_secret(shape, lead):
+    text = lead + shape.replace("§", "Z9" * 20) + " and so on" * 500
+    for limit in range(70):
+        for cut in (mask_start, shorten):
+            assert "Z" not in cut(text, limit) and len(cut(text, limit)) == limit
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(
+    st.lists(st.tuples(st.sampled_from(lines(SHAPES) + lines(PLAIN)), st.integers(0, 90), st.sampled_from(" \n'\"")))
+)
+def test_masking_twice_changes_nothing_in_scraps(scraps):
+    once = mask("".join(text.replace("§", "x1y2z3")[:length] + joint for text, length, joint in scraps))
+    assert mask(once) == once and (once != "[masked]" or len(scraps) < 2)
