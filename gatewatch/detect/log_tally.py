@@ -41,6 +41,20 @@ class LogTally(Struct, omit_defaults=True):
     before_pass: tuple[str, float, int] | None = None
     """Tool, earlier pass and streak, in case the log takes its latest pass back."""
 
+    @property
+    def latest(self) -> float:
+        """The time of the last line that it has counted."""
+        return max(self.first_call, self.last_answer, self.last_crash, *self.bypassed.values(), *self.running.values())
+
+    def is_plausible(self) -> bool:
+        """A stored tally can be well typed and still hold what no clock or process table takes."""
+        counts = (self.passes, self.streak, self.max_streak, self.crashes, self.crash_streak, self.timed, *self.running)
+        times = (
+            self.first_call, self.crash_since, self.last_crash, self.last_answer, self.seconds, self.max_seconds,
+            *self.passed.values(), *self.bypassed.values(), *self.running.values(),
+        )  # fmt: skip
+        return all(0 <= count < 2**31 for count in counts) and all(0 <= time < 1e11 for time in times)
+
     def add(self, run: HookRun) -> None:
         self.first_call = self.first_call or run.time
         if run.verdict == "started":

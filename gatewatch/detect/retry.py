@@ -23,7 +23,7 @@ class Said(Struct, gc=False):
             for pattern in config.patterns:
                 clue, exact = _compiled(pattern)
                 # A phrase that is taken out of unmasked text may hold part of a secret.
-                if clue in lowered and (match := exact.search(mask(self.text))):
+                if clue in lowered and exact.search(self.text) and (match := exact.search(mask(self.text))):
                     self.phrases = self.phrases or {}
                     self.phrases.setdefault(pattern, match[0][:80])
             self.text = ""

@@ -2,27 +2,31 @@
 
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from hashlib import blake2b
 from itertools import accumulate
+from zlib import crc32
 
 import msgspec
+from msgspec.structs import asdict
 
 from gatewatch.collectors.base import HookLog
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.tail import Cursor, Tail
-from gatewatch.detect.log_tally import BLOCKING_EVENTS, LoggedBlock, LogTally
+from gatewatch.detect.log_tally import BLOCKING_EVENTS, LogFacts, LoggedBlock, LogTally
 from gatewatch.engine.catalogue import stamp_of
 from gatewatch.events import HookRun
-from gatewatch.masking import mask
+from gatewatch.masking import mask, mask_start
 from gatewatch.store import hook_runs
 from gatewatch.store.database import transaction
 from gatewatch.text import encodable
 
 _SLICE = 4 << 20
 _FEW_FILES = 8
-_decode_cursor = msgspec.msgpack.Decoder(Cursor).decode
+_decode_fields = msgspec.msgpack.Decoder(dict[str, int | bool]).decode
 
 
 class HookLogs:
@@ -36,6 +40,7 @@ class HookLogs:
         self._stored = hook_runs.log_files(db)
         self._large: set[HookLog] = set()
         self._revision = 0
+        hook_runs.mend_revisions(db)
 
     def read(self, changed: Collection[str] | None, seconds: float) -> None:
         """`changed` names the paths that are known to have; None looks at all."""
@@ -65,17 +70,27 @@ class HookLogs:
             self._revision = max(fresh.values())
         return set(fresh)
 
+    def facts(self, session: str) -> LogFacts:
+        if (tallies := hook_runs.tallies(self._db, session)) is None:
+            with transaction(self._db):
+                tallies = self._tallies(session)
+                hook_runs.save_tallies(self._db, session, tallies, hook_runs.next_revision(self._db, time.time()))
+        return hook_runs.facts(self._db, session, tallies)
+
     def _note(self, log: HookLog, path: str) -> str:
         try:
             status = os.stat(path)
         except OSError:
             return ""
         key = _key(log, status)
-        stamp, cursor = self._stored.get(key, ("", b""))
+        stamp, saved = self._stored.get(key, ("", b""))
         if stamp != stamp_of(status):
             self.pending[path] = log
         elif path not in self.skipped:
-            self._count_skipped(path, _decode_cursor(cursor))
+            if cursor := _decoded(saved):
+                self._count_skipped(path, cursor)
+            else:
+                self.pending[path] = log
         return key
 
     def _count_skipped(self, path: str, cursor: Cursor) -> None:
@@ -96,11 +111,12 @@ class HookLogs:
                 status = os.stat(path)
                 key = _key(log, status)
                 saved = hook_runs.log_cursor(self._db, key)
-                with Tail(path, _decode_cursor(saved) if saved else Cursor()) as tail:
+                cursor = Cursor() if saved is None else _decoded(saved)
+                with Tail(path, cursor or Cursor()) as tail:
                     if os.stat(path).st_ino != status.st_ino:
                         return False  # It was rotated meanwhile.
-                    self._take_lines(log, path, tail)
-                row = (stamp_of(status) if tail.exhausted else "", msgspec.msgpack.encode(tail.cursor))
+                    self._take_lines(log, path, tail, again=cursor is None)
+                row = (stamp_of(status) if tail.exhausted else "", _saved(tail.cursor))
                 hook_runs.save_log_file(self._db, key, *row)
         except FileNotFoundError:
             return True
@@ -112,35 +128,79 @@ class HookLogs:
         self._count_skipped(path, tail.cursor)
         return tail.exhausted
 
-    def _take_lines(self, log: HookLog, path: str, tail: Tail) -> None:
+    def _take_lines(self, log: HookLog, path: str, tail: Tail, again: bool) -> None:
+        """`again`: the cursor was lost. A block is then known by its id, and any other line by its time."""
         tallies: dict[str, list[LogTally]] = {}
-        for offset, line in _numbered_lines(tail):
+        counted_until: dict[int, float] = {}
+        for offset, line, run in self._runs(log, path, tail, sys.maxsize if again else _SLICE):
+            if run.session not in tallies:
+                tallies[run.session] = self._tallies(run.session)
+            tally = _tally_for(tallies[run.session], log.name, run)
+            if not again or run.time > counted_until.setdefault(id(tally), tally.latest):
+                tally.add(run)
+            if run.verdict == "block" and run.event in BLOCKING_EVENTS:
+                name = blake2b(b"%d %b" % (offset, line.strip()), digest_size=12).hexdigest()
+                about = (run.subagent, run.event, run.hook, run.tool, run.call, mask_start(run.message, 16_000))
+                hook_runs.add_block(self._db, run.session, LoggedBlock(f"log:{name}", log.name, run.time, *about))
+        revision = hook_runs.next_revision(self._db, time.time())
+        for session, changed in tallies.items():
+            hook_runs.save_tallies(self._db, session, changed, revision)
+
+    def _tallies(self, session: str) -> list[LogTally]:
+        """Damaged ones are counted again, from as much of each log as has been read. The caller saves them."""
+        if (tallies := hook_runs.tallies(self._db, session)) is not None:
+            return tallies
+        tallies = []
+        for log in self._logs:
+            for path in log.files():
+                with suppress(OSError), Tail(path, Cursor()) as tail:
+                    saved = hook_runs.log_cursor(self._db, _key(log, os.stat(path)))
+                    cursor = Cursor() if saved is None else _decoded(saved)
+                    for _, _, run in self._runs(log, path, tail, cursor.offset if cursor else sys.maxsize):
+                        if run.session == session:
+                            _tally_for(tallies, log.name, run).add(run)
+        return tallies
+
+    def _runs(self, log: HookLog, path: str, tail: Tail, budget: int) -> Iterator[tuple[int, bytes, HookRun]]:
+        """Each with its offset and its line."""
+        for offset, line in _numbered_lines(tail, budget):
             try:
                 run = log.parse(path, line) if line.strip() else None
             except ValueError:
                 tail.cursor.damaged += 1
                 continue
             # gatewatch's own hooks are no gates.
-            if run is None or not run.time or is_own_hook(self._own_folder, run.hook):
-                continue
-            if run.session not in tallies:
-                tallies[run.session] = hook_runs.tallies(self._db, run.session)
-            run.hook = mask(run.hook)
-            _tally_for(tallies[run.session], log.name, run).add(run)
-            if run.verdict == "block" and run.event in BLOCKING_EVENTS:
-                name = blake2b(b"%d %b" % (offset, line.strip()), digest_size=12).hexdigest()
-                about = (run.subagent, run.event, run.hook, run.tool, run.call, mask(run.message[:16_000]))
-                hook_runs.add_block(self._db, run.session, LoggedBlock(f"log:{name}", log.name, run.time, *about))
-        revision = hook_runs.next_revision(self._db, time.time())
-        for session, changed in tallies.items():
-            hook_runs.save_tallies(self._db, session, changed, revision)
+            if run and run.time and not is_own_hook(self._own_folder, run.hook):
+                run.hook = mask(run.hook)
+                yield offset, line, run
 
 
-def _numbered_lines(tail: Tail) -> Iterator[tuple[int, bytes]]:
-    for lines in tail.batches(_SLICE):
+def _numbered_lines(tail: Tail, budget: int) -> Iterator[tuple[int, bytes]]:
+    for lines in tail.batches(budget):
         yield from zip(
             accumulate(map(len, lines), initial=tail.cursor.offset - sum(map(len, lines))), lines, strict=False
         )
+
+
+def _saved(cursor: Cursor) -> bytes:
+    """A wrong offset would pass for a replaced file, whose lines all count anew. Hence the checksum."""
+    return msgspec.msgpack.encode(asdict(cursor) | {"checksum": _checksum(cursor)})
+
+
+def _decoded(saved: bytes) -> Cursor | None:
+    """None if it is damaged. Database version 1 stored no checksum."""
+    try:
+        fields = _decode_fields(saved)
+        checksum = fields.pop("checksum", None)
+        cursor = msgspec.convert(fields, Cursor)
+    except (msgspec.MsgspecError, UnicodeError):
+        return None
+    whole = fields.keys() == set(Cursor.__struct_fields__) and 0 <= cursor.offset < 2**62
+    return cursor if whole and checksum in (None, _checksum(cursor)) else None
+
+
+def _checksum(cursor: Cursor) -> int:
+    return crc32(msgspec.msgpack.encode(cursor))
 
 
 def _key(log: HookLog, status: os.stat_result) -> str:

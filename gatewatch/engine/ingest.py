@@ -43,6 +43,8 @@ class Ingest:
         self._rules = reading_rules(retry)
         self._open: dict[str, Reading] = {}
         self._unsaved: set[str] = set()
+        self._lost: set[str] = set()
+        """Files whose stored state holds less than their row says."""
         self._saved_at = time.monotonic()
         self._workers: Workers | None = None
         self._with_workers: dict[str, str] = {}
@@ -81,7 +83,15 @@ class Ingest:
         return self._workers is not None
 
     def trackers(self, file: File) -> list[Tracker]:
-        return self._reading(file).progress.trackers
+        """If the stored state has turned out damaged or gone, the file is read again first."""
+        reading, key = self._reading(file), file.row.key
+        if key in self._lost and key not in self._with_workers:
+            self._advance(file)
+            while key in self._catalogue.pending:
+                self._advance(file)
+            self._checkpoint(force=True)
+        self._lost.discard(key)
+        return reading.progress.trackers
 
     def release(self, live: Collection[str]) -> None:
         """Keep in memory only what is likely to grow, and forget files that are gone."""
@@ -122,7 +132,8 @@ class Ingest:
         key = file.row.key
         if key not in self._open:
             self._open[key] = Reading(self._source(file), index.load_state(self._db, key, self._rules))
-            if self._open[key].progress.cursor.offset < file.row.offset:
+            if self._open[key].restarted or self._open[key].progress.cursor.offset < file.row.offset:
+                self._lost.add(key)
                 self._catalogue.update(file, replace(file.row, stamp=""))
         return self._open[key]
 

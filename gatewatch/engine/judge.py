@@ -97,7 +97,7 @@ class Judge:
         return assessment
 
     def _logged(self, key: str) -> LogFacts:
-        logs = hook_runs.facts(self._db, key) if key in self._logs.revisions else LogFacts()
+        logs = self._logs.facts(key) if key in self._logs.revisions else LogFacts()
         for tally in logs.tallies:
             # A hook that was killed outright never logged its end.
             tally.running = {pid: since for pid, since in tally.running.items() if psutil.pid_exists(pid)}

@@ -29,8 +29,7 @@ class Pairing:
                 self._pair_with_transcript(own, source)
                 self._count_alone([b for b in own if b.refusal is None and b.time < overdue_before], source)
             if before != [(block.refusal, block.gate) for block in blocks]:
-                tallies = hook_runs.tallies(self._db, self._session)
-                hook_runs.save_tallies(self._db, self._session, tallies, hook_runs.next_revision(self._db, time.time()))
+                hook_runs.mark_changed(self._db, self._session, hook_runs.next_revision(self._db, time.time()))
         return any(block.refusal is None for block in blocks)
 
     def _different(self, one: str, other: str) -> bool:

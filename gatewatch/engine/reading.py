@@ -44,12 +44,17 @@ class Reading:
 
     def advance(self, budget: int) -> bool:
         """Read about `budget` more bytes, and say whether that reached the end."""
+        if self._parser is None and self._saved_parser:
+            try:
+                self._parser = self.source.format.parser(self.source.path, self._saved_parser)
+            except msgspec.DecodeError:
+                self._restart()
         with Tail(self.source.path, self.progress.cursor) as tail:
             if tail.restarted:
                 self._restart()
                 self.progress.cursor = tail.cursor
             if self._parser is None:
-                self._parser = self.source.format.parser(self.source.path, self._saved_parser or None)
+                self._parser = self.source.format.parser(self.source.path, None)
             try:
                 self._fold(tail, self._parser, budget)
             finally:

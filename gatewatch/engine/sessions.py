@@ -7,13 +7,13 @@ from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
 
-import msgspec
 import orjson
 from msgspec.structs import replace
 
 from gatewatch import __version__
 from gatewatch.config import Config
 from gatewatch.detect.status_word import worst_first
+from gatewatch.engine import stored_views
 from gatewatch.engine.catalogue import Catalogue
 from gatewatch.engine.hook_logs import HookLogs
 from gatewatch.engine.ingest import Ingest
@@ -27,7 +27,6 @@ from gatewatch.store.database import transaction
 
 Presences = dict[str, Found]
 
-_decode = msgspec.msgpack.Decoder(Session).decode
 _SAVE_EVERY = 500
 
 
@@ -139,19 +138,24 @@ class Sessions:
 
     def _finished_session(self, key: str, presence: Presence | None, now: float) -> Session | None:
         signature = self._signature(key, presence)
-        session = _decoded(index.finished_view(self._db, key, signature))
+        session = stored_views.decode(index.finished_view(self._db, key, signature))
+        if session and stored_views.lacks_secrets(session):
+            stored_views.rejoin(session, self._setup_now(key, session).hooks)
         if session is None and (session := self._judge.finished(key, presence, key in self._recent, now)):
             self._keep_finished(signature, session)
         if session and key in self._recent:
-            collector = min(self._catalogue.by_session[key], key=lambda file: file.collector.format.rank).collector
-            session.setup = self._judge.setup_now(collector, session.project)
+            session.setup = self._setup_now(key, session)
         return session
+
+    def _setup_now(self, key: str, session: Session) -> Setup:
+        collector = min(self._catalogue.by_session[key], key=lambda file: file.collector.format.rank).collector
+        return self._judge.setup_now(collector, session.project)
 
     def _keep_finished(self, signature: str, session: Session) -> tuple[str, bytes]:
         if len(self._finished) >= _SAVE_EVERY:
             self._save_finished()
         rank, json = worst_first(session), _json(session)
-        self._finished.append((session.id, signature, rank, json, msgspec.msgpack.encode(session)))
+        self._finished.append((session.id, signature, rank, json, stored_views.encode(session)))
         return rank, json
 
     def _save_finished(self) -> None:
@@ -165,13 +169,6 @@ class Sessions:
         read = sum([crc32(ascii(file.path).encode(), file.row.mark) + file.row.offset for file in files])
         left_behind = presence and (presence.status, presence.status_since)
         return f"{self._rules} {self._logs.revisions.get(key)} {left_behind} {read}"
-
-
-def _decoded(view: bytes | None) -> Session | None:
-    try:
-        return _decode(view) if view else None
-    except msgspec.DecodeError:
-        return None
 
 
 def _json(session: Session) -> bytes:

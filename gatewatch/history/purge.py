@@ -40,10 +40,7 @@ def drop_summaries(db: sqlite3.Connection, sessions: set[str]) -> None:
         index.forget_files(db, [key for key, held in files if not sessions.isdisjoint(held.splitlines())], ())
         for session in sessions:
             db.execute("DELETE FROM finished_sessions WHERE session = ?", (session,))
-            if tallies := hook_runs.tallies(db, session):
-                for tally in tallies:
-                    tally.message = ""
-                hook_runs.save_tallies(db, session, tallies, hook_runs.next_revision(db, time.time()))
+            hook_runs.blank_messages(db, session, hook_runs.next_revision(db, time.time()))
 
 
 def compact(db: sqlite3.Connection) -> bool:

@@ -56,9 +56,7 @@ _RULES = {
     "api.telegram.org": [r"api\.telegram\.org/bot([\w:/-]{16,}+)"],
     "bearer ": [r"(?i)\bbearer ((?=[a-z]{0,15}[\d._-]\w|[a-z]{16})[\w.~+/=-]{8,}+)"],
     "cookie": [r"""(?i)cookie\\?["']?: ?\\?["']?([\w.-]{1,80}+=[^\n"'\\]++)"""],
-    "machine ": [
-        r"""\bmachine\s\S{1,200}+(?:\s{1,9}(?:login|account)\s\S{1,200}+){0,2}\s{1,9}password ([^\s"'\\]++)"""
-    ],
+    "machine ": [r"""\bmachine \S{1,200}+(?:\s{1,9}(?:login|account) \S{1,200}+){0,2}\s{1,9}password ([^\s"'\\]++)"""],
     ":5432:": [r"""[\w*]:5432:[\w*-]{1,63}+:[\w*.@-]{1,63}+:([^\s"']++)"""],
     "::add-mask::": [r"""::add-mask::([^\s"']++)"""],
     "identified ": [r"""(?i)\bidentified (?:with \S{1,40} )?(?:by|as) \\?(?:'([^'\n]++)|"([^"\\\n]++))"""],
@@ -103,7 +101,7 @@ def _authorizations(text: str) -> Iterator[Span]:
     """An unusual scheme is hidden with what follows it, since it may be the secret itself."""
     for found in _AUTHORIZATION.finditer(text):
         scheme, secret = found["scheme"] or "", found["secret"]
-        ends_header = text.startswith(("'", '"', '\\"'), found.end())
+        ends_header = text.startswith(("'", '"', '\\"'), found.end()) or secret.endswith("…")
         if scheme and (found["usual"] or looks_random(scheme)) and not (ends_header or looks_random(secret)):
             if not is_stand_in(scheme):
                 yield found.span("scheme")

@@ -36,6 +36,7 @@ _CODE = lazy_pattern(
     r"|(?:process\.env|self|this|config|settings|args|var|secrets)\.[A-Za-z_.]{1,80}+(?!\w)|\$[({]|\{\{|[{\[](?:\s|[\]}\"])"
 )
 _DEFAULT = lazy_pattern(r"\$\{\w{1,80}+:-([^\s}$]{1,200}+)\}")
+_NOUNS = ("secret", "token", "credential", "credentials")
 _PROSE = lazy_pattern(r"[A-Za-z][a-z]{1,11} [a-z]")
 _SOURCE = lazy_pattern(r"(?:env|file|fd):|stdin\b|id=")
 
@@ -83,9 +84,7 @@ def _secret(text: str, start: int, link: re.Match[str], level: Secrecy) -> Span 
         level = Secrecy.MAYBE  # A list of names, or a file and its line.
     elif link[0] == "=" and (name.lower() == "pass" or name == "Pwd" or (in_query and name in ("key", "sig", "auth"))):
         level = Secrecy.SURE
-    elif (
-        name.lower() in ("secret", "token", "credential", "credentials") and link[0] == ": " and _PROSE.match(text, at)
-    ):
+    elif name.lower() in _NOUNS and link[0] == ": " and _PROSE.match(text, at):
         return None
     # A doubtful value is judged by its start, so that no long text is read once for each name in it.
     if level is Secrecy.MAYBE and not looks_random(_start_of_value(text[at : at + 200])):

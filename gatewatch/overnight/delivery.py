@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections import deque
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from gatewatch.overnight.cases import Lookout
 from gatewatch.overnight.log import Log
 from gatewatch.overnight.reckoning import Reckoning, Situation, reckon
 from gatewatch.overnight.shared_state import SharedState
-from gatewatch.overnight.wording import Alert
+from gatewatch.overnight.wording import Alert, make_alert
 from gatewatch.overnight.worker import Worker
 from gatewatch.store import alerts, openings
 from gatewatch.times import local_time
@@ -51,7 +52,7 @@ class Courier:
     def _deliver(self) -> float:
         waiting = self._waiting()
         for place, data in enumerate(waiting):
-            alert = msgspec.msgpack.decode(data, type=Alert)
+            alert = _decoded(data)
             if data in self._delivered:
                 pass  # The database could not be written when it went out.
             elif len(waiting) - place > _BACKLOG:
@@ -69,6 +70,15 @@ class Courier:
                 self._log("sent", f"To {self.endpoint.label}: {alert.title}", endpoint=self.endpoint.label)
             self._state.write(partial(alerts.dequeue, audience=self.endpoint.audience, alert=data))
         return 0.0
+
+
+def _decoded(data: bytes) -> Alert:
+    """A damaged alert is still news that something happened."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        if 0 <= (alert := msgspec.msgpack.decode(data, type=Alert)).time < 1e11:
+            return alert
+    lines = ["Its text was damaged while it waited in the database.", "Next: see `gatewatch status`."]
+    return make_alert("An alert could not be read", lines, "attention", time.time())
 
 
 def _dated(alert: Alert) -> Alert:

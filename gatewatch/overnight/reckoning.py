@@ -90,7 +90,7 @@ def _mended(case: Case, row: Told, now: float) -> Told:
     """Follow a clock that has stepped back, and gates that have since been named or have joined in."""
     if row.told > now + 60:  # Another watcher's snapshot may be a little newer than this one.
         row = row._replace(told=now)
-    if row.gates and {gate.key for gate in case.gates} - {mark.key for mark in _MARKS.decode(row.gates)}:
+    if row.gates is not None and {gate.key for gate in case.gates} - {mark.key for mark in _decoded(row.gates)}:
         row = row._replace(gates=_marks(case.gates), incident=case.group)
     return row
 
@@ -100,6 +100,14 @@ def _marks(gates: list[Gate]) -> bytes | None:
     return msgspec.msgpack.encode(marks) if marks else None
 
 
+def _decoded(marks: bytes) -> list[_Mark]:
+    """Damaged marks are none: they clear nothing, and are taken anew while the case lasts."""
+    try:
+        return _MARKS.decode(marks)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return []
+
+
 def _clear(
     situation: Situation, rows: list[Told], told: dict[str, Told], openings: Openings, result: Reckoning
 ) -> None:
@@ -107,7 +115,7 @@ def _clear(
     passed: dict[str, list[tuple[Told, Session, list[Gate]]]] = {}
     for row in rows:
         session = sessions.get(row.session)
-        gates = _passed(session, _MARKS.decode(row.gates)) if session and row.gates else []
+        gates = _passed(session, _decoded(row.gates)) if session and row.gates else []
         if any(_was_opened(gate, row.session, situation.snapshot.grants, openings) for gate in gates):
             # Without the shim's log, a gate that is held open seems to pass. Only a later pass will count.
             result.save.append(row._replace(gates=_marks(gates)))

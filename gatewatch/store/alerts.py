@@ -49,8 +49,9 @@ def merge(db: sqlite3.Connection, rows: Rows) -> None:
 
 
 def told(db: sqlite3.Connection, audience: str) -> dict[str, Told]:
-    rows = db.execute(f"SELECT {', '.join(Told._fields)} FROM alerts_told WHERE audience = ?", (audience,))
-    return {row[0]: Told(*row) for row in rows}
+    query = """SELECT occurrence, session, incident, CAST(told AS REAL), CAST(reminders AS INTEGER), CAST(gates AS BLOB)
+        FROM alerts_told WHERE audience = ?"""
+    return {row[0]: Told(*row) for row in db.execute(query, (audience,))}
 
 
 def save_told(db: sqlite3.Connection, audience: str, rows: Iterable[Told]) -> None:
@@ -69,11 +70,12 @@ def enqueue(db: sqlite3.Connection, audience: str, alert: bytes) -> None:
 
 def waiting(db: sqlite3.Connection, audience: str) -> list[bytes]:
     """Oldest first."""
-    return [row[0] for row in db.execute("SELECT alert FROM alerts_outbox WHERE audience = ? ORDER BY id", (audience,))]
+    query = "SELECT CAST(alert AS BLOB) FROM alerts_outbox WHERE audience = ? ORDER BY id"
+    return [row[0] for row in db.execute(query, (audience,))]
 
 
 def dequeue(db: sqlite3.Connection, audience: str, alert: bytes) -> None:
-    db.execute("DELETE FROM alerts_outbox WHERE audience = ? AND alert = ?", (audience, alert))
+    db.execute("DELETE FROM alerts_outbox WHERE audience = ? AND CAST(alert AS BLOB) = ?", (audience, alert))
 
 
 def snooze(db: sqlite3.Connection, session: str, until: float) -> None:

@@ -18,7 +18,7 @@ _TELL_OF_RECOVERY_FOR = 24 * 3600
 _LARGEST_COPY = 64 << 20
 _DAMAGE_WITH_NO_CODE = (
     "Could not decode to UTF-8", "unsupported file format", "invalid fts5 file format",
-    "no such table: recoveries", "no such table: refusal",
+    "no such table: recoveries", "no such table: refusal", "no such table: main.unmasked",
 )  # fmt: skip
 _FAULTS = {
     sqlite3.SQLITE_BUSY: "is locked by another process",
@@ -54,16 +54,16 @@ _stand_ins: WeakValueDictionary[Path, _Database] = WeakValueDictionary()
 def connect(path: Path) -> sqlite3.Connection:
     """A connection in autocommit mode. Use it from one thread at a time."""
     if first := _stand_ins.get(path):
-        return _open_memory(path, first.fault, first.memory_name)
+        return _fully_masked(_open_memory(path, first.fault, first.memory_name))
     try:
         inode = _inode(path)
         try:
-            return _open_file(path, LOCK_WAIT)
+            return _fully_masked(_open_file(path, LOCK_WAIT))
         except sqlite3.Error as error:
             if not is_damage(error):
                 raise
         recover(path, inode)
-        return _open_file(path, LOCK_WAIT)
+        return _fully_masked(_open_file(path, LOCK_WAIT))
     except (sqlite3.Error, OSError, NewerSchemaError) as error:
         if isinstance(error, sqlite3.Error) and not is_fault(error):
             raise
@@ -179,6 +179,21 @@ def _prepare(db: _Database) -> None:
     db.recovery = db.execute("SELECT time, notice FROM recoveries ORDER BY time DESC").fetchone()
 
 
+def _fully_masked(db: _Database) -> _Database:
+    """What this connection writes is masked already, so it alone is exempt from being noted in `unmasked`."""
+    try:
+        db.execute("CREATE TEMP TRIGGER own_rows BEFORE INSERT ON main.unmasked WHEN new.place NOT GLOB '~*' "
+                   "BEGIN SELECT RAISE(IGNORE); END")  # fmt: skip
+        if db.execute("SELECT 1 FROM unmasked").fetchone():
+            from gatewatch.store.remasking import remask
+
+            remask(db)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
 def _open(path: Path, name: str, wait: float) -> _Database:
     db = sqlite3.connect(
         name,
@@ -205,7 +220,7 @@ def _stand_in(path: Path, error: BaseException) -> _Database:
         db.close()
         db = _open_memory(path, _describe(error))
     migrate(db)
-    _stand_ins[path] = db
+    _stand_ins[path] = _fully_masked(db)
     return db
 
 

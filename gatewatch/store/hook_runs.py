@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from gatewatch.detect.log_match import Candidate
 from gatewatch.detect.log_tally import LogFacts, LoggedBlock, LogTally
@@ -14,12 +14,13 @@ _decode_tallies = msgspec.msgpack.Decoder(list[LogTally]).decode
 
 
 def log_files(db: sqlite3.Connection) -> dict[str, tuple[str, bytes]]:
-    return {key: (stamp, cursor) for key, stamp, cursor in db.execute("SELECT * FROM log_files")}
+    query = "SELECT CAST(key AS TEXT), stamp, CAST(cursor AS BLOB) FROM log_files"
+    return {key: (stamp, cursor) for key, stamp, cursor in db.execute(query)}
 
 
 def log_cursor(db: sqlite3.Connection, key: str) -> bytes | None:
-    row = db.execute("SELECT cursor FROM log_files WHERE key = ?", (key,)).fetchone()
-    return row[0] if row else None
+    row = db.execute("SELECT CAST(cursor AS BLOB) FROM log_files WHERE key = ?", (key,)).fetchone()
+    return row[0] or b"" if row else None
 
 
 def save_log_file(db: sqlite3.Connection, key: str, stamp: str, cursor: bytes) -> None:
@@ -30,13 +31,36 @@ def forget_log_files(db: sqlite3.Connection, keys: Iterable[str]) -> None:
     db.executemany("DELETE FROM log_files WHERE key = ?", ((key,) for key in keys))
 
 
-def tallies(db: sqlite3.Connection, session: str) -> list[LogTally]:
-    row = db.execute("SELECT tallies FROM log_tallies WHERE session = ?", (session,)).fetchone()
-    return _decode_tallies(row[0]) if row else []
+def tallies(db: sqlite3.Connection, session: str) -> list[LogTally] | None:
+    """None if they are damaged."""
+    row = db.execute("SELECT CAST(tallies AS BLOB) FROM log_tallies WHERE session = ?", (session,)).fetchone()
+    try:
+        found = _decode_tallies(row[0] or b"") if row else []
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    return found if all(tally.is_plausible() for tally in found) else None
 
 
 def save_tallies(db: sqlite3.Connection, session: str, changed: list[LogTally], revision: int) -> None:
     db.execute("REPLACE INTO log_tallies VALUES (?, ?, ?)", (session, revision, msgspec.msgpack.encode(changed)))
+
+
+def mark_changed(db: sqlite3.Connection, session: str, revision: int) -> None:
+    db.execute("UPDATE log_tallies SET revision = ? WHERE session = ?", (revision, session))
+
+
+def blank_messages(db: sqlite3.Connection, session: str, revision: int) -> None:
+    found = tallies(db, session)
+    if found is None:
+        db.execute("UPDATE log_tallies SET tallies = x'' WHERE session = ?", (session,))
+    elif found:
+        save_tallies(db, session, [replace(tally, message="") for tally in found], revision)
+
+
+def mend_revisions(db: sqlite3.Connection) -> None:
+    """Text sorts after every number, so the index finds it."""
+    if db.execute("SELECT 1 FROM log_tallies WHERE revision > 1e15").fetchone():
+        db.execute("UPDATE log_tallies SET revision = 1 WHERE revision > 1e15")
 
 
 def next_revision(db: sqlite3.Connection, now: float) -> int:
@@ -93,9 +117,9 @@ def inferred_hook(db: sqlite3.Connection, session: str, subagent: str | None, ga
     return row[0] if row else None
 
 
-def facts(db: sqlite3.Connection, session: str) -> LogFacts:
-    found = LogFacts(tallies(db, session))
-    if any(tally.max_streak for tally in found.tallies):
+def facts(db: sqlite3.Connection, session: str, counted: list[LogTally]) -> LogFacts:
+    found = LogFacts(counted)
+    if db.execute("SELECT 1 FROM log_blocks WHERE session = ?", (session,)).fetchone():
         query = """SELECT subagent, gate, source, hook FROM log_blocks WHERE session = ? AND gate NOT NULL
             GROUP BY 1, 2, 3, 4 ORDER BY max(time)"""
         for subagent, gate, source, hook in db.execute(query, (session,)):

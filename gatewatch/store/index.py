@@ -1,11 +1,12 @@
 """How far each transcript has been read, and what finished sessions came to."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+from zlib import crc32
 
-from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec import Struct, msgpack
+from msgspec.structs import astuple, replace
 
 
 class FileRow(Struct, gc=False):
@@ -30,30 +31,53 @@ class Remembered(NamedTuple):
     cap: int | None = None
 
 
+DAMAGED = (b"", b"")
+"""A state that does not decode, so that its file is read from the start."""
+
+_ROW = ", ".join(FileRow.__struct_fields__)
+_encode = msgpack.Encoder().encode
+
+
 def file_rows(db: sqlite3.Connection, rules: int) -> dict[str, FileRow]:
-    return {row[0]: FileRow(*row) for row in db.execute("SELECT * FROM files WHERE rules = ?", (rules,))}
+    """Those that are whole."""
+    query = f"SELECT {_ROW}, of_row FROM files JOIN file_checksums USING (key) WHERE rules = ?"
+    return {row[0]: FileRow(*row[:-1]) for row in db.execute(query, (rules,)) if crc32(_encode(row[:-1])) == row[-1]}
 
 
 def load_state(db: sqlite3.Connection, key: str, rules: int) -> tuple[bytes, bytes] | None:
-    query = "SELECT progress, parser FROM file_states JOIN files USING (key) WHERE key = ? AND rules = ?"
-    state: tuple[bytes, bytes] | None = db.execute(query, (key, rules)).fetchone()
-    return state
+    """The progress and the parser. A state can decode and still be wrong, so only its checksum is believed."""
+    query = f"""SELECT of_state, CAST(progress AS BLOB), CAST(parser AS BLOB), {_ROW}
+        FROM files LEFT JOIN file_states USING (key) LEFT JOIN file_checksums USING (key) WHERE key = ? AND rules = ?"""
+    if (found := db.execute(query, (key, rules)).fetchone()) is None:
+        return None
+    checksum, progress, parser, *row = found
+    state = (progress or b"", parser or b"")
+    return state if checksum == _checksums(row, *state)[1] else DAMAGED
 
 
 def is_ahead(db: sqlite3.Connection, row: FileRow) -> bool:
     """Whether another process has stored more of this file."""
     query = "SELECT 1 FROM files WHERE key = ? AND rules = ? AND offset > ?"
-    return db.execute(query, (row.key, row.rules, row.offset)).fetchone() is not None
+    further = db.execute(query, (row.key, row.rules, row.offset)).fetchone() is not None
+    return further and load_state(db, row.key, row.rules) != DAMAGED
 
 
 def save_file(db: sqlite3.Connection, row: FileRow, progress: bytes, parser: bytes) -> None:
-    db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", astuple(row))
+    values = astuple(replace(row, last_time=float(row.last_time)))  # As SQLite will return it.
+    db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
     db.execute("REPLACE INTO file_states VALUES (?, ?, ?)", (row.key, progress, parser))
+    db.execute("REPLACE INTO file_checksums VALUES (?, ?, ?)", (row.key, *_checksums(values, progress, parser)))
+
+
+def _checksums(row: Sequence[object], progress: bytes, parser: bytes) -> tuple[int, int]:
+    """The state's covers the row too, as the two must match."""
+    of_row = crc32(_encode(row))
+    return of_row, crc32(parser, crc32(progress, of_row))
 
 
 def forget_files(db: sqlite3.Connection, keys: list[str], sessions: Iterable[str]) -> None:
     """Refusals are kept: the history outlives its transcripts."""
-    for table in ("files", "file_states"):
+    for table in ("files", "file_states", "file_checksums"):
         db.executemany(f"DELETE FROM {table} WHERE key = ?", ((key,) for key in keys))
     for session in sessions:
         for table in ("finished_sessions", "remembered", "log_tallies", "log_blocks"):
@@ -61,22 +85,34 @@ def forget_files(db: sqlite3.Connection, keys: list[str], sessions: Iterable[str
 
 
 def finished_view(db: sqlite3.Connection, session: str, signature: str) -> bytes | None:
-    query = "SELECT view FROM finished_sessions WHERE session = ? AND signature = ?"
-    row = db.execute(query, (session, signature)).fetchone()
-    return row[0] if row else None
+    query = "SELECT CAST(signature AS TEXT), CAST(view AS BLOB) FROM finished_sessions WHERE session = ?"
+    signed, view = db.execute(query, (session,)).fetchone() or ("", b"")
+    return view if view and signed.startswith(f"{signature}\n{crc32(view)}\n") else None
 
 
 def finished_json(db: sqlite3.Connection) -> Iterator[tuple[str, str, str, bytes]]:
-    """Session, signature, rank and JSON."""
-    return db.execute("SELECT session, signature, rank, json FROM finished_sessions")
+    """Session, signature, rank and JSON, of the rows that are whole."""
+    query = "SELECT session, CAST(signature AS TEXT), CAST(rank AS TEXT), CAST(json AS BLOB) FROM finished_sessions"
+    for session, signed, rank, json in db.execute(query):
+        if json and signed.endswith(f"\n{crc32(json, crc32(rank.encode()))}"):
+            yield session, signed.partition("\n")[0], rank, json
 
 
 def save_finished(db: sqlite3.Connection, rows: Iterable[tuple[str, str, str, bytes, bytes]]) -> None:
-    db.executemany("REPLACE INTO finished_sessions VALUES (?, ?, ?, ?, ?)", rows)
+    """The signature is stored with a checksum of the view and one of the JSON, a line each."""
+    db.executemany(
+        "REPLACE INTO finished_sessions VALUES (?, ?, ?, ?, ?)",
+        (
+            (session, f"{signature}\n{crc32(view)}\n{crc32(json, crc32(rank.encode()))}", rank, json, view)
+            for session, signature, rank, json, view in rows
+        ),
+    )
 
 
 def remembered(db: sqlite3.Connection, session: str) -> Remembered:
-    return Remembered(*db.execute("SELECT name, cap FROM remembered WHERE session = ?", (session,)).fetchone() or ())
+    query = """SELECT iif(typeof(name) = 'text', name, ''), iif(typeof(cap) = 'integer', cap, NULL)
+        FROM remembered WHERE session = ?"""
+    return Remembered(*db.execute(query, (session,)).fetchone() or ())
 
 
 def remember(db: sqlite3.Connection, session: str, facts: Remembered) -> None:

@@ -133,9 +133,7 @@ def test_no_cut_leaves_part_of_a_secret(shape, lead):
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
-@given(
-    st.lists(st.tuples(st.sampled_from(lines(SHAPES) + lines(PLAIN)), st.integers(0, 90), st.sampled_from(" \n'\"")))
-)
+@given(st.lists(st.tuples(st.sampled_from(lines(SHAPES + PLAIN)), st.integers(0, 90), st.sampled_from(" \n'\""))))
 def test_masking_twice_changes_nothing_in_scraps(scraps):
     once = mask("".join(text.replace("§", "x1y2z3")[:length] + joint for text, length, joint in scraps))
     assert mask(once) == once and (once != "[masked]" or len(scraps) < 2)
