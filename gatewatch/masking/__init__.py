@@ -5,8 +5,8 @@ Each rule runs only on text that holds one of its clues, and takes time linear i
 
 from functools import lru_cache
 
-from gatewatch.masking import commands, formats, named
-from gatewatch.masking.values import MASK
+from gatewatch.masking import commands, escaped, formats, named
+from gatewatch.masking.values import MASK, Span
 
 __all__ = ["MASK", "mask", "mask_start", "shorten"]
 
@@ -47,9 +47,13 @@ def _mask(text: str) -> str:
 _mask_again = lru_cache(maxsize=128)(_mask)
 
 
-def _hide(text: str) -> str:
+def _find(text: str) -> list[Span]:
     lowered = text.replace("İ", "I").lower()  # The one letter that grows when lowered, which would shift positions.
-    spans = [*formats.spans(text, lowered), *named.spans(text, lowered), *commands.spans(text, lowered)]
+    return [*formats.spans(text, lowered), *named.spans(text, lowered), *commands.spans(text, lowered)]
+
+
+def _hide(text: str) -> str:
+    spans = [*_find(text), *escaped.spans(text, _find)] if "\\" in text else _find(text)
     if not spans:
         return text
     pieces: list[str] = []

@@ -6,9 +6,10 @@ A command may stand anywhere in a text, as in a message or inside another's quot
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
-from gatewatch.masking.programs import READS_SECRET, SECRET_FILE, USAGES, Usage
+from gatewatch.masking.programs import READS_SECRET, SECRET_FILE, USAGES, VALUE_FLAGS, Usage
 from gatewatch.masking.values import Span, is_stand_in, looks_random, value_at
 from gatewatch.patterns import lazy_pattern
 
@@ -27,11 +28,16 @@ _WORD = lazy_pattern(
     r"""(?:[ \t]|\\\n)*+((?:(?!\d>)[^\s;&|<>()`'"\\]|\$?\([^()\n]{0,200}+\)|\\"(?:[^"\\\n]|\\[^"])*+\\"|\\[^\n"]"""
     r"""|'[^']*+'(?!(?<=\s')\w)|"(?:[^"\\]|\\.)*+"(?!(?<=\s")\w)|(?<=\s)['"][^\s'"]++\Z)++)"""
 )
-_PIPE = lazy_pattern(r"(?:\s|\\\n|[;)}]){0,40}+\|(?!\|)(?:\s|\\\n){0,40}+")
+# A password and its confirmation may be printed by a group of commands.
+_PIPE = lazy_pattern(
+    r"(?:(?:(?:;| ?&&) ?(?:echo|sleep) [^;|)}\n]{0,100}+){1,4};? ?[)}])?"
+    r"(?:\s|\\\n|[;)}]){0,40}+\|(?!\|)(?:\s|\\\n){0,40}+"
+)
 _REST_OF_COMMAND = lazy_pattern(r"(?:[^\n;&|\\]|\\.|\|(?!\|))*+", re.S)
 _END_OF_COMMAND = lazy_pattern(r"\n|;|&&|\|\|")
 _HERE = lazy_pattern(r"""<<<[ \t]{0,9}|<<-?[ \t]{0,9}\\?["']?([A-Za-z_]\w{0,40}+)[^\n]{0,300}+\n""")
 _SETTING = lazy_pattern(r"""(?:--from-literal=)?["']?\w[\w.-]*+=""")
+_SWITCHES_THEN_U = lazy_pattern(r"-[fsSLkvi]+u")
 _LOGIN = lazy_pattern(r"[^:%,\s]*+[:%,]")
 _ONLY_PLACEHOLDERS = lazy_pattern(r"(?:%s|\\n|[:\s])*")
 
@@ -64,7 +70,7 @@ def spans(text: str, lowered: str) -> Iterator[Span]:
                 for usage in _BY_PROGRAM.get(program, ()):
                     found += _arguments(usage, words, text[name.end() : end], name.end())
                 # Quotes may hold a command of their own.
-                done = next((word.start for word in words if word.text[0] in "'\""), end)
+                done = next((word.start for word in words if f"{name[0]} " in word.text), end)
     if "<<" in text:
         found += _here_texts(text)
     return (span for span in found if span[0] < span[1] and not is_stand_in(text[span[0] : span[1]]))
@@ -95,13 +101,15 @@ def _arguments(usage: Usage, words: list[_Word], line: str, line_start: int) -> 
     for word, skip in _flag_values(usage.logins, words):
         start, end = word.value(skip)
         if user := _LOGIN.match(word.text, start - word.start, end - word.start):
-            yield word.start + user.end(), end
+            # With no password, the user's name is a key.
+            yield (word.start + user.end(), end) if word.start + user.end() < end else (start, end - 1)
     later = [word for word in words if word.start >= line_start + when.end()]
     if usage.settings:
         yield from (word.value(name.end()) for word in later if (name := _SETTING.match(word.text)))
-    operands = [word for word in later if not word.text.startswith("-")]
-    if usage.operand and len(operands) >= abs(usage.operand):
-        yield operands[usage.operand - (usage.operand > 0)].value()
+    if usage.operand:
+        taken = [word for flag, word in pairwise(later) if VALUE_FLAGS.fullmatch(flag.text)]
+        operands = [word for word in later if not word.text.startswith("-") and word not in taken]
+        yield from (word.value() for word in operands[usage.operand - 1 : usage.operand])
 
 
 def _flag_values(flags: str, words: list[_Word]) -> Iterator[tuple[_Word, int]]:
@@ -109,7 +117,7 @@ def _flag_values(flags: str, words: list[_Word]) -> Iterator[tuple[_Word, int]]:
     for flag in flags.split():
         joined = flag + "=" if flag.startswith("--") else flag.removesuffix("+")
         for place, word in enumerate(words):
-            if word.text == flag:
+            if word.text == flag or (flag == "-u" and _SWITCHES_THEN_U.fullmatch(word.text)):
                 yield from ((value, 0) for value in words[place + 1 : place + 2] if not value.text.startswith("-"))
             elif word.text.startswith(joined) and (len(joined) == 2 or joined.endswith("=")):
                 yield word, len(joined)
@@ -137,8 +145,9 @@ def _here_texts(text: str) -> Iterator[Span]:
         if here.start() < done:
             continue
         before = _END_OF_COMMAND.split(text[max(0, here.start() - _NEAR) : here.start()].replace("\\\n", " "))[-1]
-        command = before + _END_OF_COMMAND.split(text[here.start() : here.start() + _NEAR])[0]
-        if READS_SECRET.search(command) or SECRET_FILE.search(command):
+        after = _END_OF_COMMAND.split(text[here.start() : here.start() + _NEAR])[0]
+        done = here.start() + len(after)
+        if READS_SECRET.search(before + after) or SECRET_FILE.search(before + after):
             if here[1]:
                 last = re.compile(rf"^\t*{here[1]}\b", re.M).search(text, here.end())
                 span = (here.end(), last.start() - 1 if last else len(text))

@@ -38,6 +38,7 @@ _CODE = lazy_pattern(
 _DEFAULT = lazy_pattern(r"\$\{\w{1,80}+:-([^\s}$]{1,200}+)\}")
 _NOUNS = ("secret", "token", "credential", "credentials")
 _PROSE = lazy_pattern(r"[A-Za-z][a-z]{1,11} [a-z]")
+_CLOSING_QUOTE = lazy_pattern(r"""["'](?:\s|$)""")
 _SOURCE = lazy_pattern(r"(?:env|file|fd):|stdin\b|id=")
 
 
@@ -76,6 +77,8 @@ def _secret(text: str, start: int, link: re.Match[str], level: Secrecy) -> Span 
         return default.span(1)
     if _CODE.match(text, at) or _SOURCE.match(text, at) or (name == "pass" and before.endswith("must ")):
         return None
+    if _CLOSING_QUOTE.match(text, at) and text[at] not in link[0] and before.count(text[at]) % 2:
+        return None  # As in `grep 'password=' file`.
     in_query = before.endswith(("?", "&")) and link[0] == "="
     if how == "spaced":
         if not (name.startswith("-") or name in ("requirepass", "aws_secret_access_key") or _SETTER.search(before)):

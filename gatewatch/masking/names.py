@@ -15,7 +15,7 @@ class Secrecy(IntEnum):
 
 STEMS = (
     "pass", "secret", "token", "cred", "key", "pw", "auth", "pat", "sig", "salt", "jwt", "psk", "pin", "otp",
-    "cookie", "mnemonic", "bearer",
+    "cookie", "mnemonic", "bearer", "_session",
 )  # fmt: skip
 """Every name that is not `NONE` holds one of these."""
 
@@ -25,8 +25,10 @@ _SURE = lazy_pattern(
     r"|(?:api|access|secret|private|signing|encryption|master|license|account|auth|client|app|shared)key)"
     r"|(?:ssh|pg|db|store|key|require|admin|root|user|smtp|mysql|redis)(?:pass|pwd?)|masterauth|psk|creds"
 )
-_SURE_IF_QUALIFIED = frozenset({"pass", "pwd", "pw", "auth", "pat", "signature"})
-_MAYBE = _SURE_IF_QUALIFIED | {"key", "keys", "tokens", "secrets", "sig", "salt", "jwt", "cookie", "bearer", "cred"}
+_SURE_IF_QUALIFIED = frozenset({"pass", "pwd", "pw", "auth", "pat"})
+_MAYBE = _SURE_IF_QUALIFIED | {
+    "key", "keys", "tokens", "secrets", "sig", "signature", "salt", "jwt", "cookie", "bearer", "cred",
+}  # fmt: skip
 _JOINED = lazy_pattern(r"(?:password|passwd|secret|token|apikey)(?!iz|is|less|ar).+")
 _CODES = frozenset({"pin", "otp", "totp"})
 _SECRET_KEYS = frozenset(
@@ -51,7 +53,7 @@ def secrecy(name: str) -> Secrecy:
     found = Secrecy.NONE
     for place, word in enumerate(words):
         before, after = words[place - 1] if place else "", words[place + 1 :]
-        if before in _SWITCHES or not _FACTS.isdisjoint(after[-1:]):
+        if before in _SWITCHES or (after and after[-1] in _FACTS and "for" not in after):
             continue
         level = _of_word(word, before, name.isupper())
         doubtful = after and (after[-1] in ("id", "ids") or not (name.isupper() or word not in _MAYBE or word == "key"))
@@ -66,6 +68,8 @@ def _of_word(word: str, before: str, upper: bool) -> Secrecy:
         if upper or before in _SECRET_KEYS:
             return Secrecy.SURE
         return Secrecy.NONE if before in _PLAIN_KEYS else Secrecy.MAYBE
+    if upper and word == "session" and before in ("bw", "op"):  # What two password managers call their key.
+        return Secrecy.SURE
     if upper and (word in _CODES or word == "pass"):
         return Secrecy.SURE if before else Secrecy.MAYBE
     joined = _JOINED.fullmatch(word) or (word.endswith(("key", "pass")) and word != "bypass")

@@ -9,17 +9,19 @@ Span = tuple[int, int]
 # A quote may be escaped, as in JSON inside a command. A value cut short has no closing quote.
 _QUOTED = lazy_pattern(
     r'''"""\n?((?:[^"]++|"(?!""))++)|\'\'\'\n?((?:[^']++|'(?!''))++)'''
+    r"""|'([^'\s][^'\n]*+\n[^']{0,4000}+)'(?![^\s;])|"([^"\s][^"\n]*+\n[^"]{0,4000}+)"(?![^\s;])"""
     r"""|\\"((?:[^"\\\n]++|\\[^"\n])*+)|[bfr$]?"((?:[^"\\\n]++|\\.)*+)"""
     r"""|\$'((?:[^'\\\n]++|\\.)*+)|[bfr]?'((?:[^'\n]++|'\\''|'"'"'|''(?=\w))*+)"""
 )
 # Punctuation belongs to a bare value, unless it ends the word, joins two commands or starts the next setting.
 _BARE = lazy_pattern(
     r"""(?:[^\s"'`\\;&|,)}]++|\\[^nr"'\n]|(?<=\w)'(?=\w++(?:\s|$))"""
+    r"""|(?<=\])'\w[^'\n]{0,200}+'|'\w[^'\s]{0,200}+'|"\w[^"\s]{0,200}+\""""
     r"""|(?!&&|\|\||[;&,][A-Za-z_][\w.-]{0,40}+(?: [A-Za-z]{1,12})?=)[;&|,)}]++(?=[^\s"'`\\]))++"""
 )
 _STAND_IN = lazy_pattern(
-    r"\[masked\][\].…]?|\[m?a?s?k?e?d?…|\$(?:[A-Z_][A-Z_\d]*|[a-z_]+|\d|env:\w+)|\$\{\w+\}?|\$\(.*|\$?\{\{.*|\{\w*\}?"
-    r"|%\w+%|%s(?:\\n)?|<[\w -]+>|\*+|x{3,}|\.{3}|…|-|"
+    r"\[masked\][\].…]?|\[m?a?s?k?e?d?…|\$(?:[A-Z_][A-Z_\d]*|[a-z_]+|\d|env:\w+)|\$\{\w+\}?|\$\(.*|\$?\{\{.*|\{[A-Za-z_]*\}?"
+    r"|%\w+%|%s(?:\\n)?|<[A-Za-z_ -]+>|\*+|x{3,}|\.{3}|…|-|"
     r"|@?(?:(?:\.{1,2}|~|\.\w+|\$\{?[A-Z_]+\}?)/[\w./-]+|/(?:home|tmp|run|etc|var|dev|opt|srv|root|Users)/\S+)"
     r"|(?i:true|false|null|nil|none|undefined|missing|required|expired|invalid|not|no|yes|the|an?|is|must|please|use"
     r"|str|string|int|bool)[.,]?"

@@ -195,12 +195,87 @@ security add-generic-password -a dev -s db -w §
 mc alias set s3 http://h dev §
 tailscale up --authkey §
 deploy --api-key-prod §
+htpasswd -B -C 10 -b .htpasswd dev §
+openssl passwd -6 -salt abc §
+redis-cli -h cache AUTH dev §
+mkpasswd -m sha-512 §
+export PASSWORD=ab"§"
+export MY_PRIVATE_KEY_B64=§
+export SECRET_KEY_BASE=§
+export AZURE_STORAGE_KEY1=§
+export DBPASSWORD2=§
+export TF_VAR_db_password=§
+export KEY=§
+export CLIENTSECRET_PROD=§
+export PASSWORD_FOR_ADMIN_USER=§
+export REDISCLI_AUTH=§
+export BW_SESSION=§
+export SENTRY_DSN=https://§@o1.ingest.example/2
+export DB_PASSWORD="${PREFIX}§"
+export DB_PASSWORD=$ecret§
+export DB_PASSWORD=<§>
+export DB_PASSWORD='{§}'
+export DB_PASSWORD=ab(§)
+export DB_PASSWORD='ab⏎§'
+PGPASSWORD=-§ psql
+deploy --password=-§
+psql "host=db user=dev password=§ dbname=shop"
+sed -i 's/^DB_PASSWORD=.*/DB_PASSWORD=§/' .env
+cat > .env <<EOF⏎A=1⏎SMTP_PASS=§⏎EOF
+printf 'protocol=https\nusername=dev\npassword=§\n' | git credential approve
+echo 'default login dev password §' >> .netrc
+echo § | sudo -u root -S ls
+echo § | sudo -p '' -S ls
+echo § | tr -d '\n' | docker login --password-stdin
+(echo §; echo §) | smbpasswd -s -a dev
+yes § | passwd dev
+/bin/echo § | /usr/sbin/chpasswd
+echo § | docker exec -i db passwd --stdin dev
+echo § | npm login
+echo § | vault login - > out
+/usr/bin/mysql -uroot -p§
+docker exec db mysql -uroot -p§ -e 'select 1'
+docker --config a login -p § r
+curl -fsSL -udev:§ host
+curl -sSLu dev:§ host
+curl -u §: https://api.example/v1
+curl -H "X-Vault-Token:§" host
+curl -H "apikey: §" host
+curl -F password=§ host
+curl -d '{"user":"dev","pass":"§"}' host
+curl -d "{\"password\": \"§\"}" host
+wget --header="Authorization: Bearer §" host
+git -c http.extraHeader="Authorization: Basic §" fetch
+jdbc:sqlserver://db;user=sa;password=§
+sqlplus dev/§@db
+mysql -e "UPDATE users SET password='§' WHERE id=1"
+mongosh --eval 'db.createUser({user:"a",pwd:"§"})'
+psql -c "CREATE USER dev PASSWORD \"§\""
+ansible-playbook a.yml -e ansible_become_pass=§
+kubectl set env deploy/a API_KEY=§
+heroku config:set SECRET_KEY=§
+gh variable set API_TOKEN --body §
+gh api -f token=§ a
+vault write auth/approle/login secret_id=§
+doctl auth init -t §
+snyk auth §
+jarsigner -keypass § a.jar
+net use Z: /user:dev /password:§
+expect -c 'expect "password:"; send "§\r"'
 """
 
 PLAIN = r"""
 git commit -m "Fix the password reset form"
 git push origin feature/token-refresh
+git commit -m "auth: add login"
+git checkout -b fix/auth-PROJ1234 origin/main
+npm run test:auth -- --watch
+echo "Checking the token" && ls | wc -l
+echo node_modules >> .gitignore
+echo ".env.secret" >> .gitignore
+sudo systemctl restart mysql
 grep -rn password src/
+grep -r 'password=' src/
 grep -n "token" auth.py | head
 cat /etc/passwd | grep dev
 echo done | tee build.log

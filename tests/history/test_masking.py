@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -96,7 +98,8 @@ def test_masking_twice_changes_nothing(parts):
 @pytest.mark.parametrize("shape", lines(SHAPES))
 def test_ordinary_shapes(shape):
     for secret in ("Zq07x7Kp2Lm9Rt4Vw", "hunter2"):
-        for around in ("{}", "cd shop && {}\nls", "Refused: {}"):
+        assert secret[-6:] not in mask(json.dumps({"command": shape.replace("§", secret)}))
+        for around in ("{}", "cd shop && {}\nls", "Permission to use Bash with command {} has been denied."):
             if around == "{}" or "\n" not in shape:
                 once = mask(around.format(shape.replace("§", secret)))
                 assert secret[-6:] not in once and mask(once) == once
@@ -115,6 +118,8 @@ def test_ordinary_shapes(shape):
         ("chpasswd <<EOF\na:b\nEOF\nls", "chpasswd <<EOF\n[masked]\nEOF\nls"),
         ("İİİ TOKEN=abc x", "İİİ TOKEN=[masked] x"),
         # As database version 1 holds them.
+        ("PASSWORD=[masked]'a b' x", "PASSWORD=[masked] x"),
+        ("'Authorization: Token [masked]\"abc\"' x", "'Authorization: Token [masked]' x"),
         ("PASSWORD=[masked]&rest x", "PASSWORD=[masked] x"),
         ("-H 'Authorization: [masked] abc' x", "-H 'Authorization: [masked]' x"),
     ],
