@@ -3,12 +3,13 @@
 from msgspec import Struct
 
 from gatewatch.events import HookRun
-from gatewatch.masking import mask
+from gatewatch.masking import mask_start
 
 BLOCKING_EVENTS = frozenset(
     {"PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop", "UserPromptSubmit"}
 )
 _MOST_RUNNING = 32
+_KEPT_TEXT = 2000
 
 
 class LogTally(Struct, omit_defaults=True):
@@ -40,6 +41,20 @@ class LogTally(Struct, omit_defaults=True):
     before_pass: tuple[str, float, int] | None = None
     """Tool, earlier pass and streak, in case the log takes its latest pass back."""
 
+    @property
+    def latest(self) -> float:
+        """The time of the last line that it has counted."""
+        return max(self.first_call, self.last_answer, self.last_crash, *self.bypassed.values(), *self.running.values())
+
+    def is_plausible(self) -> bool:
+        """A stored tally can be well typed and still hold what no clock or process table takes."""
+        counts = (self.passes, self.streak, self.max_streak, self.crashes, self.crash_streak, self.timed, *self.running)
+        times = (
+            self.first_call, self.crash_since, self.last_crash, self.last_answer, self.seconds, self.max_seconds,
+            *self.passed.values(), *self.bypassed.values(), *self.running.values(),
+        )  # fmt: skip
+        return all(0 <= count < 2**31 for count in counts) and all(0 <= time < 1e11 for time in times)
+
     def add(self, run: HookRun) -> None:
         self.first_call = self.first_call or run.time
         if run.verdict == "started":
@@ -61,7 +76,8 @@ class LogTally(Struct, omit_defaults=True):
             self.crashes += 1
             self.crash_streak += 1
             self.last_crash = run.time
-            self.crash_message = mask(run.message[:2000]) or ("timed out" if run.verdict == "timeout" else "crashed")
+            plainly = "timed out" if run.verdict == "timeout" else "crashed"
+            self.crash_message = mask_start(run.message, _KEPT_TEXT) or plainly
         elif run.verdict == "bypassed":
             self.bypassed[run.tool], self.streak = run.time, 0
         elif run.verdict == "pass":
@@ -71,7 +87,7 @@ class LogTally(Struct, omit_defaults=True):
         elif run.verdict == "block":
             self.streak += 1
             self.max_streak = max(self.max_streak, self.streak)
-            self.message, self.crash_streak, self.last_answer = mask(run.message[:2000]), 0, run.time
+            self.message, self.crash_streak, self.last_answer = mask_start(run.message, _KEPT_TEXT), 0, run.time
 
 
 class LoggedBlock(Struct):
