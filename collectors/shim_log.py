@@ -90,7 +90,7 @@ class ShimLog:
     def _command(self, hook: str) -> str | None:
         if hook not in self._commands:
             try:
-                self._commands[hook] = (self._list / hook).read_bytes().removesuffix(b"\0").decode(errors="replace")
+                self._commands[hook] = read_regular(self._list / hook).partition(b"\0")[0].decode(errors="replace")
             except OSError:
                 return None
         return self._commands[hook]

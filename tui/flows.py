@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gatewatch.control import actions
 from gatewatch.control.processes import running_hooks
 from gatewatch.detect.labels import hook_label
+from gatewatch.masking import mask
 from gatewatch.model.grants import Grant
 from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.snapshot import Incident
@@ -103,7 +104,7 @@ def kill(view: View, session: Session) -> None:
     if session.process and not running:  # With no hook log, hooks are known by their command lines.
         hooks = running_hooks(session)
         running = {
-            child.pid: (hook_label(hook.command), child.started)
+            child.pid: (hook_label(mask(hook.command)), child.started)
             for child in session.process.children
             if (hook := hooks.get(child.pid))
         }

@@ -67,7 +67,7 @@ def is_managed(session: Session, hook: HookDef) -> bool:
 def refuse_managed(session: Session, hook: HookDef | None) -> None:
     if hook and is_managed(session, hook):
         raise GatewatchError(
-            f"{hook.command} on {hook.event} is a managed-policy hook, which gatewatch never bypasses; "
+            f"{mask(hook.command)} on {hook.event} is a managed-policy hook, which gatewatch never bypasses; "
             "ask the policy's owner to mend it, or `interrupt` the session"
         )
 
@@ -108,7 +108,7 @@ def hook_of(session: Session, gate: Gate) -> HookDef:
     refuse_untraced(session, gate)
     suspects = named or [hook for hook in session.setup.hooks if hook.event == gate.event and not hook.skipped]
     fix = _how_to_name(suspects) if session.shim_reaches else ""
-    listed = "".join(f"\n  {hook.resolved}  (in {hook.source})" for hook in suspects)
+    listed = "".join(f"\n  {mask(hook.resolved)}  (in {hook.source})" for hook in suspects)
     raise GatewatchError(
         f"it is unknown which hook is the {gate.event} gate of {session.title}, and gatewatch opens no gate on a "
         f"guess{'; ' if fix else ''}{fix}{'. It may be:' if listed else ''}{listed}"

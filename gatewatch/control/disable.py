@@ -11,6 +11,7 @@ from gatewatch.control.select import session_by_id
 from gatewatch.control.shim_status import shim_status
 from gatewatch.control.steps import Step, plan_steps, reach_of
 from gatewatch.errors import GatewatchError
+from gatewatch.masking import mask
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.setup import HookDef
 from gatewatch.times import short_duration
@@ -78,7 +79,7 @@ def plan_disable(
                         raise GatewatchError(f"disable would have no effect: {status.cause}")
                     by_shim.setdefault("" if everyone else session.id, []).append((session, hook))
                 elif session.alive or not everyone:
-                    unseen = Gate("", hook.event, hook.command, supervisor.name, "named")
+                    unseen = Gate("", hook.event, mask(hook.command), supervisor.name, "named")
                     gate = next((gate for gate in session.gates if gate.definition == hook), unseen)
                     request = Request(context, session, gate, hook, seconds, False, reason, supervisor.name)
                     steps.append(bypass_step(request))

@@ -150,7 +150,8 @@ def audit_calls(db: sqlite3.Connection, entry: Entry, calls: list[Call], snapsho
         audit.record(
             db, audit.CALL, result=_CALL_RESULTS.get(call.outcome, call.outcome), actor="shim", session=call.session,
             target=grant.label, detail=" ".join(filter(None, (call.tool or call.event, what or call.call, who))),
-            grant=grant.id, time=call.time, once_key=f"{grant.id}:{number}",
+            grant=grant.id, once_key=f"{grant.id}:{number}",
+            time=max(call.time, grant.created),  # Bash 3.2 logs whole seconds.
         )  # fmt: skip
     entry.audited = max(entry.audited, len(calls))
 

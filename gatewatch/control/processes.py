@@ -190,7 +190,7 @@ def _plan_kill_hook(context: Context, session: Session, pid: int) -> Plan:
         raise GatewatchError(f"the command line of pid {pid} cannot be read, so it gets no signal; try again")
     _refuse_if_policy(session, child, hook)
     _refuse_if_unclear_whose(context, session, child)
-    name = one_line(hook.command if hook else child.command, 100)
+    name = one_line(mask(hook.command) if hook else child.command, 100)
 
     def apply(_: Context) -> Outcome:
         root = _checked(child)

@@ -16,6 +16,7 @@ for gw_name in PATH LC_ALL TMOUT FUNCNEST POSIXLY_CORRECT BASH_COMPAT EXECIGNORE
   [[ ${!gw_name+set} ]] && gw_kept+=("$gw_name=${!gw_name}")
 done
 unset LC_ALL TMOUT FUNCNEST POSIXLY_CORRECT BASH_COMPAT EXECIGNORE PIPESTATUS BASH_REMATCH
+((BASH_VERSINFO[0] < 5)) && unset EPOCHREALTIME
 LC_ALL=C PATH=/usr/bin:/bin:$PATH
 
 # Replaces this process with the line, run by the given shell or by the user's own prefix.
@@ -55,9 +56,15 @@ gw_has_odd_names() {
   return 1
 }
 
+# A command that holds a secret is listed masked, and known by the checksum that follows.
+gw_is_listed() {
+  IFS= read -r -d '' gw_text || return
+  if read -r gw_part; then [[ $gw_part == "$(printf %s "$gw_line" | cksum)" ]]; else [[ $gw_text == "$gw_line" ]]; fi
+}
+
 gw_find_hook() {
   for gw_file in "$gw_dir/hooks/${#gw_line}-"*; do
-    IFS= read -r -d '' gw_text <"$gw_file" && [[ $gw_text == "$gw_line" ]] && gw_hook=${gw_file##*/} && return
+    gw_is_listed <"$gw_file" && gw_hook=${gw_file##*/} && return
   done
   return 1
 }

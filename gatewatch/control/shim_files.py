@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,7 @@ from gatewatch.collectors.own_hooks import SHIM_NAME, is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.control.files import write_atomically
 from gatewatch.errors import GatewatchError
+from gatewatch.masking import mask
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths, private_dir
 from gatewatch.regular_files import read_regular
@@ -77,7 +79,10 @@ def write_scripts(paths: Paths, config_dir: Path | None = None) -> None:
         write_atomically(path, text, 0o755 if path.name == SHIM_NAME else 0o644)
         if path.parent != paths.data_dir:
             path.parent.chmod(0o755)
-    private_dir(hook_list_folder(paths))
+    for listed in private_dir(hook_list_folder(paths)).glob("[!.]*"):
+        # Version 0.1.0 listed secrets in clear.
+        if listed.name == hook_id(command := read_regular(listed).removesuffix(b"\0").decode(errors="replace")):
+            _list_command(paths, command)
     private_dir(log_folder(paths))
 
 
@@ -98,9 +103,24 @@ def list_hooks(paths: Paths, hooks: Iterable[HookDef]) -> None:
     wanted = (hook for hook in hooks if hook.form == "shell" and not is_own_hook(paths.data_dir, hook.command))
     commands = {line for hook in wanted for line in spellings(hook)}
     for command in commands:
-        path, data = hook_list_folder(paths) / hook_id(command), encodable(command).encode() + b"\0"
-        if not path.exists() or path.read_bytes() != data:
-            write_atomically(path, data)
+        _list_command(paths, encodable(command))
+
+
+def _list_command(paths: Paths, command: str) -> None:
+    path, data = hook_list_folder(paths) / hook_id(command), mask(command).encode() + b"\0"
+    if mask(command) != command:
+        data += _checksum(command)
+    if not path.exists() or read_regular(path) != data:
+        write_atomically(path, data)
+
+
+@cache
+def _checksum(command: str) -> bytes:
+    """By the program that the shim will use."""
+    import subprocess
+
+    env = {"PATH": f"/usr/bin:/bin:{os.environ.get('PATH', '')}"}
+    return subprocess.run(["cksum"], input=command.encode(), capture_output=True, env=env).stdout
 
 
 class Installation(Struct):

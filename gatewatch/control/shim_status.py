@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.control.shim_files import PREFIX, can_run, shim_for, shim_path
+from gatewatch.masking import mask
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
@@ -50,7 +51,7 @@ def veto_warning(session: Session) -> str:
     hooks = veto_hooks(session)
     if not hooks:
         return ""
-    return f"a ConfigChange hook ({hooks[0].command}, in {hooks[0].source}) can veto the settings change"
+    return f"a ConfigChange hook ({mask(hooks[0].command)}, in {hooks[0].source}) can veto the settings change"
 
 
 def without_the_shim(session: Session) -> str:

@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gatewatch.control.actions import plan_note
-from gatewatch.control.shim_files import list_hooks
+from gatewatch.control.shim_files import hook_id, list_hooks, write_scripts
 from gatewatch.model.setup import HookDef
 from tests.support.rig import wait_for
 from tests.support.scratch import REPOSITORY
@@ -76,7 +76,7 @@ def test_each_call_is_logged_with_its_verdict(bench, command, event, verdict):
     started, ended = bench.log()
     assert (started.verdict, ended.verdict, ended.hook, ended.event) == ("started", verdict, command, event)
     assert (ended.session, ended.subagent, ended.plugin_root, ended.pid) == ("one", "a1", "/p q", started.pid)
-    assert ended.seconds > 0
+    assert ended.seconds > 0 or ended.time == int(ended.time)  # Bash 3.2 logs whole seconds.
 
 
 def test_a_large_input_keeps_its_call_id_and_nothing_of_it_is_stored(bench):
@@ -296,3 +296,27 @@ def test_with_a_note_waiting_a_background_child_holds_nothing_back(bench):
         assert b"Hello" in shim.stdout.readline()
         assert shim.stdout.readline() == b"late\n"
         os.killpg(shim.pid, signal.SIGKILL)
+
+
+def test_a_hook_whose_command_holds_a_secret_is_known_without_it(bench):
+    first, second = (f"API_TOKEN=Zq7Kp2Lm9Rt4Vw{end} sh -c 'exit 2'" for end in "12")
+    bench.hooks(Stop=[first, second])
+    bench.install()
+    for file in (bench.paths.data_dir / "hooks").iterdir():  # As the first release listed them.
+        file.write_text(next(command for command in (first, second) if hook_id(command) == file.name) + "\0")
+    bench.hooks(Stop=[first])
+    write_scripts(bench.paths)
+    bench.bypass("Stop 0")
+    assert [bench.call(command, "Stop").returncode for command in (first, second)] == [0, 2]
+    assert verdicts(bench) == ["bypassed", "block"]
+    kept = [file.read_bytes() for file in bench.paths.data_dir.rglob("*") if file.is_file()]
+    assert b"Zq7Kp2" not in b"".join(kept)
+
+
+@pytest.mark.parametrize("waiting_note", [False, True])
+@pytest.mark.parametrize("size", [1, 9000])
+def test_a_hook_inherits_no_descriptor_of_the_shim(bench, size, waiting_note):
+    command = f"""{sys.executable} -c 'import os; print([n for n in range(3, 99) if os.path.exists(f"/dev/fd/{{n}}")])'"""
+    bench.hooks(PreToolUse=[command])
+    bench.do(plan_note, "one", "Hello") if waiting_note else listed(bench, command)
+    assert bench.call(command, tool_input={"content": "x" * size}).stdout == b"[]\n"
