@@ -6,14 +6,16 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from gatewatch.collectors.claude.headless import HeadlessCollector
 from gatewatch.config.load import parse_config
-from gatewatch.control.plan import Outcome, Plan
-from gatewatch.errors import ConfigError
+from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.errors import ConfigError, GatewatchError
 from gatewatch.model.setup import Setup
 from gatewatch.model.supervisors import Supervisor
 from gatewatch.overnight.log import Log
 from gatewatch.overnight.policies import enforcer
 from gatewatch.overnight.policies.demands import demands
+from gatewatch.overnight.policies.safety import preflight
 from gatewatch.overnight.shared_state import SharedState
 from gatewatch.store import audit, database
 from tests.overnight.night import REVIEW, START, snapshot, storm
@@ -73,6 +75,16 @@ def trail(paths):
 def test_a_wrong_policy_is_a_config_error(text, cause):
     with pytest.raises(ConfigError, match=cause):
         parse_config(text)
+
+
+def test_stream_logs_alone_suit_only_a_policy_that_needs_no_shim(paths, scratch):
+    def check(text):
+        with closing(database.connect(paths.database)) as db:
+            return preflight(Context(paths, parse_config(text), db, snapshot(0)), [HeadlessCollector([scratch])])
+
+    assert check(RESTART + WARDEN) == check(END + "dry_run = true") == []
+    with pytest.raises(GatewatchError, match="can work for no session"):
+        check(END)
 
 
 def test_two_watchers_and_a_clock_jump_act_once(paths, acts):

@@ -122,6 +122,17 @@ def test_it_does_not_start_with_a_policy_that_cannot_work(paths):
     assert (done.returncode, "also serves PreToolUse" in done.stderr) == (2, True)
 
 
+def test_a_stream_log_neither_stops_a_policy_nor_stands_in_for_the_shim(paths, scratch, watchers):
+    configure(paths, '[[policy]]\nfinding = "stop-storm"\naction = "end-turn"')
+    logs = scratch / "logs"
+    logs.mkdir()
+    paths.claude_dirs[0].mkdir(exist_ok=True)
+    done = run_gatewatch("--stream-log", logs, "watch")
+    assert (done.returncode, "gatewatch install" in done.stderr) == (1, True)
+    assert run_gatewatch("install", "--yes").returncode == 0
+    watchers("--stream-log", logs).sees("start", "1 policy")
+
+
 def test_the_unit_runs_the_same_command(scratch):
     given = ["--claude-dir", scratch / "a b", "watch", "--json", "--metrics", "9000", "--print-unit"]
     assert f'"--claude-dir={scratch}/a b" "watch"' in run_gatewatch(*given, "--manager", "systemd").stdout

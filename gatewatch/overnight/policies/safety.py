@@ -53,11 +53,11 @@ def preflight(context: Context, collectors: list[Collector]) -> list[str]:
     """Raises if a policy cannot work at all, and returns warnings about the sessions in which it cannot."""
     policies = context.config.policy
     live = [session for session in context.snapshot.sessions if session.alive]
-    # Stand-ins for the sessions that are yet to start.
+    # Stand-ins for the sessions that are yet to start. A stream log has no settings to judge them by.
     future = [
         Session("", each.agent, "", "", "idle", each.config_dir, setup=each.setup("", None), shim_reaches=True)
         for each in collectors
-        if each.shim_reaches
+        if each.shim_reaches and each.config_dir
     ]
     for policy in policies:
         _check_rules(context, policy, [*future, *live])
@@ -69,6 +69,11 @@ def preflight(context: Context, collectors: list[Collector]) -> list[str]:
     needy = next((policy for policy in acting if policy.action != "restart"), None)
     if needy is None:
         return []
+    if not future:
+        raise GatewatchError(
+            f"policy {needy.title!r} can work for no session: it needs the shim, and no config folder that the shim "
+            "reaches is watched; name one with --claude-dir"
+        )
     for session in future:
         try:
             check_shim(context, session)
