@@ -59,13 +59,31 @@ def _outcome(name: str, start: Start) -> Outcome:
     return Outcome(f"{name} is running: {start.reason}.")
 
 
+def _plan_failing(config: SupervisorConfig, state: Supervisor, cause: str, reason: str) -> Plan:
+    """The log keeps the reason for each failed start, but only a restart that is authorised may write there."""
+
+    def apply(now: Context) -> Outcome:
+        record(now, config, Start(time.time(), "failed", cause))
+        raise GatewatchError(f"{config.name} cannot be started: {cause}")
+
+    return Plan(
+        action="supervisor-restart",
+        title=f"Restart {config.name}, which cannot be started",
+        changes=["None, except that its log gets the failed try"],
+        reach=_reach(state),
+        apply=apply,
+        warnings=[f"It will fail: {cause}."],
+        sessions=[*state.blocked, *state.gave_up],
+        target=config.name,
+        reason=reason,
+    )
+
+
 def plan_restart(context: Context, name: str, *, force: bool = False, reason: str = "") -> Plan:
     """A daemon that passes its probe is left alone unless `force`."""
     config, state = find_supervisor(context.config, name), _state(context, name)
     if cause := obstacle(context, config):
-        if not context.read_only:
-            record(context, config, Start(time.time(), "failed", cause))
-        raise GatewatchError(f"{name} cannot be started: {cause}")
+        return _plan_failing(config, state, cause, reason)
     if unit := unit_of(context.paths, config):
         start = f"Run `{shlex.join(service_units.restart_command(unit, service_units.native_manager()))}`"
     else:
@@ -166,7 +184,11 @@ def _left_on(context: Context, config: SupervisorConfig, session_id: str | None)
     if not config.off_switch:
         return [], []
     switches = Switches(context.paths, config, config.off_switch)
-    found = switches.left_on(context.db, context.snapshot.sessions)
+    context.db.execute("PRAGMA query_only = ON")  # `left_on` saves what it sees if it can, and a plan must not.
+    try:
+        found = switches.left_on(context.db, context.snapshot.sessions)
+    finally:
+        context.db.execute("PRAGMA query_only = OFF")
     found = [place for place in found if not session_id or (place.session and place.session.id == session_id)]
     in_files = [place for place in found if place.source.startswith("/")]
     own = [place for place in in_files if not Path(place.source).is_relative_to(context.paths.managed_dir)]

@@ -9,6 +9,7 @@ import pytest
 from tests.supervisors.daemons import alive, free_port
 from tests.support.rig import wait_for
 from tests.support.scratch import GATEWATCH, run_gatewatch
+from tests.support.transcript import Transcript
 
 
 def restart(*flags):
@@ -129,6 +130,17 @@ def test_nothing_starts_unconfirmed_or_read_only(daemons):
     assert "use one of guard" in restart("other").stderr
     assert run_gatewatch("supervisor", "status", "--check").returncode == 3
     assert daemons.started() == []
+
+
+@pytest.mark.parametrize("changes", [{}, {"start": ""}, {"cwd": "~/missing"}])
+def test_a_cancelled_or_refused_restart_is_no_try(daemons, paths, changes):
+    daemons.configure(**changes)
+    agent = Transcript(paths.claude_dirs[0]).prompt()
+    assert "cancelled" in run_gatewatch("supervisor", "restart", stdin="n\n").stderr
+    assert "--read-only" in run_gatewatch("--read-only", "supervisor", "restart", "--yes").stderr
+    agent.register(os.getpid())
+    assert "inside agent session" in restart().stderr
+    assert json.loads(run_gatewatch("supervisor", "logs", "--json").stdout)["starts"] == []
 
 
 @pytest.mark.parametrize("twins", [1, 2])

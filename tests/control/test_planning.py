@@ -1,0 +1,109 @@
+"""Making a plan changes nothing, whether it is made or refused."""
+
+import json
+import re
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import msgspec
+import psutil
+import pytest
+
+from gatewatch.config.load import parse_config
+from gatewatch.control import actions
+from gatewatch.control.execute import execute
+from gatewatch.control.plan import Context
+from gatewatch.errors import GatewatchError
+from gatewatch.overnight.policies.demands import Demand
+from gatewatch.overnight.policies.planning import plan_for
+from gatewatch.runtime import open_engine
+from gatewatch.supervisors.actions import plan_enable, plan_restart, plan_service
+from tests.support.scratch import REPOSITORY
+from tests.support.transcript import Transcript
+
+CONFIG = parse_config("""
+[[supervisor]]
+name = "warden"
+match = "warden.sh"
+probe = "pidfile:~/warden.pid"
+start = "touch ~/started"
+disable_env = "WARDEN_OFF"
+
+[[policy]]
+finding = "stop-storm"
+action = "end-turn"
+""")
+WARDEN = CONFIG.supervisor[0]
+HELPERS = {"plan_steps"}
+"""Reached through the planners."""
+
+
+def attempts(context, session):
+    """Each planner, with its arguments."""
+    grants = [grant.id for grant in context.snapshot.grants]
+    return {
+        actions.plan_attach: [session.id],
+        actions.plan_bypass: [[(session.id, gate.key) for gate in session.gates if gate.streak]],
+        actions.plan_disable: [WARDEN, [session.id]],
+        actions.plan_end_turn: [session.id],
+        actions.plan_install: [],
+        actions.plan_interrupt: [session.id],
+        actions.plan_kill: [session.id],
+        actions.plan_note: [session.id, "Some words"],
+        actions.plan_resume: [session.id],
+        actions.plan_revoke: [grants],
+        actions.plan_uninstall: [],
+        plan_enable: ["warden"],
+        plan_for: [CONFIG.policy[0], Demand("a storm", "It storms", session)],
+        plan_restart: ["warden"],
+        plan_service: ["warden"],
+    }
+
+
+def state(bench, root, client):
+    files = {
+        path: (path.stat().st_mode, path.is_file() and path.read_bytes())
+        for path in root.rglob("*")
+        if not path.name.startswith(bench.paths.database.name)  # Closing it here would drop SQLite's locks.
+    }
+    return bench.db.serialize(), files, client.poll(), client.status() == psutil.STATUS_STOPPED
+
+
+@pytest.fixture
+def client():
+    with psutil.Popen(["sleep", "600"]) as process:
+        yield process
+        process.kill()
+
+
+def test_no_planner_changes_anything(bench, scratch, client):
+    bench.hooks(Stop=["review.sh"], PreToolUse=["warden.sh"])
+    transcript = Transcript(bench.paths.claude_dirs[0], bench.project).prompt().blocked_stops(4, tool_between=True)
+    planned = set()
+
+    def plan_everything():
+        with closing(open_engine(bench.paths, CONFIG)) as engine:
+            snapshot = engine.refresh()
+        bench.db.execute("DELETE FROM supervisor_switches")  # So that a planner has something to remember.
+        before = state(bench, scratch, client)
+        for changes in ({}, {"start": ""}, {"cwd": "~/missing"}):
+            config = msgspec.structs.replace(CONFIG, supervisor=(msgspec.structs.replace(WARDEN, **changes),))
+            context = Context(bench.paths, config, bench.db, snapshot)
+            for planner, arguments in attempts(context, snapshot.session(transcript.id)).items():
+                with suppress(GatewatchError):
+                    planner(context, *arguments)
+                    planned.add(planner.__name__)
+                assert state(bench, scratch, client) == before, (planner.__name__, changes)
+        return replace(context, config=CONFIG)
+
+    transcript.register(client.pid, entrypoint="sdk-cli")
+    context = plan_everything()
+    execute(context, actions.plan_note(context, transcript.id, "This installs the shim, and is a grant to revoke"))
+    plan_everything()
+    bench.settings.write_text(json.dumps(json.loads(bench.settings.read_text()) | {"env": {"WARDEN_OFF": "1"}}))
+    transcript.say().register(client.pid, "idle")
+    plan_everything()
+
+    sources = [path for folder in ("gatewatch", "tui") for path in (REPOSITORY / folder).rglob("*.py")]
+    defined = {name for path in sources for name in re.findall(r"(?m)^def (plan_\w+)", path.read_text())}
+    assert planned == defined - HELPERS, "Each planner must have made a plan here"
