@@ -20,7 +20,6 @@ from gatewatch.tui.feed import Feed
 from gatewatch.tui.host import PLAY_DEMO, Host
 from gatewatch.tui.main_screen import MainScreen
 from gatewatch.tui.paint import Inks
-from gatewatch.tui.palette import PaletteEntries
 from gatewatch.tui.ringer import Ringer
 from gatewatch.tui.terminal import read_keys_from_terminal, require_terminal
 from gatewatch.tui.theming import colourless_theme, textual_theme
@@ -35,8 +34,7 @@ _FRAME_SECONDS = 0.15
 class Dashboard(Host):
     CSS_PATH = "dashboard.tcss"
     TITLE = "gatewatch"
-    ENABLE_COMMAND_PALETTE = False  # It is opened through the keymap instead.
-    COMMANDS = {PaletteEntries}
+    ENABLE_COMMAND_PALETTE = False  # Textual's own; `dialogs.palette` takes its place.
     ALLOW_SELECT = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]

@@ -24,9 +24,11 @@ from gatewatch.text import clean, one_line
 from gatewatch.themes.loader import Themes
 from gatewatch.themes.theme import Theme
 from gatewatch.tui.commands import Command, Keymap
+from gatewatch.tui.input_order import Overshoot, caught_up
 from gatewatch.tui.paint import Inks
 
 if TYPE_CHECKING:
+    from gatewatch.tui.dialogs.dialog import Dialog
     from gatewatch.tui.feed import Feed
 
 Result = TypeVar("Result")
@@ -39,6 +41,12 @@ PLAY_DEMO = "demo"
 class TakesKeys(Protocol):
     def take_key(self, event: events.Key) -> bool:
         """Sees a key before the keymap does, and returns whether it used it."""
+
+
+@runtime_checkable
+class KeepsFocus(Protocol):
+    def restore_focus(self) -> None:
+        """Gives the focus to the usual widget, if none has it."""
 
 
 def explain(error: BaseException) -> str:
@@ -68,6 +76,7 @@ class Host(App[str], inherit_bindings=False):
         """Background jobs whose result has not been handled yet."""
         self._toasts: dict[str, tuple[float, str, str, Level]] = {}
         self._mounting: list[asyncio.Task[None]] = []
+        self._overshoot = Overshoot(self.CLICK_CHAIN_TIME_THRESHOLD)
 
     @abstractmethod
     def redraw(self) -> None:
@@ -105,23 +114,36 @@ class Host(App[str], inherit_bindings=False):
                 self.redraw()
 
     async def on_event(self, event: events.Event) -> None:
-        # Keys are run here, one by one, so that each meets the screen that the one before it left.
-        if isinstance(event, events.Key) and not event.is_forwarded:
-            while self._mounting:
-                await self._mounting.pop()
-            await self._let_field_catch_up()
-            if self._take_key(event):
+        if not isinstance(event, events.InputEvent | events.Paste):
+            await super().on_event(event)
+        elif not event.is_forwarded:  # One that comes back unused would meet a later screen than it was meant for.
+            await self._take_input(event)
+
+    async def _take_input(self, event: events.InputEvent | events.Paste) -> None:
+        """Inputs are run one by one, so that each meets the screen that the one before it left."""
+        while self._mounting:
+            await self._mounting.pop()
+        if self._overshoot.includes(event, self.screen):
+            return
+        if isinstance(event, events.Key):
+            if isinstance(self.screen, KeepsFocus):
+                self.screen.restore_focus()
+            if self._take_key(event) or await self._run_binding(event):
+                await caught_up(self.focused)
                 return
         await super().on_event(event)
+        if isinstance(event, events.MouseUp):
+            await caught_up(self._mouse_down_widget)
+        elif not isinstance(event, events.MouseEvent):
+            await caught_up(self.focused)
+
+    async def _run_binding(self, event: events.Key) -> bool:
+        """Of Textual's own widgets. It would run them only after all the input that is already waiting."""
+        bound = self.active_bindings.get(event.key)
+        return bound is not None and await self.run_action(bound.binding.action, bound.node)
 
     def _text_field(self) -> Widget | None:
         return self.focused if self.focused and self.focused.check_consume_key("a", "a") else None
-
-    async def _let_field_catch_up(self) -> None:
-        caught_up = asyncio.Event()
-        if (field := self._text_field()) and field.call_later(caught_up.set):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(caught_up.wait(), 1)
 
     def _take_key(self, event: events.Key) -> bool:
         for node in (self.focused, self.screen):
@@ -140,12 +162,8 @@ class Host(App[str], inherit_bindings=False):
 
         self._mounting.append(asyncio.create_task(wait()))
 
-    def open(self, dialog: Screen[Any]) -> None:
-        def focus() -> None:
-            if dialog.focused is None and dialog.AUTO_FOCUS:
-                dialog.set_focus(next(iter(dialog.query(dialog.AUTO_FOCUS)), None))
-
-        self.hold_keys_for(self.push_screen(dialog), focus)
+    def open(self, dialog: "Dialog") -> None:
+        self.hold_keys_for(self.push_screen(dialog), dialog.restore_focus)
 
     def toast(self, text: str, title: str = "", level: Level = "information", slot: str = "") -> None:
         """It replaces the toast that is showing in the same slot, so toasts never pile up."""

@@ -4,7 +4,6 @@ from functools import partial
 from importlib import import_module
 
 from textual.app import ComposeResult
-from textual.command import CommandPalette
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -64,11 +63,14 @@ class MainScreen(Screen[None]):
         self._banners.show(banners(host, 2 if self.app.size.height < 32 else 4))
         if self.view.is_mounted and host.snapshot.time:
             self.view.show(host.snapshot)
-        if self.view.is_mounted and self.focused is None:
-            self.view.focus_pane()
+        self.restore_focus()
         if self.focused is not self._filter:
             self._filter.rest(self.view.filter_text)
         self._draw_footer()
+
+    def restore_focus(self) -> None:
+        if self.view.is_mounted and self.focused is None:
+            self.view.focus_pane()
 
     def _draw_footer(self) -> None:
         host = host_of(self)
@@ -123,7 +125,10 @@ class MainScreen(Screen[None]):
         self.view.filter_text = ""
 
     def _show_palette(self) -> None:
-        host_of(self).open(CommandPalette(placeholder="A command or a session…"))
+        from gatewatch.tui.dialogs.palette import PaletteDialog
+        from gatewatch.tui.palette import PaletteEntries
+
+        host_of(self).open(PaletteDialog(PaletteEntries(host_of(self), self.jump)))
 
     def _show_notices(self) -> None:
         from gatewatch.tui.dialogs.notices import NoticesDialog

@@ -7,6 +7,10 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from textual import events
+from textual.geometry import Size
+from textual.keys import _character_to_key
+
 from gatewatch.config import Config
 from gatewatch.tui.app import Dashboard
 from gatewatch.tui.feed import News
@@ -35,6 +39,24 @@ class HandFeed:
         """There is nothing to wake."""
 
 
+def key(name):
+    if len(name) == 1:
+        return events.Key(_character_to_key(name), name)
+    return events.Key(name, {"enter": "\r", "tab": "\t", "space": " "}.get(name))
+
+
+def mouse(kind, x, y, button=1):
+    return kind(None, x, y, 0, 0, button, False, False, False, x, y)
+
+
+def clicks(x, y, times=1):
+    return [mouse(kind, x, y) for _ in range(times) for kind in (events.MouseDown, events.MouseUp)]
+
+
+def resize(width, height):
+    return events.Resize(Size(width, height), Size(width, height))
+
+
 class Driver:
     def __init__(self, app, pilot):
         self.app, self.pilot = app, pilot
@@ -54,6 +76,21 @@ class Driver:
         await self.pilot.press(*keys)
         await self.settle()
 
+    def send(self, *inputs):
+        """As a terminal does, with no pause between them. The pilot waits after each, and so hides races."""
+        for event in inputs:
+            if isinstance(event, events.Resize):
+                self.app._driver._size = event.size
+            self.app.post_message(event)
+
+    async def burst(self, *inputs):
+        """Returns once the app has taken them all."""
+        taken = asyncio.Event()
+        self.send(*inputs)
+        self.app.post_message(events.Callback(taken.set))
+        await self.until(lambda: taken.is_set() or self.app.return_code, "the app to take its input")
+        assert not self.app.return_code, "The app has crashed"
+
     async def push(self, snapshot, alerts=()):
         self.app.feed.news = News(snapshot, list(alerts))
         self.app.feed.announce()
@@ -69,10 +106,13 @@ class Driver:
     def line(self, text):
         return next(line for line in self.text().splitlines() if text in line)
 
+    def place(self, text):
+        line = self.line(text)
+        return line.index(text), self.text().splitlines().index(line)
+
     async def click(self, text, times=1):
         await self.sees(text)
-        line = self.line(text)
-        await self.pilot.click(offset=(line.index(text), self.text().splitlines().index(line)), times=times)
+        await self.pilot.click(offset=self.place(text), times=times)
         await self.settle()
 
     def png(self, path):

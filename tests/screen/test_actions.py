@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from gatewatch.control import actions
-from gatewatch.control.plan import Outcome, Plan
+from gatewatch.control.plan import Plan
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import RunningHook
 from gatewatch.store import audit
@@ -15,26 +14,6 @@ from tests.screen.harness import dashboard
 from tests.screen.night import NOW, bypass, night
 
 CONFIRM = ("right", "enter")
-
-
-@pytest.fixture
-def applied(monkeypatch):
-    """What has been carried out: each planner's name and arguments."""
-    done = []
-
-    def recorder(name):
-        def planner(context, *arguments, **options):
-            def apply(context):
-                done.append((name, *arguments, *options.values()))
-                return Outcome("It is done", ["g9"] if name == "bypass" else [])
-
-            return Plan(name, f"Plan to {name}", ["a change"], ["a session"], apply, ["a warning"])
-
-        return planner
-
-    for name in ("bypass", "revoke", "end_turn", "note", "resume", "interrupt", "kill", "attach"):
-        monkeypatch.setattr(actions, f"plan_{name}", recorder(name))
-    return done
 
 
 async def test_cancel_has_the_focus_and_no_letter_confirms(paths, applied):

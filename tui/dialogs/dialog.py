@@ -36,6 +36,11 @@ class Dialog(ModalScreen[None]):
         for pane in self.query("Pane"):
             pane.styles.max_height = max(3, self.size.height - self.CHROME)
 
+    def restore_focus(self) -> None:
+        """Textual drops the focus at a click that meets no widget, as one does before the first layout."""
+        if self.focused is None:
+            self.set_focus(next(iter(self.query(self.AUTO_FOCUS)), None))
+
     def redraw(self) -> None:
         """Called with each snapshot while the dialog is in front."""
 
@@ -47,5 +52,5 @@ class Dialog(ModalScreen[None]):
             self.app.pop_screen()
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self:
+        if event.widget is self and self.app.screen is self:
             self.host.run_command("back")

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from textual import events
 
+from gatewatch.tui.editing import after_key, after_paste
 from gatewatch.tui.spans import Span
 from gatewatch.tui.widgets.bar import Bar
-
-_LONGEST = 200
 
 
 class FilterLine(Bar):
@@ -31,23 +30,17 @@ class FilterLine(Bar):
             self._edit("" if event.key == "escape" else self._text)
             self.rest(self._text.strip())
             self._finished()
-        elif event.key == "backspace":
-            self._edit(self._text[:-1])
-        elif event.key == "ctrl+u":
-            self._edit("")
-        elif event.key == "ctrl+w":
-            self._edit("".join(self._text.rstrip().rpartition(" ")[:2]))
-        elif event.is_printable and event.character:
-            self._edit(self._text + event.character)
+        elif (text := after_key(self._text, event)) is not None:
+            self._edit(text)
         else:
             return False
         return True
 
     def on_paste(self, event: events.Paste) -> None:
-        self._edit(self._text + " ".join(event.text.split()))
+        self._edit(after_paste(self._text, event))
 
     def _edit(self, text: str) -> None:
-        self._text = text[:_LONGEST]
+        self._text = text
         self._draw()
         self._edited(self._text.strip())
 

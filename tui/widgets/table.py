@@ -38,6 +38,9 @@ class Table(Pane, Generic[Row]):
     class Opened(TableMessage):
         """Enter, or a double click."""
 
+    class Clicked(TableMessage):
+        """A single click on a row, which is now selected."""
+
     def __init__(
         self,
         columns: Sequence[Column[Row]],
@@ -219,8 +222,7 @@ class Table(Pane, Generic[Row]):
             self._click_header(place.x)
         elif (index := place.y - 1 + self.scroll_offset.y) < len(self.rows):
             self.move(index - self.cursor)
-            if event.chain == 2:
-                self.post_message(self.Opened(self))
+            self.post_message(self.Opened(self) if event.chain == 2 else self.Clicked(self))
 
     def _click_header(self, x: int) -> None:
         for column, width in self._layout_now():
