@@ -70,7 +70,7 @@ async def test_the_palette_runs_what_was_typed_pasted_or_clicked(paths, applied)
         await ui.press("right", "enter", *":zzzz", "enter")
         await ui.sees("Nothing matches")
         await ui.press("ctrl+u")
-        await ui.click("Send the agent a note")
+        await ui.burst(*clicks(*ui.place("Send the agent a note")))
         await ui.sees("Note to api · seed")
     assert applied == [("interrupt", "seed-0000")]
 
