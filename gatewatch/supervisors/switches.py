@@ -28,14 +28,15 @@ class Switches:
         self._readers = [SettingsReader(folder, paths.managed_dir, [self.variable]) for folder in paths.claude_dirs]
         self._loaded: dict[tuple[int, float], str] = {}
 
-    def left_on(self, db: sqlite3.Connection, sessions: list[Session]) -> list[LeftOn]:
+    def left_on(self, db: sqlite3.Connection, sessions: list[Session], save: bool = True) -> list[LeftOn]:
+        """`save` keeps which file each client took the switch from, for when that file no longer has it."""
         found = [LeftOn(source, None) for reader in self._readers if (source := self._source(reader.setup("", None)))]
         loaded = {}
         for session in sessions:
             source = self._source(session.setup)
             if session.alive and session.process:
                 client = (session.process.pid, session.process.started)
-                loaded[client] = remembered = self._remember(db, client, session.setup, source)
+                loaded[client] = remembered = self._remember(db, client, session.setup, source, save)
                 if remembered and not source:
                     found.append(LeftOn(remembered, session, removed=True))
             if source and (session.alive or source.startswith("/")):
@@ -51,7 +52,9 @@ class Switches:
         on = found.value == self._value if exact else found.value.strip().lower() not in ("", "0", "false", "no", "off")
         return found.source if on else ""
 
-    def _remember(self, db: sqlite3.Connection, client: tuple[int, float], setup: Setup, source: str) -> str:
+    def _remember(
+        self, db: sqlite3.Connection, client: tuple[int, float], setup: Setup, source: str, save: bool
+    ) -> str:
         """The file from which this client took the switch, until a file gives it another value."""
         known = self._loaded.get(client, "")
         with suppress(sqlite3.Error):
@@ -61,7 +64,8 @@ class Switches:
             found = setup.env.get(self.variable)
             if found and found.source != "environment" and now != known:
                 known = now
-                outages.save_loaded_switch(db, self.variable, *client, now)
+                if save:
+                    outages.save_loaded_switch(db, self.variable, *client, now)
         return known
 
     def warnings(self, found: list[LeftOn]) -> list[str]:

@@ -316,7 +316,9 @@ def test_a_hook_whose_command_holds_a_secret_is_known_without_it(bench):
 @pytest.mark.parametrize("waiting_note", [False, True])
 @pytest.mark.parametrize("size", [1, 9000])
 def test_a_hook_inherits_no_descriptor_of_the_shim(bench, size, waiting_note):
-    command = f"""{sys.executable} -c 'import os; print([n for n in range(3, 99) if os.path.exists(f"/dev/fd/{{n}}")])'"""
+    command = (
+        f"""{sys.executable} -c 'import os; print([n for n in range(3, 99) if os.path.exists(f"/dev/fd/{{n}}")])'"""
+    )
     bench.hooks(PreToolUse=[command])
     bench.do(plan_note, "one", "Hello") if waiting_note else listed(bench, command)
     assert bench.call(command, tool_input={"content": "x" * size}).stdout == b"[]\n"
