@@ -7,7 +7,8 @@ import sys
 import tempfile
 import time
 
-from gatewatch.control.shim_files import list_hooks, shim_path, write_scripts
+from gatewatch.collectors.own_hooks import shim_check_entry
+from gatewatch.control.shim_files import PREFIX, list_hooks, shim_path, write_scripts
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 
@@ -28,16 +29,17 @@ _INPUT = {
 }
 
 
-def measure() -> tuple[float, float]:
-    """Median seconds added to a logged call, and of a bare Python. The three commands take turns."""
+def measure() -> tuple[float, float, float]:
+    """Median seconds added to a logged call, of the shim check, and of a bare Python. The commands take turns."""
     with tempfile.TemporaryDirectory() as home:
         env = {"HOME": home, "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "CLAUDE_PROJECT_DIR": home}
         paths, data = Paths.from_env(env), json.dumps(_INPUT).encode() + b"\n"
         write_scripts(paths)
         lines = ["true", *(f"./hook-{number}.sh" for number in range(30))]
         list_hooks(paths, (HookDef("PreToolUse", line, line, "", "user") for line in lines))
-        commands = [["/bin/sh", "-c", "true"], [str(shim_path(paths)), "true"], _BARE_PYTHON]
-        seconds: list[list[float]] = [[], [], []]
+        env[PREFIX], entry = str(shim_path(paths)), shim_check_entry()
+        commands = [["/bin/sh", "-c", "true"], [env[PREFIX], "true"], [entry["command"], *entry["args"]], _BARE_PYTHON]
+        seconds: list[list[float]] = [[] for _ in commands]
         for _ in range(_ROUNDS):
             for command, taken in zip(commands, seconds, strict=True):
                 began = time.perf_counter()
@@ -46,12 +48,5 @@ def measure() -> tuple[float, float]:
         logged = (paths.data_dir / "log/hooks.log").read_text().count("\tpass\t")
         if logged != _ROUNDS:
             raise RuntimeError(f"the shim logged {logged} of {_ROUNDS} calls")
-    direct, through_shim, python = map(statistics.median, seconds)
-    return through_shim - direct, python
-
-
-if __name__ == "__main__":
-    added, python = measure()
-    print(
-        f"the shim adds {added * 1000:.1f} ms; a bare Python starts in {python * 1000:.1f} ms ({added / python:.2f}x)"
-    )
+    direct, through_shim, check, python = map(statistics.median, seconds)
+    return through_shim - direct, check, python

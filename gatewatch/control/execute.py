@@ -11,7 +11,7 @@ from gatewatch.errors import GatewatchError
 from gatewatch.model.session import short_id
 from gatewatch.store import audit
 
-_SHUTTING = ("revoke", "supervisor-enable")
+_OPENING_NOTHING = ("revoke", "supervisor-enable", "attach")
 
 
 def _audit_try(
@@ -30,7 +30,7 @@ def authorise_unasked(
     context: Context, action: str, sessions: Sequence[str] = (), target: str = "", reason: str = "", piped: bool = False
 ) -> None:
     """For a command that no person confirms. No agent can keep the operator from shutting a gate."""
-    if action not in _SHUTTING and (agent := asking_agent(context, action, piped)):
+    if action not in _OPENING_NOTHING and (agent := asking_agent(context, action, piped)):
         name = _audit_try(context, agent, action, sessions, target, reason, f"named in a tool call of session {agent}")
         raise GatewatchError(
             f"{action} is refused: a tool call of agent session {name} has just asked for it, and only the operator "
