@@ -126,7 +126,7 @@ class Night:
 
     def kill_a_hook(self):
         """Its token, if it had one, stays behind."""
-        gates = [grant for grant in self.granted if TOKEN_GATE in grant.gate[1]]
+        gates = [grant for grant in self.granted if TOKEN_GATE in grant.gate[1] and not grant.agent]
         (event, command), session = (
             (gates[-1].gate, gates[-1].session) if gates else (("PreToolUse", TOKEN_GATE), "one")
         )
@@ -141,6 +141,7 @@ class Night:
             with suppress(ProcessLookupError):
                 os.killpg(shim.pid, self.random.choice([signal.SIGKILL, signal.SIGTERM]))
         hung.unlink(missing_ok=True)
+        self.try_call(self.random.choice([gate for gate in GATES if TOKEN_GATE in gate[1]]), "three", "", "Bash")
 
     def move_the_clock(self):
         """The shim reads the real clocks, so each stored time is moved the other way."""
@@ -161,6 +162,8 @@ class Night:
                 door.write_bytes(b"\0".join(fields))
         for grant in self.granted:
             grant.left = 0 if reboot else grant.left - passed
+        for grant in self.granted[-3:]:
+            self.try_call(grant.gate, grant.session or "one", grant.agent or "", "Bash")
 
     def call(self):
         pick = self.random.choice
@@ -171,6 +174,9 @@ class Night:
         if wanted:
             different = self.random.randrange(7)
             fields = [fields[at] if at == different else value for at, value in enumerate(wanted)]
+        self.try_call(*fields)
+
+    def try_call(self, *fields):
         gate, session, agent, tool = fields
         done = self.bench.call(gate[1], gate[0], session=session, tool=tool, **{"agent_id": agent} if agent else {})
         ended = b'"continue":false' in done.stdout and gate[0] == "Stop"
@@ -195,7 +201,7 @@ def test_no_call_is_let_through_outside_a_grant(bench, monkeypatch, seed):
     night = Night(bench, monkeypatch, seed)
     weights = {
         night.call: 50, night.grant: 12, night.disable: 2, night.speak: 3, night.revoke: 4, night.watch: 2,
-        night.kill_while_granting: 3, night.kill_a_hook: 3, night.move_the_clock: 5, night.reinstall: 0.5,
+        night.kill_while_granting: 3, night.kill_a_hook: 6, night.move_the_clock: 5, night.reinstall: 0.5,
     }  # fmt: skip
     for step in night.random.choices(list(weights), list(weights.values()), k=200):
         step()
