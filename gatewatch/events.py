@@ -26,6 +26,8 @@ class Thread(Struct, gc=False):
     """The client records the end of every turn, so one that lacks it was killed."""
     born: float = 0.0
     """When the file was begun. Of two files that hold one refusal, the older owns it."""
+    hosted: bool = False
+    """Another program drives the client, and may have hooks that no file holds."""
 
 
 class Prompt(Struct, gc=False):

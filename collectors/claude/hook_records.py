@@ -11,8 +11,10 @@ from msgspec import Struct
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import text_field
 from gatewatch.collectors.claude.denials import is_crash, split_hook
+from gatewatch.collectors.own_hooks import is_shim_check
 from gatewatch.events import STOP_EVENTS, Event, HookCrashed, HookNamed, OwnWords, Refused, StopChecked, TurnEnded
 from gatewatch.masking import mask
+from gatewatch.model.setup import SHIM_CHECK
 from gatewatch.text import OWN_MARK
 
 _NOTE = f"{OWN_MARK} Note from the operator"
@@ -38,6 +40,8 @@ def hook_refusal(
     time: float, refusal: str, event: str, hook: str | None, reason: str, call: str = "", noted: bool = True
 ) -> Event:
     """`noted`: the hook exited 2, so an operator's note that stands alone was added to a gate that said nothing."""
+    if hook and is_shim_check(hook):
+        hook = SHIM_CHECK  # A refused call names it by its whole script.
     if hook and noted and reason.startswith(_NOTE):
         reason = "No stderr output\n" + reason
     if reason.startswith(OWN_MARK):

@@ -1,16 +1,14 @@
-"""Reads the `hooks` table of a settings or plugin file."""
+"""Reads the `hooks` table of a settings file, a plugin or front matter."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import text_field
-from gatewatch.model.setup import HookDef, Scope
+from gatewatch.model.setup import PLUGIN_ROOT, HookDef, Scope, fill_folders
+from gatewatch.text import encodable
 
-_FOLDER_VARIABLE = re.compile(
-    r"\$(?:\{(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT)\}|(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT)\b)"
-)
+_TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest", "PermissionDenied")
 
 
 def _items(value: Any) -> Iterator[tuple[int, Record]]:
@@ -21,39 +19,48 @@ def _items(value: Any) -> Iterator[tuple[int, Record]]:
 def read_hooks(
     table: Any, source: str, scope: Scope, project: str, plugin: str = "", plugin_root: str = ""
 ) -> Iterator[HookDef]:
-    folders = {"CLAUDE_PROJECT_DIR": project, "CLAUDE_PLUGIN_ROOT": plugin_root}
     for event, groups in table.items() if type(table) is dict else ():
         for group_index, group in _items(groups):
             for index, entry in _items(group.get("hooks")):
-                form, command = _form(entry)
+                form, command, argv = _form(entry)
                 if not command:
                     continue
-                resolved = _FOLDER_VARIABLE.sub(lambda found: folders[found[1] or found[2]] or found[0], command)
+                resolved = fill_folders(command, project, plugin_root)
                 # Some versions write a plugin's command with its folder filled in, and some without.
-                filled = command.replace("${CLAUDE_PLUGIN_ROOT}", plugin_root) if plugin_root else command
-                names = {filled, resolved, text_field(entry, "statusMessage"), text_field(entry, "command")}
-                timeout = entry.get("timeout")
+                filled = command.replace(PLUGIN_ROOT, plugin_root) if plugin_root else command
+                names = {filled, resolved, _text(entry, "statusMessage"), _text(entry, "command")}
+                timeout, condition = entry.get("timeout"), _text(entry, "if")
                 yield HookDef(
-                    event=event,
+                    event=encodable(str(event)),
                     command=command,
-                    resolved=resolved,
-                    source=source,
+                    resolved=encodable(resolved),
+                    source=encodable(source),
                     scope=scope,
                     form=form,
-                    matcher=text_field(group, "matcher"),
-                    aliases=tuple(sorted(names - {"", command})),
-                    plugin=plugin,
-                    plugin_root=plugin_root,
-                    timeout=float(timeout) if isinstance(timeout, int | float) else None,
+                    matcher=_text(group, "matcher"),
+                    aliases=tuple(sorted(map(encodable, names - {"", command}))),
+                    plugin=encodable(plugin),
+                    plugin_root=encodable(plugin_root),
+                    timeout=float(timeout) if isinstance(timeout, int | float) and abs(timeout) < 1e12 else None,
                     background=entry.get("async") is True,
                     position=(group_index, index),
+                    skipped="`if` never holds on this event" if condition and event not in _TOOL_EVENTS else "",
+                    argv=argv,
+                    condition=condition,
                 )
 
 
-def _form(entry: Record) -> tuple[str, str]:
-    kind = text_field(entry, "type") or "command"
+def _text(record: Record, name: str) -> str:
+    """YAML, unlike JSON, can spell half a surrogate pair."""
+    return encodable(text_field(record, name))
+
+
+def _form(entry: Record) -> tuple[str, str, tuple[str, ...]]:
+    kind = _text(entry, "type") or "command"
     if kind != "command":
-        return kind, text_field(entry, "url") or text_field(entry, "prompt") or text_field(entry, "tool")
+        return kind, _text(entry, "url") or _text(entry, "prompt") or _text(entry, "tool"), ()
     if type(arguments := entry.get("args")) is list:
-        return "exec", " ".join([text_field(entry, "command"), *map(str, arguments)])
-    return "shell", text_field(entry, "command")
+        words = (encodable(str(word)) for word in arguments if not isinstance(word, list | dict))
+        argv = (_text(entry, "command"), *words)
+        return "exec", " ".join(argv), argv
+    return "shell", _text(entry, "command"), ()

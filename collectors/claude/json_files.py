@@ -1,30 +1,53 @@
-"""Settings files, parsed once and again only when they change."""
+"""Settings files and folder listings, read once and again only when they change."""
 
 import os
-import stat
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 import orjson
 
 from gatewatch.collectors.base import Record
+from gatewatch.regular_files import read_regular
 from gatewatch.saved_text import decode_saved
 
 _RECHECK_SECONDS = 1.5
 
+Stamp = tuple[int, int, int]
+Loader = Callable[[str], object]
+"""Reads a path. It raises OSError, or a ValueError whose text follows the path in a sentence."""
+
+_FORBIDDEN: Stamp = (0, 0, 0)
+
 
 class JsonFile(NamedTuple):
-    stamp: tuple[int, int, int] | None
+    stamp: Stamp | None
+    """None if nothing is there."""
     content: Record
     problem: str = ""
 
 
-_MISSING = JsonFile(None, {})
+def load_json(path: str) -> object:
+    try:
+        return orjson.loads(decode_saved(read_regular(path)).strip() or "{}")
+    except orjson.JSONDecodeError as error:
+        raise ValueError(f"is not valid JSON at line {error.lineno}: {error.msg}") from None
+
+
+def load_listing(folder: str) -> object:
+    """Whether each entry is a folder, by name and in order."""
+    try:
+        with os.scandir(folder) as entries:
+            return dict(sorted((entry.name, os.path.isdir(entry)) for entry in entries))
+    except NotADirectoryError:
+        return {}
 
 
 class JsonFiles:
     def __init__(self) -> None:
-        self._files: dict[str, JsonFile] = {}
+        self._files: dict[tuple[str, Loader], JsonFile] = {}
+        self._earlier: dict[tuple[str, Loader], JsonFile] = {}
+        self._watched: dict[str, Stamp | None] = {}
         self._checked = time.monotonic()
         self._generation = 0
 
@@ -32,46 +55,42 @@ class JsonFiles:
         """Grows when any path that was asked for has changed."""
         if time.monotonic() - self._checked > _RECHECK_SECONDS:
             self._checked = time.monotonic()
-            if any(_stamp(path) != file.stamp for path, file in self._files.items()):
-                self._files.clear()
+            if any(_stamp(path) != stamp for path, stamp in self._watched.items()):
+                self._earlier, self._files, self._watched = self._files, {}, {}
                 self._generation += 1
         return self._generation
 
-    def read(self, path: str) -> JsonFile:
-        if path not in self._files:
-            self._files[path] = _read(path)
-        return self._files[path]
-
-    def listing(self, folder: str) -> list[str]:
-        """The JSON files of a folder, in order."""
-        self._files[folder] = JsonFile(_stamp(folder), {})
-        try:
-            return sorted(f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".json"))
-        except OSError:
-            return []
+    def read(self, path: str, load: Loader = load_json, watch: bool = True) -> JsonFile:
+        """Without `watch`, a change is noticed only along with another."""
+        key = (path, load)
+        if key not in self._files:
+            stamp, earlier = _stamp(path), self._earlier.get(key)
+            unchanged = earlier is not None and earlier.stamp == stamp and not earlier.problem
+            self._files[key] = earlier if earlier and unchanged else _read(path, stamp, load)
+        if watch:
+            self._watched.setdefault(path, self._files[key].stamp)
+        return self._files[key]
 
 
-def _stamp(path: str) -> tuple[int, int, int] | None:
+def _stamp(path: str) -> Stamp | None:
     try:
         status = os.stat(path)
+    except PermissionError:
+        return _FORBIDDEN  # Something may be there.
     except (OSError, ValueError):
         return None
     return status.st_mtime_ns, status.st_size, status.st_mode
 
 
-def _read(path: str) -> JsonFile:
-    stamp = _stamp(path)
+def _read(path: str, stamp: Stamp | None, load: Loader) -> JsonFile:
     if stamp is None:
-        return _MISSING
-    if not stat.S_ISREG(stamp[2]):
-        return JsonFile(stamp, {}, f"{path} is not a regular file")
+        return JsonFile(None, {})
     try:
-        with open(path, "rb") as file:
-            content = orjson.loads(decode_saved(file.read()).strip() or "{}")
+        content = load(path)
     except OSError as error:
         return JsonFile(stamp, {}, f"{path} cannot be read: {error.strerror}")
-    except orjson.JSONDecodeError as error:
-        return JsonFile(stamp, {}, f"{path} is not valid JSON at line {error.lineno}: {error.msg}")
     except UnicodeError as error:
         return JsonFile(stamp, {}, f"{path}: {error}")
+    except ValueError as error:
+        return JsonFile(stamp, {}, f"{path} {error}")
     return JsonFile(stamp, content) if type(content) is dict else JsonFile(stamp, {}, f"{path} is not a JSON object")

@@ -10,6 +10,7 @@ from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import text_field, text_of, tokens_of, tool_call
 from gatewatch.collectors.claude.denials import classify, is_fallout, split_hook, untagged
 from gatewatch.collectors.claude.hook_records import HookRecords, hook_refusal
+from gatewatch.collectors.claude.hosting import is_hosted
 from gatewatch.events import (
     ApiFailed,
     Event,
@@ -128,7 +129,8 @@ class ClaudeParser(Struct):
         title = self.title if subagent == self.own_subagent else ""
         # A run's own transcript knows more than its output does, so the output never owns a refusal.
         born = 4e9 if self.headless else self.born
-        out.append(Thread(session, subagent, self.project, title, version, _default_cap(version), born=born))
+        out.append(thread := Thread(session, subagent, self.project, title, version, _default_cap(version), born=born))
+        thread.hosted = is_hosted(text_field(record, "entrypoint"))
         return True
 
     def _title(self, kind: str, title: str, out: list[Event]) -> None:

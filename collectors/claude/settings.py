@@ -1,42 +1,36 @@
 """The hook inventory and environment of a session, from every layer of its settings."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-import orjson
 from msgspec.structs import replace
 
-from gatewatch.collectors.base import Record
+from gatewatch.collectors.claude.content import text_field
 from gatewatch.collectors.claude.hook_table import read_hooks
+from gatewatch.collectors.claude.hosting import is_hosted
 from gatewatch.collectors.claude.json_files import JsonFiles
-from gatewatch.collectors.claude.plugins import installed_roots, plugin_hooks
+from gatewatch.collectors.claude.nested_skills import Nested, NestedSkills
+from gatewatch.collectors.claude.plugin_hooks import cached_plugin, plugin_hooks
+from gatewatch.collectors.claude.plugins import DIRS_VARIABLE, STORE_VARIABLE, find_plugins
+from gatewatch.collectors.claude.policy import policy_layers
+from gatewatch.collectors.claude.repository import checkout_of
+from gatewatch.collectors.claude.skills import SkillReader
+from gatewatch.collectors.claude.survey import Layer, Survey
+from gatewatch.collectors.claude.switches import mark_skipped
 from gatewatch.model.process import Presence
-from gatewatch.model.setup import EnvValue, HookDef, Scope, Setup
+from gatewatch.model.setup import HOSTED, EnvValue, HookDef, Scope, Setup
 
 CAP_VARIABLE = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
-CLIENT_VARIABLES = (CAP_VARIABLE, "CLAUDE_CODE_SHELL_PREFIX")
-_INLINE = "--settings"
+CLIENT_VARIABLES = (CAP_VARIABLE, "CLAUDE_CODE_SHELL_PREFIX", DIRS_VARIABLE, STORE_VARIABLE)
 _MOST_SETUPS = 2000
-
-
-class _Layer(NamedTuple):
-    scope: Scope
-    source: str
-    content: Record
-
-    def table(self, name: str) -> Record:
-        value = self.content.get(name)
-        return value if type(value) is dict else {}
 
 
 class SettingsReader:
     def __init__(self, config_dir: Path | str, managed_dir: Path | str, wanted_env: Collection[str] = ()) -> None:
         self._config_dir, self._managed_dir = str(config_dir), str(managed_dir)
         self._wanted_env = sorted({*CLIENT_VARIABLES, *wanted_env})
-        self._files = JsonFiles()
+        self._files, self._nested = JsonFiles(), NestedSkills()
         self._generation = 0
         self._setups: dict[object, Setup] = {}
 
@@ -45,88 +39,98 @@ class SettingsReader:
         if (generation := self._files.generation()) != self._generation or len(self._setups) > _MOST_SETUPS:
             self._generation, self._setups = generation, {}
         arguments, env = (presence.arguments, presence.env) if presence else ((), {})
-        key = (project, arguments, *env.items())
+        nested = self._nested.below(project)
+        key = (project, arguments, nested, *env.items())
         if key not in self._setups:
-            self._setups[key] = self._build(project, arguments, env)
-        return self._setups[key]
+            self._setups[key] = self._build(Survey(self._files, project, arguments), env, nested)
+        setup = self._setups[key]
+        if presence is None or not (unseen := tuple(_unseen_in_process(presence, setup))):
+            return setup
+        if (key, unseen) not in self._setups:
+            self._setups[key, unseen] = replace(setup, unseen=tuple(dict.fromkeys((*unseen, *setup.unseen))))
+        return self._setups[key, unseen]
 
-    def _build(self, project: str, arguments: Sequence[str], process_env: dict[str, str]) -> Setup:
-        problems: list[str] = []
-        layers = list(self._layers(project, arguments, problems))
-        hooks = [hook for at in layers for hook in read_hooks(at.content.get("hooks"), at.source, at.scope, project)]
-        enabled = {name: wanted for layer in layers for name, wanted in layer.table("enabledPlugins").items()}
-        roots = list(installed_roots(self._files, self._config_dir, enabled, project))
-        roots += [("", os.path.normpath(os.path.join(project, path))) for path in _flag(arguments, "--plugin-dir")]
-        for name, root in roots:
-            hooks += plugin_hooks(self._files, name, root, project, problems)
+    def _build(self, survey: Survey, process_env: dict[str, str], nested: Nested) -> Setup:
+        project = survey.project
+        layers = [*self._own_layers(survey), *policy_layers(survey, self._config_dir, self._managed_dir)]
         env = {name: EnvValue(process_env[name], "environment") for name in self._wanted_env if name in process_env}
         for layer in layers:
             table = layer.table("env")
             env |= {name: EnvValue(str(table[name]), layer.source) for name in self._wanted_env if name in table}
-        cap = env[CAP_VARIABLE].value.strip() if CAP_VARIABLE in env else ""
+        folders = list(dict.fromkeys([self._config_dir, *_project_folders(survey)]))
+        skill_folders = [f"{folder}/skills" for folder in folders]
+        values = {name: found.value for name, found in env.items()}
+        plugins = list(find_plugins(survey, layers, self._config_dir, skill_folders, values))
+        hooks = [hook for at in layers for hook in read_hooks(at.content.get("hooks"), at.source, at.scope, project)]
+        hooks += [hook for plugin in plugins for hook in plugin_hooks(survey, plugin)]
+        in_plugins = {hook.source for hook in hooks if hook.plugin}
+        hooks += [hook for hook in self._front_matter(survey, layers, folders, nested) if hook.source not in in_plugins]
+        if "stream-json" in survey.flag("--input-format"):
+            survey.miss(HOSTED)
+        cap = values.get(CAP_VARIABLE, "").strip()
         return Setup(
-            hooks=tuple(_mark_skipped(hook, layers) for hook in hooks),
+            hooks=tuple(mark_skipped(hook, layers) for hook in hooks),
             env=env,
             cap=int(cap) if cap.isdecimal() and len(cap) < 10 else None,
-            files=tuple(layer.source for layer in layers if layer.source != _INLINE),
-            problems=tuple(problems),
+            files=tuple(layer.source for layer in layers if not layer.source.startswith("--")),
+            problems=tuple(dict.fromkeys(survey.problems)),
+            unseen=tuple(dict.fromkeys(survey.unseen)),
+            plugins=tuple(cached_plugin(survey, plugin) for plugin in plugins if plugin.versions),
         )
 
-    def _layers(self, project: str, arguments: Sequence[str], problems: list[str]) -> Iterator[_Layer]:
+    def _own_layers(self, survey: Survey) -> list[Layer]:
         """Weakest first."""
         sources: dict[str, Scope] = {f"{self._config_dir}/settings.json": "user"}
-        if project:
+        if project := survey.project:
             sources.setdefault(f"{project}/.claude/settings.json", "project")
-            for folder in (project, _repository_root(project)):
+            checkout = checkout_of(project)
+            # The main checkout's local settings also reach its subfolders and worktrees.
+            for folder in (project, checkout.main if checkout else project):
                 sources.setdefault(f"{folder}/.claude/settings.local.json", "local")
-        for chosen in _flag(arguments, "--setting-sources")[-1:]:
+        for chosen in survey.flag("--setting-sources")[-1:]:
             sources = {path: scope for path, scope in sources.items() if scope in chosen.split(",")}
-        for given in _flag(arguments, "--settings")[-1:]:
-            sources[given if given.lstrip().startswith("{") else os.path.normpath(os.path.join(project, given))] = (
-                "flag"
-            )
-        managed = [f"{self._managed_dir}/managed-settings.json"]
-        sources |= dict.fromkeys(managed + self._files.listing(f"{self._managed_dir}/managed-settings.d"), "managed")
-        for source, scope in sources.items():
-            if source.lstrip().startswith("{"):
-                try:
-                    yield _Layer(scope, _INLINE, orjson.loads(source))
-                except orjson.JSONDecodeError:
-                    problems.append("the JSON given to --settings is not valid")
-                continue
-            file = self._files.read(source)
-            if file.problem:
-                problems.append(file.problem)
-            yield _Layer(scope, source, file.content)
+        layers = {path: Layer(scope, path, survey.read(path)) for path, scope in sources.items()}
+        if given := survey.json_flag("--settings"):
+            layers[given[0]] = Layer("flag", *given)
+        return list(layers.values())
+
+    def _front_matter(
+        self, survey: Survey, layers: list[Layer], folders: list[str], nested: Nested
+    ) -> Iterator[HookDef]:
+        agents = [*(text_field(layer.content, "agent") for layer in layers), *survey.flag("--agent")]
+        reader = SkillReader(survey, main_agent=next(filter(None, reversed(agents)), ""))
+        for folder in folders:
+            yield from reader.everything(folder)
+        for folder in nested.folders:
+            yield from reader.skills(folder) if folder != f"{self._config_dir}/skills" else ()
+        if not nested.complete:
+            survey.miss(f"skills deep in {survey.project}, which is too large to search")
+        yield from reader.given_agents()
+        yield from (replace(hook, scope="managed") for hook in reader.everything(f"{self._managed_dir}/.claude"))
 
 
-def _flag(arguments: Sequence[str], name: str) -> list[str]:
-    values = [value for flag, value in pairwise(arguments) if flag == name]
-    return values + [argument.partition("=")[2] for argument in arguments if argument.startswith(name + "=")]
-
-
-def _repository_root(project: str) -> str:
-    """The main checkout, whose local settings also reach its subfolders and worktrees."""
-    for folder in (Path(project), *Path(project).parents):
-        marker = folder / ".git"
-        try:
-            if marker.is_dir():
-                return str(folder)
-            if marker.is_file():
-                main, found, _ = marker.read_text().removeprefix("gitdir:").strip().partition("/.git/worktrees/")
-                return os.path.normpath(folder / main) if found else str(folder)
-        except (OSError, ValueError):
+def _project_folders(survey: Survey) -> Iterator[str]:
+    """Each `.claude` from the project up to its repository's root or the home folder, and those of added folders."""
+    if not survey.project:
+        return
+    checkout, home = checkout_of(survey.project), os.path.expanduser("~")
+    for folder in (Path(survey.project), *Path(survey.project).parents):
+        if str(folder) == home != survey.project:
             break
-    return project
+        yield str(folder / ".claude")
+        if checkout and str(folder) == checkout.root:
+            yield f"{checkout.main}/.claude"
+            break
+    yield from (f"{survey.path(given)}/.claude" for given in survey.flag_list("--add-dir"))
 
 
-def _mark_skipped(hook: HookDef, layers: list[_Layer]) -> HookDef:
-    """Only managed settings can switch off a managed hook."""
-    deciding = [layer for layer in layers if hook.scope != "managed" or layer.scope == "managed"]
-    switch = next((layer for layer in reversed(deciding) if "disableAllHooks" in layer.content), None)
-    if switch and switch.content["disableAllHooks"] is True:
-        return replace(hook, skipped=f"disableAllHooks is set in {switch.source}")
-    for layer in layers:
-        if layer.scope == "managed" != hook.scope and layer.content.get("allowManagedHooksOnly") is True:
-            return replace(hook, skipped=f"allowManagedHooksOnly is set in {layer.source}")
-    return hook
+def _unseen_in_process(presence: Presence, setup: Setup) -> Iterator[str]:
+    if is_hosted(presence.entrypoint):
+        yield HOSTED
+    if presence.process is None:
+        return
+    if not presence.arguments:
+        yield "the client's command line, which cannot be read"
+    for plugin in setup.plugins:
+        if plugin.updated > presence.process.started and plugin.earlier_lost:
+            yield f"the version of the plugin {plugin.name} that this session began on"

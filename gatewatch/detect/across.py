@@ -2,8 +2,12 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from zlib import crc32
 
+from gatewatch.masking import mask
 from gatewatch.model.session import Finding, Gate, Session
+from gatewatch.model.setup import SHIM_CHECK
 from gatewatch.model.snapshot import GateSummary, Incident
 from gatewatch.text import normalise, plural
 from gatewatch.times import local_time
@@ -23,10 +27,22 @@ _ACROSS = {
 
 def shared_key(gate: Gate, session: Session) -> str:
     """Across sessions a gate is its event, its defining file and its resolved command."""
-    if gate.definition:
-        return f"{gate.event} {gate.definition.source} {gate.definition.resolved}"
+    if hook := gate.definition:
+        if hook.plugin:
+            # A plugin's hook is one and the same in every project and version.
+            return f"{gate.event} {hook.identity[1]} {_safe(hook.command)}"
+        return f"{gate.event} {hook.source} {_safe(hook.resolved)}"
+    if gate.hook == SHIM_CHECK:
+        return f"{gate.event} {session.config_dir} {SHIM_CHECK}"
     # With no definition at hand, one command text in two projects may be two scripts.
     return f"{gate.event} {session.project} {gate.hook or '? ' + normalise(gate.message or gate.crash_message)}"
+
+
+@lru_cache(maxsize=4096)
+def _safe(command: str) -> str:
+    """Masked, since keys are stored. Commands that differ only in a secret stay apart."""
+    masked = mask(command)
+    return command if masked == command else f"{masked} {crc32(command.encode()) & 0xFFFF:04x}"
 
 
 def summarise_gates(sessions: Iterable[Session]) -> list[GateSummary]:

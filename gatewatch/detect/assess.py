@@ -52,10 +52,10 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     activities |= {key: _subagent_activity(t, stored, activity, now) for key, t in facts.threads.items() if key}
     settled = {key: settle(thread, activities[key], facts.cap) for key, thread in facts.threads.items()}
     threads = {key: thread for key, (thread, _) in settled.items()}
-    evidence = GateJoin(threads, facts.setup.hooks, facts.inferred, config).join(facts.logs, now, alive)
-    reach = Reach(
-        facts.shim_reaches, presence.process if presence and alive else None, alive, [found.gate for found in evidence]
-    )
+    process = presence.process if presence and alive else None
+    since = process.started if process else stored.first_time
+    evidence = GateJoin(threads, facts.setup, facts.logs, facts.inferred, config, since).join(now, alive)
+    reach = Reach(facts.shim_reaches, process, alive, [found.gate for found in evidence], facts.setup)
 
     def judge(key: str | None) -> tuple[Cap, Turn, list[Finding]]:
         thread, cap = settled[key]
@@ -77,7 +77,7 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
         name=one_line(mask(presence.name), 80) if presence and presence.name else main.title,
         state=_state(main, presence, activity),
         version=main.version,
-        process=presence.process if presence and alive else None,
+        process=process,
         gates=[found.gate for found in evidence],
         cap=cap,
         turn=turn,

@@ -5,7 +5,21 @@ from collections.abc import Iterable, Sequence
 
 from gatewatch.detect.labels import hook_label
 from gatewatch.masking import mask
-from gatewatch.model.setup import HookDef
+from gatewatch.model.setup import SHIM_CHECK, HookDef
+
+# A permission rule for one of these may cover the others.
+_RELATED_TOOLS = (
+    ("Bash", "PowerShell", "Monitor"),
+    ("Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep", "LSP"),
+    ("Agent", "Task"),
+    ("WebFetch", "WebSearch"),
+    ("Skill",),
+)
+_FORMER_NAMES = {"Agent": "Task"}
+
+
+def is_called(hook: HookDef, name: str) -> bool:
+    return any(name == known or name == mask(known) for known in (hook.command, *hook.aliases))
 
 
 def definitions_named(hooks: Iterable[HookDef], event: str, name: str, plugin_root: str = "") -> list[HookDef]:
@@ -13,31 +27,52 @@ def definitions_named(hooks: Iterable[HookDef], event: str, name: str, plugin_ro
     found = [
         hook
         for hook in hooks
-        if hook.event == event
-        and any(name == known or name == mask(known) for known in (hook.command, *hook.aliases))
-        and (not plugin_root or hook.plugin_root in (plugin_root, ""))
+        if hook.event == event and is_called(hook, name) and (not plugin_root or hook.plugin_root in (plugin_root, ""))
     ]
     return _distinct([hook for hook in found if plugin_root and hook.plugin_root] or found)
 
 
 def definitions_logged(hooks: Sequence[HookDef], event: str, name: str, plugin_root: str) -> list[HookDef]:
     """A user's log may know a hook only by its script's name."""
-    exact = definitions_named(hooks, event, name, plugin_root)
-    return exact or _distinct([hook for hook in hooks if hook.event == event and hook_label(hook.command) == name])
+    return definitions_named(hooks, event, name, plugin_root) or _distinct(
+        hook
+        for hook in hooks
+        if hook.event == event and hook_label(hook.command) == name and plugin_root in (hook.plugin_root, "")
+    )
 
 
-def only_possible(hooks: Iterable[HookDef], event: str, tools: list[str]) -> HookDef | None:
+def the_one(named: Sequence[HookDef], name: str) -> HookDef | None:
+    """Which of the hooks that a name fits it stands for, if that is certain."""
+    named = [hook for hook in named if not hook.skipped] or named
+    if len(named) > 1 and len({hook.resolved for hook in named}) == 1:
+        # They run one and the same line, so whichever is sure to have run has refused too.
+        managed = [hook for hook in named if hook.scope == "managed"]
+        named = managed[-1:] or [hook for hook in named if not hook.only_while]
+        named = [hook for hook in named if name in (hook.command, mask(hook.command))] or named
+    return named[0] if len(named) == 1 else None
+
+
+def only_possible(hooks: Sequence[HookDef], event: str, tools: list[str]) -> HookDef | None:
     """The one hook that can have refused these tools, if there is just one."""
     possible = _distinct(
-        [
-            hook
-            for hook in hooks
-            if hook.event == event
-            and not (hook.background or hook.skipped)
-            and all(matches(hook.matcher, tool) for tool in tools)
-        ]
+        hook
+        for hook in hooks
+        if hook.event == event
+        and not (hook.background or hook.skipped or SHIM_CHECK in hook.aliases)
+        and (not tools or any(_may_run(hook, tool) for tool in tools))
     )
-    return possible[0] if len(possible) == 1 else None
+    if len(possible) != 1:
+        return None
+    twins = [hook for hook in hooks if (hook.event, hook.identity) == (event, possible[0].identity)]
+    return possible[0] if all(any(_may_run(hook, tool) for hook in twins) for tool in tools) else None
+
+
+def _may_run(hook: HookDef, tool: str) -> bool:
+    """Of an `if`, only the tool is judged, and only where that is plain."""
+    rule = re.fullmatch(r"(\w+)(?:\(.*\))?", hook.condition.strip(), re.S)
+    if rule and any(rule[1] in related and tool not in related for related in _RELATED_TOOLS):
+        return False
+    return matches(hook.matcher, tool) or matches(hook.matcher, _FORMER_NAMES.get(tool, tool))
 
 
 def matches(matcher: str, tool: str) -> bool:
@@ -52,6 +87,7 @@ def matches(matcher: str, tool: str) -> bool:
         return True  # The client's dialect may accept it.
 
 
-def _distinct(hooks: list[HookDef]) -> list[HookDef]:
+def _distinct(hooks: Iterable[HookDef]) -> list[HookDef]:
     """The client runs a command once, however many files list it. The strongest file stands for it."""
-    return list({(hook.command, hook.plugin_root): hook for hook in hooks}.values())
+    ranked = sorted(hooks, key=lambda hook: (hook.scope == "managed", not hook.skipped, not hook.only_while))
+    return list({hook.identity: hook for hook in ranked}.values())

@@ -44,6 +44,7 @@ class GateBook(Struct):
     def block(self, refused: Refused, tool: str, at: Position) -> str:
         key, tally = self._tally(refused.event or "", refused.hook, refused.message)
         tally.block(refused.time, refused.message, tool, at.reply, at.turn, at.tokens, refused.crashed)
+        tally.last_call = refused.call
         if refused.call:
             tally.calls.append(refused.call)
         return key

@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gatewatch.config import Config
+from gatewatch.detect.attribution import definitions_named
 from gatewatch.detect.gates import Evidence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.model.process import Process
 from gatewatch.model.session import SEVERITY, Cap, Finding, Gate, short_id
+from gatewatch.model.setup import SHIM_CHECK, Setup
 from gatewatch.text import one_line, plural
+
+_UNTRACED = "This hook cannot be traced to a file of yours and may be an organisation's, so gatewatch does not open it."
 
 
 class Reach(NamedTuple):
@@ -21,6 +25,7 @@ class Reach(NamedTuple):
     alive: bool
     gates: list[Gate]
     """All the session's, its subagents' too."""
+    setup: Setup
 
 
 def gate_findings(
@@ -65,28 +70,49 @@ class _Judge:
         """Add the next step, which depends on whether this gate can be opened at all."""
         reach, definition = self._reach, gate.definition
         has_token = any(rule.token for rule in self._gate_rules(gate.hook, definition.resolved if definition else None))
-        if definition and definition.scope == "managed":
+        if gate.hook == SHIM_CHECK:
+            finding.explanation = "gatewatch's shim cannot run here, so no hook can, and its own check refuses instead."
+            finding.action = (
+                "Install the shim again. If the session runs in a container, mount the shim's folder there, "
+                "at the same path."
+            )
+            finding.command = "gatewatch install"
+        elif definition and definition.scope == "managed":
             finding.action = "This hook is managed policy, which is never bypassed. Ask whoever sets that policy."
         elif not reach.alive:
             finding.action = "Fix the gate, then resume the session."
             finding.command = f"gatewatch resume {self._session}"
-        elif reach.shim and gate.attribution == "unknown":
-            suspects = [other for other in reach.gates if other.event == gate.event and other.definition]
-            if suspects and not any(
-                s.passes is None and s.definition and s.definition.form == "shell" for s in suspects
-            ):
-                finding.action = "No log can name this hook. If you know which it is, give it to `bypass` with --gate."
-            else:
-                finding.action = "Nothing names this hook. With the shim installed, its next call does."
-                finding.command = "gatewatch install"
-        elif reach.shim or has_token:
+        elif gate.hook == "/goal":
+            finding.action = "This is the session's own goal. Type `/goal clear` in the client to drop it."
+        elif reach.shim and definition is None:
+            finding.action, finding.command = self._untraced(gate)
+        elif definition and (reach.shim or has_token):
             finding.command = f"gatewatch bypass {self._session} --gate {self._selector(gate)}"
         elif reach.process and reach.process.headless and not reach.process.shared:
             finding.action = "Fix the hook's script, which takes effect at its next run, or interrupt the session."
             finding.command = f"gatewatch interrupt {self._session}"
         else:
             finding.action = "Fix the hook's script, which takes effect at its next run, or press Esc in the client."
+        if has_token and reach.alive and not (definition or reach.shim):
+            finding.action = f"{_UNTRACED} {finding.action}"
         return finding
+
+    def _untraced(self, gate: Gate) -> tuple[str, str]:
+        """The action and the command for a gate with no definition."""
+        reach = self._reach
+        if gate.hook:
+            suspects = definitions_named(reach.setup.hooks, gate.event, gate.hook)
+        else:
+            suspects = [hook for hook in reach.setup.hooks if hook.event == gate.event and not hook.skipped]
+        logged = {other.definition.identity for other in reach.gates if other.definition and other.passes is not None}
+        unlogged = [hook for hook in suspects if hook.identity not in logged]
+        if any(hook.form == "shell" for hook in unlogged) and (gate.hook is None or len(suspects) > 1):
+            lack = "Several hooks have this name." if gate.hook else "Nothing names this hook."
+            return f"{lack} With the shim installed, its next call shows which it is.", "gatewatch install"
+        if gate.hook is None and unlogged:
+            return "No log can name this hook. If you know which it is, give it to `bypass` with --gate.", ""
+        unseen = f" gatewatch cannot see {reach.setup.unseen[0]}." if reach.setup.unseen else ""
+        return f"{_UNTRACED}{unseen} Mend it where it is defined, or interrupt the session.", ""
 
     def _selector(self, gate: Gate) -> str:
         """Its label, if that is plain and no other gate of the session answers to it."""

@@ -5,14 +5,17 @@ from itertools import pairwise
 from zlib import crc32
 
 from gatewatch.config import Config
-from gatewatch.detect.attribution import definitions_logged, definitions_named, only_possible
+from gatewatch.detect.alibi import has_alibi
+from gatewatch.detect.attribution import definitions_logged, definitions_named, only_possible, the_one
 from gatewatch.detect.labels import hook_label
 from gatewatch.detect.log_tally import BLOCKING_EVENTS, LogFacts, LoggedBlock, LogTally
+from gatewatch.detect.plugin_versions import SessionHooks, Sighting
 from gatewatch.detect.tally import Tally
 from gatewatch.detect.tracker import Tracker
+from gatewatch.events import STOP_EVENTS
 from gatewatch.masking import mask
 from gatewatch.model.session import Attribution, Gate, RunningHook
-from gatewatch.model.setup import HookDef
+from gatewatch.model.setup import SHIM_CHECK, HookDef, Setup
 from gatewatch.text import one_line
 
 Inferred = dict[tuple[str | None, str], str]
@@ -39,74 +42,107 @@ class Evidence:
 
 class GateJoin:
     def __init__(
-        self, threads: dict[str | None, Tracker], hooks: tuple[HookDef, ...], inferred: Inferred, config: Config
+        self,
+        threads: dict[str | None, Tracker],
+        setup: Setup,
+        facts: LogFacts,
+        inferred: Inferred,
+        config: Config,
+        since: float,
     ) -> None:
-        self._threads, self._hooks, self._inferred, self._config = threads, hooks, inferred, config
+        """`since` is when the client started, or else the session."""
+        self._threads, self._facts, self._inferred, self._config = threads, facts, inferred, config
+        tallies = (tally for thread in threads.values() for tally in thread.gates.tallies.values() if tally.hook)
+        sightings = [*map(_in_transcript, tallies), *map(_in_log, facts.tallies)]
+        self._hooks = SessionHooks(setup, threads[None].project, sightings, since)
+        self._sees_all = self._hooks.complete and not (setup.unseen or threads[None].hosted)
         self._found: dict[tuple[str | None, str, object], Evidence] = {}
         self._by_log_name: dict[tuple[str, str | None, str, str], Evidence] = {}
 
-    def join(self, facts: LogFacts, now: float, alive: bool) -> list[Evidence]:
+    def join(self, now: float, alive: bool) -> list[Evidence]:
         for subagent, thread in self._threads.items():
             for key, tally in thread.gates.tallies.items():
-                self._add_tally(subagent, key, tally, facts)
-        for log in facts.tallies:
-            self._logged(log.source, log.subagent, log.event, log.hook, log.plugin_root).logs.append(log)
-        for block in facts.extra_blocks:
-            self._logged(block.source, block.subagent, block.event, block.hook, "").extra_blocks.append(block)
-        for hook in self._hooks if alive else ():
-            if hook.event in BLOCKING_EVENTS:
-                self._evidence(None, hook.event, mask(hook.command), "named", hook)
+                self._add_tally(subagent, key, tally)
+        for log in self._facts.tallies:
+            self._logged(log.source, log.subagent, log.event, log.hook, self._logged_definition(log)).logs.append(log)
+        for block in self._facts.extra_blocks:
+            logs = self._blocking_logs(block.source, block.event, block.hook)
+            definition = self._logged_definition(logs[-1]) if logs else None
+            self._logged(block.source, block.subagent, block.event, block.hook, definition).extra_blocks.append(block)
+        for hook in self._hooks.loaded if alive else ():
+            if hook.event in BLOCKING_EVENTS and not hook.only_while:
+                self._evidence(None, hook.event, hook.command, "named", hook)
         for evidence in self._found.values():
             _count_blocks(evidence)
             _count_crashes(evidence)
             _count_calls(evidence, now, alive)
         return sorted(self._found.values(), key=lambda found: (-found.gate.streak, -found.gate.blocks))
 
-    def _add_tally(self, subagent: str | None, key: str, tally: Tally, facts: LogFacts) -> None:
-        hook, names = tally.hook, facts.names.get((subagent, key), [])
+    def _add_tally(self, subagent: str | None, key: str, tally: Tally) -> None:
+        if tally.hook == SHIM_CHECK:
+            self._evidence(subagent, tally.event, SHIM_CHECK, "named", None).tallies[key] = tally
+            return
+        hook, names = tally.hook, self._facts.names.get((subagent, key), [])
         attribution: Attribution = "named"
-        roots = {(log.source, log.hook): log.plugin_root for log in facts.tallies if log.max_streak}
-        logged = [(name, self._logged_definition(tally.event, name, roots.get((log, name), ""))) for log, name in names]
-        named = definitions_named(self._hooks, tally.event, hook) if hook else []
-        definition = named[0] if len(named) == 1 else None
-        if definition is None and logged:
+        innocent = [log for log in self._facts.tallies if has_alibi(log, tally, subagent)]
+        cleared = [definition for log in innocent if (definition := self._logged_definition(log))]
+        logs = [log for source, name in names for log in self._blocking_logs(source, tally.event, name)]
+        logs = [log for log in logs if log not in innocent]
+        logged = [(log.hook, self._logged_definition(log)) for log in logs]
+        named = self._named(tally) if hook else []
+        definition = the_one(_without(named, cleared) or named, hook or "")
+        if logged and (definition is None or len(named) > 1):
             # A reason that starts `[word]: ` reads like a name, so a log that knows a configured hook is believed.
-            name, definition = next((pair for pair in reversed(logged) if pair[1]), logged[-1])
-            if hook is None or (definition and not named):
+            name, known = next((pair for pair in reversed(logged) if pair[1]), logged[-1])
+            if hook is None or (known and not named):
                 hook, attribution = name, "logged"
-        if hook is None:
-            hook, definition = self._infer(tally, self._inferred.get((subagent, key)), facts)
-            attribution = "inferred" if hook else "unknown"
-        evidence = self._evidence(subagent, tally.event, hook, attribution, definition, key)
+            definition = known or definition
+        if hook is None and self._sees_all:
+            hook, definition = self._infer(tally, self._inferred.get((subagent, key)), innocent, cleared)
+            attribution = "inferred"
+        evidence = self._evidence(subagent, tally.event, hook, attribution if hook else "unknown", definition, key)
         evidence.tallies[key] = tally
-        for log, name in names:
+        for log in logs:
             for logged_subagent in (subagent, None):  # Not every log says which subagent called.
-                self._by_log_name.setdefault((log, logged_subagent, tally.event, name), evidence)
+                self._by_log_name.setdefault((log.source, logged_subagent, tally.event, log.hook), evidence)
 
-    def _infer(self, tally: Tally, earlier: str | None, facts: LogFacts) -> tuple[str | None, HookDef | None]:
+    def _named(self, tally: Tally) -> list[HookDef]:
+        traced = self._hooks.traced(_in_transcript(tally))
+        return [traced] if traced else definitions_named(self._hooks.possible, tally.event, tally.hook or "")
+
+    def _infer(
+        self, tally: Tally, earlier: str | None, innocent: list[LogTally], cleared: list[HookDef]
+    ) -> tuple[str | None, HookDef | None]:
         """What was inferred when the block was new stands, so that editing settings never shifts it to another hook."""
         if earlier:
-            named = definitions_named(self._hooks, tally.event, earlier)
-            return earlier, named[0] if len(named) == 1 else None
-        cleared = [
-            self._logged_definition(log.event, log.hook, log.plugin_root)
-            for log in facts.tallies
-            if log.first_call <= tally.last_block and log.passes and not (log.max_streak or log.crashes)
-        ]
-        suspects = [hook for hook in self._hooks if hook not in cleared]
+            named = definitions_named(self._hooks.possible, tally.event, earlier)
+            suspects = _without(named, cleared)
+            if suspects or not (named or any(log.hook == earlier for log in innocent)):
+                return earlier, the_one(suspects, earlier)
+        suspects = _without(self._hooks.possible, cleared)
         definition = only_possible(suspects, tally.event, tally.tools or tally.crash_tools)
-        return mask(definition.command) if definition else None, definition
+        return definition.command if definition else None, definition
 
-    def _logged(self, source: str, subagent: str | None, event: str, name: str, plugin_root: str) -> Evidence:
-        definition = self._logged_definition(event, name, plugin_root)
+    def _blocking_logs(self, source: str, event: str, name: str) -> list[LogTally]:
+        """The latest last. There are several where plugins or subagents share a command."""
+        events = STOP_EVENTS if event in STOP_EVENTS else (event,)
+        logs = (log for log in self._facts.tallies if (log.source, log.hook) == (source, name) and log.max_streak)
+        return sorted((log for log in logs if log.event in events), key=lambda log: (bool(log.streak), log.last_answer))
+
+    def _logged(self, source: str, subagent: str | None, event: str, name: str, definition: HookDef | None) -> Evidence:
         known = self._by_log_name.get((source, subagent, event, name))
-        if known and (definition is None or known.gate.definition in (None, definition)):
+        if known and not (definition and known.gate.definition and _without([known.gate.definition], [definition])):
             return known
         return self._evidence(subagent if subagent in self._threads else None, event, name, "logged", definition)
 
-    def _logged_definition(self, event: str, name: str, plugin_root: str) -> HookDef | None:
-        found = definitions_logged(self._hooks, event, name, plugin_root)
-        return found[0] if len(found) == 1 else None
+    def _logged_definition(self, log: LogTally) -> HookDef | None:
+        if traced := self._hooks.traced(_in_log(log)):
+            return traced
+        found = definitions_logged(self._hooks.possible, log.event, log.hook, log.plugin_root)
+        if log.source == "shim" and not log.plugin_root:
+            # It logs the folder of every hook that has one.
+            found = [hook for hook in found if not hook.plugin_root]
+        return the_one(found, log.hook)
 
     def _evidence(
         self,
@@ -117,7 +153,8 @@ class GateJoin:
         definition: HookDef | None,
         unnamed_key: str = "",
     ) -> Evidence:
-        identity = (definition.command, definition.plugin_root) if definition else hook or unnamed_key
+        hook = hook and mask(hook)
+        identity = definition.identity if definition else hook or unnamed_key
         if known := self._found.get((subagent, event, identity)):
             # A gate is no surer than the least sure of its blocks.
             if attribution == "inferred":
@@ -132,6 +169,21 @@ class GateJoin:
         gate = Gate(key, event, hook, label, attribution, subagent, definition, expected)
         self._found[subagent, event, identity] = evidence = Evidence(gate, self._threads[subagent])
         return evidence
+
+
+def _in_transcript(tally: Tally) -> Sighting:
+    crash = tally.message if tally.deny_is_crash and tally.last_block >= tally.last_crash else tally.crash_message
+    return Sighting(max(tally.last_block, tally.last_crash), tally.event, tally.hook or "", crash)
+
+
+def _in_log(log: LogTally) -> Sighting:
+    time = max([log.first_call, log.last_answer, log.last_crash, *log.bypassed.values()])
+    return Sighting(time, log.event, log.hook, log.plugin_root)
+
+
+def _without(hooks: list[HookDef], others: list[HookDef]) -> list[HookDef]:
+    identities = {other.identity for other in others}
+    return [hook for hook in hooks if hook.identity not in identities]
 
 
 def _latest(times: Iterable[dict[str, float]], tools: list[str]) -> float:
@@ -150,8 +202,10 @@ def _count_blocks(evidence: Evidence) -> None:
     extra = [block for block in extra if block.time > ended]
     tools = [*(tool for tally in holding or tallies for tool in tally.tools), *(block.tool for block in extra)]
     gate.tools = list(dict.fromkeys(filter(None, tools)))
-    passed = _latest((log.passed for log in evidence.logs), gate.tools)
-    gate.last_bypass = _latest((log.bypassed for log in evidence.logs), gate.tools)
+    # Where the transcript shows a call refused that a log let through, the log is about some other hook.
+    logs = [log for log in evidence.logs if not any(has_alibi(log, tally, gate.subagent) for tally in holding)]
+    passed = _latest((log.passed for log in logs), gate.tools)
+    gate.last_bypass = _latest((log.bypassed for log in logs), gate.tools)
     # In a transcript a bypass looks like a pass. Whatever logs bypasses logs the real passes too.
     gate.last_pass = passed if gate.last_bypass else max([passed, *(tally.last_pass for tally in tallies)])
     opened = max(passed, gate.last_bypass)

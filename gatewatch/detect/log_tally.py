@@ -10,6 +10,14 @@ BLOCKING_EVENTS = frozenset(
 )
 _MOST_RUNNING = 32
 _KEPT_TEXT = 2000
+_KEPT_ANSWERS = 24
+
+
+class Answer(Struct, array_like=True, gc=False):
+    time: float
+    tool: str
+    call: str
+    blocked: bool
 
 
 class LogTally(Struct, omit_defaults=True):
@@ -40,6 +48,8 @@ class LogTally(Struct, omit_defaults=True):
     """Start times by pid."""
     before_pass: tuple[str, float, int] | None = None
     """Tool, earlier pass and streak, in case the log takes its latest pass back."""
+    answers: list[Answer] = []
+    """Its latest passes, bypasses and blocks."""
 
     @property
     def latest(self) -> float:
@@ -66,7 +76,11 @@ class LogTally(Struct, omit_defaults=True):
         if run.corrects and self.before_pass:
             run.tool, self.passed[self.before_pass[0]], self.streak = self.before_pass
             self.passes -= 1
+            del self.answers[-1:]
         self.before_pass = None
+        if run.verdict in ("pass", "bypassed", "block"):
+            answer = Answer(run.time, run.tool, run.call, run.verdict == "block")
+            self.answers = [*self.answers[1 - _KEPT_ANSWERS :], answer]
         if run.seconds is not None and 0 <= run.seconds < 1e7 and run.verdict not in ("bypassed", "ended"):
             self.timed += 1
             self.seconds += run.seconds

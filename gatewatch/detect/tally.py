@@ -48,6 +48,8 @@ class Tally(Struct, omit_defaults=True):
     crash_message: str = ""
     calls: list[str] = []
     """The calls of the current reply that it blocked or crashed on."""
+    last_call: str = ""
+    """The call of its latest block."""
 
     def block(self, time: float, message: str, tool: str, reply: int, turn: int, tokens: int, crashed: bool) -> None:
         if not self.streak:

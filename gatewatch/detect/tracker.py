@@ -71,6 +71,7 @@ class Tracker(Struct):
     """When each tool last succeeded."""
     ended_subagents: dict[str, float] = {}
     activity: dict[int, int] = {}
+    hosted: bool = False
 
     def feed(self, event: Any) -> None:
         if event.time > self.last_time:
@@ -82,6 +83,7 @@ class Tracker(Struct):
         self.title = one_line(mask(thread.title), 80) if thread.title else self.title
         self.version = thread.version or self.version
         self.born = self.born or thread.born
+        self.hosted = self.hosted or thread.hosted
         self.closes_turns = self.closes_turns or bool(thread.closes_turns)
         if thread.default_cap is not None:
             self.default_cap = thread.default_cap

@@ -4,10 +4,27 @@ from typing import Literal
 
 from msgspec import Struct
 
-Scope = Literal["user", "project", "local", "managed", "plugin", "flag"]
+from gatewatch.patterns import lazy_pattern
+
+Scope = Literal["user", "project", "local", "managed", "plugin", "flag", "skill", "agent"]
+"""`skill` covers commands too. Whatever belongs to an organisation is `managed`, wherever it is defined."""
 
 SHIM_CHECK = "gatewatch shim check"
 """The name, in a client's records, of gatewatch's own hook that refuses calls where the shim cannot run."""
+
+HOSTED = "hooks of the program that hosts the client"
+"""An entry of `Setup.unseen`. An SDK or an editor registers callbacks that no file holds."""
+
+PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
+_FOLDER_VARIABLE = lazy_pattern(
+    r"\$(?:\{(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT)\}|(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT)\b)"
+)
+
+
+def fill_folders(command: str, project: str, plugin_root: str) -> str:
+    """A variable whose folder is not known stays as it is."""
+    folders = {"CLAUDE_PROJECT_DIR": project, "CLAUDE_PLUGIN_ROOT": plugin_root}
+    return _FOLDER_VARIABLE.sub(lambda found: folders[found[1] or found[2]] or found[0], command)
 
 
 class HookDef(Struct, frozen=True):
@@ -19,7 +36,7 @@ class HookDef(Struct, frozen=True):
     resolved: str
     """With the project and plugin folders filled in."""
     source: str
-    """The defining file, or `--settings` for inline JSON."""
+    """The defining file, or the flag, such as `--settings`, for inline JSON."""
     scope: Scope
     form: str = "shell"
     """`shell`, `exec`, `http`, `prompt` or `agent`. The shim reaches only `shell`."""
@@ -28,6 +45,7 @@ class HookDef(Struct, frozen=True):
     """Other names that the client's records give it."""
     plugin: str = ""
     plugin_root: str = ""
+    """Its `CLAUDE_PLUGIN_ROOT`. A skill outside any plugin gets its own folder."""
     timeout: float | None = None
     background: bool = False
     """It is declared async, so it cannot block."""
@@ -37,6 +55,32 @@ class HookDef(Struct, frozen=True):
     """Why the client does not run it, if so."""
     plugin_versions: str = ""
     """The folder that holds every version of its plugin, if there is one. A session keeps the one that it began on."""
+    argv: tuple[str, ...] = ()
+    """An `exec` hook's program and arguments, as written."""
+    condition: str = ""
+    """Its `if`, a permission rule that narrows the matcher."""
+    only_while: str = ""
+    """The skill, command or agent that has to be active for it to run, such as `skill tidy`."""
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """The same for all definitions that are one hook to the shim, in every version of a plugin."""
+        return self.command, self.plugin_versions or self.plugin_root
+
+
+class CachedPlugin(Struct, frozen=True):
+    """A plugin that an update puts in a new folder, while running sessions keep the old one."""
+
+    name: str
+    scope: Scope
+    root: str
+    """The current version's folder."""
+    versions: str
+    updated: float = 0.0
+    earlier_hooks: tuple[HookDef, ...] = ()
+    """Those of the other versions that are still on disk."""
+    earlier_lost: bool = False
+    """The version before may have had hooks that can no longer be read."""
 
 
 class EnvValue(Struct, frozen=True):
@@ -55,3 +99,6 @@ class Setup(Struct, frozen=True):
     """The settings files that apply, whether or not they exist, weakest first."""
     problems: tuple[str, ...] = ()
     """Files that could not be read, each with the cause."""
+    unseen: tuple[str, ...] = ()
+    """What may hold hooks that `hooks` lacks, each as a short phrase. With any, no hook is inferred."""
+    plugins: tuple[CachedPlugin, ...] = ()
