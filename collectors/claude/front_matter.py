@@ -15,11 +15,7 @@ def load_front_matter(path: str) -> object:
     data = read_regular(path, _MOST_BYTES)
     if b"hooks" not in data.replace(b"\0", b""):
         return {}
-    try:
-        text = decode_saved(data)
-    except UnicodeError:
-        text = decode_saved(data.decode(errors="replace").encode())  # The client is as lenient.
-    found = _FRONT_MATTER.match(text)
+    found = _FRONT_MATTER.match(decode_saved(data, errors="replace"))  # The client is as lenient.
     return _parse(found[1]) if found and _HOOKS_KEY.search(found[1]) else {}
 
 

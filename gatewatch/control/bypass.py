@@ -80,11 +80,17 @@ def refuse_untraced(session: Session, gate: Gate) -> None:
             "hooks can. Run `gatewatch install`, or mount the shim's folder there, or run `gatewatch uninstall`"
         )
     named = gate.hook and gate.hook != "/goal" and gate.attribution != "unknown"
-    if named and gate.definition is None and not definitions_named(session.setup.hooks, gate.event, gate.hook or ""):
+    # A lone namesake that did not become the gate's definition has been ruled out.
+    namesakes = definitions_named(session.setup.hooks, gate.event, gate.hook or "")
+    if named and gate.definition is None and len(namesakes) < 2:
         raise GatewatchError(
             f"{gate_title(gate)} cannot be traced to a file of yours, so it may be your organisation's policy, which "
-            "gatewatch never bypasses; ask whoever set it up to mend it, or `interrupt` the session"
+            f"gatewatch never bypasses; ask whoever set it up to mend it, or `interrupt` the session{_unseen(session)}"
         )
+
+
+def _unseen(session: Session) -> str:
+    return f". gatewatch cannot see {'; '.join(session.setup.unseen)}" if session.setup.unseen else ""
 
 
 def _how_to_name(suspects: list[HookDef]) -> str:
@@ -100,18 +106,16 @@ def hook_of(session: Session, gate: Gate) -> HookDef:
     """The one hook behind a gate. Raises where that is not certain."""
     if gate.definition and gate.attribution != "unknown":
         return gate.definition
-    named = definitions_named(session.setup.hooks, gate.event, gate.hook) if gate.hook else []
-    if gate.hook and gate.attribution != "unknown" and len(named) == 1:
-        return named[0]
     if gate.hook == "/goal":
         raise GatewatchError("that gate is the session's own /goal; attach and type `/goal clear`")
     refuse_untraced(session, gate)
+    named = definitions_named(session.setup.hooks, gate.event, gate.hook) if gate.hook else []
     suspects = named or [hook for hook in session.setup.hooks if hook.event == gate.event and not hook.skipped]
     fix = _how_to_name(suspects) if session.shim_reaches else ""
     listed = "".join(f"\n  {mask(hook.resolved)}  (in {hook.source})" for hook in suspects)
     raise GatewatchError(
         f"it is unknown which hook is the {gate.event} gate of {session.title}, and gatewatch opens no gate on a "
-        f"guess{'; ' if fix else ''}{fix}{'. It may be:' if listed else ''}{listed}"
+        f"guess{'; ' if fix else ''}{fix}{_unseen(session)}{'. It may be:' if listed else ''}{listed}"
     )
 
 
@@ -188,7 +192,7 @@ def _by_token_file(request: Request, token: str) -> Step:
 def _by_removal(request: Request) -> Step:
     hook, session = request.hook, request.session
     if hook.scope not in ("user", "project", "local"):
-        origin = f"the plugin {hook.plugin}" if hook.scope == "plugin" else "--settings"
+        origin = f"the plugin {hook.plugin}" if hook.plugin else hook.source
         raise GatewatchError(
             f"the shim cannot reach {hook.form} hooks, and a running client does not reload hooks from {origin}; "
             "mend the hook, or give it a `token` in a [[gate]] block, or `interrupt` and `resume` the session"

@@ -14,6 +14,7 @@ from gatewatch.control.lifecycle import DEFAULT_SECONDS, new_entry
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.select import gate_by_key, gate_title, holding_gates, live_session
 from gatewatch.control.steps import Step, plan_steps, reach_of
+from gatewatch.detect.attribution import definitions_named
 from gatewatch.errors import GatewatchError, UsageError
 from gatewatch.events import STOP_EVENTS
 from gatewatch.model.session import Gate, Session
@@ -49,6 +50,8 @@ def _refuse_if_policy(session: Session, gate: Gate) -> None:
     refuse_untraced(session, gate)
     unnamed = gate.attribution == "unknown"
     suspects = [hook for hook in session.setup.hooks if unnamed and hook.event == gate.event and not hook.skipped]
+    if gate.hook and gate.definition is None:
+        suspects += definitions_named(session.setup.hooks, gate.event, gate.hook)
     for hook in (gate.definition, *suspects):
         refuse_managed(session, hook)
 

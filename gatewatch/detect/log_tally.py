@@ -62,6 +62,7 @@ class LogTally(Struct, omit_defaults=True):
         times = (
             self.first_call, self.crash_since, self.last_crash, self.last_answer, self.seconds, self.max_seconds,
             *self.passed.values(), *self.bypassed.values(), *self.running.values(),
+            *(answer.time for answer in self.answers),
         )  # fmt: skip
         return all(0 <= count < 2**31 for count in counts) and all(0 <= time < 1e11 for time in times)
 

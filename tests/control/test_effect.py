@@ -146,14 +146,27 @@ def test_an_inferred_hook_is_opened_only_once_it_gives_the_refusal_that_was_seen
     assert [row.result for row in audit.entries(bench.db)] == ["failed"]
 
 
-def test_a_hook_that_no_file_of_the_users_defines_is_neither_opened_nor_overridden(bench):
+@pytest.mark.parametrize("name", ["/opt/acme/policy.sh", "./mine.sh"], ids=["stranger", "namesake ruled out"])
+def test_a_hook_that_no_file_of_the_users_defines_is_neither_opened_nor_overridden(bench, name):
     bench.hooks(Stop=["./mine.sh"])
     context = bench.context()
-    gate = context.snapshot.sessions[0].gates[0]
-    gate.hook, gate.definition = "/opt/acme/policy.sh", None
+    session = context.snapshot.sessions[0]
+    session.gates[0].hook, session.gates[0].definition = name, None
+    session.setup = replace(session.setup, unseen=("policy from a server",))
     for planner, target in [(plan_bypass, [("one", "Stop 0")]), (plan_end_turn, "one")]:
-        with pytest.raises(GatewatchError, match="cannot be traced to a file of yours"):
+        with pytest.raises(GatewatchError, match=r"cannot be traced to a file of yours.*see policy from a server"):
             planner(context, target)
+
+
+def test_a_stop_whose_name_fits_a_managed_hook_too_is_not_overridden(bench):
+    bench.hooks(Stop=["./mine.sh"])
+    context = bench.context()
+    session = context.snapshot.sessions[0]
+    mine = replace(session.gates[0].definition, aliases=("Checking",))
+    session.setup = replace(session.setup, hooks=(mine, replace(mine, command="./acme.sh", scope="managed")))
+    session.gates[0].hook, session.gates[0].definition = "Checking", None
+    with pytest.raises(GatewatchError, match="managed-policy"):
+        plan_end_turn(context, "one")
 
 
 def test_an_unnamed_stop_that_may_be_managed_is_not_overridden(bench):
