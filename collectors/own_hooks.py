@@ -4,9 +4,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from gatewatch.model.setup import SHIM_CHECK
+from gatewatch.model.setup import SHIM_CHECK, SHIM_NAME
 
-SHIM_NAME = "shim.sh"
 NUDGE_NAME = "nudge.sh"
 _NUDGE_EVENTS = ("Stop", "PostToolUseFailure", "PostToolBatch")
 

@@ -57,7 +57,10 @@ def bypass_incident(view: View, incidents: Sequence[Incident]) -> None:
 def revoke(view: View, grants: Sequence[Grant]) -> None:
     snapshot = view.host.snapshot
     options: list[tuple[Line, list[str]]] = [
-        ([f"{whom(grant, snapshot)}: ", *describe(grant, snapshot.time)], [grant.id]) for grant in grants
+        (f"{grant.label}: open again since its grant ended", [grant.id])
+        if grant in snapshot.reopened
+        else ([f"{whom(grant, snapshot)}: ", *describe(grant, snapshot.time)], [grant.id])
+        for grant in grants
     ]
     if len(grants) > 1:
         options.append((Span(f"All {len(grants)} grants", "strong"), [grant.id for grant in grants]))

@@ -49,7 +49,7 @@ def fleet_commands(view: View) -> list[Command]:
     """Those that work in every view."""
     snapshot = view.host.snapshot
     incidents = [incident for incident in snapshot.incidents if live_gates(incident, snapshot)]
-    grants = snapshot.grants
+    grants = [*snapshot.grants, *snapshot.reopened]
     offers = [
         (snapshot.supervisors, "restart", _flow("restart", view), ""),
         (incidents, "bypass-incident", _flow("bypass_incident", view, incidents), ""),

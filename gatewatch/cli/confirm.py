@@ -9,6 +9,7 @@ import click
 
 from gatewatch.cli.invocation import Invocation
 from gatewatch.cli.output import say
+from gatewatch.control import journal
 from gatewatch.control.execute import authorise, authorise_unasked, execute
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.verify import grant_result
@@ -63,6 +64,8 @@ def _wait_for_effect(invocation: Invocation, grants: list[str], seconds: float) 
     for grant, (result, cause) in results.items():
         cause = cause or ("not seen yet; `gatewatch audit` will show the result" if result == "pending" else "")
         say(f"{grant}  {result}{': ' if cause else ''}{cause}")
+        if result == "no effect" and grant in journal.ids(invocation.paths):
+            say(f"It is still in force; `gatewatch revoke {grant}` ends it.")
     if any(result == "no effect" for result, _ in results.values()):
         raise click.exceptions.Exit(1)
 

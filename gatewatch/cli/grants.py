@@ -10,7 +10,7 @@ from gatewatch.control.bypass import plan_bypass
 from gatewatch.control.execute import authorise
 from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration
 from gatewatch.control.plan import Context, Plan
-from gatewatch.control.revoke import plan_accept, plan_revoke, reopened, whom
+from gatewatch.control.revoke import plan_accept, plan_revoke, whom
 from gatewatch.control.select import find_gate, find_session, held_alike
 from gatewatch.errors import UsageError
 from gatewatch.times import iso, short_duration
@@ -79,6 +79,9 @@ def bypasses(invocation: Invocation, as_json: bool) -> None:
         for grant in snapshot.grants:
             if grant.cause:
                 say(f"{grant.id}: {grant.cause}")
+    for notice in snapshot.notices:
+        if notice.level == "alarm":
+            say(f"alarm: {notice.text}", err=True)
 
 
 @click.command()
@@ -96,7 +99,7 @@ def revoke(invocation: Invocation, ids: tuple[str, ...], everything: bool, accep
     invocation.manage_without_config()
     if everything:
         context = invocation.context()
-        ids = tuple(grant.id for grant in (*context.snapshot.grants, *(each.grant for each, _ in reopened(context))))
+        ids = tuple(grant.id for grant in (*context.snapshot.grants, *context.snapshot.reopened))
         if not ids:
             authorise(context, "revoke")
             say("No grant is in force.")

@@ -94,7 +94,8 @@ def _explain(session: Session) -> None:
     if finding.evidence:
         say(f"  {finding.evidence[0]}")
     if finding.gates and (gate := session.gate(finding.gates[0])) and gate.definition:
-        say(f"  From {one_line(gate.definition.source)}")
+        guess = " (inferred: nothing names the hook, and no other is known to match)"
+        say(f"  From {one_line(gate.definition.source)}{guess if gate.attribution == 'inferred' else ''}")
     say(f"  Next: {finding.action}" + (f"\n  $ {finding.command}" if finding.command else ""))
 
 

@@ -66,8 +66,9 @@ def is_managed(session: Session, hook: HookDef) -> bool:
 
 def refuse_managed(session: Session, hook: HookDef | None) -> None:
     if hook and is_managed(session, hook):
+        why = f" (managed settings enable its plugin, {hook.plugin})" if hook.plugin and hook.scope == "managed" else ""
         raise GatewatchError(
-            f"{mask(hook.command)} on {hook.event} is a managed-policy hook, which gatewatch never bypasses; "
+            f"{mask(hook.command)} on {hook.event} is a managed-policy hook{why}, which gatewatch never bypasses; "
             "ask the policy's owner to mend it, or `interrupt` the session"
         )
 
@@ -97,7 +98,7 @@ def _how_to_name(suspects: list[HookDef]) -> str:
     by_log = "run `gatewatch install`: the shim's log will name it at its next call"
     unlogged = sum(hook.form != "shell" for hook in suspects)
     if not unlogged:
-        return by_log
+        return f"{by_log}. If you know which it is, give it with --gate"
     by_hand = "no log names a hook that the shim cannot reach, so if you know which it is, give it with --gate"
     return by_hand if unlogged == len(suspects) else f"{by_log} if it is a shell hook; {by_hand}"
 
@@ -112,7 +113,9 @@ def hook_of(session: Session, gate: Gate) -> HookDef:
     named = definitions_named(session.setup.hooks, gate.event, gate.hook) if gate.hook else []
     suspects = named or [hook for hook in session.setup.hooks if hook.event == gate.event and not hook.skipped]
     fix = _how_to_name(suspects) if session.shim_reaches else ""
-    listed = "".join(f"\n  {mask(hook.resolved)}  (in {hook.source})" for hook in suspects)
+    listed = "".join(
+        f"\n  {mask(hook.resolved)}  ({'managed, ' * is_managed(session, hook)}in {hook.source})" for hook in suspects
+    )
     raise GatewatchError(
         f"it is unknown which hook is the {gate.event} gate of {session.title}, and gatewatch opens no gate on a "
         f"guess{'; ' if fix else ''}{fix}{_unseen(session)}{'. It may be:' if listed else ''}{listed}"
@@ -209,7 +212,7 @@ def _by_removal(request: Request) -> Step:
     return Step(
         f"Take the {hook.form} hook {gate_title(request.gate)} out of {hook.source} {request.span}, after a backup",
         lambda: request.entry("removal", sessions, through_shim=False, removal=removal),
-        [*map(reach_of, sessions), f"Their subagents, and any session that starts with {hook.source} meanwhile"],
+        [*map(reach_of, sessions), f"Subagents too, and any session that starts with {hook.source} meanwhile"],
         sessions,
         warnings=warnings,
     )

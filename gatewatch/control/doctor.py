@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.codex.collector import CodexCollector
-from gatewatch.collectors.own_hooks import is_shim_check
+from gatewatch.collectors.own_hooks import is_own_hook, is_shim_check
 from gatewatch.control import rechecks, shim_files
 from gatewatch.control.hook_scripts import script_problems
 from gatewatch.control.install import signs_of_sharing
@@ -19,6 +19,7 @@ from gatewatch.control.plan import Context
 from gatewatch.control.revoke import whom
 from gatewatch.control.settings_edit import read_settings
 from gatewatch.control.shim_files import CHAINED, INHERITED, PREFIX, is_a_shim, shim_for, shim_path
+from gatewatch.control.shim_settings import events_to_check
 from gatewatch.control.shim_status import has_run, shim_status
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
@@ -66,6 +67,16 @@ def _check_shim(context: Context, folder: Path, setup: Setup) -> Iterator[Check]
             yield Check("info", "shim", text)
 
 
+def _check_coverage(context: Context, setup: Setup) -> Iterator[Check]:
+    """A project may have come into view since the last `install`."""
+    checked = {hook.event for hook in setup.hooks if is_shim_check(hook.command)}
+    theirs = (hook for hook in setup.hooks if not is_own_hook(context.paths.data_dir, hook.command))
+    for event in events_to_check(theirs) if checked else ():
+        if event not in checked:
+            text = f"The shim's check does not cover {event}, so those gates are off wherever the shim is missing"
+            yield Check("warning", "shim", f"{text}; run `gatewatch install`")
+
+
 def _check_chain(folder: Path) -> Iterator[Check]:
     try:
         settings = read_settings(folder / "settings.json")
@@ -98,6 +109,7 @@ def _check_sessions(context: Context) -> Iterator[Check]:
         running = [gate.definition for gate in session.gates if gate.definition and gate.definition.plugin_versions]
         setup = replace(session.setup, hooks=(*session.setup.hooks, *(running if session.alive else ())))
         yield from _check_setup(setup, session.project, context.paths.home)
+        yield from _check_coverage(context, session.setup)
         status = shim_status(context.paths, session)
         if status.state == "overridden":
             yield Check("warning", "shim", f"In {session.project}, {status.cause}")
@@ -128,6 +140,7 @@ def diagnose(context: Context, project: str) -> list[Check]:
         here = project if os.path.isdir(f"{project}/.claude") and Path(project) != paths.home else ""
         setup = reader.setup(here, None)
         checks += [*_check_setup(setup, here, paths.home), *_check_switches(context, setup)]
+        checks += _check_coverage(context, setup)
         prefix = setup.env.get(PREFIX)
         if prefix and prefix != reader.setup("", None).env.get(PREFIX) and not is_a_shim(prefix.value):
             text = f"In {here}, {PREFIX} in {prefix.source} overrides the shim; take it out of there"

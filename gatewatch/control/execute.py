@@ -15,12 +15,13 @@ _OPENING_NOTHING = ("revoke", "supervisor-enable", "attach")
 
 
 def _audit_try(
-    context: Context, agent: str, action: str, sessions: Sequence[str], target: str, reason: str, detail: str
+    context: Context, agent: str, action: str, sessions: Sequence[str], target: str, reason: str, seen: bool
 ) -> str:
-    """Returns the agent's short name."""
+    """Returns the agent's short name. A call that only names the action may be innocent, and the operator asking."""
+    detail = f"{'called from inside' if seen else 'named in a tool call of'} session {agent}"
     with suppress(sqlite3.Error):
         audit.record(
-            context.db, action, result="refused", actor=f"agent {short_id(agent)}",
+            context.db, action, result="refused", actor=f"agent {short_id(agent)}{'' if seen else ' (inferred)'}",
             session=" ".join(sessions) or agent, target=target, reason=reason, detail=detail,
         )  # fmt: skip
     return short_id(agent)
@@ -31,9 +32,9 @@ def authorise_unasked(
 ) -> None:
     """For a command that no person confirms. No agent can keep the operator from shutting a gate."""
     if action not in _OPENING_NOTHING and (agent := asking_agent(context, action, piped)):
-        name = _audit_try(context, agent, action, sessions, target, reason, f"named in a tool call of session {agent}")
+        name = _audit_try(context, agent, action, sessions, target, reason, seen=False)
         raise GatewatchError(
-            f"{action} is refused: a tool call of agent session {name} has just asked for it, and only the operator "
+            f"{action} is refused: a tool call of agent session {name} has just named it, and only the operator "
             "may intervene. If you are the operator, answer the question in a terminal, without --yes, or use the "
             "dashboard"
         )
@@ -42,7 +43,7 @@ def authorise_unasked(
 def authorise(context: Context, action: str, sessions: Sequence[str] = (), target: str = "", reason: str = "") -> None:
     """Raises unless the operator may act. An agent's try is audited."""
     if agent := calling_agent(context):
-        name = _audit_try(context, agent, action, sessions, target, reason, f"called from inside session {agent}")
+        name = _audit_try(context, agent, action, sessions, target, reason, seen=True)
         raise GatewatchError(
             f"{action} is refused: it was called from inside agent session {name}, and only the operator may "
             "intervene. Ask the operator to run it in a terminal of their own"

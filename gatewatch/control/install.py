@@ -11,6 +11,7 @@ from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.control import shim_files, shim_settings
+from gatewatch.control.lifecycle import known_projects
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.revoke import revoke_grants
 from gatewatch.control.settings_edit import Settings, backup_folder, edit_settings, read_settings
@@ -41,7 +42,7 @@ def signs_of_sharing(context: Context, config_dir: Path) -> list[str]:
 
 
 class _Installer:
-    """For one config folder. With `nudges` None it is an action's, which mends only what must be mended."""
+    """For one config folder. With `nudges` None, the nudge hooks stay as they are."""
 
     def __init__(self, context: Context, config_dir: Path, nudges: HookTable | None) -> None:
         self._context, self._paths, self._folder, self._nudges = context, context.paths, config_dir, nudges
@@ -50,7 +51,9 @@ class _Installer:
             raise GatewatchError(f"the client cannot run {self._shim}, whose path holds ' -'; set XDG_DATA_HOME")
 
     def _hooks(self) -> list[HookDef]:
-        setups = [SettingsReader(self._folder, self._paths.managed_dir).setup("", None)]
+        reader = SettingsReader(self._folder, self._paths.managed_dir)
+        here = [folder for folder in known_projects(None) if os.path.isdir(f"{folder}/.claude")]
+        setups = [reader.setup(project, None) for project in ("", *here)]
         setups += [session.setup for session in self._context.snapshot.sessions if session.shim_reaches]
         own = _known(self._paths, self._folder).commands
         hooks = (hook for setup in setups for hook in setup.hooks if hook.command not in own)
@@ -67,14 +70,12 @@ class _Installer:
             )
         return next(iter(values), "")
 
-    def _checked_events(self, settings: Settings) -> list[str]:
-        if self._nudges is None and shim_settings.has_check(settings):
-            return []
+    def _checked_events(self) -> list[str]:
         return shim_settings.events_to_check(self._hooks())
 
     def _add_shim(self, settings: Settings) -> None:
         inherited = self._inherited_prefix() if settings.get("env", PREFIX) is None else ""
-        shim_settings.add_shim(settings, self._shim, inherited, self._checked_events(settings))
+        shim_settings.add_shim(settings, self._shim, inherited, self._checked_events())
 
     def _set_nudges(self, settings: Settings) -> None:
         if self._nudges is not None:
@@ -82,7 +83,8 @@ class _Installer:
 
     def changes(self) -> list[str]:
         settings, changes = read_settings(self._file), []
-        had_prefix, had_hooks = settings.get("env", PREFIX), settings.get("hooks")
+        had_prefix = settings.get("env", PREFIX)
+        unchecked = [event for event in self._checked_events() if not shim_settings.has_check(settings, event)]
         self._add_shim(settings)
         if had_prefix != str(self._shim):
             verb = "Move" if is_a_shim(str(had_prefix)) else "Install"
@@ -91,8 +93,8 @@ class _Installer:
                 changes.append(f"Chain to your prefix {chained}: the shim will run every command line through it")
         elif not shim_files.scripts_are_current(self._paths, self._folder):
             changes.append(f"Write the shim again at {self._shim}")
-        if settings.get("hooks") != had_hooks:
-            changes.append(f"Add a hook to {self._file} that refuses calls wherever the shim cannot run")
+        if unchecked:
+            changes.append(f"Add a hook to {self._file} that refuses {', '.join(unchecked)} where the shim cannot run")
         had_hooks = {(hook.event, hook.command) for hook in shim_settings.hooks_in(settings.get("hooks"))}
         self._set_nudges(settings)
         if {(hook.event, hook.command) for hook in shim_settings.hooks_in(settings.get("hooks"))} != had_hooks:
@@ -127,7 +129,7 @@ class _Installer:
         """The scripts are in place before any settings name them."""
         self.write_files()
         settings, known = read_settings(self._file), _known(self._paths, self._folder)
-        events = dict.fromkeys([*self._checked_events(settings), *(self._nudges or ())])
+        events = dict.fromkeys([*self._checked_events(), *(self._nudges or ())])
         places = [["env"], ["hooks"], *(["hooks", event] for event in events)]
         known.made += [place for place in places if settings.get(*place) is None and place not in known.made]
         known.made += [[]] if settings.saved is None else []

@@ -142,9 +142,10 @@ def _forget(paths: Paths, grant_id: str) -> None:
 def audit_calls(db: sqlite3.Connection, entry: Entry, calls: list[Call], snapshot: Snapshot | None) -> None:
     """`calls` are the grant's, from its first."""
     grant = entry.grant
+    watched = {(each.session, each.subagent or ""): each.transcript for each in entry.watched}
     for number, call in enumerate(calls[entry.audited :], entry.audited):
         session = snapshot.session(call.session) if snapshot else None
-        transcript = session.files.get(call.subagent) if session else None
+        transcript = session.files.get(call.subagent) if session else watched.get((call.session, call.subagent))
         what = one_line(mask(call_input(transcript, call.call)), 300) if transcript and call.call else ""
         who = f"in subagent {call.subagent}" if call.subagent else ""
         audit.record(

@@ -17,7 +17,7 @@ from gatewatch.control.journal import Entry, Removal
 from gatewatch.control.moves import Anchor, whereabouts
 from gatewatch.errors import GatewatchError
 from gatewatch.model.grants import Grant
-from gatewatch.model.snapshot import Notice
+from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.paths import Paths
 from gatewatch.regular_files import read_regular
 from gatewatch.store import audit
@@ -50,6 +50,8 @@ class Recheck(Struct):
             return f"The bypass file {file} is back, which opens {self.grant.label}"
         if not Path(file).parent.is_dir():
             return f"{self.grant.label} was taken out of {file}, whose folder has gone, and a moved copy would lack it"
+        if removal.is_rewritten(file, self.removal):
+            return f"{self.grant.label} has another command in {file} than before its bypass"
         return f"{self.grant.label} is missing from {file}, so it checks nothing"
 
 
@@ -96,9 +98,12 @@ def reopened(paths: Paths, in_force: list[Entry], projects: list[str]) -> list[t
     return [(each, file) for each in checked if each.is_open(file := each.located(projects))]
 
 
-def review(paths: Paths, db: sqlite3.Connection, in_force: list[Entry], projects: list[str]) -> list[Notice]:
-    """An alarm for each gate that is open again. Such a gate is checked for as long as that lasts."""
-    faults = {each.grant.id: each.fault(file) for each, file in reopened(paths, in_force, projects)}
+def review(
+    paths: Paths, db: sqlite3.Connection, in_force: list[Entry], projects: list[str], snapshot: Snapshot
+) -> None:
+    """Adds each gate that is open again to `snapshot`, with an alarm. It is checked for as long as that lasts."""
+    again = reopened(paths, in_force, projects)
+    faults = {each.grant.id: each.fault(file) for each, file in again}
     for recheck in load_all(paths):
         grant = recheck.grant
         with suppress(OSError, sqlite3.Error):
@@ -112,7 +117,8 @@ def review(paths: Paths, db: sqlite3.Connection, in_force: list[Entry], projects
                 _save(paths, replace(recheck, restored=True, reopened=0.0, until=time.time() + _CHECKED_FOR))
             elif grant.id not in faults and time.time() > recheck.until:
                 forget(paths, recheck)
-    return [
+    snapshot.reopened = [each.grant for each, _ in again]
+    snapshot.notices += [
         Notice(
             f"{fault}. Its grant has ended. `gatewatch revoke {grant}` shuts it again; "
             f"`gatewatch revoke {grant} --accept` says that this is meant",
@@ -139,6 +145,6 @@ def committed_open(paths: Paths, projects: list[str]) -> Iterator[str]:
         if (content := git_files.as_committed(file)) is None:
             continue
         if taken and taken.committed and not removal.is_in(file, taken, content):
-            yield f"The latest commit of {file} lacks {recheck.grant.label}, which a bypass took out; commit it again"
+            yield f"The latest commit of {file} lacks {recheck.grant.label}; commit the file with that hook in it"
         elif not taken and content == tokens.token_text(recheck.grant):
             yield f"The bypass file {file} is in the latest commit, and opens {recheck.grant.label}; remove it there"

@@ -7,6 +7,7 @@ from gatewatch.collectors.claude.hook_table import read_hooks
 from gatewatch.control import git_files
 from gatewatch.control.journal import Removal
 from gatewatch.control.settings_edit import Settings, edit_settings, read_settings
+from gatewatch.detect.labels import hook_label
 from gatewatch.errors import GatewatchError
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
@@ -56,13 +57,26 @@ def prepare_removal(hook: HookDef) -> Removal:
 
 def is_in(file: str, removal: Removal, content: bytes | None = None) -> bool:
     """Whether the file, or `content`, has that hook on that event. Its matcher or its timeout may have been edited."""
+    return _command(removal) in _commands(file, removal.event, content)
+
+
+def is_rewritten(file: str, removal: Removal) -> bool:
+    """The file has that hook in other words only. That may be a repair, or the agent's way of keeping it off."""
+    taken, present = _command(removal), _commands(file, removal.event)
+    return taken not in present and hook_label(taken) in map(hook_label, present)
+
+
+def _command(removal: Removal) -> str:
+    [taken] = read_hooks({removal.event: [{"hooks": [removal.entry]}]}, removal.file, "user", "")
+    return taken.command
+
+
+def _commands(file: str, event: str, content: bytes | None = None) -> list[str]:
     try:
         settings = read_settings(Path(file)) if content is None else Settings(Path(file), content)
     except GatewatchError:
-        return False
-    [taken] = read_hooks({removal.event: [{"hooks": [removal.entry]}]}, file, "user", "")
-    present = read_hooks(settings.get("hooks"), file, "user", "")
-    return any((hook.event, hook.command) == (taken.event, taken.command) for hook in present)
+        return []
+    return [hook.command for hook in read_hooks(settings.get("hooks"), file, "user", "") if hook.event == event]
 
 
 def take_out(paths: Paths, removal: Removal) -> None:

@@ -29,7 +29,7 @@ def review_grants(paths: Paths, db: sqlite3.Connection, snapshot: Snapshot, once
     except (Busy, OSError):
         pass  # The next snapshot tries again.
     entries = journal.entries(paths)
-    snapshot.notices += rechecks.review(paths, db, entries, known_projects(snapshot))
+    rechecks.review(paths, db, entries, known_projects(snapshot), snapshot)
     for entry in entries:
         if entry.grant.once and entry.grant.result == "applied":
             continue  # It is spent, and only waits for its call to be audited.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gatewatch.control import doors, journal, rechecks
+from gatewatch.control import doors, journal, rechecks, removal
 from gatewatch.control.files import locked
 from gatewatch.control.lifecycle import close_grant, known_projects
 from gatewatch.control.plan import Context, Outcome, Plan
@@ -32,7 +32,8 @@ def find_grant(snapshot: Snapshot, text: str) -> Grant:
     if not snapshot.grants:
         raise GatewatchError(f"no grant fits {text!r}; none is in force")
     listed = "".join(f"\n  {_describe(snapshot, grant)}" for grant in found or snapshot.grants)
-    raise GatewatchError(f"{plural(len(found), 'grant')} fit {text!r}; name one of these:{listed}")
+    fitting = f"{len(found)} grants fit" if found else "no grant fits"
+    raise GatewatchError(f"{fitting} {text!r}; name one of these:{listed}")
 
 
 def _revoke(context: Context, grant_id: str) -> bool:
@@ -71,16 +72,23 @@ def _still_open(snapshot: Snapshot, ending: list[Grant]) -> list[str]:
     ]
 
 
-def reopened(context: Context) -> list[tuple[Recheck, str]]:
-    """Grants that have ended, and whose change to a file has come back."""
-    return rechecks.reopened(context.paths, journal.entries(context.paths), known_projects(context.snapshot))
+def _beside_rewrites(context: Context, grants: list[Grant], again: list[tuple[Recheck, str]]) -> list[str]:
+    removals = [(each.grant, each.removal, file) for each, file in again]
+    ids = {grant.id for grant in grants}
+    in_force = (entry for entry in journal.entries(context.paths) if entry.grant.id in ids)
+    removals += [(entry.grant, entry.removal, entry.changed_file) for entry in in_force]
+    return [
+        f"{file} has {grant.label} with another command now, and the old entry goes in beside it. If you rewrote it, "
+        f"delete the old one afterwards and run `gatewatch revoke {grant.id} --accept`."
+        for grant, taken, file in removals
+        if taken and removal.is_rewritten(file, taken)
+    ]
 
 
 def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
     snapshot = context.snapshot
-    again = [
-        (each, file) for each, file in reopened(context) if each.grant.id.startswith(tuple(filter(None, grant_ids)))
-    ]
+    reopened = rechecks.reopened(context.paths, journal.entries(context.paths), known_projects(snapshot))
+    again = [(each, file) for each, file in reopened if each.grant.id.startswith(tuple(filter(None, grant_ids)))]
     in_force = [text for text in grant_ids if not (text and any(each.grant.id.startswith(text) for each, _ in again))]
     grants = list({grant.id: grant for grant in (find_grant(snapshot, text) for text in in_force)}.values())
     both = [*grants, *(each.grant for each, _ in again)]
@@ -91,7 +99,8 @@ def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
         revoked = revoke_grants(context, [grant.id for grant in grants])
         for recheck, file in again:
             rechecks.shut_again(context.paths, recheck, file)
-        return Outcome(f"Revoked {plural(revoked + len(again), 'grant')}.")
+        committed = rechecks.committed_open(context.paths, known_projects(context.snapshot))
+        return Outcome("\n".join([f"Revoked {plural(revoked + len(again), 'grant')}.", *committed]))
 
     return Plan(
         "revoke",
@@ -102,7 +111,7 @@ def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
         ],
         list(dict.fromkeys(whom(snapshot, grant) for grant in both)),
         apply,
-        _still_open(snapshot, grants),
+        [*_still_open(snapshot, grants), *_beside_rewrites(context, grants, again)],
         sessions=list(dict.fromkeys(grant.session for grant in both if grant.session)),
         target=", ".join(dict.fromkeys(grant.label for grant in both)),
     )

@@ -12,12 +12,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from gatewatch.collectors.own_hooks import SHIM_NAME, is_own_hook
+from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.control.files import write_atomically
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
-from gatewatch.model.setup import HookDef
+from gatewatch.model.setup import SHIM_NAME, HookDef
 from gatewatch.paths import Paths, private_dir
 from gatewatch.regular_files import read_regular
 from gatewatch.text import encodable

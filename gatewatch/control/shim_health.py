@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gatewatch.collectors.own_hooks import SHIM_NAME
 from gatewatch.control.shim_files import PREFIX, can_run, installed_at, is_a_shim
 from gatewatch.model.session import Session
-from gatewatch.model.setup import SHIM_CHECK, Setup
+from gatewatch.model.setup import SHIM_CHECK, Setup, names_a_lost_shim
 from gatewatch.model.snapshot import Notice
 from gatewatch.paths import Paths
 from gatewatch.text import one_line, plural
@@ -17,8 +16,8 @@ def shim_alarms(paths: Paths, setups: Iterable[Setup], sessions: Iterable[Sessio
     missing = [prefix for prefix in named if not can_run(prefix.value)]
     for prefix in missing:
         yield Notice(
-            f"The shim is missing, so no hook runs and neither does the Bash tool. {prefix.source} names "
-            f"{prefix.value}; run `gatewatch install`",
+            "The shim is missing or cannot run; run `gatewatch install`. Until then no hook runs, and neither does "
+            f"the Bash tool. {prefix.source} names {prefix.value}",
             "alarm",
         )
     without = [session for session in sessions if _lacked_it(paths, session)] if named and not missing else []
@@ -37,11 +36,7 @@ def shim_alarms(paths: Paths, setups: Iterable[Setup], sessions: Iterable[Sessio
 def _lacked_it(paths: Paths, session: Session) -> bool:
     """Since the latest `install`, which may have mended it."""
     failing = any(
-        gate.streak if gate.hook == SHIM_CHECK else gate.crash_streak and _names_a_lost_shim(gate.crash_message)
+        gate.streak if gate.hook == SHIM_CHECK else gate.crash_streak and names_a_lost_shim(gate.crash_message)
         for gate in session.gates
     )
     return failing and session.last_activity > installed_at(paths, Path(session.config_dir))
-
-
-def _names_a_lost_shim(crash: str) -> bool:
-    return crash.startswith(("exit 126", "exit 127")) and f"/gatewatch/{SHIM_NAME}: " in crash

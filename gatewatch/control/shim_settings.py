@@ -30,7 +30,7 @@ def events_to_check(hooks: Iterable[HookDef]) -> list[str]:
     return ["PreToolUse", *(event for event in _CHECKED_IF_GATED if event in gated)]
 
 
-def has_check(settings: Settings, event: str = "PreToolUse") -> bool:
+def has_check(settings: Settings, event: str) -> bool:
     return any(
         is_shim_check(hook.command) and hook.event == event and hook.matcher in ("", "*") and not hook.background
         for hook in hooks_in(settings.get("hooks"))

@@ -11,10 +11,13 @@ from gatewatch.detect.gates import Evidence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.model.process import Process
 from gatewatch.model.session import SEVERITY, Cap, Finding, Gate, short_id
-from gatewatch.model.setup import SHIM_CHECK, Setup
+from gatewatch.model.setup import SHIM_CHECK, Setup, names_a_lost_shim
 from gatewatch.text import one_line, plural
 
 _UNTRACED = "This hook cannot be traced to a file of yours and may be an organisation's, so gatewatch does not open it."
+_MEND_THE_SHIM = (
+    "Install the shim again. If the session runs in a container, mount the shim's folder there, at the same path."
+)
 
 
 class Reach(NamedTuple):
@@ -72,11 +75,7 @@ class _Judge:
         has_token = any(rule.token for rule in self._gate_rules(gate.hook, definition.resolved if definition else None))
         if gate.hook == SHIM_CHECK:
             finding.explanation = "gatewatch's shim cannot run here, so no hook can, and its own check refuses instead."
-            finding.action = (
-                "Install the shim again. If the session runs in a container, mount the shim's folder there, "
-                "at the same path."
-            )
-            finding.command = "gatewatch install"
+            finding.action, finding.command = _MEND_THE_SHIM, "gatewatch install"
         elif definition and definition.scope == "managed":
             finding.action = "This hook is managed policy, which is never bypassed. Ask whoever sets that policy."
         elif not reach.alive:
@@ -205,6 +204,13 @@ class _Judge:
             finding = self._finding("broken-hook", [gate], summary, explanation, action)
             finding.evidence = [f"{gate.label}: {one_line(gate.crash_message, 300)}"]
             finding.since, finding.count = found.crash_since, gate.crash_streak
+            if names_a_lost_shim(gate.crash_message):
+                finding.action, finding.command = _MEND_THE_SHIM, "gatewatch install"
+                others = (other.gate for other in self._evidence if other.blocked_this_turn)
+                # What the shim's check refused did not go unchecked, and has a finding of its own.
+                if not any((other.hook, other.event) == (SHIM_CHECK, gate.event) for other in others):
+                    yield finding
+                return
         else:
             return
         finding.command = "gatewatch doctor"

@@ -9,6 +9,7 @@ from gatewatch.patterns import lazy_pattern
 Scope = Literal["user", "project", "local", "managed", "plugin", "flag", "skill", "agent"]
 """`skill` covers commands too. Whatever belongs to an organisation is `managed`, wherever it is defined."""
 
+SHIM_NAME = "shim.sh"
 SHIM_CHECK = "gatewatch shim check"
 """The name, in a client's records, of gatewatch's own hook that refuses calls where the shim cannot run."""
 
@@ -25,6 +26,10 @@ def fill_folders(command: str, project: str, plugin_root: str) -> str:
     """A variable whose folder is not known stays as it is."""
     folders = {"CLAUDE_PROJECT_DIR": project, "CLAUDE_PLUGIN_ROOT": plugin_root}
     return _FOLDER_VARIABLE.sub(lambda found: folders[found[1] or found[2]] or found[0], command)
+
+
+def names_a_lost_shim(crash: str) -> bool:
+    return crash.startswith(("exit 126", "exit 127")) and f"/gatewatch/{SHIM_NAME}: " in crash
 
 
 class HookDef(Struct, frozen=True):

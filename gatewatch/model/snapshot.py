@@ -75,6 +75,8 @@ class Snapshot(Struct):
     searched: list[str] = []
     grants: list[Grant] = []
     supervisors: list[Supervisor] = []
+    reopened: list[Grant] = []
+    """Grants that have ended, and whose change to a file has come back."""
 
     def session(self, session_id: str) -> Session | None:
         return next((session for session in self.sessions if session.id == session_id), None)

@@ -12,8 +12,10 @@ from gatewatch.config.load import parse_config
 from gatewatch.control import journal
 from gatewatch.control.actions import plan_bypass, plan_end_turn, plan_revoke
 from gatewatch.control.execute import execute
+from gatewatch.control.review import review_grants
 from gatewatch.control.verify import grant_result
 from gatewatch.errors import GatewatchError
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.store import audit
 from tests.support.rig import wait_for
 from tests.support.transcript import Transcript
@@ -95,6 +97,13 @@ def test_a_grant_that_ends_with_its_call_unseen_claims_neither_result(night):
     night.call("make deploy")
     night.bench.do(plan_revoke, [night.grant])
     assert night.result() == ("pending", "the gate was open, but what it refused was not seen to pass")
+
+
+def test_the_audit_quotes_a_call_even_where_no_session_can_be_read(night):
+    night.bypass("PreToolUse 0")
+    night.call("make deploy").result()
+    review_grants(night.bench.paths, night.bench.db, Snapshot(time.time()), once=True)
+    assert [row.detail for row in audit.entries(night.bench.db) if row.action == "call"] == ["Bash make deploy"]
 
 
 def test_a_stop_is_applied_only_once_no_other_gate_holds_it(night):

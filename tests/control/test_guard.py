@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import time
@@ -22,7 +23,7 @@ def chat(paths):
 
 def tries():
     rows = json.loads(run_gatewatch("audit", "--json").stdout)["audit"]
-    return [(row["action"], row["actor"].split()[0]) for row in rows if row["result"] == "refused"]
+    return [(row["action"], re.sub(r" \w{8}", "", row["actor"])) for row in rows if row["result"] == "refused"]
 
 
 def test_a_sessions_id_counts_although_its_process_is_out_of_sight(chat, scratch):
@@ -58,15 +59,15 @@ def test_yes_is_refused_while_a_tool_call_asks_for_that_action(chat, scratch, fi
     asker = Transcript(chat.config_dir, parent=chat).prompt() if subagent else chat
     (asker.run if finished else asker.call)(command=ASKS)
     for flags in ([], ["--claude-dir", scratch / "empty"]):
-        assert "has just asked for it" in run_gatewatch(*flags, "install", "--yes").stderr
-    assert tries() == [("install", "agent")] * 2
+        assert "has just named it" in run_gatewatch(*flags, "install", "--yes").stderr
+    assert tries() == [("install", "agent (inferred)")] * 2
     assert run_gatewatch("uninstall", "--yes").returncode == 0
     assert run_gatewatch("install", stdin="y\n").returncode == 0
 
 
 def test_an_answer_that_the_agent_pipes_in_is_refused_and_a_typed_one_is_not(chat):
     chat.run(command="tmux new-window 'yes | gatewatch install'")
-    assert "has just asked for it" in run_gatewatch("install", stdin="y\n").stderr
+    assert "has just named it" in run_gatewatch("install", stdin="y\n").stderr
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"y\n")
     assert subprocess.run([*GATEWATCH, "install"], stdin=terminal, capture_output=True).returncode == 0

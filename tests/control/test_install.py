@@ -82,6 +82,22 @@ def test_stops_and_prompts_are_checked_only_where_they_are_gated(bench):
     assert not bench.user_settings.exists()
 
 
+@pytest.mark.parametrize("event", ["Stop", "UserPromptSubmit"])
+def test_a_gate_that_the_check_does_not_cover_is_flagged_and_the_next_action_covers_it(bench, event):
+    bench.install()
+    bench.hooks(**{event: [GUARD]})
+    assert [f"does not cover {event}" in text for text in problems(bench)] == [True]
+    bench.bypass(f"{event} 0")
+    assert (checked_events(bench), problems(bench)) == (["PreToolUse", event], [])
+
+
+def test_install_covers_the_gates_of_the_current_folder_before_any_session(bench, monkeypatch):
+    monkeypatch.chdir(bench.project)
+    bench.hooks(Stop=[GUARD])
+    assert run_gatewatch("install", "--yes").returncode == 0
+    assert checked_events(bench) == ["PreToolUse", "Stop"]
+
+
 @pytest.mark.parametrize("actor", ["operator", "policy night"])
 def test_an_installation_without_the_check_is_flagged_and_only_the_operators_action_mends_it(bench, actor):
     bench.hooks(PreToolUse=[GUARD])

@@ -64,12 +64,14 @@ def test_a_change_that_git_brings_back_raises_an_alarm_until_it_is_revoked_again
     grant = tracked.bypass("PreToolUse 0")
     git(tracked, "add", ".")
     git(tracked, *during)
-    tracked.do(plan_revoke, [grant])
+    assert ("latest commit" in tracked.do(plan_revoke, [grant]).message) == (during[0] == "commit")
     assert alarms(tracked) == []
     committed = ["commit" in check.text for check in diagnose(tracked.context(), "") if check.level == "warning"]
     assert committed == [True] * (during[0] == "commit")
     git(tracked, *after)
     assert [str(file) in text and f"revoke {grant}" in text for text in alarms(tracked)] == [True]
+    assert [each.id for each in tracked.context().snapshot.reopened] == [grant]
+    assert f"revoke {grant}" in run_gatewatch("bypasses").stderr
     assert [row.result for row in audit.entries(tracked.db, grant=grant) if row.action == "recheck"] == ["open again"]
     tracked.do(plan_revoke, [grant])
     assert (alarms(tracked), json.loads(tracked.settings.read_bytes())) == ([], json.loads(before))
@@ -86,6 +88,18 @@ def test_an_alarm_outlasts_the_checking_time_and_a_quiet_file_does_not(tracked, 
     assert (alarms(tracked), len(rechecks.load_all(tracked.paths))) == ([], 1)
     monkeypatch.setattr(time, "time", lambda: now + 16 * 86400)
     assert (alarms(tracked), rechecks.load_all(tracked.paths)) == ([], [])
+
+
+def test_an_entry_that_was_rewritten_meanwhile_does_not_stand_in_for_the_old_one(tracked):
+    grant, rewritten = tracked.bypass("PreToolUse 0"), HOOK | {"args": ["--lenient"]}
+    assert plan_revoke(tracked.context(), [grant]).warnings == []
+    tracked.hooks(PreToolUse=[rewritten])
+    assert ["goes in beside it" in text for text in plan_revoke(tracked.context(), [grant]).warnings] == [True]
+    tracked.do(plan_revoke, [grant])
+    assert json.loads(tracked.settings.read_text())["hooks"]["PreToolUse"] == [{"hooks": [HOOK, rewritten]}]
+    tracked.hooks(PreToolUse=[rewritten])
+    assert ["has another command" in text for text in alarms(tracked)] == [True]
+    assert ["goes in beside it" in text for text in plan_revoke(tracked.context(), [grant]).warnings] == [True]
 
 
 def test_a_new_grant_or_the_operators_word_is_no_fault(tracked):

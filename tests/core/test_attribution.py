@@ -232,6 +232,17 @@ def test_the_shim_check_is_known_and_never_inferred(claude, chat, live, look):
     assert session.findings[0].command == "gatewatch install" and "container" in session.findings[0].action
 
 
+@pytest.mark.parametrize("checked", [True, False])
+def test_a_lost_shim_is_not_blamed_on_the_hooks_behind_it(claude, chat, live, look, checked):
+    error = f"/bin/sh: 1: {claude}/gatewatch/shim.sh: not found"
+    fields = {"hookEvent": "PreToolUse", "command": "guard.sh", "exitCode": 127, "stderr": error}
+    for _ in range(4):
+        chat.call().attach("hook_non_blocking_error", toolUseID=chat.last_call, **fields)
+        chat.result(f"PreToolUse:Bash hook error: [{SHIM_CHECK}]: Missing" if checked else "Done", error=checked)
+    findings = [(each.kind, each.command) for each in look().findings if each.severity != "hint"]
+    assert findings == [("lockout" if checked else "broken-hook", "gatewatch install")]
+
+
 def test_a_secret_in_a_command_or_a_name_reaches_no_gate_or_key(claude, chat, live, engines):
     secret = "ghp_" + "a1B2c3" * 6
     write(claude / "settings.json", {"hooks": guard(f"check --token {secret}")})

@@ -75,6 +75,15 @@ async def test_each_action_waits_for_its_dialog(paths, applied, keys, expected):
     assert applied == [expected]
 
 
+async def test_a_gate_that_is_open_again_after_its_grant_can_be_shut_from_the_screen(paths, applied):
+    async with dashboard(paths, replace(night(), grants=[], reopened=[bypass(id="ended")])) as ui:
+        await ui.press("u")
+        await ui.sees("Plan to revoke")
+        await ui.press(*CONFIRM)
+        await ui.until(lambda: applied)
+    assert applied == [("revoke", ["ended"])]
+
+
 async def test_a_refusal_and_a_failure_show_their_cause(paths):
     def refuse(*_):
         raise GatewatchError("the hook is managed policy")
