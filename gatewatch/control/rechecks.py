@@ -104,6 +104,8 @@ def review(
     """Adds each gate that is open again to `snapshot`, with an alarm. It is checked for as long as that lasts."""
     again = reopened(paths, in_force, projects)
     faults = {each.grant.id: each.fault(file) for each, file in again}
+    # Shutting it moves `until`, and nothing does while it is open.
+    occurrences = {each.grant.id: f"reopened/{each.grant.id}/{each.until:.3f}" for each, _ in again}
     for recheck in load_all(paths):
         grant = recheck.grant
         with suppress(OSError, sqlite3.Error):
@@ -123,6 +125,7 @@ def review(
             f"{fault}. Its grant has ended. `gatewatch revoke {grant}` shuts it again; "
             f"`gatewatch revoke {grant} --accept` says that this is meant",
             "alarm",
+            occurrences[grant],
         )
         for grant, fault in faults.items()
     ]

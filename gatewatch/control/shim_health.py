@@ -19,6 +19,7 @@ def shim_alarms(paths: Paths, setups: Iterable[Setup], sessions: Iterable[Sessio
             "The shim is missing or cannot run; run `gatewatch install`. Until then no hook runs, and neither does "
             f"the Bash tool. {prefix.source} names {prefix.value}",
             "alarm",
+            f"shim-missing/{prefix.source}/{installed_at(paths, Path(prefix.source).parent):.3f}",
         )
     without = [session for session in sessions if _lacked_it(paths, session)] if named and not missing else []
     if without:
@@ -30,6 +31,7 @@ def shim_alarms(paths: Paths, setups: Iterable[Setup], sessions: Iterable[Sessio
             f"{min(prefix.value for prefix in named)} at that very path and run `gatewatch install`, "
             "or run `gatewatch uninstall`",
             "alarm",
+            f"shim-out-of-reach/{installed_at(paths, Path(without[0].config_dir)):.3f}",
         )
 
 

@@ -55,6 +55,8 @@ class Notice(Struct, frozen=True):
 
     text: str
     level: Literal["info", "warning", "alarm"] = "warning"
+    occurrence: str = ""
+    """Names an alarm while it lasts, and differs when it comes back, so that each alerts once. Else its text does."""
 
 
 class Snapshot(Struct):

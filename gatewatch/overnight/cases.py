@@ -15,7 +15,7 @@ _SETTLE = 3.0
 
 @dataclass(frozen=True)
 class Case:
-    """One finding or death in one session, or a supervisor that is down."""
+    """One finding or death in one session, a supervisor that is down, or an alarm."""
 
     occurrence: str
     """The same in every process and after a restart, whatever the clock does."""
@@ -24,6 +24,7 @@ class Case:
     incident: Incident | None
     session: Session | None = None
     finding: Finding | None = None
+    alarm: str = ""
 
     @property
     def group(self) -> str:
@@ -71,6 +72,11 @@ def _cases(snapshot: Snapshot, sessions: list[Session]) -> Iterator[Case]:
         if incident.kind == "supervisor-down":
             yield Case(
                 f"supervisor/{incident.supervisor}/{incident.since:.3f}", incident.kind, incident.since, incident
+            )
+    for notice in snapshot.notices:
+        if notice.level == "alarm":
+            yield Case(
+                f"alarm/{mask(notice.occurrence or notice.text)}", "alarm", snapshot.time, None, alarm=notice.text
             )
 
 

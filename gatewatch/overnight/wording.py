@@ -52,7 +52,9 @@ def trouble(group: list[Case], now: float, reminder: bool) -> Alert:
             by_session.setdefault(case.session.id, []).append(case)
     first = group[0]
     lines: list[str] = []
-    if first.incident and (first.incident.supervisor or len(by_session) > 1):
+    if first.alarm:
+        title, lines = f"Alarm: {safe(first.alarm).partition('. ')[0]}", [first.alarm]
+    elif first.incident and (first.incident.supervisor or len(by_session) > 1):
         lines += [first.incident.summary, *_fix(first.incident.command), ""] if first.incident.supervisor else []
         title = first.incident.summary
     else:

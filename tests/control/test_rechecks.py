@@ -12,6 +12,7 @@ from gatewatch.control import journal, lifecycle, rechecks
 from gatewatch.control.actions import plan_bypass, plan_revoke
 from gatewatch.control.doctor import diagnose
 from gatewatch.control.revoke import plan_accept
+from gatewatch.overnight.alerting import Notifier
 from gatewatch.store import audit
 from tests.support.overnight import configure
 from tests.support.scratch import run_gatewatch
@@ -88,6 +89,26 @@ def test_an_alarm_outlasts_the_checking_time_and_a_quiet_file_does_not(tracked, 
     assert (alarms(tracked), len(rechecks.load_all(tracked.paths))) == ([], 1)
     monkeypatch.setattr(time, "time", lambda: now + 16 * 86400)
     assert (alarms(tracked), rechecks.load_all(tracked.paths)) == ([], [])
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_hook_that_goes_missing_twice_alerts_twice(tracked, by_hand):
+    notifier = Notifier(tracked.paths, parse_config("[alerts]\nafter = 0"))
+    grant = tracked.bypass("PreToolUse 0")
+    tracked.do(plan_revoke, [grant])
+
+    def sent():
+        due = [alert for _ in range(3) for alert in notifier.due(tracked.context().snapshot)]
+        return [f"revoke {grant}" in alert.body for alert in due]
+
+    for _ in range(2):
+        tracked.hooks()
+        assert sent() == [True]
+        if by_hand:
+            tracked.hooks(PreToolUse=[HOOK])
+        else:
+            tracked.do(plan_revoke, [grant])
+        assert sent() == []
 
 
 def test_an_entry_that_was_rewritten_meanwhile_does_not_stand_in_for_the_old_one(tracked):

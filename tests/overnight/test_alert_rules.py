@@ -7,6 +7,7 @@ import pytest
 from gatewatch.config import Config
 from gatewatch.config.overnight import AlertsConfig
 from gatewatch.model.grants import Grant
+from gatewatch.model.snapshot import Notice
 from gatewatch.overnight.alerting import Notifier
 from gatewatch.overnight.cases import Lookout
 from gatewatch.store import alerts, audit, database
@@ -31,6 +32,30 @@ def test_time_a_streak_or_giving_up_ends_the_hold(due, seconds, fields):
     assert due(0, storm()) == []
     assert due(seconds, storm(**fields)) == ["stop-storm in shop · a"]
     assert due(seconds + 1, storm(**fields)) == []
+
+
+def test_an_alarm_alerts_once_each_time_that_it_is_raised(paths):
+    notifier = Notifier(paths, Config(alerts=AlertsConfig(after=0)))
+
+    def sent(seconds, *notices):
+        return [(alert.title, alert.body, alert.level) for alert in notifier.due(snapshot(seconds, notices=notices))]
+
+    text = "guard.sh is missing. Run revoke"
+    assert sent(0, Notice(text)) == []
+    assert sent(1, Notice(text, "alarm", "first")) == [("Alarm: guard.sh is missing", text, "stuck")]
+    assert sent(2, Notice("Said otherwise", "alarm", "first")) == sent(3) == []
+    assert len(sent(4, Notice(text, "alarm", "second"), Notice("A grant cannot be undone", "alarm"))) == 2
+    assert sent(2000, Notice(text, "alarm", "second"))[0][0] == "Reminder: Alarm: guard.sh is missing"
+
+
+def test_an_alarm_is_held_back_like_a_finding():
+    ticks = [0.0]
+    lookout = Lookout(AlertsConfig(), lambda: ticks[0])
+    ripe = []
+    for ticks[0] in (0, 59, 60):
+        (case,) = lookout.current(snapshot(ticks[0], notices=[Notice("The shim is missing", "alarm")]))
+        ripe.append(lookout.ripe(case, START + ticks[0]))
+    assert ripe == [False, False, True]
 
 
 def test_hints_send_nothing(due):

@@ -57,6 +57,17 @@ def test_two_watchers_and_a_restart_alert_once(paths, webhook, watchers, stuck):
     assert later.id in webhook.alerts[1]["message"]
 
 
+def test_a_lost_shim_alerts_with_no_session_running_and_again_when_it_is_lost_again(paths, webhook, watchers):
+    configure(paths, f'[alerts]\nafter = 0\nurls = ["{webhook.url}"]')
+    for _ in range(2):
+        assert run_gatewatch("install", "--yes").returncode == 0
+        (paths.claude_dirs[0] / "gatewatch/shim.sh").unlink()
+        watch = watchers()
+        watch.sees("sent", "Alarm: The shim is missing")
+        watch.stop()
+    assert ["gatewatch install" in alert["message"] for alert in webhook.alerts] == [True, True]
+
+
 def test_a_dead_endpoint_is_retried_across_a_restart_and_stalls_no_other(paths, webhook, watchers, stuck):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         configure(paths, f'[alerts]\nurls = ["json://127.0.0.1:{mute.getsockname()[1]}/?rto=200", "{webhook.url}"]')
