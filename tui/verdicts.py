@@ -49,5 +49,5 @@ def _from_audit(grant_ids: list[str], db: sqlite3.Connection) -> list[Verdict]:
         (entry.result, f"{entry.action} {entry.target}".strip() + (f": {entry.detail}" if entry.detail else ""))
         for grant_id in grant_ids
         for entry in audit.entries(db, grant=grant_id)
-        if entry.action not in (audit.CALL, audit.CLOSE, audit.RECHECK)
+        if entry.action not in audit.FOLLOW_UPS
     ]

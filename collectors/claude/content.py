@@ -17,6 +17,10 @@ def text_field(record: Record, name: str) -> str:
     return value if type(value) is str else ""
 
 
+def table_of(value: Any) -> Record:
+    return value if type(value) is dict else {}
+
+
 def text_of(content: Any) -> str:
     """Content is a string, or a list of blocks."""
     if type(content) is str:

@@ -1,5 +1,6 @@
 """Reads the hooks in the YAML front matter of a skill, a command or an agent."""
 
+from gatewatch.collectors.claude.content import table_of
 from gatewatch.patterns import lazy_pattern
 from gatewatch.regular_files import read_regular
 from gatewatch.saved_text import decode_saved
@@ -29,5 +30,5 @@ def _parse(text: str) -> object:
             content = yaml.safe_load(attempt)
         except (yaml.YAMLError, ValueError, RecursionError):
             continue
-        return content if type(content) is dict else {}
+        return table_of(content)
     raise ValueError("has hooks in front matter that is not valid YAML")

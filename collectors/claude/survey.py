@@ -3,18 +3,15 @@
 import os
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
 from gatewatch.collectors.base import Record
+from gatewatch.collectors.claude.content import table_of
 from gatewatch.collectors.claude.json_files import JsonFiles, Loader, load_json, load_listing
 from gatewatch.model.setup import Scope
 from gatewatch.text import encodable
-
-
-def table_of(value: Any) -> Record:
-    return value if type(value) is dict else {}
 
 
 class Layer(NamedTuple):

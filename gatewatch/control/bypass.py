@@ -16,7 +16,7 @@ from gatewatch.control.removal import prepare_removal
 from gatewatch.control.select import gate_by_key, gate_title, session_by_id
 from gatewatch.control.shim_status import veto_warning, without_the_shim
 from gatewatch.control.steps import Step, plan_steps, reach_of
-from gatewatch.control.token_readers import readers, token_path
+from gatewatch.control.token_readers import Readers, readers, token_path
 from gatewatch.detect.attribution import definitions_named
 from gatewatch.detect.labels import hook_label
 from gatewatch.errors import GatewatchError
@@ -129,7 +129,7 @@ def token_of(context: Context, session: Session, gate: Gate, hook: HookDef) -> s
     return token
 
 
-def _through_shim(request: Request, token: str) -> Step:
+def _through_shim(request: Request, token: str, found: Readers) -> Step:
     session, gate = request.session, request.gate
     # A call that the gate would pass anyway must not use up a single pass.
     tools = tuple(gate.tools) if request.once and session.shim_reaches and gate.event == "PreToolUse" else ()
@@ -142,12 +142,11 @@ def _through_shim(request: Request, token: str) -> Step:
     change = f"{how} {gate_title(gate)} in {session.title}, {request.span}"
     change += f", for a call of {' or '.join(tools)}" if tools else ""
     step = Step(change, lambda: request.entry(kind, token=token), [reach_of(session)], [session], [door])
-    return _kept_from_others(request, step, token) if token else step
+    return _kept_from_others(request, step, token, found) if token else step
 
 
-def _kept_from_others(request: Request, step: Step, token: str) -> Step:
+def _kept_from_others(request: Request, step: Step, token: str, found: Readers) -> Step:
     """Every other call of a hook that reads the token waits while it is in place, if the shim reaches that hook."""
-    found = readers(request.context, request.session, request.hook, token)
     hooks = {hook.command: hook for session, hook in found if session.shim_reaches and hook.form == "shell"}
     hooks.pop(request.hook.command, None)
     doors = [Door(KEEP_CLEAR, hook, value=token, extra=tokens.token_key(token)) for hook in hooks.values()]
@@ -173,8 +172,7 @@ def _sharers(request: Request) -> list[Session]:
     ]
 
 
-def _by_token_file(request: Request, token: str) -> Step:
-    found = readers(request.context, request.session, request.hook, token)
+def _by_token_file(request: Request, token: str, found: Readers) -> Step:
     sessions = list({session.id: session for session in (request.session, *(each for each, _ in found))}.values())
     granted = (request.hook.event, request.hook.command)
     others = {
@@ -241,11 +239,12 @@ def bypass_step(request: Request) -> Step:
             f"{gate.label} cannot be traced to a file of yours, and may be your organisation's policy"
         )
     token = token_of(request.context, session, gate, hook)
-    for other, reader in readers(request.context, session, hook, token) if token else ():
+    found = readers(request.context, session, hook, token) if token else []
+    for other, reader in found:
         if not (session.shim_reaches and hook.form == reader.form == "shell"):
             refuse_managed(other, reader)  # The file would open that hook too.
     if session.shim_reaches and hook.form == "shell":
-        step = _through_shim(request, token)
+        step = _through_shim(request, token, found)
     elif not token and not session.shim_reaches:
         raise GatewatchError(
             f"the shim does not reach {session.agent} sessions, and their hooks are never edited, since the client "
@@ -254,7 +253,7 @@ def bypass_step(request: Request) -> Step:
     elif request.once:
         raise GatewatchError(f"only the shim can count calls, and it does not reach {gate_title(gate)}; use --for 30s")
     else:
-        step = _by_token_file(request, token) if token else _by_removal(request)
+        step = _by_token_file(request, token, found) if token else _by_removal(request)
     if inferred:
         step = replace(step, prove=prepare_proof(request.context, session, gate, hook))
         step.warnings.append(

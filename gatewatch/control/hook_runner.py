@@ -8,12 +8,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 from string import Template
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_field
+from gatewatch.collectors.claude.content import table_of, text_field
 from gatewatch.collectors.liveness import running
 from gatewatch.collectors.processes import environment
 from gatewatch.control.settings_edit import read_settings
@@ -96,12 +96,12 @@ def _post(hook: HookDef, data: bytes, env: dict[str, str], timeout: float) -> by
     from http.client import HTTPException
     from urllib.request import Request, urlopen
 
-    entry = _table(
+    entry = table_of(
         read_settings(Path(hook.source)).get("hooks", hook.event, hook.position[0], "hooks", hook.position[1])
     )
     allowed = {name: env.get(name, "") for name in entry.get("allowedEnvVars") or ()}
     headers = {
-        name: Template(str(value)).safe_substitute(allowed) for name, value in _table(entry.get("headers")).items()
+        name: Template(str(value)).safe_substitute(allowed) for name, value in table_of(entry.get("headers")).items()
     }
     if not hook.command.startswith(("http://", "https://")):
         raise ValueError("its URL is not http or https")
@@ -114,20 +114,16 @@ def _post(hook: HookDef, data: bytes, env: dict[str, str], timeout: float) -> by
         raise ValueError(f"its answer was not HTTP: {error!r}") from None
 
 
-def _table(value: Any) -> Record:
-    return value if isinstance(value, dict) else {}
-
-
 def _json_refusal(output: bytes, event: str) -> str | None:
     """The reason, which may be empty; None if the output refuses nothing."""
     try:
-        answer = _table(orjson.loads(output))
+        answer = table_of(orjson.loads(output))
     except orjson.JSONDecodeError:
         return None
-    specific = _table(answer.get("hookSpecificOutput"))
+    specific = table_of(answer.get("hookSpecificOutput"))
     if specific.get("permissionDecision") == "deny":
         return text_field(specific, "permissionDecisionReason") or text_field(answer, "reason")
-    if (decision := _table(specific.get("decision"))).get("behavior") == "deny":
+    if (decision := table_of(specific.get("decision"))).get("behavior") == "deny":
         return text_field(decision, "message")
     if answer.get("decision") == "block":
         return text_field(answer, "reason")

@@ -50,7 +50,8 @@ class _Installer:
         if " -" in str(self._shim):
             raise GatewatchError(f"the client cannot run {self._shim}, whose path holds ' -'; set XDG_DATA_HOME")
 
-    def _hooks(self) -> list[HookDef]:
+    def hooks(self) -> list[HookDef]:
+        """Read anew at each call, since the settings may change while the question waits."""
         reader = SettingsReader(self._folder, self._paths.managed_dir)
         here = [folder for folder in known_projects(None) if os.path.isdir(f"{folder}/.claude")]
         setups = [reader.setup(project, None) for project in ("", *here)]
@@ -70,12 +71,9 @@ class _Installer:
             )
         return next(iter(values), "")
 
-    def _checked_events(self) -> list[str]:
-        return shim_settings.events_to_check(self._hooks())
-
-    def _add_shim(self, settings: Settings) -> None:
+    def _add_shim(self, settings: Settings, checked: list[str]) -> None:
         inherited = self._inherited_prefix() if settings.get("env", PREFIX) is None else ""
-        shim_settings.add_shim(settings, self._shim, inherited, self._checked_events())
+        shim_settings.add_shim(settings, self._shim, inherited, checked)
 
     def _set_nudges(self, settings: Settings) -> None:
         if self._nudges is not None:
@@ -84,8 +82,9 @@ class _Installer:
     def changes(self) -> list[str]:
         settings, changes = read_settings(self._file), []
         had_prefix = settings.get("env", PREFIX)
-        unchecked = [event for event in self._checked_events() if not shim_settings.has_check(settings, event)]
-        self._add_shim(settings)
+        checked = shim_settings.events_to_check(self.hooks())
+        unchecked = [event for event in checked if not shim_settings.has_check(settings, event)]
+        self._add_shim(settings, checked)
         if had_prefix != str(self._shim):
             verb = "Move" if is_a_shim(str(had_prefix)) else "Install"
             changes.append(f"{verb} the shim: set env.{PREFIX} in {self._file} to {self._shim}, after a backup")
@@ -120,16 +119,18 @@ class _Installer:
             )
         return warnings
 
-    def write_files(self) -> None:
+    def write_files(self, hooks: list[HookDef]) -> None:
         if not shim_files.scripts_are_current(self._paths, self._folder):
             shim_files.write_scripts(self._paths, self._folder)
-        shim_files.list_hooks(self._paths, self._hooks())
+        shim_files.list_hooks(self._paths, hooks)
 
     def install(self) -> None:
         """The scripts are in place before any settings name them."""
-        self.write_files()
+        hooks = self.hooks()
+        self.write_files(hooks)
+        checked = shim_settings.events_to_check(hooks)
         settings, known = read_settings(self._file), _known(self._paths, self._folder)
-        events = dict.fromkeys([*self._checked_events(), *(self._nudges or ())])
+        events = dict.fromkeys([*checked, *(self._nudges or ())])
         places = [["env"], ["hooks"], *(["hooks", event] for event in events)]
         known.made += [place for place in places if settings.get(*place) is None and place not in known.made]
         known.made += [[]] if settings.saved is None else []
@@ -137,7 +138,7 @@ class _Installer:
         shim_files.remember_installation(self._paths, known)
 
         def change(settings: Settings) -> None:
-            self._add_shim(settings)
+            self._add_shim(settings, checked)
             self._set_nudges(settings)
 
         edit_settings(self._paths, self._file, change)
@@ -172,7 +173,7 @@ class ShimNeed:
             if self.changes:
                 installer.install()
             else:
-                installer.write_files()
+                installer.write_files(installer.hooks())
 
 
 def plan_install(context: Context, hooks: HookTable | None = None) -> Plan:
@@ -243,9 +244,8 @@ def _uninstall_from(paths: Paths, config_dir: Path) -> None:
     file, known = settings_file(config_dir), _known(paths, config_dir)
     named = str(read_settings(file).get("env", PREFIX))
     if is_a_shim(named) and not shim_files.can_run(named):
-        shim_files.write_scripts(
-            paths, config_dir
-        )  # Running sessions go on naming it, and are about to lose its check.
+        # Running sessions go on naming it, and are about to lose its check.
+        shim_files.write_scripts(paths, config_dir)
     edit_settings(paths, file, lambda settings: shim_settings.remove_shim(paths, settings, known))
     if [] in known.made and not file.is_symlink() and read_settings(file).get() == {}:
         file.unlink(missing_ok=True)

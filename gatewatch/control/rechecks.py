@@ -91,44 +91,50 @@ def load_all(paths: Paths) -> list[Recheck]:
     return found
 
 
-def reopened(paths: Paths, in_force: list[Entry], projects: list[str]) -> list[tuple[Recheck, str]]:
+def reopened(checked: list[Recheck], in_force: list[Entry], projects: list[str]) -> list[tuple[Recheck, str]]:
     """Each with its file as it is named now. A gate that a new grant holds open is no fault."""
     granted = [(entry.changed_file, entry.removal and entry.removal.entry) for entry in in_force]
-    checked = [each for each in load_all(paths) if (each.file, each.removal and each.removal.entry) not in granted]
-    return [(each, file) for each in checked if each.is_open(file := each.located(projects))]
+    ungranted = (each for each in checked if (each.file, each.removal and each.removal.entry) not in granted)
+    return [(each, file) for each in ungranted if each.is_open(file := each.located(projects))]
 
 
 def review(
     paths: Paths, db: sqlite3.Connection, in_force: list[Entry], projects: list[str], snapshot: Snapshot
 ) -> None:
     """Adds each gate that is open again to `snapshot`, with an alarm. It is checked for as long as that lasts."""
-    again = reopened(paths, in_force, projects)
-    faults = {each.grant.id: each.fault(file) for each, file in again}
-    # Shutting it moves `until`, and nothing does while it is open.
-    occurrences = {each.grant.id: f"reopened/{each.grant.id}/{each.until:.3f}" for each, _ in again}
-    for recheck in load_all(paths):
-        grant = recheck.grant
+    checked = load_all(paths)
+    faults = {each.grant.id: each.fault(file) for each, file in reopened(checked, in_force, projects)}
+    snapshot.reopened = [each.grant for each in checked if each.grant.id in faults]
+    for recheck in checked:
+        fault = faults.get(recheck.grant.id, "")
+        if fault:
+            snapshot.notices.append(_alarm(recheck, fault))
         with suppress(OSError, sqlite3.Error):
-            if grant.id in faults and not recheck.reopened:
-                audit.record(
-                    db, audit.RECHECK, result="open again", actor="gatewatch", session=grant.session or "",
-                    target=grant.label, detail=faults[grant.id], grant=grant.id,
-                )  # fmt: skip
-                _save(paths, replace(recheck, reopened=time.time()))
-            elif grant.id not in faults and recheck.reopened:
-                _save(paths, replace(recheck, restored=True, reopened=0.0, until=time.time() + _CHECKED_FOR))
-            elif grant.id not in faults and time.time() > recheck.until:
-                forget(paths, recheck)
-    snapshot.reopened = [each.grant for each, _ in again]
-    snapshot.notices += [
-        Notice(
-            f"{fault}. Its grant has ended. `gatewatch revoke {grant}` shuts it again; "
-            f"`gatewatch revoke {grant} --accept` says that this is meant",
-            "alarm",
-            occurrences[grant],
-        )
-        for grant, fault in faults.items()
-    ]
+            _keep_up(paths, db, recheck, fault)
+
+
+def _alarm(recheck: Recheck, fault: str) -> Notice:
+    grant = recheck.grant.id
+    return Notice(
+        f"{fault}. Its grant has ended. `gatewatch revoke {grant}` shuts it again; "
+        f"`gatewatch revoke {grant} --accept` says that this is meant",
+        "alarm",
+        f"reopened/{grant}/{recheck.until:.3f}",  # Shutting it moves `until`, and nothing does while it is open.
+    )
+
+
+def _keep_up(paths: Paths, db: sqlite3.Connection, recheck: Recheck, fault: str) -> None:
+    grant = recheck.grant
+    if fault and not recheck.reopened:
+        audit.record(
+            db, audit.RECHECK, result="open again", actor="gatewatch", session=grant.session or "",
+            target=grant.label, detail=fault, grant=grant.id,
+        )  # fmt: skip
+        _save(paths, replace(recheck, reopened=time.time()))
+    elif not fault and recheck.reopened:
+        _save(paths, replace(recheck, restored=True, reopened=0.0, until=time.time() + _CHECKED_FOR))
+    elif not fault and time.time() > recheck.until:
+        forget(paths, recheck)
 
 
 def shut_again(paths: Paths, recheck: Recheck, file: str) -> None:

@@ -72,10 +72,10 @@ def _still_open(snapshot: Snapshot, ending: list[Grant]) -> list[str]:
     ]
 
 
-def _beside_rewrites(context: Context, grants: list[Grant], again: list[tuple[Recheck, str]]) -> list[str]:
+def _beside_rewrites(entries: list[journal.Entry], grants: list[Grant], again: list[tuple[Recheck, str]]) -> list[str]:
     removals = [(each.grant, each.removal, file) for each, file in again]
     ids = {grant.id for grant in grants}
-    in_force = (entry for entry in journal.entries(context.paths) if entry.grant.id in ids)
+    in_force = (entry for entry in entries if entry.grant.id in ids)
     removals += [(entry.grant, entry.removal, entry.changed_file) for entry in in_force]
     return [
         f"{file} has {grant.label} with another command now, and the old entry goes in beside it. If you rewrote it, "
@@ -87,7 +87,8 @@ def _beside_rewrites(context: Context, grants: list[Grant], again: list[tuple[Re
 
 def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
     snapshot = context.snapshot
-    reopened = rechecks.reopened(context.paths, journal.entries(context.paths), known_projects(snapshot))
+    entries = journal.entries(context.paths)
+    reopened = rechecks.reopened(rechecks.load_all(context.paths), entries, known_projects(snapshot))
     again = [(each, file) for each, file in reopened if each.grant.id.startswith(tuple(filter(None, grant_ids)))]
     in_force = [text for text in grant_ids if not (text and any(each.grant.id.startswith(text) for each, _ in again))]
     grants = list({grant.id: grant for grant in (find_grant(snapshot, text) for text in in_force)}.values())
@@ -111,7 +112,7 @@ def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
         ],
         list(dict.fromkeys(whom(snapshot, grant) for grant in both)),
         apply,
-        [*_still_open(snapshot, grants), *_beside_rewrites(context, grants, again)],
+        [*_still_open(snapshot, grants), *_beside_rewrites(entries, grants, again)],
         sessions=list(dict.fromkeys(grant.session for grant in both if grant.session)),
         target=", ".join(dict.fromkeys(grant.label for grant in both)),
     )

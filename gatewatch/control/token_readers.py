@@ -9,6 +9,7 @@ from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.regular_files import read_regular
 
+Readers = list[tuple[Session, HookDef]]
 _LONGEST_SCRIPT = 1 << 20
 
 
@@ -19,7 +20,7 @@ def token_path(context: Context, session: Session, hook: HookDef, name: str | No
     return token and os.path.normpath(os.path.join(session.project, os.path.expanduser(token)))
 
 
-def readers(context: Context, owner: Session, granted: HookDef, token: str) -> list[tuple[Session, HookDef]]:
+def readers(context: Context, owner: Session, granted: HookDef, token: str) -> Readers:
     """The granted hook too, in each live session that has it."""
     script, name = script_of(granted, owner.project, context.paths.home), os.path.basename(token)
 

@@ -22,7 +22,7 @@ _RELOAD_UNDER_LOAD = 8.0
 def grant_result(db: sqlite3.Connection, grant_id: str) -> tuple[str, str]:
     """The result and its cause, also after the grant has ended."""
     rows = audit.entries(db, grant=grant_id)
-    made = next((row for row in rows if row.action not in (audit.CALL, audit.CLOSE, audit.RECHECK)), None)
+    made = next((row for row in rows if row.action not in audit.FOLLOW_UPS), None)
     return (made.result, made.detail) if made else ("pending", "")
 
 

@@ -14,8 +14,10 @@ CLOSE = "close"
 """The action of a row for a grant's end. Its result is `expired`, `revoked`, `used` or `withdrawn`."""
 RECHECK = "recheck"
 """The action of a row that says that a grant's change to a file has come back after its end."""
+FOLLOW_UPS = (CALL, CLOSE, RECHECK)
+"""The actions of all a grant's rows but the one that made it."""
 FILE_RESTORED = "the change to the file was undone"
-"""The detail of such a row where the shim had no part, so that no log shows what got through."""
+"""The detail of a `close` row where the shim had no part, so that no log shows what got through."""
 FILE_NOT_RESTORED = "the change to the file is not seen to be undone"
 
 _COLUMNS = "id, time, actor, action, session, target, reason, result, detail, grant_id"
@@ -73,7 +75,7 @@ def settle_grant(db: sqlite3.Connection, grant: str, result: str, cause: str) ->
     """Write what came of a grant into the row that made it."""
     db.execute(
         "UPDATE audit SET result = ?, detail = ? WHERE grant_id = ? AND action NOT IN (?, ?, ?)",
-        (result, _stored(cause), grant, CALL, CLOSE, RECHECK),
+        (result, _stored(cause), grant, *FOLLOW_UPS),
     )
 
 
