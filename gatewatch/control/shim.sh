@@ -211,47 +211,50 @@ gw_finish() {
   gw_write_log "$gw_verdict"
 }
 
-{ gw_find_hook && hash cat tee && [[ -e /dev/fd/1 ]]; } 2>/dev/null || gw_pass_on
+# Bash reads a group whole before it runs it, so a copy that is cut short fails the shim check.
+{
+  { gw_find_hook && hash cat tee && [[ -e /dev/fd/1 ]]; } 2>/dev/null || gw_pass_on
 
-# From here on the client's stderr is 8, so that no error of the shim's own can reach it.
-exec 8>&2 2>/dev/null
-trap : XFSZ
-gw_began=${EPOCHREALTIME:-$(date +%s)}
+  # From here on the client's stderr is 8, so that no error of the shim's own can reach it.
+  exec 8>&2 2>/dev/null
+  trap : XFSZ
+  gw_began=${EPOCHREALTIME:-$(date +%s)}
 
-if IFS= read -r -d '' -n 2048 gw_input; then
-  if [[ ${#gw_input} != 2048 || $gw_input != '{'*'"session_id"'* ]]; then
-    # Not the client's JSON. It may hold NULs, which no variable can, so it is streamed.
-    exec 6<&0
-    exec < <(exec 8>&- && printf %s "$gw_input" && { ((${#gw_input} == 2048)) || printf '\0'; } && exec cat <&6)
-    exec 2>&8 6<&- 8>&- 63<&-
+  if IFS= read -r -d '' -n 2048 gw_input; then
+    if [[ ${#gw_input} != 2048 || $gw_input != '{'*'"session_id"'* ]]; then
+      # Not the client's JSON. It may hold NULs, which no variable can, so it is streamed.
+      exec 6<&0
+      exec < <(exec 8>&- && printf %s "$gw_input" && { ((${#gw_input} == 2048)) || printf '\0'; } && exec cat <&6)
+      exec 2>&8 6<&- 8>&- 63<&-
+      gw_become /bin/sh
+    fi
+    gw_text=$(cat && echo .)
+    gw_input+=${gw_text%.}
+  fi
+  if ! gw_parse_input; then
+    exec < <(exec 8>&- && printf %s "$gw_input")
+    exec 2>&8 8>&- 63<&-
     gw_become /bin/sh
   fi
-  gw_text=$(cat && echo .)
-  gw_input+=${gw_text%.}
-fi
-if ! gw_parse_input; then
-  exec < <(exec 8>&- && printf %s "$gw_input")
-  exec 2>&8 8>&- 63<&-
-  gw_become /bin/sh
-fi
 
-exec 7>&1
-trap 'gw_finish timeout; trap - TERM; kill -TERM $$' TERM
-gw_doors=("$gw_dir"/grants/*/"$gw_hook".*)
-# shellcheck source=grants.sh
-[[ -e ${gw_doors[0]} ]] && . "${0%/*}/grants.sh" && gw_before_hook
+  exec 7>&1
+  trap 'gw_finish timeout; trap - TERM; kill -TERM $$' TERM
+  gw_doors=("$gw_dir"/grants/*/"$gw_hook".*)
+  # shellcheck source=grants.sh
+  [[ -e ${gw_doors[0]} ]] && . "${0%/*}/grants.sh" && gw_before_hook
 
-gw_write_log started
-shopt -s lastpipe # Saves a process, where Bash has it.
-if [[ $gw_hold ]]; then gw_run_held | gw_pass_on_held; else gw_run_relayed | gw_await_reports; fi
-gw_results=("${PIPESTATUS[@]}")
-case ${gw_results[0]}:${gw_results[1]} in
-  *:11) gw_finish pass ;;
-  2:* | *:10) gw_finish block ;;
-  0:*) gw_finish pass ;;
-  *) gw_finish crash ;;
-esac
+  gw_write_log started
+  shopt -s lastpipe # Saves a process, where Bash has it.
+  if [[ $gw_hold ]]; then gw_run_held | gw_pass_on_held; else gw_run_relayed | gw_await_reports; fi
+  gw_results=("${PIPESTATUS[@]}")
+  case ${gw_results[0]}:${gw_results[1]} in
+    *:11) gw_finish pass ;;
+    2:* | *:10) gw_finish block ;;
+    0:*) gw_finish pass ;;
+    *) gw_finish crash ;;
+  esac
 
-# Two files of about 4 MB are kept. Measuring one costs a process, so it is done now and then.
-((RANDOM % 64)) || find "$gw_log" -size +8192 -exec mv -f {} "$gw_log.1" \;
-exit "${gw_results[0]}"
+  # Two files of about 4 MB are kept. Measuring one costs a process, so it is done now and then.
+  ((RANDOM % 64)) || find "$gw_log" -size +8192 -exec mv -f {} "$gw_log.1" \;
+  exit "${gw_results[0]}"
+}

@@ -59,6 +59,17 @@ def test_where_the_shim_cannot_run_calls_are_refused_until_it_is_mended(bench, d
     assert (check(bench).returncode, problems(bench)) == (0, [])
 
 
+def test_a_shim_that_is_cut_after_any_line_fails_its_check(bench):
+    bench.install()
+    lines = bench.shim.read_text().splitlines(keepends=True)
+    passing = []
+    for kept in range(1, len(lines) + 1):
+        bench.shim.write_text("".join(lines[:kept]))
+        if check(bench).returncode != 2:
+            passing.append(kept)
+    assert passing == [len(lines)]
+
+
 def test_a_client_that_ignores_args_runs_nothing_of_the_input(bench):
     payload = bench.payload(tool_input={"command": "$(touch ran)"})
     subprocess.run(["sh", "-c", shim_check_entry()["command"]], input=payload, cwd=bench.project, capture_output=True)
