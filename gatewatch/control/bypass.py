@@ -78,7 +78,7 @@ def refuse_untraced(session: Session, gate: Gate) -> None:
     if gate.hook == SHIM_CHECK:
         raise GatewatchError(
             f"that gate is gatewatch's own check: the shim cannot run where {session.title} does, so none of its "
-            "hooks can. Run `gatewatch install`, or mount the shim's folder there, or run `gatewatch uninstall`"
+            "shell hooks can. Run `gatewatch install`, or mount the shim's folder there, or run `gatewatch uninstall`"
         )
     named = gate.hook and gate.hook != "/goal" and gate.attribution != "unknown"
     # A lone namesake that did not become the gate's definition has been ruled out.

@@ -85,7 +85,7 @@ def _check_chain(folder: Path) -> Iterator[Check]:
     chained = str(settings.get("env", CHAINED) or settings.get("env", INHERITED) or "")
     program = chained.rpartition(" -")[0] or chained
     if "/" in program and not os.access(program, os.X_OK):
-        yield Check("error", "shim", f"The shim chains to {program}, which cannot be run, so no hook runs")
+        yield Check("error", "shim", f"The shim chains to {program}, which cannot be run, so no shell hook runs")
 
 
 def _check_setup(setup: Setup, project: str, home: Path) -> Iterator[Check]:

@@ -16,8 +16,8 @@ def shim_alarms(paths: Paths, setups: Iterable[Setup], sessions: Iterable[Sessio
     missing = [prefix for prefix in named if not can_run(prefix.value)]
     for prefix in missing:
         yield Notice(
-            "The shim is missing or cannot run; run `gatewatch install`. Until then no hook runs, and neither does "
-            f"the Bash tool. {prefix.source} names {prefix.value}",
+            "The shim is missing or cannot run; run `gatewatch install`. Until then no shell hook runs, and neither "
+            f"does the Bash tool. {prefix.source} names {prefix.value}",
             "alarm",
             f"shim-missing/{prefix.source}/{installed_at(paths, Path(prefix.source).parent):.3f}",
         )

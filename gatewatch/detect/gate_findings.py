@@ -74,7 +74,7 @@ class _Judge:
         reach, definition = self._reach, gate.definition
         has_token = any(rule.token for rule in self._gate_rules(gate.hook, definition.resolved if definition else None))
         if gate.hook == SHIM_CHECK:
-            finding.explanation = "gatewatch's shim cannot run here, so no hook can, and its own check refuses instead."
+            finding.explanation = "gatewatch's shim cannot run here, so no shell hook can, and its check refuses."
             finding.action, finding.command = _MEND_THE_SHIM, "gatewatch install"
         elif definition and definition.scope == "managed":
             finding.action = "This hook is managed policy, which is never bypassed. Ask whoever sets that policy."
