@@ -29,7 +29,7 @@ def shim_status(paths: Paths, session: Session) -> ShimStatus:
     if prefix and Path(prefix.value) in (shim_path(paths), shim_for(paths, Path(session.config_dir))):
         if can_run(prefix.value):
             return ShimStatus("installed")
-        return ShimStatus("missing", f"{prefix.value} is missing, so no shell hook runs")
+        return ShimStatus("missing", f"{prefix.value} is missing or cannot run, so no shell hook runs")
     if prefix and prefix.source not in (user_settings, "environment"):
         return ShimStatus("overridden", f"{PREFIX} in {prefix.source} overrides the shim; take it out of there")
     if session.setup.files and user_settings not in session.setup.files:

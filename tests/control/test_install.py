@@ -13,6 +13,7 @@ from gatewatch.control.actions import plan_bypass, plan_install, plan_uninstall
 from gatewatch.control.doctor import diagnose
 from gatewatch.control.execute import execute
 from gatewatch.control.shim_files import PREFIX, shim_path, write_scripts
+from gatewatch.control.shim_status import shim_status
 from gatewatch.model.setup import SHIM_CHECK
 from tests.support.rig import hooks
 from tests.support.scratch import run_gatewatch
@@ -57,6 +58,14 @@ def test_where_the_shim_cannot_run_calls_are_refused_until_it_is_mended(bench, d
     assert check(bench, "").returncode == check(bench, "/another/prefix").returncode == 0
     bench.install()
     assert (check(bench).returncode, problems(bench)) == (0, [])
+
+
+@pytest.mark.parametrize("damage", ["emptied", "not executable"])
+def test_a_shim_that_is_there_is_not_simply_called_missing(bench, damage):
+    bench.install()
+    DAMAGE[damage](bench.shim)
+    cause = shim_status(bench.paths, bench.session("one")).cause
+    assert cause == f"{bench.shim} is missing or cannot run, so no shell hook runs"
 
 
 def test_a_shim_that_is_cut_after_any_line_fails_its_check(bench):
