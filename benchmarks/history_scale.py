@@ -15,7 +15,7 @@ from sqlite3 import Connection
 
 from gatewatch.history.filters import Filter
 from gatewatch.history.outcomes import Standing
-from gatewatch.model.refusal import Episode, Harvest, Refusal
+from gatewatch.model.refusal import Episode, HistoryRows, Refusal
 from gatewatch.store import database, history
 from gatewatch.tui.refusals.loading import Question, load_background, load_histogram, load_page
 
@@ -105,15 +105,15 @@ def _build(path: Path, size: int) -> Path:
     return path
 
 
-def _session(chance: random.Random, number: int, start: float) -> Harvest:
-    harvest, session, project = Harvest(), f"session-{number}", f"/home/dev/app{int(chance.expovariate(0.3))}"
+def _session(chance: random.Random, number: int, start: float) -> HistoryRows:
+    history_rows, session, project = HistoryRows(), f"session-{number}", f"/home/dev/app{int(chance.expovariate(0.3))}"
     for place in range(_PER_SESSION):
         when = start + place * 20
         if not place or chance.random() < 0.3:
             name = "zeppelin" if (number % 20, place) == (0, 0) else f"file{chance.randrange(10**5)}"
             episode = Episode(f"{session}-{place}", session, start, f"{project}/src/{name}.py", when, when)
             episode.outcome, episode.settled = chance.choice(["gave-up", "passed", "got-through"]), True
-            harvest.episodes.append(episode)
+            history_rows.episodes.append(episode)
         episode.attempts += 1
         values = {"path": episode.target, "project": project, "number": chance.randrange(1000)}
         call, (kind, message) = chance.choice(_CALLS).format(**values), chance.choice(_MESSAGES)
@@ -126,8 +126,8 @@ def _session(chance: random.Random, number: int, start: float) -> Harvest:
         )
         if kind == "hook":
             refusal.event, refusal.hook, refusal.attribution = "PreToolUse", f"guard{chance.randrange(8)}.sh", "named"
-        harvest.refusals.append(refusal)
-    return harvest
+        history_rows.refusals.append(refusal)
+    return history_rows
 
 
 def main() -> None:

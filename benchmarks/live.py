@@ -16,7 +16,7 @@ import psutil
 from benchmarks.corpus import Author
 from benchmarks.harness import GATEWATCH, Figure, Terminal, run, scratch_env
 from benchmarks.indexing import one_gigabyte
-from gatewatch.collectors.processes import start_ticks
+from gatewatch.system.processes import start_ticks
 
 _LIVE = 50
 _EMPTY_APP = """

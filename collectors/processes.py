@@ -1,23 +1,18 @@
-"""Reads processes: their command line, environment, CPU, memory and children."""
+"""Samples a client's process: its CPU, memory and children."""
 
 import os
 import sys
 import time
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import psutil
 
-from gatewatch.collectors.liveness import running, start_time
 from gatewatch.masking import mask
 from gatewatch.model.process import Child, Process
+from gatewatch.system.liveness import running, start_time
+from gatewatch.system.processes import UNREADABLE, command_line, program_name
 from gatewatch.text import encodable
 
-T = TypeVar("T")
-
-UNREADABLE = (psutil.Error, OSError, RuntimeError, SystemError)
-"""What reading a process can raise. On macOS psutil lets the last three through when a system call fails."""
-_TRIES = 3
 _SHORTEST_SPAN = 0.1
 
 
@@ -25,50 +20,6 @@ class _Sample(NamedTuple):
     taken: float
     process: Process
     cpu_seconds: dict[tuple[int, float], float]
-
-
-def command_line(process: psutil.Process) -> list[str]:
-    """Empty if it cannot be read."""
-    return _read(process.cmdline) or []
-
-
-def environment(process: psutil.Process) -> dict[str, str]:
-    """Empty if it cannot be read."""
-    return _read(process.environ) or {}
-
-
-def program_name(process: psutil.Process) -> str:
-    """Empty if it cannot be read. psutil completes a long name from the command line, which can fail."""
-    return _read(process.name) or ""
-
-
-def program_path(process: psutil.Process) -> str:
-    """Empty if it cannot be read. psutil may guess it from the command line, which can fail."""
-    return _read(process.exe) or ""
-
-
-def _read(ask: Callable[[], T]) -> T | None:
-    for _ in range(_TRIES):
-        try:
-            return ask()
-        except psutil.Error:
-            break
-        except UNREADABLE:  # These come and go.
-            continue
-    return None
-
-
-def start_ticks(pid: int) -> str | None:
-    """The kernel's own start time of a running process, on Linux. A zombie has none."""
-    try:
-        descriptor = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
-        try:
-            fields = os.read(descriptor, 1024).rpartition(b") ")[2].split(b" ", 20)
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return None
-    return fields[19].decode() if len(fields) > 19 and fields[0] not in b"ZX" else None
 
 
 class ProcessSampler:

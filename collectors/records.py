@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import orjson
+
 from gatewatch.collectors.base import Record
-from gatewatch.patterns import lazy_pattern
-from gatewatch.text import encodable
+from gatewatch.text import encodable, lazy_pattern
 
 _PADDING = lazy_pattern("[\\s\x00\ufeff]*")
 _ESCAPE = lazy_pattern(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
@@ -58,3 +59,20 @@ def _without_surrogates(value: Any) -> Any:
     if isinstance(value, list):
         return [_without_surrogates(item) for item in value]
     return value
+
+
+def text_field(record: Record, name: str) -> str:
+    value = record.get(name)
+    return value if type(value) is str else ""
+
+
+def table_of(value: Any) -> Record:
+    return value if type(value) is dict else {}
+
+
+def records(line: bytes) -> list[Record]:
+    try:
+        record = orjson.loads(line)
+    except ValueError:
+        return salvage(line)[0]
+    return [record] if type(record) is dict else []

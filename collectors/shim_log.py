@@ -10,7 +10,7 @@ from typing import cast, get_args
 
 from gatewatch.events import HookRun, Verdict
 from gatewatch.paths import Paths
-from gatewatch.regular_files import read_regular
+from gatewatch.system.files import read_regular
 from gatewatch.text import encodable
 
 _VERDICTS = frozenset(get_args(Verdict))

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.records import salvage
-from gatewatch.regular_files import open_regular
+from gatewatch.system.files import open_regular
 
 LONGEST_LINE = 64 << 20
 _PIECE = 1 << 20

@@ -10,6 +10,8 @@ from msgspec import Struct
 RefusalKind = Literal["hook", "rule", "approval", "user", "classifier", "other"]
 Verdict = Literal["started", "pass", "block", "crash", "timeout", "bypassed", "ended"]
 STOP_EVENTS = ("Stop", "SubagentStop")
+BEFORE_THE_TOOL = ("PreToolUse", "PermissionRequest")
+AFTER_THE_TOOL = ("PostToolUse", "PostToolUseFailure")
 
 
 class Thread(Struct, gc=False):

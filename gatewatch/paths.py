@@ -44,11 +44,3 @@ class Paths(Struct, frozen=True):
     @property
     def database(self) -> Path:
         return self.state_dir / "gatewatch.db"
-
-
-def private_dir(path: Path) -> Path:
-    """Make `path`, and any missing parent, readable by this user alone."""
-    if not path.is_dir():
-        private_dir(path.parent)
-        path.mkdir(mode=0o700, exist_ok=True)
-    return path

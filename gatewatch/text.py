@@ -1,6 +1,25 @@
 """Makes untrusted text safe to show, and comparable."""
 
-from gatewatch.patterns import lazy_pattern
+import codecs
+import re
+from typing import Any, cast
+
+
+class _Deferred:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self._source = (pattern, flags)
+
+    def __getattr__(self, name: str) -> Any:
+        # Kept as an attribute, so that later calls go straight to the compiled pattern.
+        found = getattr(re.compile(*self._source), name)
+        setattr(self, name, found)
+        return found
+
+
+def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """Compiled on first use, since most runs use few patterns. Call its methods; `re`'s functions do not take it."""
+    return cast("re.Pattern[str]", _Deferred(pattern, flags))
+
 
 OWN_MARK = "(gatewatch)"
 """Starts, on a line of its own, all that gatewatch says to an agent, so that it never counts as a refusal."""
@@ -49,3 +68,14 @@ def short_count(count: float) -> str:
         if count >= size * 0.9995:
             return f"{count / size:.{1 if count < size * 9.95 else 0}f}{suffix}"
     return str(int(count))
+
+
+def decode_saved(data: bytes, errors: str = "strict") -> str:
+    """UTF-8, or UTF-16 with its mark. Line ends become `\\n`. A UnicodeError names the line and the fix."""
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if utf16 else "utf-8-sig", errors)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UnicodeError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -5,9 +5,9 @@ import tomllib
 from pathlib import Path
 
 from gatewatch.errors import ConfigError
-from gatewatch.paths import Paths, private_dir
-from gatewatch.regular_files import read_regular
-from gatewatch.saved_text import decode_saved
+from gatewatch.paths import Paths
+from gatewatch.system.files import private_dir, read_regular
+from gatewatch.text import decode_saved
 from gatewatch.themes.theme import Theme, make_theme
 
 DEFAULT = "dark"

@@ -14,24 +14,25 @@ from gatewatch.paths import Paths
 from gatewatch.themes.loader import Themes
 from gatewatch.themes.theme import Theme, in_256_colours
 from gatewatch.times import local_time
+from gatewatch.tui.actions.verdicts import Verdicts
+from gatewatch.tui.app_base import PLAY_DEMO, AppBase
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.dialog import Dialog
 from gatewatch.tui.feed import Feed
-from gatewatch.tui.host import PLAY_DEMO, Host
 from gatewatch.tui.main_screen import MainScreen
 from gatewatch.tui.paint import Inks
 from gatewatch.tui.ringer import Ringer
 from gatewatch.tui.terminal import read_keys_from_terminal, require_terminal
 from gatewatch.tui.theming import colourless_theme, textual_theme
-from gatewatch.tui.verdicts import Verdicts
 
 if TYPE_CHECKING:
-    from gatewatch.overnight.alerting import Alert, Notifier
+    from gatewatch.alerts.bell import Notifier
+    from gatewatch.alerts.message import Alert
 
 _FRAME_SECONDS = 0.15
 
 
-class Dashboard(Host):
+class Dashboard(AppBase):
     CSS_PATH = "dashboard.tcss"
     TITLE = "gatewatch"
     ENABLE_COMMAND_PALETTE = False  # Textual's own; `dialogs.palette` takes its place.
@@ -113,7 +114,7 @@ def _alerts(paths: Paths, config: Config) -> Callable[[Snapshot], list["Alert"]]
 
     @cache
     def notifier() -> "Notifier":
-        from gatewatch.overnight.alerting import Notifier
+        from gatewatch.alerts.bell import Notifier
 
         return Notifier(paths, config)
 

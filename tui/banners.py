@@ -1,8 +1,8 @@
 """The lines under the tabs: what is wrong with gatewatch itself, what is switched off, and the incidents."""
 
 from gatewatch.model.snapshot import Incident, Snapshot
-from gatewatch.tui.grants import time_left, whom
-from gatewatch.tui.host import Host
+from gatewatch.tui.app_base import AppBase
+from gatewatch.tui.grants import time_left
 from gatewatch.tui.spans import Line, Span, joined
 
 
@@ -21,44 +21,46 @@ def live_gates(incident: Incident, snapshot: Snapshot) -> list[tuple[str, str]]:
     return [target for target in gates if (session := snapshot.session(target[0])) and session.alive]
 
 
-def banners(host: Host, most: int) -> list[tuple[Line, Line]]:
+def banners(dashboard: AppBase, most: int) -> list[tuple[Line, Line]]:
     """Up to `most` lines; trouble, alarms and supervisors that are off are shown however many they are."""
-    snapshot = host.snapshot
-    alarms = [host.trouble, *(notice.text for notice in snapshot.notices if notice.level == "alarm")]
+    snapshot = dashboard.snapshot
+    alarms = [dashboard.trouble, *(notice.text for notice in snapshot.notices if notice.level == "alarm")]
     lines: list[tuple[Line, Line]] = [
-        ([Span(" ALARM ", "alarm"), Span(f" {text}", "stuck")], host.keymap.hint("notices", "more"))
+        ([Span(" ALARM ", "alarm"), Span(f" {text}", "stuck")], dashboard.keymap.hint("notices", "more"))
         for text in alarms
         if text
     ]
-    lines += _switched_off(host)
+    lines += _switched_off(dashboard)
     incidents = shared_incidents(snapshot)
     shown = incidents[: max(1, most - len(lines))]
     for incident in shown:
         hidden = len(incidents) - len(shown) if incident is shown[-1] else 0
-        more = host.keymap.hint("notices", f"+{hidden}") if hidden else ""
+        more = dashboard.keymap.hint("notices", f"+{hidden}") if hidden else ""
         mark = Span(" ! ", "alarm" if incident.severity == "stuck" else "attention")
-        lines.append(([mark, Span(f" {incident.summary}", "strong")], joined([_remedy(host, incident), more], "  ")))
+        lines.append(
+            ([mark, Span(f" {incident.summary}", "strong")], joined([_remedy(dashboard, incident), more], "  "))
+        )
     return lines
 
 
-def _switched_off(host: Host) -> list[tuple[Line, Line]]:
-    snapshot = host.snapshot
+def _switched_off(dashboard: AppBase) -> list[tuple[Line, Line]]:
+    snapshot = dashboard.snapshot
     grants = [grant for grant in snapshot.grants if grant.supervisor]
     lines: list[tuple[Line, Line]] = []
     for name in dict.fromkeys(grant.supervisor for grant in grants):
         own = [grant for grant in grants if grant.supervisor == name]
         reached = {grant.session for grant in own}
         widest = min(own, key=lambda grant: grant.session is not None)
-        where = whom(widest, snapshot) if len(reached) == 1 or None in reached else f"{len(reached)} sessions"
+        where = snapshot.whom(widest) if len(reached) == 1 or None in reached else f"{len(reached)} sessions"
         left = time_left(max(own, key=lambda grant: grant.expires), snapshot.time)
         text = [Span(" OFF ", "alarm"), Span(f" {name} is off in {where}, {left}", "attention")]
-        lines.append((text, "" if host.read_only else host.keymap.hint("revoke", "revoke")))
+        lines.append((text, "" if dashboard.read_only else dashboard.keymap.hint("revoke", "revoke")))
     return lines
 
 
-def _remedy(host: Host, incident: Incident) -> Line:
-    if host.read_only:
+def _remedy(dashboard: AppBase, incident: Incident) -> Line:
+    if dashboard.read_only:
         return ""
     if incident.supervisor:
-        return host.keymap.hint("restart", "restart")
-    return host.keymap.hint("bypass-incident", "bypass all") if live_gates(incident, host.snapshot) else ""
+        return dashboard.keymap.hint("restart", "restart")
+    return dashboard.keymap.hint("bypass-incident", "bypass all") if live_gates(incident, dashboard.snapshot) else ""

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from gatewatch.model.snapshot import Snapshot
-from gatewatch.tui.host import explain
+from gatewatch.tui.app_base import explain
 
 if TYPE_CHECKING:
+    from gatewatch.alerts.message import Alert
     from gatewatch.engine.engine import Engine
-    from gatewatch.overnight.alerting import Alert
 
 _LONGEST_PAUSE = 30.0
 _HEAD_START = 0.5

@@ -1,13 +1,10 @@
 """How grants are put into words."""
 
 from gatewatch.model.grants import Grant
-from gatewatch.model.session import short_id
-from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration
 from gatewatch.tui.spans import Span, Tone, joined
 
-OPENS_A_GATE = ("bypass", "token", "removal")
 RESULT_TONES: dict[str, Tone] = {"pending": "attention", "applied": "ok", "no effect": "stuck"}
 
 
@@ -15,22 +12,15 @@ def time_left(grant: Grant, now: float) -> str:
     return f"{short_duration(grant.expires - now + 0.5)} left" if grant.expires > now else "overdue"
 
 
-def whom(grant: Grant, snapshot: Snapshot) -> str:
-    if grant.session is None:
-        return "all sessions"
-    session = snapshot.session(grant.session)
-    return (session.title if session else short_id(grant.session)) + grant.and_others
-
-
 def name_of(grant: Grant) -> str:
-    return f"{'bypass' if grant.kind in OPENS_A_GATE else grant.kind} {grant.label}".strip()
+    return f"{'bypass' if grant.is_bypass else grant.kind} {grant.label}".strip()
 
 
 def describe(grant: Grant, now: float) -> list[Span]:
     """`bypass review.sh · applied · 2 calls · 7m left`."""
     return joined(
         [
-            name_of(grant) + (" once" if grant.once and grant.kind in OPENS_A_GATE else ""),
+            name_of(grant) + (" once" if grant.once and grant.is_bypass else ""),
             [Span(grant.result, RESULT_TONES[grant.result]), f": {grant.cause}" if grant.cause else ""],
             plural(grant.calls, "call") if grant.calls else "",
             time_left(grant, now),

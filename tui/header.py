@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import local_time, short_duration
+from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.commands import Command
-from gatewatch.tui.grants import OPENS_A_GATE, RESULT_TONES, time_left
-from gatewatch.tui.host import Host
+from gatewatch.tui.grants import RESULT_TONES, time_left
 from gatewatch.tui.paint import width_of
 from gatewatch.tui.spans import Span, Tone, joined
 
@@ -18,10 +18,12 @@ def _first_that_fits(choices: Sequence[Sides], room: int) -> Sides:
     return next((sides for sides in choices if sum(map(width_of, sides)) + 2 <= room), choices[-1])
 
 
-def header(host: Host, room: int) -> Sides:
-    snapshot = host.snapshot
+def header(dashboard: AppBase, room: int) -> Sides:
+    snapshot = dashboard.snapshot
     name = [Span(" gatewatch ", "badge", "help"), Span("  ")]
-    modes = [Span(word, "attention") for word, on in (("DEMO", host.demo), ("read-only", host.read_only)) if on]
+    modes = [
+        Span(word, "attention") for word, on in (("DEMO", dashboard.demo), ("read-only", dashboard.read_only)) if on
+    ]
     counts = _counts(snapshot)
 
     def sides(brief: bool, shown: int, named: bool = True) -> Sides:
@@ -68,7 +70,7 @@ def _grants(snapshot: Snapshot, brief: bool) -> list[Span]:
     grants = snapshot.grants
     if not grants:
         return []
-    if all(grant.kind in OPENS_A_GATE for grant in grants):
+    if all(grant.is_bypass for grant in grants):
         count = plural(len(grants), "bypass", "bypasses")
     else:
         count = plural(len(grants), grants[0].kind if len({grant.kind for grant in grants}) == 1 else "grant")
@@ -80,26 +82,26 @@ def _grants(snapshot: Snapshot, brief: bool) -> list[Span]:
     return line
 
 
-def tabs(host: Host, names: Iterable[str], current: str, room: int) -> Sides:
+def tabs(dashboard: AppBase, names: Iterable[str], current: str, room: int) -> Sides:
     def sides(brief: bool, named: bool = True) -> Sides:
         line: list[Span] = []
         for name in names:
             binding, title = f"view-{name}", name.capitalize()
-            key = "".join(f"{key} " for key in host.keymap.shown(binding)[:1])
+            key = "".join(f"{key} " for key in dashboard.keymap.shown(binding)[:1])
             if name == current:
                 line.append(Span(f" {key}{title} ", "tab", binding))
             else:
                 line.append(Span(f" {key}", "key", binding))
                 line.append(Span(f"{title if named else title[:3]} ", "muted", binding))
-        return line, _status(host, brief)
+        return line, _status(dashboard, brief)
 
     return _first_that_fits([sides(False), sides(True), sides(True, named=False)], room)
 
 
-def _status(host: Host, brief: bool) -> list[Span]:
-    snapshot, parts = host.snapshot, []
-    if host.running_plans:
-        parts.append([Span("working…" if brief else f"{host.running_plans[-1]}…", "attention")])
+def _status(dashboard: AppBase, brief: bool) -> list[Span]:
+    snapshot, parts = dashboard.snapshot, []
+    if dashboard.running_plans:
+        parts.append([Span("working…" if brief else f"{dashboard.running_plans[-1]}…", "attention")])
     if snapshot.progress:
         done, total = snapshot.progress
         share, cells = min(1.0, done / max(total, 1)), 6 if brief else 20
@@ -114,15 +116,15 @@ def _status(host: Host, brief: bool) -> list[Span]:
     ]
     parts += [[Span(problem, "attention", "notices")] for problem in problems]
     if any(problems) and not brief:
-        parts.append(host.keymap.hint("notices", "list"))
+        parts.append(dashboard.keymap.hint("notices", "list"))
     if snapshot.time and not brief:
         parts.append([Span(local_time(snapshot.time, "%H:%M"), "muted")])
     return joined(parts)
 
 
-def footer(host: Host, commands: Sequence[Command], room: int) -> Sides:
+def footer(dashboard: AppBase, commands: Sequence[Command], room: int) -> Sides:
     """Help and quit always stay; of the rest, as many as fit."""
-    hints = {command.id: host.keymap.hint(command.id, command.label) for command in commands if command.label}
+    hints = {command.id: dashboard.keymap.hint(command.id, command.label) for command in commands if command.label}
     right = joined([hints.pop(name) for name in ("help", "quit") if name in hints], "  ")
     rest = list(hints.values())
     return _first_that_fits([(joined(rest[:count], "  "), right) for count in range(len(rest), -1, -1)], room)

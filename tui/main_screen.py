@@ -8,10 +8,10 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from gatewatch.tui import header
+from gatewatch.tui.actions.keys import fleet_commands
+from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.banners import banners
 from gatewatch.tui.commands import Command
-from gatewatch.tui.host import host_of
-from gatewatch.tui.interventions import fleet_commands
 from gatewatch.tui.sessions.view import SessionsView
 from gatewatch.tui.spans import Span
 from gatewatch.tui.view import View
@@ -55,14 +55,14 @@ class MainScreen(Screen[None]):
         self._draw_footer()
 
     def redraw(self) -> None:
-        host = host_of(self)
+        dashboard = dashboard_of(self)
         if not self._footer.is_mounted:
             return
-        self._header.show([header.header(host, self._header.room)])
-        self._tabs.show([header.tabs(host, VIEWS, self._current, self._tabs.room)])
-        self._banners.show(banners(host, 2 if self.app.size.height < 32 else 4))
-        if self.view.is_mounted and host.snapshot.time:
-            self.view.show(host.snapshot)
+        self._header.show([header.header(dashboard, self._header.room)])
+        self._tabs.show([header.tabs(dashboard, VIEWS, self._current, self._tabs.room)])
+        self._banners.show(banners(dashboard, 2 if self.app.size.height < 32 else 4))
+        if self.view.is_mounted and dashboard.snapshot.time:
+            self.view.show(dashboard.snapshot)
         self.restore_focus()
         if self.focused is not self._filter:
             self._filter.rest(self.view.filter_text)
@@ -73,12 +73,12 @@ class MainScreen(Screen[None]):
             self.view.focus_pane()
 
     def _draw_footer(self) -> None:
-        host = host_of(self)
+        dashboard = dashboard_of(self)
         if self.focused is self._filter:
             keep = [Span("enter ", "key"), Span("keep  "), Span("esc ", "key"), Span("clear")]
             self._footer.show([(keep, Span("every word must match; !word must not", "muted"))])
         else:
-            self._footer.show([header.footer(host, host.available(self), self._footer.room)])
+            self._footer.show([header.footer(dashboard, dashboard.available(self), self._footer.room)])
 
     def commands(self) -> list[Command]:
         return [
@@ -101,7 +101,7 @@ class MainScreen(Screen[None]):
         self.view.display, self._current = False, name
         self.view.display = True
         if fresh:
-            host_of(self).hold_keys_for(self._body.mount(self.view), self._enter_view)
+            dashboard_of(self).hold_keys_for(self._body.mount(self.view), self._enter_view)
         else:
             self._enter_view()
 
@@ -128,19 +128,19 @@ class MainScreen(Screen[None]):
         from gatewatch.tui.dialogs.palette import PaletteDialog
         from gatewatch.tui.palette import PaletteEntries
 
-        host_of(self).open(PaletteDialog(PaletteEntries(host_of(self), self.jump)))
+        dashboard_of(self).open(PaletteDialog(PaletteEntries(dashboard_of(self), self.jump)))
 
     def _show_notices(self) -> None:
         from gatewatch.tui.dialogs.notices import NoticesDialog
 
-        host_of(self).open(NoticesDialog())
+        dashboard_of(self).open(NoticesDialog())
 
     def _choose_theme(self) -> None:
         from gatewatch.tui.dialogs.themes import choose_theme
 
-        choose_theme(host_of(self))
+        choose_theme(dashboard_of(self))
 
     def _show_help(self) -> None:
         from gatewatch.tui.dialogs.help import help_text
 
-        self.view.read("Help", help_text(host_of(self), self._current))
+        self.view.read("Help", help_text(dashboard_of(self), self._current))

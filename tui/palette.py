@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from gatewatch.config.keys import BINDINGS
 from gatewatch.detect.status_word import status_word
-from gatewatch.tui.host import Host
+from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.spans import matches
 
 _KEYS_ONLY = ("down", "up", "page-down", "page-up", "top", "bottom", "palette", "next-pane")
 
 
-class Entry(NamedTuple):
+class MenuItem(NamedTuple):
     name: str
     remark: str
     run: Callable[[], object]
@@ -21,21 +21,26 @@ class Entry(NamedTuple):
 class PaletteEntries:
     """Fixed as the palette opens, so that no row moves while it is being chosen."""
 
-    def __init__(self, host: Host, jump: Callable[[str], object]) -> None:
-        commands = [command for command in host.available() if command.id not in _KEYS_ONLY]
+    def __init__(self, dashboard: AppBase, jump: Callable[[str], object]) -> None:
+        commands = [command for command in dashboard.available() if command.id not in _KEYS_ONLY]
         self._entries = [
-            Entry(BINDINGS[each.id].help, " ".join(host.keymap.shown(each.id)), partial(host.run_command, each.id))
+            MenuItem(
+                BINDINGS[each.id].help,
+                " ".join(dashboard.keymap.shown(each.id)),
+                partial(dashboard.run_command, each.id),
+            )
             for each in sorted(commands, key=lambda command: not command.acts)
         ]
         self._entries += [
-            Entry(f"Theme: {name}", "", partial(host.keep_theme, theme)) for name, theme in host.themes.by_name.items()
+            MenuItem(f"Theme: {name}", "", partial(dashboard.keep_theme, theme))
+            for name, theme in dashboard.themes.by_name.items()
         ]
         self._entries += [
-            Entry(f"Open {session.title}", f"{status_word(session)} {session.short_id}", partial(jump, session.id))
-            for session in host.snapshot.sessions
+            MenuItem(f"Open {session.title}", f"{status_word(session)} {session.short_id}", partial(jump, session.id))
+            for session in dashboard.snapshot.sessions
         ]
 
-    def matching(self, query: str) -> list[Entry]:
+    def matching(self, query: str) -> list[MenuItem]:
         """Those that start with it come first."""
         found = [entry for entry in self._entries if matches(query, entry.name, entry.remark)]
         return sorted(found, key=lambda entry: not entry.name.casefold().startswith(query.casefold()))

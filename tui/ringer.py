@@ -5,18 +5,18 @@ import time
 from typing import TYPE_CHECKING
 
 from gatewatch.text import one_line, plural
-from gatewatch.tui.host import Host
+from gatewatch.tui.app_base import AppBase
 
 if TYPE_CHECKING:
-    from gatewatch.overnight.alerting import Alert
+    from gatewatch.alerts.message import Alert
 
 _BURST_SECONDS = 6
 _MOST_LINES = 2
 
 
 class Ringer:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, dashboard: AppBase) -> None:
+        self._dashboard = dashboard
         self._burst: list[Alert] = []
         self._began = -math.inf
 
@@ -26,7 +26,7 @@ class Ringer:
         if time.monotonic() - self._began > _BURST_SECONDS:
             self._burst, self._began = [], time.monotonic()
         if _any_raised(alerts) and not _any_raised(self._burst):
-            self._host.bell()
+            self._dashboard.bell()
         self._burst += alerts
         cleared = sum(alert.cleared for alert in self._burst)
         raised = len(self._burst) - cleared
@@ -36,7 +36,7 @@ class Ringer:
             first = sorted(self._burst, key=lambda alert: alert.cleared)[:_MOST_LINES]
             counts = [plural(raised, "alert") if raised else "", f"{cleared} cleared" if cleared else ""]
             title, text = ", ".join(filter(None, counts)), "\n".join(one_line(alert.title, 48) for alert in first)
-        self._host.toast(text, title, "warning" if raised else "information", slot="alerts")
+        self._dashboard.toast(text, title, "warning" if raised else "information", slot="alerts")
 
 
 def _any_raised(alerts: list["Alert"]) -> bool:

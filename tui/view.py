@@ -9,13 +9,13 @@ from textual.message import Message
 from textual.widget import Widget
 
 from gatewatch.model.snapshot import Snapshot
+from gatewatch.tui.app_base import AppBase, dashboard_of
 from gatewatch.tui.commands import Command
-from gatewatch.tui.host import Host, host_of
 from gatewatch.tui.spans import Line, Paragraph, Span
 
 if TYPE_CHECKING:
     from gatewatch.control.plan import Outcome
-    from gatewatch.tui.terms import Planner, Question
+    from gatewatch.tui.actions.terms import Planner, Question
 
 Result = TypeVar("Result")
 
@@ -34,9 +34,9 @@ class View(Widget):
         self._fetching: dict[str, Callable[[], None] | None] = {}
 
     @property
-    def host(self) -> Host:
+    def dashboard(self) -> AppBase:
         """Has `paths`, `config`, `read_only`, `snapshot`, `keymap` and `toast`."""
-        return host_of(self)
+        return dashboard_of(self)
 
     @abstractmethod
     def show(self, snapshot: Snapshot) -> None:
@@ -53,7 +53,7 @@ class View(Widget):
     def no_match(self) -> list[Paragraph]:
         """The empty text for a filter that hides every row."""
         title = Span(f"Nothing matches “{self.filter_text}”", "strong")
-        return [title, "", self.host.keymap.hint("back", "clears the filter")]
+        return [title, "", self.dashboard.keymap.hint("back", "clears the filter")]
 
     def fetch(
         self, query: Callable[[sqlite3.Connection], Result], then: Callable[[Result], object], name: str = ""
@@ -70,12 +70,12 @@ class View(Widget):
                 if waiting:
                     waiting()
 
-        host = self.host
+        dashboard = self.dashboard
         self._fetching[name] = None
-        host.in_background(
-            lambda: host.with_database(query),
+        dashboard.in_background(
+            lambda: dashboard.with_database(query),
             lambda result: finish(lambda: then(result)),
-            lambda cause: finish(lambda: host.toast(cause, "The history could not be read", "error")),
+            lambda cause: finish(lambda: dashboard.toast(cause, "The history could not be read", "error")),
         )
 
     def act(
@@ -84,19 +84,19 @@ class View(Widget):
         """Plan off the UI thread, confirm, execute and report. Fix the target before calling this."""
         from gatewatch.tui.dialogs.confirm import confirm
 
-        confirm(self.host, planner, ask, done)
+        confirm(self.dashboard, planner, ask, done)
 
     def choose(self, title: str, options: Sequence[tuple[Line, Result]], then: Callable[[Result], object]) -> None:
         """Ask which one; a single option is taken without asking."""
         from gatewatch.tui.dialogs.choice import choose
 
-        choose(self.host, title, options, then)
+        choose(self.dashboard, title, options, then)
 
     def read(self, title: str, paragraphs: Sequence[Paragraph], from_end: bool = False) -> None:
         """Show long text in a dialog."""
         from gatewatch.tui.dialogs.reader import Reader
 
-        self.host.open(Reader(title, paragraphs, from_end))
+        self.dashboard.open(Reader(title, paragraphs, from_end))
 
     def jump(self, session_id: str) -> None:
         """Open that session in the Sessions view."""

@@ -8,9 +8,9 @@ from pathlib import Path
 import orjson
 import psutil
 
-from gatewatch.collectors.claude.content import text_field
-from gatewatch.collectors.processes import start_ticks
-from gatewatch.regular_files import read_regular
+from gatewatch.collectors.records import text_field
+from gatewatch.system.files import read_regular
+from gatewatch.system.processes import start_ticks
 
 _CONTAINER_FILES = (".devcontainer/devcontainer.json", ".devcontainer.json", ".devcontainer/docker-compose.yml")
 

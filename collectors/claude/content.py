@@ -5,20 +5,12 @@ from typing import Any
 import orjson
 
 from gatewatch.collectors.base import Record
+from gatewatch.collectors.records import text_field
 from gatewatch.events import ToolCall
 from gatewatch.masking import shorten
 
 _LONGEST_INPUT = 4000
 _WRITERS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
-
-
-def text_field(record: Record, name: str) -> str:
-    value = record.get(name)
-    return value if type(value) is str else ""
-
-
-def table_of(value: Any) -> Record:
-    return value if type(value) is dict else {}
 
 
 def text_of(content: Any) -> str:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from gatewatch.events import HookRun, Verdict
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 from gatewatch.times import parse_timestamp
 
 _FINISHED = lazy_pattern(

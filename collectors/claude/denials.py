@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gatewatch.collectors.base import Record
 from gatewatch.events import RefusalKind
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 
 class Denial(NamedTuple):

@@ -6,10 +6,10 @@ import re
 import msgspec
 import orjson
 
-from gatewatch.collectors.claude.content import text_field
 from gatewatch.collectors.claude.parser import ClaudeParser
+from gatewatch.collectors.records import text_field
 from gatewatch.masking import mask
-from gatewatch.regular_files import read_regular
+from gatewatch.system.files import read_regular
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _restore = msgspec.msgpack.Decoder(ClaudeParser).decode

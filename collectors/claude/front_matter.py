@@ -1,9 +1,8 @@
 """Reads the hooks in the YAML front matter of a skill, a command or an agent."""
 
-from gatewatch.collectors.claude.content import table_of
-from gatewatch.patterns import lazy_pattern
-from gatewatch.regular_files import read_regular
-from gatewatch.saved_text import decode_saved
+from gatewatch.collectors.records import table_of
+from gatewatch.system.files import read_regular
+from gatewatch.text import decode_saved, lazy_pattern
 
 _MOST_BYTES = 1 << 18
 _FRONT_MATTER = lazy_pattern(r"(?s)\s*---[ \t]*\n(.*?\n)---")

@@ -8,8 +8,8 @@ import orjson
 from msgspec import Struct
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_field, text_of
-from gatewatch.collectors.records import salvage
+from gatewatch.collectors.claude.content import text_of
+from gatewatch.collectors.records import records, text_field
 
 SKILL_SIGNS = (b'"Skill"', b"<command-name>")
 """A line that uses a skill holds one of these."""
@@ -58,14 +58,6 @@ def _transcript(parent: str, subagent: str) -> str:
 
 def context_output(event: str, text: str) -> bytes:
     return orjson.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
-
-
-def records(line: bytes) -> list[Record]:
-    try:
-        record = orjson.loads(line)
-    except ValueError:
-        return salvage(line)[0]
-    return [record] if type(record) is dict else []
 
 
 def skill_called(tool: str, compact_input: str) -> str:

@@ -3,9 +3,10 @@
 import os
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_field, text_of
+from gatewatch.collectors.claude.content import text_of
 from gatewatch.collectors.claude.recent import prompt_id, records_with, tool_use
-from gatewatch.events import STOP_EVENTS, Refused
+from gatewatch.collectors.records import text_field
+from gatewatch.events import BEFORE_THE_TOOL, STOP_EVENTS, Refused
 from gatewatch.model.session import Session
 
 
@@ -32,7 +33,7 @@ def hook_input(session: Session, subagent: str | None, refusal: Refused) -> Reco
     if refusal.event == "UserPromptSubmit":
         notices = (text_field(record, "content") for record in records_with(path, refusal.id))
         return given | {"prompt": next(filter(None, notices), "").partition("\n\nOriginal prompt: ")[2]}
-    if found and refusal.event in ("PreToolUse", "PermissionRequest"):
+    if found and refusal.event in BEFORE_THE_TOOL:
         tool_input = found[1]["input"]
         if file := text_field(tool_input, "file_path"):
             tool_input["file_path"] = os.path.join(given["cwd"], file)

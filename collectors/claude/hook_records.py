@@ -9,9 +9,9 @@ import orjson
 from msgspec import Struct
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_field
 from gatewatch.collectors.claude.denials import is_crash, split_hook
 from gatewatch.collectors.own_hooks import is_shim_check
+from gatewatch.collectors.records import text_field
 from gatewatch.events import STOP_EVENTS, Event, HookCrashed, HookNamed, OwnWords, Refused, StopChecked, TurnEnded
 from gatewatch.masking import mask
 from gatewatch.model.setup import SHIM_CHECK

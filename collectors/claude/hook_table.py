@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_field
+from gatewatch.collectors.records import text_field
 from gatewatch.model.setup import PLUGIN_ROOT, HookDef, Scope, fill_folders
 from gatewatch.text import encodable
 

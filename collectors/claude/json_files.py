@@ -8,20 +8,17 @@ from typing import NamedTuple
 import orjson
 
 from gatewatch.collectors.base import Record
-from gatewatch.regular_files import read_regular
-from gatewatch.saved_text import decode_saved
+from gatewatch.system.files import Stamp, read_regular, stamp
+from gatewatch.text import decode_saved
 
 _RECHECK_SECONDS = 1.5
 
-Stamp = tuple[int, int, int]
 Loader = Callable[[str], object]
 """Reads a path. It raises OSError, or a ValueError whose text follows the path in a sentence."""
 
-_FORBIDDEN: Stamp = (0, 0, 0)
-
 
 class JsonFile(NamedTuple):
-    stamp: Stamp | None
+    stamp: Stamp
     """None if nothing is there."""
     content: Record
     problem: str = ""
@@ -47,7 +44,7 @@ class JsonFiles:
     def __init__(self) -> None:
         self._files: dict[tuple[str, Loader], JsonFile] = {}
         self._earlier: dict[tuple[str, Loader], JsonFile] = {}
-        self._watched: dict[str, Stamp | None] = {}
+        self._watched: dict[str, Stamp] = {}
         self._checked = time.monotonic()
         self._generation = 0
 
@@ -55,7 +52,7 @@ class JsonFiles:
         """Grows when any path that was asked for has changed."""
         if time.monotonic() - self._checked > _RECHECK_SECONDS:
             self._checked = time.monotonic()
-            if any(_stamp(path) != stamp for path, stamp in self._watched.items()):
+            if any(stamp(path) != known for path, known in self._watched.items()):
                 self._earlier, self._files, self._watched = self._files, {}, {}
                 self._generation += 1
         return self._generation
@@ -64,25 +61,15 @@ class JsonFiles:
         """Without `watch`, a change is noticed only along with another."""
         key = (path, load)
         if key not in self._files:
-            stamp, earlier = _stamp(path), self._earlier.get(key)
-            unchanged = earlier is not None and earlier.stamp == stamp and not earlier.problem
-            self._files[key] = earlier if earlier and unchanged else _read(path, stamp, load)
+            now, earlier = stamp(path), self._earlier.get(key)
+            unchanged = earlier is not None and earlier.stamp == now and not earlier.problem
+            self._files[key] = earlier if earlier and unchanged else _read(path, now, load)
         if watch:
             self._watched.setdefault(path, self._files[key].stamp)
         return self._files[key]
 
 
-def _stamp(path: str) -> Stamp | None:
-    try:
-        status = os.stat(path)
-    except PermissionError:
-        return _FORBIDDEN  # Something may be there.
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_mode
-
-
-def _read(path: str, stamp: Stamp | None, load: Loader) -> JsonFile:
+def _read(path: str, stamp: Stamp, load: Loader) -> JsonFile:
     if stamp is None:
         return JsonFile(None, {})
     try:

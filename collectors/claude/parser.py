@@ -7,10 +7,11 @@ from zlib import adler32, crc32
 from msgspec import Struct
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_field, text_of, tokens_of, tool_call
+from gatewatch.collectors.claude.content import text_of, tokens_of, tool_call
 from gatewatch.collectors.claude.denials import classify, is_fallout, split_hook, untagged
 from gatewatch.collectors.claude.hook_records import HookRecords, hook_refusal
 from gatewatch.collectors.claude.hosting import is_hosted
+from gatewatch.collectors.records import text_field
 from gatewatch.events import (
     ApiFailed,
     Event,
@@ -26,7 +27,7 @@ from gatewatch.events import (
     Usage,
 )
 from gatewatch.masking import mask, shorten
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 from gatewatch.times import parse_timestamp
 
 _DEFAULT_CAP = 8

@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gatewatch.collectors.claude.content import table_of
 from gatewatch.collectors.claude.hook_table import read_hooks
 from gatewatch.collectors.claude.plugins import MANIFEST, Plugin
 from gatewatch.collectors.claude.skills import SkillReader
 from gatewatch.collectors.claude.survey import Survey
+from gatewatch.collectors.records import table_of
 from gatewatch.model.setup import CachedPlugin, HookDef
 
 _IGNORED = "the client ignores the hooks of a plugin's commands and agents"

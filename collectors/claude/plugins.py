@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import table_of, text_field
 from gatewatch.collectors.claude.survey import Layer, Survey
+from gatewatch.collectors.records import table_of, text_field
 from gatewatch.model.setup import Scope
 from gatewatch.times import parse_timestamp
 

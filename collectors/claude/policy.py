@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from gatewatch.collectors.claude.survey import Layer, Survey
-from gatewatch.regular_files import read_regular
+from gatewatch.system.files import read_regular
 
 _MAC_FOLDER = "/Application Support/ClaudeCode"
 _PROFILE = "com.anthropic.claudecode.plist"

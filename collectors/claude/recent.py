@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import orjson
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_field, tool_call
-from gatewatch.regular_files import open_regular
+from gatewatch.collectors.claude.content import tool_call
+from gatewatch.collectors.records import text_field
+from gatewatch.system.files import open_regular
 
 _TAIL_BYTES = 4 << 20
 

@@ -11,11 +11,12 @@ import psutil
 from msgspec.structs import replace
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_field
-from gatewatch.collectors.liveness import began_by, began_near, runs, start_time
-from gatewatch.collectors.processes import ProcessSampler, command_line, environment, start_ticks
+from gatewatch.collectors.processes import ProcessSampler
+from gatewatch.collectors.records import text_field
 from gatewatch.model.process import Presence, Process
-from gatewatch.regular_files import read_regular
+from gatewatch.system.files import read_regular
+from gatewatch.system.liveness import began_by, began_near, runs, start_time
+from gatewatch.system.processes import command_line, environment, start_ticks
 from gatewatch.text import encodable
 from gatewatch.times import parse_timestamp
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewatch.regular_files import read_regular
+from gatewatch.system.files import read_regular
 
 
 class Checkout(NamedTuple):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gatewatch.collectors.claude.content import text_field
 from gatewatch.collectors.claude.hook_table import read_hooks
 from gatewatch.collectors.claude.hosting import is_hosted
 from gatewatch.collectors.claude.json_files import JsonFiles
@@ -18,6 +17,7 @@ from gatewatch.collectors.claude.repository import checkout_of
 from gatewatch.collectors.claude.skills import SkillReader
 from gatewatch.collectors.claude.survey import Layer, Survey
 from gatewatch.collectors.claude.switches import mark_skipped
+from gatewatch.collectors.records import text_field
 from gatewatch.model.process import Presence
 from gatewatch.model.setup import HOSTED, EnvValue, HookDef, Scope, Setup
 

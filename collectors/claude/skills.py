@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from gatewatch.collectors.claude.content import table_of, text_field
 from gatewatch.collectors.claude.front_matter import load_front_matter
 from gatewatch.collectors.claude.hook_table import read_hooks
 from gatewatch.collectors.claude.survey import Survey
+from gatewatch.collectors.records import table_of, text_field
 from gatewatch.model.setup import HookDef, Scope
 from gatewatch.text import encodable
 

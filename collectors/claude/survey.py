@@ -8,8 +8,8 @@ from typing import NamedTuple
 import orjson
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import table_of
 from gatewatch.collectors.claude.json_files import JsonFiles, Loader, load_json, load_listing
+from gatewatch.collectors.records import table_of
 from gatewatch.model.setup import Scope
 from gatewatch.text import encodable
 

@@ -10,7 +10,7 @@ from gatewatch.collectors.codex.calls import PATCH, POLL, SCRIPT, SHELL, describ
 from gatewatch.collectors.codex.executions import Execution
 from gatewatch.collectors.codex.javascript import scan
 from gatewatch.events import Event, Refused, ToolCall, ToolResult
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 _ERROR_MARK = "Script error:\n"
 _CHUNK = lazy_pattern(

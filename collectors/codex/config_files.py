@@ -8,7 +8,8 @@ from typing import NamedTuple
 import orjson
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.codex.files import Stamp, names_in, stamp
+from gatewatch.collectors.codex.files import names_in
+from gatewatch.system.files import Stamp, stamp
 
 _RECHECK_SECONDS = 1.5
 

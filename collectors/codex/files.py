@@ -3,17 +3,6 @@
 import os
 from collections.abc import Iterator
 
-Stamp = tuple[int, int, int] | None
-
-
-def stamp(path: str) -> Stamp:
-    """Changes whenever the file or the folder does."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_ctime_ns, status.st_size, status.st_ino
-
 
 def names_in(folder: str) -> list[str]:
     try:

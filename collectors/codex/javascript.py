@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 _STRING = r"""(?:"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|`[^`\\]*(?:\\.[^`\\]*)*`)"""
 _TOKEN = lazy_pattern(

@@ -5,7 +5,7 @@ import re
 
 import psutil
 
-from gatewatch.collectors.processes import UNREADABLE, program_name
+from gatewatch.system.processes import UNREADABLE, program_name
 
 _KERNEL_TABLE = "/proc/locks"
 _HELD = re.compile(r"^\d+: FLOCK +ADVISORY +WRITE +(\d+) ([0-9a-f]+):([0-9a-f]+):(\d+) ", re.MULTILINE)

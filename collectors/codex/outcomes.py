@@ -5,7 +5,7 @@ import re
 from gatewatch.collectors.codex.calls import as_text
 from gatewatch.events import RefusalKind, Refused, ToolResult
 from gatewatch.masking import shorten
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 ERROR_LENGTH = 500
 BLOCKED = "blocked by PreToolUse hook: "

@@ -15,12 +15,13 @@ from msgspec.structs import replace
 
 from gatewatch.collectors.codex import header, locks
 from gatewatch.collectors.codex.calls import as_text, parse_arguments
-from gatewatch.collectors.codex.files import Stamp, names_in, stamp
-from gatewatch.collectors.liveness import runs, start_time
-from gatewatch.collectors.processes import ProcessSampler, command_line
+from gatewatch.collectors.codex.files import names_in
+from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.events import Thread
 from gatewatch.model.process import Presence, Process
-from gatewatch.regular_files import open_regular
+from gatewatch.system.files import Stamp, open_regular, stamp
+from gatewatch.system.liveness import runs, start_time
+from gatewatch.system.processes import command_line
 
 _SERVERS = {"app-server", "mcp-server", "exec-server", "remote-control", "codex-app-server"}
 _HEADLESS = {"exec", "e", "review", "codex-exec"}

@@ -15,8 +15,8 @@ from gatewatch.times import local_time, parse_duration, short_duration
 @pass_invocation
 def test_alert(invocation: Invocation, as_json: bool) -> None:
     """Send a test alert to each URL in [alerts]."""
-    from gatewatch.overnight.endpoints import open_endpoints
-    from gatewatch.overnight.wording import make_alert
+    from gatewatch.alerts.endpoints import open_endpoints
+    from gatewatch.alerts.message import make_alert
 
     endpoints = open_endpoints(invocation.paths, invocation.config)
     if not endpoints:
@@ -40,8 +40,8 @@ def test_alert(invocation: Invocation, as_json: bool) -> None:
 def snooze(invocation: Invocation, session: str, duration: str, cancel: bool) -> None:
     """Silence a session's alerts for a while. Policies go on."""
     from gatewatch.control.execute import execute
+    from gatewatch.control.lookup import find_session
     from gatewatch.control.plan import Context, Outcome, Plan
-    from gatewatch.control.select import find_session
     from gatewatch.store import alerts, database
 
     seconds = 0.0 if cancel else _snooze_seconds(duration)

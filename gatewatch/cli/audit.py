@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from gatewatch.cli.confirm import DURATION
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
-from gatewatch.control.select import find_session
+from gatewatch.control.lookup import find_session
 from gatewatch.model.session import short_id
 from gatewatch.store.audit import entries
 from gatewatch.times import iso, local_time

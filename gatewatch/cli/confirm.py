@@ -9,10 +9,10 @@ import click
 
 from gatewatch.cli.invocation import Invocation
 from gatewatch.cli.output import say
-from gatewatch.control import journal
 from gatewatch.control.execute import authorise, authorise_unasked, execute
+from gatewatch.control.grants import journal
+from gatewatch.control.grants.verify import grant_result
 from gatewatch.control.plan import Context, Outcome, Plan
-from gatewatch.control.verify import grant_result
 from gatewatch.errors import GatewatchError
 from gatewatch.times import parse_duration
 

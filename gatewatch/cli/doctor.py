@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
-from gatewatch.control.doctor import diagnose
+from gatewatch.doctor import diagnose
 from gatewatch.text import plural
 
 

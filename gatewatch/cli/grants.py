@@ -6,13 +6,14 @@ from msgspec.structs import asdict
 from gatewatch.cli.confirm import DURATION, act, reason_option, wait_option, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
-from gatewatch.control.bypass import plan_bypass
 from gatewatch.control.execute import authorise
-from gatewatch.control.lifecycle import DEFAULT_SECONDS, check_duration
+from gatewatch.control.grants.bypass import plan_bypass
+from gatewatch.control.grants.open_close import check_duration
+from gatewatch.control.grants.revoke import plan_accept, plan_revoke
+from gatewatch.control.lookup import find_gate, find_session, held_alike
 from gatewatch.control.plan import Context, Plan
-from gatewatch.control.revoke import plan_accept, plan_revoke, whom
-from gatewatch.control.select import find_gate, find_session, held_alike
 from gatewatch.errors import UsageError
+from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.times import iso, short_duration
 
 
@@ -69,7 +70,7 @@ def bypasses(invocation: Invocation, as_json: bool) -> None:
     else:
         rows = (
             (
-                grant.id, grant.kind + " once" * grant.once, whom(snapshot, grant), grant.label,
+                grant.id, grant.kind + " once" * grant.once, snapshot.whom(grant), grant.label,
                 short_duration(left[grant.id]), "-" if grant.kind == "removal" else grant.calls,
                 grant.result, grant.reason,
             )

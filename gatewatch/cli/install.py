@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import click
 
+from gatewatch.agents.claude.nudges.install import nudge_hooks, write_nudge_files
+from gatewatch.agents.claude.shim.install import plan_install, plan_uninstall
 from gatewatch.cli.confirm import act, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
-from gatewatch.control.install import plan_install, plan_uninstall
 from gatewatch.control.plan import Context, Outcome, Plan
-from gatewatch.overnight.nudges.install import nudge_hooks, write_nudge_files
 
 
 def _plan_with_nudges(context: Context) -> Plan:

@@ -69,7 +69,7 @@ class Invocation:
         return load_config(self._config_file)
 
     def _replay_journal(self) -> None:
-        from gatewatch.control import journal
+        from gatewatch.control.grants import journal
 
         if journal.ids(self._defaults):
             with closing(connect(self._defaults.database)) as db:
@@ -77,8 +77,8 @@ class Invocation:
                     say(f"{notice.level}: {notice.text}", err=True)
 
     def _grants_alone(self, paths: Paths, db: sqlite3.Connection) -> "Context":
+        from gatewatch.control.grants.reconcile import review_grants
         from gatewatch.control.plan import Context
-        from gatewatch.control.review import review_grants
 
         snapshot = Snapshot(time.time())
         review_grants(paths, db, snapshot, once=True)

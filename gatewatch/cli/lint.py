@@ -13,8 +13,7 @@ from gatewatch.history import export, ranking
 from gatewatch.history.lint import Grade, grade, grade_cost
 from gatewatch.history.ranking import Cost
 from gatewatch.masking import mask
-from gatewatch.saved_text import decode_saved
-from gatewatch.text import encodable, one_line, plural, short_count
+from gatewatch.text import decode_saved, encodable, one_line, plural, short_count
 from gatewatch.times import short_duration
 
 

@@ -4,9 +4,9 @@ import click
 
 from gatewatch.cli.confirm import act, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.control.lookup import find_session, live_session
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.processes import find_hung_hook, plan_interrupt, plan_kill
-from gatewatch.control.select import find_session, live_session
 from gatewatch.control.terminal import plan_attach
 
 

@@ -9,10 +9,10 @@ from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
 from gatewatch.errors import UsageError
 from gatewatch.history.dates import parse_moment
-from gatewatch.overnight.report import formats, sections
-from gatewatch.overnight.report.build import build_report, last_evening
-from gatewatch.overnight.report.model import Report
-from gatewatch.overnight.report.timeline import session_timeline
+from gatewatch.report import formats, sections
+from gatewatch.report.build import build_report, last_evening
+from gatewatch.report.model import Report
+from gatewatch.report.timeline import session_timeline
 
 
 @click.command()

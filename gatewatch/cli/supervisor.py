@@ -6,20 +6,20 @@ import time
 import click
 import msgspec
 
-from gatewatch import service_units
 from gatewatch.cli.confirm import DURATION, act, carry_out, reason_option, wait_option, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
 from gatewatch.cli.supervisor_status import print_status, start_json, status_json
 from gatewatch.control.actions import plan_disable, plan_resume
-from gatewatch.control.lifecycle import DEFAULT_SECONDS
+from gatewatch.control.lookup import find_session
 from gatewatch.control.plan import Context, Plan
-from gatewatch.control.select import find_session
 from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.supervisors.actions import find_supervisor, plan_enable, plan_restart, plan_service
 from gatewatch.supervisors.logs import read_logs
 from gatewatch.supervisors.service import service_for
 from gatewatch.supervisors.suggest import suggestions
+from gatewatch.system import service_units
 
 name_argument = click.argument("name", required=False)
 

@@ -2,12 +2,12 @@
 
 import click
 
+from gatewatch.agents.claude.shim.turns import explanation, plan_end_turn, plan_note
 from gatewatch.cli.confirm import act, reason_option, wait_option, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.control.lookup import find_gate, find_session
 from gatewatch.control.plan import Context, Plan
-from gatewatch.control.select import find_gate, find_session
 from gatewatch.control.terminal import RESUME_PROMPT, plan_resume
-from gatewatch.control.turns import explanation, plan_end_turn, plan_note
 
 
 @click.command("end-turn")

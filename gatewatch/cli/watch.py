@@ -17,7 +17,7 @@ from gatewatch.text import plural
 
 if TYPE_CHECKING:
     from gatewatch.model.snapshot import Snapshot
-    from gatewatch.service_units import Manager, Service
+    from gatewatch.system.service_units import Manager, Service
 
 _METRICS = "127.0.0.1:9466"
 
@@ -46,9 +46,9 @@ def watch(
     if print_rules + print_unit + install_unit > 1:
         raise UsageError("--print-rules, --print-unit and --install-unit exclude each other; give one")
     if print_rules:
-        click.echo(files("gatewatch.overnight").joinpath("rules.yml").read_text(), nl=False)
+        click.echo(files("gatewatch.watch").joinpath("rules.yml").read_text(), nl=False)
     elif print_unit or install_unit:
-        from gatewatch import service_units
+        from gatewatch.system import service_units
 
         service, manager = _service(invocation, as_json, metrics), manager or service_units.native_manager()
         if print_unit:
@@ -67,10 +67,10 @@ def _run(invocation: Invocation, as_json: bool, metrics: str | None) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: signals.append(number))
 
-    from gatewatch.overnight.endpoints import open_endpoints
-    from gatewatch.overnight.log import Log
-    from gatewatch.overnight.metrics import parse_address
-    from gatewatch.overnight.watcher import Watcher
+    from gatewatch.alerts.endpoints import open_endpoints
+    from gatewatch.system.event_log import Log
+    from gatewatch.watch.metrics import parse_address
+    from gatewatch.watch.runner import Runner
 
     paths, config, log = invocation.paths, invocation.config, Log(_write, as_json)
     address = None if metrics is None else parse_address(metrics)
@@ -79,15 +79,15 @@ def _run(invocation: Invocation, as_json: bool, metrics: str | None) -> None:
     snapshots = invocation.engine.follow(stop)
     snapshot = next(snapshots)
     warnings = _preflight(invocation, snapshot)
-    with closing(Watcher(paths, config, endpoints, log, invocation.read_only)) as watcher:
-        url = watcher.serve_metrics(*address) if address else None
+    with closing(Runner(paths, config, endpoints, log, invocation.read_only)) as runner:
+        url = runner.serve_metrics(*address) if address else None
         policies = plural(0 if invocation.read_only else len(config.policy), "policy", "policies")
         plan = f"Watching {', '.join(snapshot.searched)}, with {plural(len(endpoints), 'alert URL')} and {policies}."
         log("start", plan + (f" Metrics are at {url}" if url else ""), metrics=url)
         for warning in warnings:
             log("notice", warning, level="warning")
         for latest in chain([snapshot], snapshots):
-            watcher.observe(latest)
+            runner.observe(latest)
             if signals:
                 stop.set()
     log("stop", f"Stopped by {signal.Signals(signals[0]).name}.")
@@ -102,7 +102,7 @@ def _write(line: str) -> None:
 
 def _preflight(invocation: Invocation, snapshot: "Snapshot") -> list[str]:
     from gatewatch.control.plan import Context
-    from gatewatch.overnight.policies.safety import preflight
+    from gatewatch.policies.safety import preflight
 
     if invocation.read_only:
         return ["--read-only turns the policies off."] if invocation.config.policy else []
@@ -111,8 +111,8 @@ def _preflight(invocation: Invocation, snapshot: "Snapshot") -> list[str]:
 
 
 def _service(invocation: Invocation, as_json: bool, metrics: str | None) -> "Service":
-    from gatewatch.overnight.metrics import parse_address
-    from gatewatch.overnight.unit import watch_service
+    from gatewatch.watch.metrics import parse_address
+    from gatewatch.watch.unit import watch_service
 
     paths, given = invocation.paths, click.get_current_context().find_root().params
     if any(str(log) == "-" for log in paths.stream_logs):
@@ -128,10 +128,10 @@ def _service(invocation: Invocation, as_json: bool, metrics: str | None) -> "Ser
 
 
 def _install(invocation: Invocation, service: "Service", manager: "Manager") -> None:
-    from gatewatch import service_units
+    from gatewatch.alerts.endpoints import open_endpoints
     from gatewatch.control.execute import execute
     from gatewatch.control.plan import Context, Outcome, Plan
-    from gatewatch.overnight.endpoints import open_endpoints
+    from gatewatch.system import service_units
 
     def apply(context: Context) -> Outcome:
         path = service_units.write_unit(context.paths, service, manager)

@@ -10,7 +10,7 @@ import msgspec
 from gatewatch.config import Config
 from gatewatch.config.types import Duration
 from gatewatch.errors import ConfigError
-from gatewatch.saved_text import decode_saved
+from gatewatch.text import decode_saved
 from gatewatch.times import parse_duration
 
 _TYPE_WORDS = {

@@ -4,6 +4,7 @@ import os
 import re
 
 from gatewatch.config.types import Duration, Section, Text
+from gatewatch.model.setup import HookDef
 
 _PROBES = "unix:PATH, tcp:HOST:PORT, http://HOST:PORT/PATH, pidfile:PATH or exec:COMMAND"
 
@@ -87,6 +88,9 @@ class SupervisorConfig(Section, frozen=True):
         """The variable and the value that turn the gate off."""
         name, _, value = self.disable_env.partition("=")
         return (name, value or "1") if name else None
+
+    def owns(self, hook: HookDef) -> bool:
+        return self.matches(hook.command, hook.resolved)
 
     def matches(self, *names: str | None) -> bool:
         return any(name and self.match in name for name in names)

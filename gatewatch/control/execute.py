@@ -4,12 +4,12 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 
-from gatewatch.control.files import explain
 from gatewatch.control.guard import asking_agent, calling_agent
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import short_id
 from gatewatch.store import audit
+from gatewatch.system.files import explain
 
 _OPENING_NOTHING = ("revoke", "supervisor-enable", "attach")
 

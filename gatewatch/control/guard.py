@@ -12,13 +12,13 @@ from pathlib import Path
 
 import psutil
 
+from gatewatch.agents.claude.shim.files import installations
 from gatewatch.collectors.base import Collector
 from gatewatch.collectors.claude.collector import ClaudeCollector
 from gatewatch.collectors.codex.collector import CodexCollector
+from gatewatch.collectors.transcript_end import events_near_end
 from gatewatch.config.load import load_config
 from gatewatch.control.plan import Context
-from gatewatch.control.shim_files import installations
-from gatewatch.engine.standalone import events_near_end
 from gatewatch.errors import GatewatchError
 from gatewatch.events import Refused, Thread, ToolCall, ToolResult
 from gatewatch.paths import Paths

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import orjson
 
+from gatewatch.agents.claude.settings_edit import read_settings
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import table_of, text_field
-from gatewatch.collectors.liveness import running
-from gatewatch.collectors.processes import environment
-from gatewatch.control.settings_edit import read_settings
+from gatewatch.collectors.records import table_of, text_field
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
+from gatewatch.system.liveness import running
+from gatewatch.system.processes import environment
 
 RUNNABLE_FORMS = ("shell", "exec", "http")
 _DEFAULT_TIMEOUT = 600.0

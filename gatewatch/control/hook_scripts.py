@@ -2,55 +2,47 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatewatch.model.setup import HookDef
+from gatewatch.model.setup import HookDef, fill_folders
+from gatewatch.system.shell_words import is_interpreter, is_script, is_wrapper, split_commands
 
-_INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|ruby|perl|bun|deno|tsx|npx|uvx?|env|exec|timeout")
-_SCRIPT_SUFFIX = re.compile(r"\.(sh|bash|py|[cm]?js|ts|rb|pl)$")
 _INLINE_CODE = ("-c", "-e", "-m", "-p")
 
 
 def _script(hook: HookDef) -> tuple[str, bool] | None:
     """The first command's script, and whether it is run directly."""
-    lexer = shlex.shlex(hook.command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    try:
-        words = list(lexer)
-    except ValueError:
-        return None
-    direct = True
-    for word in words:
-        if word in _INLINE_CODE or not word.strip("();<>|&"):
+    commands, direct = split_commands(hook.command) if hook.form in ("shell", "exec") else [], True
+    for word in commands[0].words if commands else ():
+        name = os.path.basename(word)
+        if word in _INLINE_CODE:
             break
-        if re.match(r"\w+=", word):
+        if is_interpreter(name):
+            direct = False
+        elif re.match(r"\w+=", word) or is_wrapper(name):
             continue
-        if _INTERPRETER.fullmatch(os.path.basename(word)):
-            direct = direct and os.path.basename(word) in ("env", "exec", "timeout")
-        elif "/" in word or (not direct and _SCRIPT_SUFFIX.search(word)):
+        elif "/" in word or (not direct and is_script(word)):
             return word, direct
-        elif direct and not word[0].isdigit():
+        elif direct:
             break
     return None
 
 
 def _expanded(written: str, hook: HookDef, project: str, home: Path) -> str:
-    folders = {"CLAUDE_PROJECT_DIR": project, "CLAUDE_PLUGIN_ROOT": hook.plugin_root, "HOME": str(home)}
-    script = re.sub(r"\$(?:\{(\w+)\}|(\w+))", lambda name: folders.get(name[1] or name[2]) or name[0], written)
-    return re.sub(r"^~(?=/)", lambda _: str(home), script)
+    script = fill_folders(written, project, hook.plugin_root)
+    return re.sub(r"^~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: str(home), script)
 
 
 def script_of(hook: HookDef, project: str, home: Path) -> str:
     """Its real path; empty if the hook runs none."""
-    found = _script(hook) if hook.form in ("shell", "exec") else None
+    found = _script(hook)
     return os.path.realpath(os.path.join(project, _expanded(found[0], hook, project, home))) if found else ""
 
 
 def script_problems(hook: HookDef, project: str, home: Path) -> Iterator[tuple[str, str]]:
     """Each as a topic and a text."""
-    found = _script(hook) if hook.form in ("shell", "exec") else None
+    found = _script(hook)
     if not found or found[0].startswith("@"):
         return
     written, direct = found

@@ -10,22 +10,20 @@ from contextlib import suppress
 
 import psutil
 
-from gatewatch.collectors.liveness import running, runs, start_time
-from gatewatch.collectors.processes import UNREADABLE, command_line, program_path
-from gatewatch.control.bypass import refuse_managed, refuse_untraced
-from gatewatch.control.bystanders import runs_hook
+from gatewatch.agents.claude.shim.running_calls import runs_hook
+from gatewatch.control.grants.bypass import refuse_managed, refuse_untraced
+from gatewatch.control.lookup import live_session
 from gatewatch.control.plan import Context, Outcome, Plan
-from gatewatch.control.select import live_session
-from gatewatch.control.steps import reach_of
-from gatewatch.control.terminal import Pane, client_status, join_line, pane_of
+from gatewatch.control.terminal import client_status, join_line, pane_of
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
 from gatewatch.model.process import Child, Process
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
+from gatewatch.system.liveness import running, start_time
+from gatewatch.system.processes import PATIENCE, UNREADABLE, command_line, end, program_path, send
+from gatewatch.system.tmux import Pane
 from gatewatch.text import one_line
-
-_PATIENCE = 3.0
 
 
 def _checked(known: Process | Child) -> psutil.Process:
@@ -34,23 +32,8 @@ def _checked(known: Process | Child) -> psutil.Process:
     raise GatewatchError(f"pid {known.pid} is no longer the process that was meant, so no signal was sent")
 
 
-def _signal(processes: Sequence[psutil.Process], number: signal.Signals) -> bool:
-    """Whether they all end soon. psutil compares the start time once more."""
-    for process in processes:
-        try:
-            process.send_signal(number)
-        except psutil.NoSuchProcess:
-            continue
-        except psutil.AccessDenied:
-            raise GatewatchError(f"pid {process.pid} belongs to another user") from None
-    deadline = time.monotonic() + _PATIENCE
-    while any(map(runs, processes)) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return not any(map(runs, processes))
-
-
 def _end(processes: Sequence[psutil.Process], what: str) -> Outcome:
-    if _signal(processes, signal.SIGTERM) or _signal(processes, signal.SIGKILL):
+    if end(processes):
         return Outcome(f"{what} has ended.")
     return Outcome(f"{what} survived SIGKILL; it may be waiting for a disk.", result="no effect")
 
@@ -72,7 +55,7 @@ def _own_process(session: Session) -> Process:
 
 
 def _press_escape(session: Session, pane: Pane) -> Outcome:
-    before, deadline = client_status(session), time.monotonic() + _PATIENCE
+    before, deadline = client_status(session), time.monotonic() + PATIENCE
     if before[0] == "idle":
         raise GatewatchError(f"{session.title} has gone idle meanwhile, so no key was sent")
     pane.press("Escape")
@@ -103,14 +86,14 @@ def plan_interrupt(context: Context, session_id: str) -> Plan:
         client = _checked(process)
         if pane:
             return _press_escape(session, pane)
-        if _signal([client], signal.SIGINT):
+        if send([client], signal.SIGINT):
             return Outcome(f"{session.title} was interrupted and has exited.")
         return Outcome(f"{session.title} got SIGINT and still runs; `kill` ends it.", result="pending")
 
     change = f"Press Esc in tmux pane {process.tmux}" if pane else f"Send SIGINT to pid {process.pid}"
     warnings = [] if pane else ["The client may exit, with status 0 although its work is unfinished."]
     title, target = f"Interrupt {session.title}", f"pid {process.pid}"
-    return Plan("interrupt", title, [change], [reach_of(session)], apply, warnings, [session.id], target)
+    return Plan("interrupt", title, [change], [session.label], apply, warnings, [session.id], target)
 
 
 def _hook_behind(session: Session, child: Child) -> HookDef | None:
@@ -157,7 +140,7 @@ def _refuse_if_unclear_whose(context: Context, session: Session, child: Child) -
         if _works_in(child, other.project)
     ]
     if daemon.shared and [other.id for other in owners] != [session.id]:
-        fits = ", ".join(map(reach_of, owners)) or "no working session"
+        fits = ", ".join(each.label for each in owners) or "no working session"
         raise GatewatchError(f"pid {child.pid} runs under a shared daemon and fits {fits}, so it gets no signal")
 
 
@@ -203,7 +186,7 @@ def _plan_kill_hook(context: Context, session: Session, pid: int) -> Plan:
         warnings.append("This process is not known to be a hook.")
     change = f"End {name} (pid {pid}) and its children with SIGTERM, then SIGKILL"
     title = f"Kill a hook of {session.title}"
-    return Plan("kill", title, [change], [reach_of(session)], apply, warnings, [session.id], f"hook {name}")
+    return Plan("kill", title, [change], [session.label], apply, warnings, [session.id], f"hook {name}")
 
 
 def _stop_by_command(session: Session, process: Process) -> Outcome:
@@ -231,10 +214,10 @@ def plan_kill(context: Context, session_id: str, hook_pid: int | None = None) ->
             return _stop_by_command(session, process)
         return _end([_checked(process)], f"{session.title} (pid {process.pid})")
 
-    change = f"End pid {process.pid} with SIGTERM, then SIGKILL after {_PATIENCE:.0f} s"
+    change = f"End pid {process.pid} with SIGTERM, then SIGKILL after {PATIENCE:.0f} s"
     change = f"Run `{shlex.join(process.stop_command)}`" if process.stop_command else change
     warnings = [
         f"Work in progress is lost; `gatewatch resume {session.short_id}` tells how to go on from the transcript."
     ]
     title, target = f"Kill {session.title}", f"pid {process.pid}"
-    return Plan("kill", title, [change], [reach_of(session)], apply, warnings, [session.id], target)
+    return Plan("kill", title, [change], [session.label], apply, warnings, [session.id], target)

@@ -2,59 +2,18 @@
 
 import os
 import shlex
-import subprocess
 import time
-from contextlib import suppress
-from dataclasses import dataclass
-
-import psutil
 
 from gatewatch.collectors.claude.registry import Registry
+from gatewatch.control.lookup import session_by_id
 from gatewatch.control.plan import Context, Outcome, Plan
-from gatewatch.control.select import session_by_id
-from gatewatch.control.steps import reach_of
 from gatewatch.errors import GatewatchError, UsageError
 from gatewatch.model.process import Process
 from gatewatch.model.session import Session
+from gatewatch.system.tmux import Pane
 from gatewatch.text import one_line
 
 RESUME_PROMPT = "The operator has dealt with what blocked you. Please continue with the task."
-
-
-@dataclass(frozen=True)
-class Pane:
-    socket: str
-    id: str
-    client: int
-    """The pid of the client that must own the pane."""
-
-    @property
-    def tmux(self) -> tuple[str, ...]:
-        return ("tmux", "-S", self.socket) if self.socket else ("tmux",)
-
-    def run(self, *arguments: str) -> str:
-        try:
-            done = subprocess.run([*self.tmux, *arguments], capture_output=True, stdin=subprocess.DEVNULL, timeout=10)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise GatewatchError(f"tmux did not answer: {error}") from None
-        if done.returncode:
-            raise GatewatchError(f"tmux failed: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout.decode(errors="replace").strip()
-
-    def shows_client(self) -> bool:
-        """Keys must never land in a shell, or in a pane whose number has been used again."""
-        with suppress(GatewatchError, psutil.Error, ValueError):
-            client = psutil.Process(self.client)
-            owner = int(self.run("display-message", "-p", "-t", self.id, "#{pane_pid}"))
-            lineage = [client, *client.parents()]
-            return client.status() != psutil.STATUS_STOPPED and any(process.pid == owner for process in lineage)
-        return False
-
-    def press(self, *keys: str) -> None:
-        if not self.shows_client():
-            raise GatewatchError(f"tmux pane {self.id} no longer shows the client, so no key was sent")
-        self.run("copy-mode", "-q", "-t", self.id)
-        self.run("send-keys", "-t", self.id, *keys)
 
 
 def pane_of(session: Session) -> Pane | None:
@@ -80,7 +39,7 @@ def join_line(process: Process) -> str:
 def _plan_telling(action: str, session: Session, message: str) -> Plan:
     """It changes nothing, and says so by having no `changes`."""
     title = f"{action.capitalize()} {session.title}"
-    return Plan(action, title, [], [reach_of(session)], lambda _: Outcome(message), sessions=[session.id])
+    return Plan(action, title, [], [session.label], lambda _: Outcome(message), sessions=[session.id])
 
 
 def _elsewhere(session: Session) -> str:
@@ -131,7 +90,7 @@ def plan_resume(context: Context, session_id: str, prompt: str = RESUME_PROMPT) 
 
     warnings = ["Any text that is already in its input box is sent along."]
     title, change = f"Resume {session.title}", f"Type into tmux pane {pane.id}: {prompt}"
-    return Plan("resume", title, [change], [reach_of(session)], apply, warnings, [session.id], reason=prompt)
+    return Plan("resume", title, [change], [session.label], apply, warnings, [session.id], reason=prompt)
 
 
 def plan_attach(context: Context, session_id: str) -> Plan:
@@ -152,4 +111,4 @@ def plan_attach(context: Context, session_id: str) -> Plan:
         return Outcome(f"Attach to {session.title} with:\n{shlex.join(command)}", run_in_terminal=command)
 
     change = f"Jump to tmux pane {pane.id}"
-    return Plan("attach", f"Attach {session.title}", [change], [reach_of(session)], apply, sessions=[session.id])
+    return Plan("attach", f"Attach {session.title}", [change], [session.label], apply, sessions=[session.id])

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import msgspec
 
-from gatewatch.control import journal, tokens
-from gatewatch.control.files import locked
-from gatewatch.control.journal import Entry
-from gatewatch.control.lifecycle import close_grant, undo
+from gatewatch.control.grants import journal, token_file
+from gatewatch.control.grants.journal import Entry
+from gatewatch.control.grants.open_close import close_grant, undo
 from gatewatch.errors import GatewatchError
 from gatewatch.paths import Paths
 from gatewatch.store.database import connect
+from gatewatch.system.files import locked
 
 _TICK = 0.25
 _RETRY = 2.0
@@ -43,7 +43,7 @@ def _step(paths: Paths, first: Entry) -> bool:
                 with closing(connect(paths.database)) as db:
                     close_grant(paths, db, entry, "expired", None)
             elif not entry.ending:
-                tokens.place_token(paths, entry.token, entry.grant)
+                token_file.place_token(paths, entry.token, entry.grant)
     return due
 
 

@@ -3,15 +3,15 @@
 import os
 import sqlite3
 
+from gatewatch.agents.claude.shim.files import list_hooks
+from gatewatch.agents.claude.shim.health import shim_alarms
 from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.shim_log import hook_list_folder
 from gatewatch.config import Config
-from gatewatch.control.files import explain
-from gatewatch.control.shim_files import list_hooks
-from gatewatch.control.shim_health import shim_alarms
 from gatewatch.model.setup import Setup
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.paths import Paths
+from gatewatch.system.files import explain
 
 
 class Upkeep:
@@ -37,7 +37,7 @@ class Upkeep:
         except OSError as error:
             snapshot.notices.append(Notice(f"new hooks go unlogged, as the shim's list cannot grow: {explain(error)}"))
         if any(map(_has_entries, self._grant_folders)):
-            from gatewatch.control.review import review_grants  # Rarely needed, and slow to import.
+            from gatewatch.control.grants.reconcile import review_grants  # Rarely needed, and slow to import.
 
             review_grants(self._paths, self._db, snapshot, once)
 

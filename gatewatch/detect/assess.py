@@ -8,17 +8,16 @@ from gatewatch.config import Config
 from gatewatch.detect.gate_findings import Reach, gate_findings
 from gatewatch.detect.gates import Evidence, GateJoin, Inferred
 from gatewatch.detect.log_tally import LogFacts
+from gatewatch.detect.open_stop import Activity, settle
 from gatewatch.detect.retry import retry_score
-from gatewatch.detect.settle import Activity, settle
 from gatewatch.detect.tracker import Tracker
 from gatewatch.detect.turn_findings import stalled, turn_findings, waiting
 from gatewatch.masking import mask
 from gatewatch.model.process import Presence
-from gatewatch.model.session import SEVERITY, Cap, Finding, Session, State, Subagent, Turn
+from gatewatch.model.session import KIND_RANK, Cap, Finding, Session, State, Subagent, Turn
 from gatewatch.model.setup import Setup
 from gatewatch.text import one_line
 
-_RANK = {kind: rank for rank, kind in enumerate(SEVERITY)}
 _REGISTERED_BEFORE_PROMPT = 5.0
 _HOOK_TIMEOUT = 600.0
 
@@ -103,7 +102,7 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     )
     deadlines += [now + 1 for gate in session.gates if gate.running]
     deadlines += [t.last_time + _HOOK_TIMEOUT for key, t in threads.items() if key and activities[key] == "running"]
-    session.findings.sort(key=lambda finding: (_RANK[finding.kind], -finding.count))
+    session.findings.sort(key=lambda finding: (KIND_RANK[finding.kind], -finding.count))
     return Assessment(session, evidence, min((time for time in deadlines if time > now), default=math.inf))
 
 

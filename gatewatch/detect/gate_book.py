@@ -3,12 +3,11 @@
 from msgspec import Struct
 
 from gatewatch.detect.tally import Tally, gate_key
-from gatewatch.events import STOP_EVENTS, HookCrashed, Refused
+from gatewatch.events import BEFORE_THE_TOOL, STOP_EVENTS, HookCrashed, Refused
 from gatewatch.masking import mask
 
 _MOST_UNNAMED = 200
 _KEPT_STOPS = 50
-_BEFORE_THE_TOOL = ("PreToolUse", "PermissionRequest")
 
 
 class BlockedStop(Struct, array_like=True):
@@ -60,7 +59,7 @@ class GateBook(Struct):
     def tool_ran(self, time: float, tool: str, call: str, failed: bool) -> None:
         for key in self.open:
             tally = self.tallies[key]
-            if tally.event in _BEFORE_THE_TOOL:
+            if tally.event in BEFORE_THE_TOOL:
                 # A headless run's output ties no crash to its call.
                 tally.tool_ran(time, tool, "" if "" in tally.calls else call)
         self.ran.append((time, tool, call, failed))

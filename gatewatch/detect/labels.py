@@ -1,23 +1,19 @@
 """Short names for hooks."""
 
 import re
-import shlex
 from functools import lru_cache
 
+from gatewatch.system.shell_words import is_script, words_of
 from gatewatch.text import one_line
 
-_SCRIPT = re.compile(r"\.(?:sh|bash|zsh|py|[cm]?js|ts|rb|pl|ps1)$")
 _LAUNCHERS = frozenset({"sh", "bash", "zsh", "env", "exec", "node", "bun", "npx", "bunx", "uv", "uvx", "run", "deno"})
 
 
 @lru_cache(maxsize=4096)
 def hook_label(command: str) -> str:
     """`review.sh` for `"$CLAUDE_PROJECT_DIR"/.claude/hooks/review.sh --strict`."""
-    try:
-        words = shlex.split(command[:2000])
-    except ValueError:
-        words = command.split()
-    if script := next((word for word in words if _SCRIPT.search(word) and not re.search(r"[\n;|]", word)), None):
+    words = words_of(command[:2000])
+    if script := next((word for word in words if is_script(word) and not re.search(r"[\n;|]", word)), None):
         return one_line(script.rpartition("/")[2], 40)
     while len(words) > 1 and (words[0] in _LAUNCHERS or re.match(r"\w+=|-|python[\d.]*$", words[0])):
         del words[0]

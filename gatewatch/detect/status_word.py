@@ -1,6 +1,6 @@
 """How a session is headed and ranked in a list."""
 
-from gatewatch.model.session import SEVERITY, Session
+from gatewatch.model.session import KIND_RANK, Session
 
 _WORDS = {
     "stop-storm": "STORM",
@@ -12,7 +12,6 @@ _WORDS = {
     "waiting": "WAITING",
     "stalled": "STALLED",
 }
-_KINDS = {kind: rank for rank, kind in enumerate(SEVERITY)}
 _STATES = {"waiting": 0, "working": 1, "idle": 2, "died": 3, "ended": 4}
 
 
@@ -29,7 +28,7 @@ def status_word(session: Session) -> str:
 
 def worst_first(session: Session) -> str:
     """A sort key: live trouble, finished trouble, live work, then the rest. It is text, so that it can be stored."""
-    kind = _KINDS[session.findings[0].kind] if session.findings else len(_KINDS)
+    kind = KIND_RANK[session.findings[0].kind] if session.findings else len(KIND_RANK)
     trouble = session.state == "died" or (bool(session.findings) and session.findings[0].severity != "hint")
     if session.alive:  # By start, so that rows keep their place from tick to tick.
         return f"{0 if trouble else 2} {kind:02} {_STATES[session.state]} {session.started:015.3f} {session.id}"

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from gatewatch import events
 from gatewatch.config.detection import RetryConfig
-from gatewatch.detect.episodes import Episodes
+from gatewatch.detect.episodes.book import Episodes
 from gatewatch.detect.gate_book import GateBook, Position
 from gatewatch.detect.retry import Said
 from gatewatch.detect.tally import gate_key

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from gatewatch.collectors.base import Collector
 from gatewatch.config import Config
-from gatewatch.detect.across import find_incidents, summarise_gates
+from gatewatch.detect.incidents import find_incidents, summarise_gates
 from gatewatch.engine.extension import Extension
-from gatewatch.engine.pipeline import News, Pipeline
+from gatewatch.engine.pipeline import Pipeline, Urgency
 from gatewatch.engine.sources import Sources
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import GateSummary, Incident, Notice, Snapshot
@@ -66,29 +66,29 @@ class Engine:
 
     def follow(self, stop: threading.Event) -> Iterator[Snapshot]:
         """A snapshot at once after a refusal or a change of state, and otherwise at the `Pace`."""
+        from gatewatch.engine.file_events import FileEvents
         from gatewatch.engine.pace import Pace
-        from gatewatch.engine.watcher import Watcher
 
-        watcher, pace = Watcher(self._woken.set), Pace()
+        file_events, pace = FileEvents(self._woken.set), Pace()
         try:
             while not stop.is_set():
                 self._woken.clear()
                 asked, self._asked = self._asked, False
-                changed, missed = watcher.take()
-                rescan = pace.begin(missed, polling=bool(watcher.failure))
+                changed, missed = file_events.take()
+                rescan = pace.begin(missed, polling=bool(file_events.failure))
                 news = self._advance(None if rescan else changed, to_the_end=False)
-                if pace.snapshot_due(News.URGENT if asked else news):
+                if pace.snapshot_due(Urgency.URGENT if asked else news):
                     snapshot = self._surviving(lambda: self._snapshot(self.everything, once=False))
-                    if watcher.failure:
-                        text = f"File events are not available ({watcher.failure}), so gatewatch is polling."
+                    if file_events.failure:
+                        text = f"File events are not available ({file_events.failure}), so gatewatch is polling."
                         snapshot.notices.append(Notice(text))
                     pace.shown(counting_down=bool(snapshot.grants))
                     yield snapshot
-                    watcher.watch(self._sources.roots())
+                    file_events.watch(self._sources.roots())
                 if not self._pipeline().behind and not stop.wait(pace.shortest_wait()):
                     self._woken.wait(pace.longest_wait())
         finally:
-            watcher.close()
+            file_events.close()
 
     def wake(self) -> None:
         self._asked = True
@@ -117,7 +117,7 @@ class Engine:
         quiet = session.state == "working" and self._clock() - session.last_activity >= self.config.detect.stalled_after
         return quiet and session.process is not None and session.process.cpu is None and bool(session.process.children)
 
-    def _advance(self, changed: Collection[str] | None, to_the_end: bool) -> News:
+    def _advance(self, changed: Collection[str] | None, to_the_end: bool) -> Urgency:
         if database.outdated(self.db):
             self._reopen(None)
         self._to_the_end = to_the_end

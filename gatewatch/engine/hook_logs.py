@@ -17,11 +17,11 @@ from gatewatch.collectors.base import HookLog
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.tail import Cursor, Tail
 from gatewatch.detect.log_tally import BLOCKING_EVENTS, LogFacts, LoggedBlock, LogTally
-from gatewatch.engine.catalogue import stamp_of
 from gatewatch.events import HookRun
 from gatewatch.masking import mask, mask_start
 from gatewatch.store import hook_runs
 from gatewatch.store.database import transaction
+from gatewatch.system.files import stamp_of
 from gatewatch.text import encodable
 
 _SLICE = 4 << 20

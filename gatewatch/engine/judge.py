@@ -11,9 +11,9 @@ from gatewatch.config import Config
 from gatewatch.detect.assess import Assessment, Facts, assess
 from gatewatch.detect.log_tally import LogFacts
 from gatewatch.detect.tracker import Tracker
-from gatewatch.engine.catalogue import Catalogue
 from gatewatch.engine.hook_logs import HookLogs
-from gatewatch.engine.ingest import Ingest
+from gatewatch.engine.transcripts.catalogue import Catalogue
+from gatewatch.engine.transcripts.ingest import Ingest
 from gatewatch.model.process import Presence
 from gatewatch.model.session import Session
 from gatewatch.model.setup import Setup

@@ -3,7 +3,7 @@
 import math
 from time import monotonic
 
-from gatewatch.engine.pipeline import News
+from gatewatch.engine.pipeline import Urgency
 
 _SHORTEST_PASS = 0.1
 _ROUTINE_SNAPSHOT = 0.5
@@ -32,10 +32,10 @@ class Pace:
         self._scanned, self._rescan_wanted = self._began, False
         return True
 
-    def snapshot_due(self, news: News) -> bool:
-        if news is not News.NONE:
+    def snapshot_due(self, news: Urgency) -> bool:
+        if news is not Urgency.NONE:
             self._active, self._unshown_news = self._began, True
-        return news is News.URGENT or monotonic() >= self._next_snapshot()
+        return news is Urgency.URGENT or monotonic() >= self._next_snapshot()
 
     def shown(self, counting_down: bool) -> None:
         self._shown, self._unshown_news = self._began, False

@@ -7,7 +7,7 @@ from gatewatch.detect.attribution import definitions_named
 from gatewatch.detect.log_match import EARLY, match_blocks
 from gatewatch.detect.log_tally import BLOCKING_EVENTS, LoggedBlock
 from gatewatch.detect.tally import gate_key
-from gatewatch.model.refusal import Harvest, Refusal
+from gatewatch.model.refusal import HistoryRows, Refusal
 from gatewatch.model.setup import HookDef
 from gatewatch.store import history, hook_runs
 from gatewatch.store.database import transaction
@@ -58,7 +58,7 @@ class Pairing:
         others = hook_runs.free_refusals(self._db, self._session, source, since, logged=True)
         others = [other._replace(time=other.time + _LOG_CLOCK_GRAIN) for other in others]
         matched = match_blocks(blocks, others, self._different)
-        history.save(self._db, Harvest([self._refusal(block) for block in blocks if block.id not in matched]))
+        history.save(self._db, HistoryRows([self._refusal(block) for block in blocks if block.id not in matched]))
         for block in blocks:
             block.refusal = matched[block.id].id if block.id in matched else block.id
             hook_runs.count_block(self._db, block)

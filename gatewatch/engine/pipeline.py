@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection
 from enum import Enum, auto
 
 from gatewatch.config import Config
-from gatewatch.engine.catalogue import Catalogue
-from gatewatch.engine.held_open import HeldOpenFiles, stamps
 from gatewatch.engine.hook_logs import HookLogs
-from gatewatch.engine.ingest import Ingest, reading_rules
 from gatewatch.engine.judge import Judge
 from gatewatch.engine.sessions import Presences, Sessions
 from gatewatch.engine.sources import Sources
+from gatewatch.engine.transcripts.catalogue import Catalogue
+from gatewatch.engine.transcripts.held_open import HeldOpenFiles, stamps
+from gatewatch.engine.transcripts.ingest import Ingest, reading_rules
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.store import hook_runs, index
 from gatewatch.text import plural
@@ -23,7 +23,7 @@ _TRANSCRIPT_LIFE = 30 * 86400
 """Logged blocks wait this long for their session to turn up in a watched folder."""
 
 
-class News(Enum):
+class Urgency(Enum):
     NONE = auto()
     ROUTINE = auto()
     URGENT = auto()
@@ -52,7 +52,7 @@ class Pipeline:
         unread = bool(self._catalogue.pending) and not self._ingest.waiting_for_workers
         return unread or bool(self._logs.pending) or not self._scanned
 
-    def advance(self, now: float, changed: Collection[str] | None, to_the_end: bool) -> News:
+    def advance(self, now: float, changed: Collection[str] | None, to_the_end: bool) -> Urgency:
         """Read what is new. `changed` names the paths that are known to have; None looks at all."""
         catalogue, was_live, statuses = self._catalogue, self._live(), self._statuses()
         # Processes first: whatever an idle or vanished client wrote is then certain to be read below.
@@ -81,9 +81,9 @@ class Pipeline:
         self._unpaired |= self._logs.revisions.keys() & self._ingest.refused_in
         if logged or not self._logs.revisions.keys().isdisjoint(catalogue.changed_sessions):
             self._unpaired |= hook_runs.sessions_with_uncounted_blocks(self._db)
-        news = News.ROUTINE if logged or catalogue.changed_sessions else News.NONE
+        news = Urgency.ROUTINE if logged or catalogue.changed_sessions else Urgency.NONE
         if self._ingest.refused_in or statuses != self._statuses() or self._to_load or not self._scanned:
-            news = News.URGENT
+            news = Urgency.URGENT
         catalogue.changed_sessions, self._ingest.refused_in = set(), set()
         if self._unpaired:
             self._pair_blocks(now)

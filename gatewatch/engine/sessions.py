@@ -14,10 +14,10 @@ from gatewatch import __version__
 from gatewatch.config import Config
 from gatewatch.detect.status_word import worst_first
 from gatewatch.engine import stored_views
-from gatewatch.engine.catalogue import Catalogue
 from gatewatch.engine.hook_logs import HookLogs
-from gatewatch.engine.ingest import Ingest
 from gatewatch.engine.judge import Found, Judge
+from gatewatch.engine.transcripts.catalogue import Catalogue
+from gatewatch.engine.transcripts.ingest import Ingest
 from gatewatch.model.process import Presence
 from gatewatch.model.session import Session
 from gatewatch.model.setup import Setup

@@ -1,12 +1,11 @@
 """A finished session as it is stored: with no secret in its hooks' definitions. Acting needs the true ones back."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
 from msgspec.structs import astuple, replace
 
-from gatewatch.masking import MASK, mask
+from gatewatch.masking import MASK, mask_within
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 
@@ -49,10 +48,4 @@ def _is_masked(hook: HookDef | None) -> bool:
 
 
 def _masked(hook: HookDef) -> HookDef:
-    return HookDef(*map(_masked_field, astuple(hook)))
-
-
-def _masked_field(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple(map(_masked_field, value))
-    return mask(value) if isinstance(value, str) and value else value
+    return HookDef(*mask_within(astuple(hook)))

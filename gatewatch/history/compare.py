@@ -10,7 +10,7 @@ from msgspec import Struct
 from gatewatch import events
 from gatewatch.collectors.formats import format_of
 from gatewatch.collectors.tail import Cursor, Tail
-from gatewatch.engine.standalone import events_of
+from gatewatch.collectors.transcript_end import events_of
 from gatewatch.errors import UsageError
 
 _SUFFIXES = (".jsonl", ".jsonl.zst", ".ndjson", ".json", ".log")

@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gatewatch.detect.targets import targets
-from gatewatch.detect.wording import advice, bare_text, tells_of_outage
+from gatewatch.detect.episodes.messages import advice, bare_text, tells_of_outage
+from gatewatch.detect.episodes.targets import targets
 from gatewatch.events import ToolCall
 from gatewatch.history import search
 from gatewatch.history.contradiction import contradiction

@@ -4,11 +4,12 @@ Each rule runs only on text that holds one of its clues, and takes time linear i
 """
 
 from functools import lru_cache
+from typing import Any
 
 from gatewatch.masking import commands, escaped, formats, named
 from gatewatch.masking.values import MASK, Span
 
-__all__ = ["MASK", "mask", "mask_start", "shorten"]
+__all__ = ["MASK", "mask", "mask_start", "mask_within", "shorten"]
 
 _LONGEST_REMEMBERED = 4000
 _MOST_ROUNDS = 6
@@ -63,3 +64,12 @@ def _hide(text: str) -> str:
             pieces += (text[done:start], MASK)
         done = max(done, end)
     return "".join(pieces) + text[done:]
+
+
+def mask_within(value: Any) -> Any:
+    """Every text in a value, however deep."""
+    if isinstance(value, list | tuple):
+        return type(value)(map(mask_within, value))
+    if isinstance(value, dict):
+        return {key: mask_within(item) for key, item in value.items()}
+    return mask(value) if isinstance(value, str) and value else value

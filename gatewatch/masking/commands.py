@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gatewatch.masking.programs import READS_SECRET, SECRET_FILE, USAGES, VALUE_FLAGS, Usage
 from gatewatch.masking.values import Span, is_stand_in, looks_random, value_at
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 _BY_PROGRAM: dict[bytes, list[Usage]] = {}
 for _usage in USAGES:

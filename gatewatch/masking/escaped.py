@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 
 from gatewatch.masking.values import Span
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 _STRING = lazy_pattern(r'"((?:[^"\\]++|\\.)*+)"?')
 _ESCAPE = lazy_pattern(r'\\(["\\nt])')

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gatewatch.masking.values import Span, is_stand_in, looks_random
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 _PREFIXED_TOKENS = {
     "sk-": r"sk-(?=[\w-]{0,60}[\dA-Z])[\w-]{16,}+|sk-(?:ant|proj)-[\w-]{8,}+|sk-[a-z]{20,}+",

@@ -6,7 +6,7 @@ from functools import cache
 
 from gatewatch.masking.names import STEMS, Secrecy, secrecy
 from gatewatch.masking.values import MASK, Span, is_stand_in, looks_random, value_at
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 _LONGEST_NAME = 80
 _NAME_BACKWARDS = lazy_pattern(r"(?:[\w.-](?!\\))*+")

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from functools import lru_cache
 
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 
 class Secrecy(IntEnum):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 
 class Usage(NamedTuple):

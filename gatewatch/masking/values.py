@@ -1,6 +1,6 @@
 """Where a value ends, and whether it can be a secret at all."""
 
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 MASK = "[masked]"
 

@@ -7,6 +7,10 @@ from msgspec import Struct
 Kind = Literal["bypass", "token", "removal", "disable", "end-turn", "note"]
 Result = Literal["pending", "applied", "no effect"]
 
+DEFAULT_SECONDS = 600.0
+RELOAD = 3.5
+"""A client takes up to two seconds to reload its settings, and a hook that was already running may still block."""
+
 
 class Grant(Struct):
     id: str
@@ -26,6 +30,14 @@ class Grant(Struct):
     calls: int = 0
     others: tuple[str, ...] = ()
     """The other live sessions that a change to a shared file reached when it was made."""
+
+    @property
+    def opens_a_gate(self) -> bool:
+        return self.kind not in ("end-turn", "note")
+
+    @property
+    def is_bypass(self) -> bool:
+        return self.opens_a_gate and self.kind != "disable"
 
     @property
     def and_others(self) -> str:

@@ -75,8 +75,8 @@ class Episode(Struct):
     ending_call: str = ""
 
 
-class Sequel(Struct):
-    """What is known so far of the time after a refusal."""
+class RefusalCost(Struct):
+    """What a refusal has cost so far, and what the agent did next."""
 
     refusal: str
     session: str
@@ -92,21 +92,21 @@ class Naming(Struct):
     gate: str
 
 
-class Harvest(Struct):
+class HistoryRows(Struct):
     """Rows that are new or changed. Of two entries with one id, the later holds."""
 
     refusals: list[Refusal] = []
     episodes: list[Episode] = []
-    sequels: list[Sequel] = []
+    costs: list[RefusalCost] = []
     namings: list[Naming] = []
 
     def __bool__(self) -> bool:
-        return bool(self.refusals or self.episodes or self.sequels or self.namings)
+        return bool(self.refusals or self.episodes or self.costs or self.namings)
 
-    def extend(self, other: "Harvest") -> None:
+    def extend(self, other: "HistoryRows") -> None:
         self.refusals += other.refusals
         self.episodes += other.episodes
-        self.sequels += other.sequels
+        self.costs += other.costs
         self.namings += other.namings
 
 

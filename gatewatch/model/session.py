@@ -1,6 +1,6 @@
 """One session, with its gates and findings."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct, field
 
@@ -25,6 +25,8 @@ SEVERITY: dict[str, Severity] = {
     "retry-narration": "hint",
 }
 """Every kind of finding, worst first."""
+KIND_RANK = {kind: rank for rank, kind in enumerate(SEVERITY)}
+SEVERITY_RANK = {severity: rank for rank, severity in enumerate(get_args(Severity))}
 
 
 def short_id(session: str) -> str:
@@ -72,6 +74,12 @@ class Gate(Struct):
     mean_seconds: float | None = None
     max_seconds: float | None = None
     running: list[RunningHook] = []
+
+    @property
+    def title(self) -> str:
+        """`Stop review.sh`, which `--gate` accepts."""
+        plugin = f" (plugin {self.definition.plugin})" if self.definition and self.definition.plugin else ""
+        return f"{self.event} {self.label}{plugin}" + (f" in subagent {self.subagent}" if self.subagent else "")
 
 
 class Cap(Struct):
@@ -187,6 +195,18 @@ class Session(Struct):
         """`shop · checkout`."""
         folder = self.project.rstrip("/").rpartition("/")[2]
         return " · ".join(part for part in (folder, self.name or self.short_id) if part)
+
+    @property
+    def label(self) -> str:
+        """`shop · checkout (1f0c9a2e)`."""
+        return f"{self.title} ({self.short_id})"
+
+    @property
+    def holding_gates(self) -> list[Gate]:
+        """The gates behind its `stuck` findings, or else those that have a streak. Worst first."""
+        keys = dict.fromkeys(key for finding in self.findings if finding.severity == "stuck" for key in finding.gates)
+        named = [gate for key in keys if (gate := self.gate(key))]
+        return named or sorted((gate for gate in self.gates if gate.streak), key=lambda gate: -gate.streak)
 
     def gate(self, key: str) -> Gate | None:
         return next((gate for gate in self.gates if gate.key == key), None)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gatewatch.patterns import lazy_pattern
+from gatewatch.text import lazy_pattern
 
 Scope = Literal["user", "project", "local", "managed", "plugin", "flag", "skill", "agent"]
 """`skill` covers commands too. Whatever belongs to an organisation is `managed`, wherever it is defined."""

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gatewatch.model.grants import Grant
-from gatewatch.model.session import Session, Severity
+from gatewatch.model.session import Session, Severity, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.model.supervisors import Supervisor
 
@@ -82,3 +82,9 @@ class Snapshot(Struct):
 
     def session(self, session_id: str) -> Session | None:
         return next((session for session in self.sessions if session.id == session_id), None)
+
+    def whom(self, grant: Grant) -> str:
+        if grant.session is None:
+            return "all sessions"
+        session = self.session(grant.session)
+        return (session.title if session else short_id(grant.session)) + grant.and_others

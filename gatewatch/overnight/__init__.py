@@ -1,1 +1,1 @@
-"""Unattended mode: alerts, policies, nudges, metrics and the morning report."""
+"""Only the names that release 0.1.0 offered here. Each leads to its present place."""

@@ -1,7 +1,6 @@
 """Opens the state database. Whatever is wrong with the file, the caller gets a database that works."""
 
 import contextlib
-import fcntl
 import os
 import sqlite3
 import time
@@ -9,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from gatewatch.paths import private_dir
 from gatewatch.store.migrations import NewerSchemaError, is_current, migrate
+from gatewatch.system.files import locked
 
 LOCK_WAIT = 10.0
 _RETRY_FILE_AFTER = 60
@@ -146,14 +145,14 @@ def recover(path: Path, damaged_inode: int = 0) -> None:
     """
     from gatewatch.store import salvage
 
-    with _alone(path.parent, LOCK_WAIT * 6):
+    with locked(path.parent, LOCK_WAIT * 6):
         found = _inode(path)
         if found and (found == damaged_inode if damaged_inode else not salvage.is_sound(path)):
             salvage.rebuild(path)
 
 
 def _open_file(path: Path, wait: float) -> _Database:
-    with _alone(private_dir(path.parent), wait):
+    with locked(path.parent, wait):
         # Never opened here if it exists: closing any descriptor of a file drops this process's locks on it.
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
@@ -257,21 +256,3 @@ def _inode(path: Path) -> int:
         return path.stat().st_ino
     except OSError:
         return 0
-
-
-@contextlib.contextmanager
-def _alone(folder: Path, wait: float) -> Iterator[None]:
-    """Keeps other gatewatch processes from creating, migrating or replacing the database meanwhile."""
-    descriptor, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + wait
-    try:
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise TimeoutError("another process has locked its folder") from None
-                time.sleep(0.02)
-        yield
-    finally:
-        os.close(descriptor)

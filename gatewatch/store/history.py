@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 
-from gatewatch.detect.wording import wording
+from gatewatch.detect.episodes.messages import wording
 from gatewatch.masking import mask_start
-from gatewatch.model.refusal import Episode, Harvest, Refusal
+from gatewatch.model.refusal import Episode, HistoryRows, Refusal
 from gatewatch.store import search_index
 from gatewatch.text import encodable
 
@@ -23,16 +23,16 @@ _PUT_EPISODE = f"REPLACE INTO episodes ({EPISODE_COLUMNS}) VALUES ({', '.join('?
 _CERTAINTY = {"unknown": 0, "inferred": 1, "logged": 2, "named": 3}
 
 
-def save(db: sqlite3.Connection, harvest: Harvest) -> None:
+def save(db: sqlite3.Connection, history_rows: HistoryRows) -> None:
     """Saving the same rows again changes nothing."""
-    _save_refusals(db, harvest.refusals)
-    for naming in harvest.namings:
+    _save_refusals(db, history_rows.refusals)
+    for naming in history_rows.namings:
         name_refusals(db, [naming.refusal], naming.hook, "named", naming.gate)
     db.executemany(
         "UPDATE refusals SET tokens = ?, seconds = ?, reaction = ?, followed_by = ? WHERE id = ? AND session = ?",
-        (_bindable((s.tokens, s.seconds, s.reaction, s.followed_by, s.refusal, s.session)) for s in harvest.sequels),
+        (_bindable((s.tokens, s.seconds, s.reaction, s.followed_by, s.refusal, s.session)) for s in history_rows.costs),
     )
-    for episode in harvest.episodes:
+    for episode in history_rows.episodes:
         # An episode is kept only for the session that owns its refusals, and only while any are kept.
         owned = "SELECT 1 FROM refusals INDEXED BY refusals_by_episode WHERE episode = ? AND session = ?"
         if db.execute(owned, _bindable((episode.id, episode.session))).fetchone():

@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 
+from gatewatch.detect.episodes.messages import wording
 from gatewatch.detect.log_match import LATE
 from gatewatch.detect.tally import gate_key
-from gatewatch.detect.wording import wording
-from gatewatch.masking import MASK, mask
+from gatewatch.masking import MASK, mask_within
 from gatewatch.store import search_index
 from gatewatch.store.database import is_damage, transaction
 
@@ -65,23 +65,14 @@ def _clear_remains(db: sqlite3.Connection) -> None:
         db.execute(f"PRAGMA busy_timeout = {wait}")
 
 
-def _masked(value: Any) -> Any:
-    """Every text in a value, however deep."""
-    if isinstance(value, str):
-        return mask(value)
-    if isinstance(value, list):
-        return [_masked(item) for item in value]
-    return {key: _masked(item) for key, item in value.items()} if isinstance(value, dict) else value
-
-
 def _masked_cell(cell: Any) -> Any:
     if not isinstance(cell, bytes):
-        return _masked(cell)
+        return mask_within(cell)
     try:
         value = msgspec.msgpack.decode(cell)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return b""  # Still damaged, so its reader rebuilds it.
-    return cell if (masked := _masked(value)) == value else msgspec.msgpack.encode(masked)
+    return cell if (masked := mask_within(value)) == value else msgspec.msgpack.encode(masked)
 
 
 def _columns(key: str, columns: tuple[str, ...], db: sqlite3.Connection, table: str, keys: list[Any]) -> bool:
@@ -106,7 +97,7 @@ def _refusals(db: sqlite3.Connection, table: str, keys: list[Any]) -> bool:
         FROM refusals WHERE seq IN ({", ".join("?" * len(keys))})"""
     changes = {}
     for seq, refusal, time, session, episode, event, old_gate, *old in db.execute(query, keys).fetchall():
-        message, call_input, *_ = new = _masked(old)
+        message, call_input, *_ = new = mask_within(old)
         gate = _masked_gate(old_gate, event, message if message != old[0] else None)
         if (new, gate) != (old, old_gate):
             changes[seq] = (*new, gate, wording(message, call_input), seq)

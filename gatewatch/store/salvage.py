@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gatewatch.store import search_index
-from gatewatch.store.carving import Value, carve
 from gatewatch.store.migrations import migrate
+from gatewatch.store.page_recovery import Value, carve
 from gatewatch.text import plural
 
 # Derived from the transcripts and logs. Without them every file is read again, which restores the rows that were lost.

@@ -4,22 +4,21 @@ import shlex
 import time
 from pathlib import Path
 
-from gatewatch import service_units
+from gatewatch.agents.claude.settings_edit import edit_settings
 from gatewatch.config import Config
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.control.actions import plan_revoke
 from gatewatch.control.plan import Context, Outcome, Plan
-from gatewatch.control.select import gate_title
-from gatewatch.control.settings_edit import edit_settings
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
 from gatewatch.model.supervisors import Start, Supervisor
 from gatewatch.supervisors import identity
-from gatewatch.supervisors.probes import Reading
+from gatewatch.supervisors.commands import working_folder
+from gatewatch.supervisors.probes import ProbeResult
 from gatewatch.supervisors.restart import Restart, in_the_way, obstacle, record
 from gatewatch.supervisors.service import log_path, service_for, unit_of
-from gatewatch.supervisors.shell import working_folder
 from gatewatch.supervisors.switches import LeftOn, Switches
+from gatewatch.system import service_units
 
 
 def find_supervisor(config: Config, name: str | None) -> SupervisorConfig:
@@ -43,7 +42,7 @@ def _reach(state: Supervisor) -> list[str]:
 
 
 def _stops(context: Context, config: SupervisorConfig, state: Supervisor) -> list[str]:
-    reading = Reading(state.health, state.detail, state.pid, state.pid_started)
+    reading = ProbeResult(state.health, state.detail, state.pid, state.pid_started)
     stops = [f"Stop {mask(identity.describe(process))}" for process in in_the_way(context, config, reading)]
     if config.stop and not state.unit and (state.health != "down" or state.pid):
         return [f"Run `{mask(config.stop)}`", *(f"{stop}, if it is still there" for stop in stops)]
@@ -136,9 +135,9 @@ def _bypasses(context: Context, config: SupervisorConfig, session_id: str | None
         f"Its gate stays bypassed in {session.title} until `gatewatch revoke {grant.id}`."
         for grant in context.snapshot.grants
         for session in context.snapshot.sessions
-        if not grant.supervisor and grant.kind not in ("end-turn", "note")
+        if not grant.supervisor and grant.opens_a_gate
         if session_id in (None, session.id) and grant.reaches(session.id)
-        if any(gate.hook and config.matches(gate.hook) and gate_title(gate) == grant.label for gate in session.gates)
+        if any(gate.hook and config.matches(gate.hook) and gate.title == grant.label for gate in session.gates)
     ]
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import psutil
 
-from gatewatch.collectors.liveness import start_time
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
-from gatewatch.paths import private_dir
-from gatewatch.supervisors.shell import environment, working_folder
+from gatewatch.supervisors.commands import environment, working_folder
+from gatewatch.system.files import private_dir
+from gatewatch.system.liveness import start_time
 
 _LOG_BYTES = 5_000_000
 _TAIL_BYTES = 256_000

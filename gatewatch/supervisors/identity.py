@@ -2,24 +2,23 @@
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
 import psutil
 
-from gatewatch.collectors.liveness import running, runs
-from gatewatch.collectors.processes import UNREADABLE, command_line, program_name
 from gatewatch.config.supervisors import SupervisorConfig, expand_path
 from gatewatch.control.plan import Context
 from gatewatch.masking import mask
 from gatewatch.store import outages
-from gatewatch.supervisors.probes import Reading
-from gatewatch.supervisors.shell import working_folder
+from gatewatch.supervisors.commands import working_folder
+from gatewatch.supervisors.probes import ProbeResult
+from gatewatch.system.liveness import running, runs
+from gatewatch.system.processes import UNREADABLE, command_line, program_name
+from gatewatch.system.shell_words import is_interpreter, is_wrapper, split_commands
 from gatewatch.text import one_line
 
-_RUNNER = r"python[\d.]*|node|bun|deno|ruby|perl|java|uvx?|npx|run|(?:ba|da|z)?sh|env|exec|nohup|setsid|nice|\w+=.*"
 _UTILITIES = {"sleep", "cat", "tail", "echo", "cd", "rm", "mkdir", "touch", "tee", "true", "wait", "test", "export"}
 # These listen on a daemon's behalf.
 _GO_BETWEENS = {"systemd", "launchd", "init", "inetd", "xinetd", "docker-proxy", "rootlessport", "ssh", "sshd"}
@@ -31,7 +30,7 @@ def describe(process: psutil.Process) -> str:
     return f"pid {process.pid} ({command})" if command else f"pid {process.pid}"
 
 
-def instances(context: Context, config: SupervisorConfig, reading: Reading) -> list[psutil.Process]:
+def instances(context: Context, config: SupervisorConfig, reading: ProbeResult) -> list[psutil.Process]:
     """What an earlier restart launched, and the process that the probe found if it is surely the daemon."""
     found = list(_launched(context, config))
     process = running(reading.pid, reading.pid_started)
@@ -100,29 +99,19 @@ def _is_daemon(context: Context, config: SupervisorConfig, process: psutil.Proce
 def _program(words: list[str]) -> str:
     """`daemon.py`, of `env A=1 python3 -u /opt/daemon.py serve`."""
     names = (os.path.basename(word) for word in words if not word.startswith("-") and not re.match(r"\w+=", word))
-    return next((name for name in names if not re.fullmatch(_RUNNER, name, re.I)), "")
+    return next((name for name in names if not (is_interpreter(name) or is_wrapper(name) or name == "run")), "")
 
 
 def _programs_of(config: SupervisorConfig) -> set[str]:
     """The programs that `start` runs, itself or through a shell script."""
-    commands = list(_commands(config.start))
+    commands = _commands(config.start)
     for word in [word for command in commands for word in command[:2]]:
         commands += _commands(_shell_script(os.path.join(working_folder(config), expand_path(word))))
     return {config.name, *map(_program, commands)} - _UTILITIES - {""}
 
 
-def _commands(text: str) -> Iterator[list[str]]:
-    for line in text.replace("\\\n", " ").splitlines():
-        words = shlex.shlex(line, posix=True, punctuation_chars=";&|")
-        words.whitespace_split = True
-        command: list[str] = []
-        with suppress(ValueError):
-            for word in (*words, ";"):
-                if word.strip(";&|"):
-                    command.append(word)
-                elif command:
-                    yield command
-                    command = []
+def _commands(text: str) -> list[list[str]]:
+    return [command.words for command in split_commands(text) if command.words]
 
 
 def _shell_script(path: str) -> str:

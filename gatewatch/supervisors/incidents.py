@@ -2,13 +2,12 @@
 
 from msgspec.structs import replace
 
-from gatewatch.model.session import Finding, Session
+from gatewatch.model.session import SEVERITY_RANK, Finding, Session
 from gatewatch.model.snapshot import Incident, Snapshot
 from gatewatch.model.supervisors import Supervisor
 from gatewatch.text import plural
 from gatewatch.times import local_time
 
-_RANK = {"stuck": 0, "attention": 1, "hint": 2}
 _SYMPTOMS = ("lockout", "stop-storm", "refusal-ladder", "broken-hook")
 
 Held = set[tuple[str, str]]
@@ -20,7 +19,9 @@ def fold_in(snapshot: Snapshot, supervisor: Supervisor) -> None:
     snapshot.sessions = [_advised(s, supervisor, held) if s.id in holding else s for s in snapshot.sessions]
     if supervisor.failing:
         others = [rest for incident in snapshot.incidents if (rest := _without(incident, held))]
-        snapshot.incidents = sorted([_outage(supervisor, held), *others], key=lambda found: _RANK[found.severity])
+        snapshot.incidents = sorted(
+            [_outage(supervisor, held), *others], key=lambda found: SEVERITY_RANK[found.severity]
+        )
     elif supervisor.gave_up:
         snapshot.incidents = [_recovered(incident, supervisor, held) for incident in snapshot.incidents]
 

@@ -6,6 +6,8 @@ import sys
 import psutil
 from msgspec import Struct
 
+from gatewatch.system.processes import stat_fields
+
 
 class Lineage(Struct, frozen=True):
     ancestors: tuple[int, ...]
@@ -26,7 +28,6 @@ def lineage_of(pid: int) -> Lineage | None:
 
 def _has_terminal(process: psutil.Process) -> bool:
     if sys.platform == "linux":  # psutil lists the terminals once, and so misses any that open later.
-        with open(f"/proc/{process.pid}/stat", "rb") as file:
-            return file.read().rpartition(b")")[2].split()[4] != b"0"
+        return stat_fields(process.pid)[4] != b"0"
     else:
         return process.terminal() is not None

@@ -4,7 +4,6 @@ import sqlite3
 
 from msgspec import Struct
 
-from gatewatch import service_units
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
@@ -14,6 +13,7 @@ from gatewatch.store import outages
 from gatewatch.supervisors.detached import log_tail
 from gatewatch.supervisors.service import log_path, unit_of
 from gatewatch.supervisors.wording import start_line
+from gatewatch.system import service_units
 
 _STARTS = 20
 

@@ -14,7 +14,7 @@ from gatewatch.store import outages
 from gatewatch.store.database import connect
 from gatewatch.store.outages import Spell
 from gatewatch.supervisors.lineage import Lineage, lineage_of
-from gatewatch.supervisors.probes import Reading, probe
+from gatewatch.supervisors.probes import ProbeResult, probe
 from gatewatch.supervisors.service import unit_of
 
 _HISTORY = 100
@@ -30,7 +30,7 @@ class Known(Struct, frozen=True):
     lineage: Lineage | None = None
 
 
-def spell_of(reading: Reading, refused_since: float = 0.0) -> Spell:
+def spell_of(reading: ProbeResult, refused_since: float = 0.0) -> Spell:
     """Nobody may have watched it begin, so the daemon's start or its gate's first refusal dates it."""
     began = reading.pid_started if reading.health == "up" else refused_since
     since = min(began or reading.answered, reading.answered)

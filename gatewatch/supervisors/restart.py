@@ -8,22 +8,22 @@ from contextlib import suppress
 
 import psutil
 
-from gatewatch import service_units
-from gatewatch.collectors.liveness import running, runs
 from gatewatch.config.supervisors import SupervisorConfig
-from gatewatch.control.files import explain, locked
 from gatewatch.control.plan import Context
 from gatewatch.errors import GatewatchError
 from gatewatch.model.supervisors import Start
 from gatewatch.store import outages
 from gatewatch.supervisors import identity
+from gatewatch.supervisors.commands import run_briefly, working_folder
 from gatewatch.supervisors.detached import Launch, launched, log_tail, prepare_log
 from gatewatch.supervisors.prober import spell_of
-from gatewatch.supervisors.probes import Reading, probe
+from gatewatch.supervisors.probes import ProbeResult, probe
 from gatewatch.supervisors.service import log_path, unit_of
-from gatewatch.supervisors.shell import run_briefly, working_folder
+from gatewatch.system import service_units
+from gatewatch.system.files import explain, locked
+from gatewatch.system.liveness import running
+from gatewatch.system.processes import PATIENCE, end
 
-_GRACE_SECONDS = 3.0
 _STOP_ROUNDS = 16  # Each worker that inherited the socket takes one.
 _OUTPUT_LINES = 40
 
@@ -44,7 +44,7 @@ def record(context: Context, config: SupervisorConfig, start: Start) -> None:
         outages.save_start(context.db, config.name, start)
 
 
-def in_the_way(context: Context, config: SupervisorConfig, reading: Reading) -> list[psutil.Process]:
+def in_the_way(context: Context, config: SupervisorConfig, reading: ProbeResult) -> list[psutil.Process]:
     """The instances that no service manager will stop."""
     unit = unit_of(context.paths, config)
     found = identity.instances(context, config, reading)
@@ -94,18 +94,18 @@ class Restart:
         output = f"{output}\n{self._manager_said}".strip()
         return Start(time.time(), "failed" if failed else "started", reason, output, pid, started)
 
-    def _probe(self) -> Reading:
+    def _probe(self) -> ProbeResult:
         reading = probe(self._config)
         with suppress(sqlite3.Error):
             outages.save_spell(self._context.db, self._config.name, spell_of(reading), reading.asked, time.time())
         return reading
 
-    def _stop(self, reading: Reading, managed: bool) -> list[str]:
+    def _stop(self, reading: ProbeResult, managed: bool) -> list[str]:
         config, stopped = self._config, []
         if config.stop and not managed and (reading.health != "down" or reading.pid):
             status, output = run_briefly(config, config.stop, config.start_timeout)
             stopped.append(f"`stop` {'timed out' if status is None else f'exited {status}'} {output[-200:]}".strip())
-            deadline = time.monotonic() + _GRACE_SECONDS
+            deadline = time.monotonic() + PATIENCE
             while (reading := probe(config)).health != "down" and time.monotonic() < deadline:
                 time.sleep(0.1)
         gone = reading.health == "down"
@@ -113,7 +113,10 @@ class Restart:
             if not (processes := in_the_way(self._context, config, reading)):
                 break
             stopped.append(f"stopped pid {', '.join(str(process.pid) for process in processes)}")
-            _end(processes)
+            if not end(processes):
+                raise GatewatchError(
+                    f"{identity.describe(processes[0])} outlives SIGKILL, so no second one was started"
+                )
             reading = self._probe()
             # A command probe may hang just as well with no daemon at all.
             gone = reading.health == "down" or (reading.health == "hung" and reading.pid is None)
@@ -121,11 +124,11 @@ class Restart:
             raise GatewatchError("; ".join([*stopped, _cannot_stop(reading)]))
         return stopped
 
-    def _start_detached(self) -> Reading:
+    def _start_detached(self) -> ProbeResult:
         with launched(self._config, self._log) as self._launch:
             return self._await_up()
 
-    def _start_service(self, unit: str, through: Callable[[], object] | None) -> Reading:
+    def _start_service(self, unit: str, through: Callable[[], object] | None) -> ProbeResult:
         manager = service_units.native_manager()
         try:
             through() if through else service_units.restart_unit(unit, manager)
@@ -136,7 +139,7 @@ class Restart:
                     self._manager_said = service_units.unit_status(unit, manager)[-4000:]
             raise
 
-    def _await_up(self) -> Reading:
+    def _await_up(self) -> ProbeResult:
         deadline = time.monotonic() + self._config.start_timeout
         while True:
             time.sleep(0.1)
@@ -162,35 +165,9 @@ class Restart:
         return f"{late}; pid {self._launch.pid} is left running. Check `probe`, or raise `start_timeout`"
 
 
-def _cannot_stop(reading: Reading) -> str:
+def _cannot_stop(reading: ProbeResult) -> str:
     if process := running(reading.pid, reading.pid_started):
         cause = f"{identity.describe(process)} cannot be shown to be the daemon, so it got no signal"
     else:
         cause = "its process cannot be found"
     return f"it is {reading.health}, but {cause}, and no second one was started. End it yourself, or set `stop`"
-
-
-def _end(processes: list[psutil.Process]) -> None:
-    """psutil checks each start time again as it signals."""
-
-    def wait_gone() -> bool:
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while any(map(runs, processes)):
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(0.03)
-        return True
-
-    # A stopped process sees SIGTERM only once it is continued.
-    for signals in ((psutil.Process.terminate, psutil.Process.resume), (psutil.Process.kill,)):
-        for process in processes:
-            try:
-                for send in signals:
-                    send(process)
-            except psutil.NoSuchProcess:
-                continue
-            except psutil.AccessDenied:
-                raise GatewatchError(f"{identity.describe(process)} belongs to another user") from None
-        if wait_gone():
-            return
-    raise GatewatchError(f"{identity.describe(processes[0])} outlives SIGKILL, so no second one was started")

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from gatewatch import service_units
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.errors import GatewatchError
 from gatewatch.paths import Paths
-from gatewatch.service_units import Service
-from gatewatch.supervisors.shell import working_folder
+from gatewatch.supervisors.commands import working_folder
+from gatewatch.system import service_units
+from gatewatch.system.service_units import Service
 
 
 def log_path(paths: Paths, config: SupervisorConfig) -> Path:

@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from gatewatch.collectors.processes import UNREADABLE
+from gatewatch.system.processes import UNREADABLE
 
 _MAC_PEER_PID = (0, 2)  # SOL_LOCAL, LOCAL_PEERPID
 _UNIX_CONNECTING = "02"

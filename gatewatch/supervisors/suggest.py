@@ -10,7 +10,7 @@ from gatewatch.config import Config
 from gatewatch.model.session import Gate
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Suggestion
-from gatewatch.supervisors.holds import gates_of, says_unreachable
+from gatewatch.supervisors.affected import gates_of, says_unreachable
 
 _LOOPBACK = r"(?:localhost|127\.\d{1,3}\.\d{1,3}\.\d{1,3}|\[::1\])"
 _PORT = r"(?:[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|[1-9]\d{0,3})\b"

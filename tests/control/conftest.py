@@ -12,9 +12,9 @@ from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.config import Config
-from gatewatch.control import journal
 from gatewatch.control.actions import plan_bypass, plan_install
 from gatewatch.control.execute import execute
+from gatewatch.control.grants import journal
 from gatewatch.control.plan import Context
 from gatewatch.control.upkeep import Upkeep
 from gatewatch.model.session import Gate, Session

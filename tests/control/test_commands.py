@@ -12,9 +12,9 @@ import pytest
 from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.config.load import parse_config
 from gatewatch.control.actions import plan_attach, plan_install, plan_interrupt, plan_kill
-from gatewatch.control.doctor import diagnose
 from gatewatch.control.execute import execute
-from gatewatch.control.select import find_gate, find_session, held_alike
+from gatewatch.control.lookup import find_gate, find_session, held_alike
+from gatewatch.doctor import diagnose
 from gatewatch.errors import GatewatchError
 from gatewatch.model.process import Process
 from gatewatch.model.setup import Setup

@@ -9,11 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 from gatewatch.config.load import parse_config
-from gatewatch.control import journal
 from gatewatch.control.actions import plan_bypass, plan_end_turn, plan_revoke
 from gatewatch.control.execute import execute
-from gatewatch.control.review import review_grants
-from gatewatch.control.verify import grant_result
+from gatewatch.control.grants import journal
+from gatewatch.control.grants.reconcile import review_grants
+from gatewatch.control.grants.verify import grant_result
 from gatewatch.errors import GatewatchError
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.store import audit

@@ -11,7 +11,7 @@ from itertools import count
 import pytest
 
 from gatewatch.config.load import parse_config
-from gatewatch.control import journal, lifecycle
+from gatewatch.control.grants import journal, open_close
 from gatewatch.errors import GatewatchError
 from gatewatch.store import audit
 from gatewatch.store.database import connect
@@ -48,7 +48,7 @@ def test_sigkill_at_any_step_leaves_no_broken_file_and_no_gate_open_past_a_resta
     bench.config = parse_config('[[gate]]\nmatch = "token"\ntoken = "pass"')
     bench.user_settings.write_text('{"mine": 1}')
     before, token = bench.settings.read_bytes(), bench.project / "pass"
-    monkeypatch.setattr(lifecycle, "_start_timer", lambda *_: None)  # As if it were killed too.
+    monkeypatch.setattr(open_close, "_start_timer", lambda *_: None)  # As if it were killed too.
     bench.db.close()  # A connection must not cross a fork.
 
     def is_open():

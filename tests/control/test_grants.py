@@ -11,10 +11,10 @@ import psutil
 import pytest
 
 from gatewatch.config.load import parse_config
-from gatewatch.control import journal
 from gatewatch.control.actions import plan_bypass, plan_disable, plan_end_turn, plan_note, plan_revoke
 from gatewatch.control.execute import execute
-from gatewatch.control.verify import grant_result
+from gatewatch.control.grants import journal
+from gatewatch.control.grants.verify import grant_result
 from gatewatch.errors import GatewatchError
 from gatewatch.model.process import Process
 from gatewatch.store import audit
@@ -30,7 +30,7 @@ def status(bench, command=GUARD, *arguments, **fields):
     return bench.call(command, *arguments, **fields).returncode
 
 
-def door_of(bench, grant):
+def rule_of(bench, grant):
     return next(path for path in (bench.paths.data_dir / "grants" / grant).iterdir() if "." in path.name)
 
 
@@ -121,23 +121,23 @@ def test_setting_the_clock_back_does_not_prolong_a_grant(bench, monkeypatch, wal
 
 def test_a_damaged_grant_opens_nothing(bench):
     bench.hooks(PreToolUse=[GUARD])
-    door = door_of(bench, bench.bypass("PreToolUse 0"))
-    whole = door.read_bytes()
+    rule = rule_of(bench, bench.bypass("PreToolUse 0"))
+    whole = rule.read_bytes()
     fields = whole.split(b"\0")
     cut = [whole[:length] for length in range(0, len(whole), 7)] + [whole[:-1], b"\0" * len(whole)]
     evil = b"\0".join([*fields[:8], b"x[$(touch ran)]", *fields[9:]])
     for damaged in [*cut, evil, *(b"\0".join(fields[:at] + fields[at + 1 :]) for at in range(len(fields) - 1))]:
-        door.write_bytes(damaged)
+        rule.write_bytes(damaged)
         done = bench.call(GUARD)
         assert (done.returncode, done.stderr) == (2, b"no\n")
-    door.write_bytes(whole)
+    rule.write_bytes(whole)
     assert status(bench) == 0
     assert not (bench.project / "ran").exists()
 
 
 def test_a_call_that_cannot_be_audited_is_not_let_through(bench):
     bench.hooks(PreToolUse=[GUARD])
-    calls = door_of(bench, bench.bypass("PreToolUse 0")).with_name("calls")
+    calls = rule_of(bench, bench.bypass("PreToolUse 0")).with_name("calls")
     calls.unlink()
     assert status(bench) == 2
 

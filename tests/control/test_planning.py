@@ -10,14 +10,15 @@ import psutil
 import pytest
 
 from gatewatch.config.load import parse_config
-from gatewatch.control import actions, journal, rechecks
+from gatewatch.control import actions
 from gatewatch.control.execute import execute
+from gatewatch.control.grants import journal, rechecks
+from gatewatch.control.grants.revoke import plan_accept
 from gatewatch.control.plan import Context
-from gatewatch.control.revoke import plan_accept
 from gatewatch.errors import GatewatchError
 from gatewatch.model.grants import Grant
-from gatewatch.overnight.policies.demands import Demand
-from gatewatch.overnight.policies.planning import plan_for
+from gatewatch.policies.demands import Demand
+from gatewatch.policies.planning import plan_for
 from gatewatch.runtime import open_engine
 from gatewatch.supervisors.actions import plan_enable, plan_restart, plan_service
 from tests.support.scratch import REPOSITORY

@@ -7,12 +7,12 @@ import time
 
 import pytest
 
+from gatewatch.alerts.bell import Notifier
 from gatewatch.config.load import parse_config
-from gatewatch.control import journal, lifecycle, rechecks
 from gatewatch.control.actions import plan_bypass, plan_revoke
-from gatewatch.control.doctor import diagnose
-from gatewatch.control.revoke import plan_accept
-from gatewatch.overnight.alerting import Notifier
+from gatewatch.control.grants import journal, open_close, rechecks
+from gatewatch.control.grants.revoke import plan_accept
+from gatewatch.doctor import diagnose
 from gatewatch.store import audit
 from tests.support.overnight import configure
 from tests.support.scratch import run_gatewatch
@@ -190,7 +190,7 @@ def test_uninstall_without_a_config_finds_the_folders_that_it_named(paths, scrat
 def test_a_command_that_fails_on_the_config_still_replays_the_journal(bench, monkeypatch, command):
     bench.hooks(PreToolUse=[HOOK])
     before = bench.settings.read_bytes()
-    monkeypatch.setattr(lifecycle, "_start_timer", lambda *_: None)  # As if it were killed.
+    monkeypatch.setattr(open_close, "_start_timer", lambda *_: None)  # As if it were killed.
     monkeypatch.setattr(journal, "boot_clock", lambda: ("an earlier boot", 1.0))
     bench.bypass("PreToolUse 0")
     configure(bench.paths, "[detect]\nstorm_stop = 3")

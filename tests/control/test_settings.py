@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gatewatch.agents.claude import settings_edit
+from gatewatch.agents.claude.settings_edit import backup_folder, edit_settings
 from gatewatch.collectors.own_hooks import shim_check_entry
-from gatewatch.control import journal, json_text, settings_edit
 from gatewatch.control.actions import plan_install, plan_revoke, plan_uninstall
-from gatewatch.control.settings_edit import backup_folder, edit_settings
+from gatewatch.control.grants import journal
 from gatewatch.errors import GatewatchError
-from gatewatch.store import audit, openings
+from gatewatch.store import audit, bypass_windows
+from gatewatch.system import json_edit
 from tests.support.rig import wait_for
 
 PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
@@ -36,11 +38,11 @@ VALUES = st.recursive(
 @given(st.dictionaries(st.text(max_size=3), VALUES, max_size=4), VALUES, st.sampled_from([None, 2, "\t"]))
 def test_putting_and_deleting_a_key_gives_back_the_text(document, value, indent):
     text = json.dumps(document, indent=indent)
-    edited = json_text.put(text, (), "new key", value)
+    edited = json_edit.put(text, (), "new key", value)
     assert list(json.loads(edited).items()) == [*document.items(), ("new key", value)]
-    assert json_text.delete(edited, (), "new key") == text
+    assert json_edit.delete(edited, (), "new key") == text
     for key in document:
-        assert json.loads(json_text.delete(text, (), key)) == {k: v for k, v in document.items() if k != key}
+        assert json.loads(json_edit.delete(text, (), key)) == {k: v for k, v in document.items() if k != key}
 
 
 @pytest.mark.parametrize("saved", AS_SAVED)
@@ -136,7 +138,7 @@ def test_a_removal_is_shown_and_audited_for_every_session_that_it_reaches(bench)
     assert (grant.reaches("one"), grant.reaches("two"), grant.reaches("three")) == (True, True, False)
     bench.do(plan_revoke, [grant_id])
     assert [row.action for row in audit.entries(bench.db, session="two")] == ["close", "bypass"]
-    assert [opening.sessions for opening in openings.ended_since(bench.db, grant.created)] == [["one", "two"]]
+    assert [opening.sessions for opening in bypass_windows.ended_since(bench.db, grant.created)] == [["one", "two"]]
 
 
 def test_blocks_from_before_a_removal_open_no_other_hook_by_inference(bench):

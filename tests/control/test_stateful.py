@@ -10,9 +10,10 @@ from itertools import count
 
 import pytest
 
+from gatewatch.agents.claude.shim import rules
 from gatewatch.config.load import parse_config
-from gatewatch.control import doors, journal, lifecycle
 from gatewatch.control.actions import plan_disable, plan_end_turn, plan_note, plan_revoke, plan_uninstall
+from gatewatch.control.grants import journal, open_close
 from tests.support.rig import wait_for
 
 SESSIONS, AGENTS, TOOLS = ("one", "two"), ("", "", "a1"), ("Bash", "Write")
@@ -64,7 +65,7 @@ class Night:
         self.granted, self.outcomes = [], set()
         bench.hooks(**HOOKS)
         bench.config = parse_config(CONFIG)
-        monkeypatch.setattr(lifecycle, "_start_timer", lambda *_: None)  # Every timer is killed at once.
+        monkeypatch.setattr(open_close, "_start_timer", lambda *_: None)  # Every timer is killed at once.
         bench.install()
 
     def grant(self):
@@ -106,8 +107,8 @@ class Night:
         """The operator said yes, so the grant may be in force or not; but it must be one that can be revoked."""
         before, steps, fatal = set(journal.ids(self.bench.paths)), count(), self.random.randrange(4)
         with self.patch.context() as patch:
-            patch.setattr(lifecycle, "undo", lambda *_: None)
-            patch.setattr(lifecycle, "_forget", lambda *_: None)
+            patch.setattr(open_close, "undo", lambda *_: None)
+            patch.setattr(open_close, "_forget", lambda *_: None)
             for name in ("rename", "replace", "utime"):
 
                 def dying(*arguments, real=getattr(os, name), **options):  # noqa: B008
@@ -116,7 +117,7 @@ class Night:
                     return real(*arguments, **options)
 
                 patch.setattr(os, name, dying)
-            patch.setattr("gatewatch.control.steps.revoke_grants", lambda *_: None)
+            patch.setattr("gatewatch.control.grants.steps.revoke_grants", lambda *_: None)
             with suppress(Killed):
                 self.grant()
         if not (made := set(journal.ids(self.bench.paths)) - before):
@@ -154,12 +155,12 @@ class Night:
             entry.deadline = max(1, entry.deadline - passed)
             entry.boot = "an earlier boot" if reboot else entry.boot
             journal.save(self.bench.paths, entry)
-            for door in (self.bench.paths.data_dir / "grants" / entry.grant.id).glob("*.*"):
-                fields = door.read_bytes().split(b"\0")
-                fields[7:11] = doors._encode(entry, doors.Door("", self.bench.session("one").setup.hooks[0])).split(
+            for rule in (self.bench.paths.data_dir / "grants" / entry.grant.id).glob("*.*"):
+                fields = rule.read_bytes().split(b"\0")
+                fields[7:11] = rules._encode(entry, rules.ShimRule("", self.bench.session("one").setup.hooks[0])).split(
                     b"\0"
                 )[7:11]
-                door.write_bytes(b"\0".join(fields))
+                rule.write_bytes(b"\0".join(fields))
         for grant in self.granted:
             grant.left = 0 if reboot else grant.left - passed
         for grant in self.granted[-3:]:

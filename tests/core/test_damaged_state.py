@@ -11,8 +11,8 @@ import msgspec
 import pytest
 
 from gatewatch.config.load import parse_config
-from gatewatch.engine import ingest
 from gatewatch.engine.engine import Engine
+from gatewatch.engine.transcripts import ingest
 from tests.core.views import stored_refusals
 from tests.support.scratch import RECORDINGS, run_gatewatch
 from tests.support.transcript import Transcript

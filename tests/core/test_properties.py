@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gatewatch.config import Config
 from gatewatch.engine.engine import Engine
-from gatewatch.engine.timeline import Timeline
+from gatewatch.engine.transcripts.timeline import Timeline
 from gatewatch.model.status_json import session_json
 from gatewatch.paths import Paths
 from tests.support.scratch import RECORDINGS

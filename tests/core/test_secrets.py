@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from gatewatch.engine.timeline import Timeline
-from gatewatch.overnight.cases import Lookout
+from gatewatch.alerts.triggers import Triggers
+from gatewatch.engine.transcripts.timeline import Timeline
 from tests.core.views import counts
 from tests.support.rig import hooks
 from tests.support.scratch import run_gatewatch
@@ -44,7 +44,7 @@ def test_a_hooks_command_and_the_names_of_sessions(paths, claude, chat, clients,
     snapshot = engine.refresh()
     assert counts(snapshot.sessions[0])["API_KEY_2=[masked] review"][0] == 5
     assert not secrets_in(repr(Timeline(snapshot.sessions[0]).read()))
-    groups = [case.group for case in Lookout(engine.config.alerts).current(snapshot)]
+    groups = [case.group for case in Triggers(engine.config.alerts).current(snapshot)]
     assert bool(groups) == live and not secrets_in(repr(groups))
 
 

@@ -7,8 +7,8 @@ import watchfiles
 import zstandard
 
 from gatewatch.collectors import tail
-from gatewatch.engine import ingest
-from gatewatch.engine.timeline import Timeline
+from gatewatch.engine.transcripts import ingest
+from gatewatch.engine.transcripts.timeline import Timeline
 from tests.core.views import counts, stored_refusals
 from tests.support.transcript import Transcript
 

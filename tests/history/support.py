@@ -7,10 +7,10 @@ import msgspec
 import orjson
 
 from gatewatch import events
-from gatewatch.detect.episodes import Episodes
+from gatewatch.detect.episodes.book import Episodes
 from gatewatch.history import outcomes, search
 from gatewatch.history.filters import Filter
-from gatewatch.model.refusal import Harvest, Refusal
+from gatewatch.model.refusal import HistoryRows, Refusal
 from gatewatch.store import database, history
 from tests.support.scratch import RECORDINGS, run_gatewatch
 
@@ -35,7 +35,7 @@ def refusal(message="Denied.", **fields):
 
 def store(db, *refusals):
     with database.transaction(db):
-        history.save(db, Harvest(refusals=list(refusals)))
+        history.save(db, HistoryRows(refusals=list(refusals)))
 
 
 def stored(db, wanted=None):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewatch.detect.targets import targets
+from gatewatch.detect.episodes.targets import targets
 from tests.history.support import PROJECT, call
 
 

@@ -9,9 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from gatewatch.config.load import parse_config
-from gatewatch.engine import held_open
 from gatewatch.engine.pipeline import Pipeline
 from gatewatch.engine.sources import Sources
+from gatewatch.engine.transcripts import held_open
 from gatewatch.store.database import connect
 from tests.codex.rollouts import recorded
 from tests.macos.clients import rollout_path

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from gatewatch import service_units
 from gatewatch.errors import GatewatchError
+from gatewatch.system import service_units
 from tests.support.scratch import run_gatewatch
 
 # `bootout` returns at once, and the next two tries at `bootstrap` fail.

@@ -5,13 +5,13 @@ import time
 import psutil
 import pytest
 
-from gatewatch.collectors import liveness
 from gatewatch.collectors.codex import presences
 from gatewatch.collectors.codex.collector import CodexCollector
-from gatewatch.collectors.liveness import running, start_time
-from gatewatch.collectors.processes import start_ticks
 from gatewatch.control.actions import plan_kill
 from gatewatch.errors import GatewatchError
+from gatewatch.system import liveness
+from gatewatch.system.liveness import running, start_time
+from gatewatch.system.processes import start_ticks
 from tests.macos.clients import codex_running, only_child, planned
 from tests.macos.stand_ins import DRIFTING
 from tests.supervisors.daemons import alive

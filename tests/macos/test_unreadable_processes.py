@@ -8,7 +8,6 @@ import pytest
 
 from gatewatch.collectors.codex import locks
 from gatewatch.collectors.codex.collector import CodexCollector
-from gatewatch.collectors.processes import command_line, environment
 from gatewatch.config.load import parse_config
 from gatewatch.control.actions import plan_kill
 from gatewatch.errors import GatewatchError
@@ -17,6 +16,7 @@ from gatewatch.supervisors.actions import plan_restart
 from gatewatch.supervisors.detached import log_tail
 from gatewatch.supervisors.identity import describe
 from gatewatch.supervisors.probes import read_pid_file
+from gatewatch.system.processes import command_line, environment
 from tests.macos.clients import codex_running, only_child, planned
 from tests.supervisors.daemons import alive
 from tests.support.rig import wait_for

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gatewatch.detect.across import find_incidents
+from gatewatch.detect.incidents import find_incidents
 from gatewatch.model.session import SEVERITY, Finding, Gate, Session, Turn
 from gatewatch.model.setup import HookDef
 from gatewatch.model.snapshot import Snapshot

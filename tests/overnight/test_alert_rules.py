@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
+from gatewatch.alerts.bell import Notifier
+from gatewatch.alerts.triggers import Triggers
 from gatewatch.config import Config
 from gatewatch.config.overnight import AlertsConfig
 from gatewatch.model.grants import Grant
 from gatewatch.model.snapshot import Notice
-from gatewatch.overnight.alerting import Notifier
-from gatewatch.overnight.cases import Lookout
 from gatewatch.store import alerts, audit, database
 from tests.overnight.night import START, after, snapshot, storm
 
@@ -50,11 +50,11 @@ def test_an_alarm_alerts_once_each_time_that_it_is_raised(paths):
 
 def test_an_alarm_is_held_back_like_a_finding():
     ticks = [0.0]
-    lookout = Lookout(AlertsConfig(), lambda: ticks[0])
+    triggers = Triggers(AlertsConfig(), lambda: ticks[0])
     ripe = []
     for ticks[0] in (0, 59, 60):
-        (case,) = lookout.current(snapshot(ticks[0], notices=[Notice("The shim is missing", "alarm")]))
-        ripe.append(lookout.ripe(case, START + ticks[0]))
+        (case,) = triggers.current(snapshot(ticks[0], notices=[Notice("The shim is missing", "alarm")]))
+        ripe.append(triggers.ripe(case, START + ticks[0]))
     assert ripe == [False, False, True]
 
 
@@ -123,11 +123,11 @@ def test_a_clock_that_steps_back_repeats_nothing_and_loses_no_reminder(due):
 
 def test_the_hold_ends_although_the_clock_stepped_back():
     ticks = [0.0]
-    lookout = Lookout(AlertsConfig(), lambda: ticks[0])
-    (case,) = lookout.current(snapshot(-3600, storm()))
-    assert not lookout.ripe(case, START - 3600)
+    triggers = Triggers(AlertsConfig(), lambda: ticks[0])
+    (case,) = triggers.current(snapshot(-3600, storm()))
+    assert not triggers.ripe(case, START - 3600)
     ticks[0] = 60
-    assert lookout.ripe(case, START - 3540)
+    assert triggers.ripe(case, START - 3540)
 
 
 def test_a_snooze_puts_the_alert_off(due, paths):

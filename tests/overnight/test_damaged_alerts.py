@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
+from gatewatch.alerts.delivery import Alerter
+from gatewatch.alerts.endpoints import Endpoint
 from gatewatch.config.overnight import AlertsConfig
-from gatewatch.overnight.delivery import Alerter
-from gatewatch.overnight.endpoints import Endpoint
-from gatewatch.overnight.log import Log
-from gatewatch.overnight.shared_state import SharedState
 from gatewatch.store import database
+from gatewatch.store.shared_state import SharedState
+from gatewatch.system.event_log import Log
 from tests.overnight.night import START, after, snapshot, storm
 
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from gatewatch.agents.claude.nudges.install import nudge_hooks, nudge_script, write_nudge_files
 from gatewatch.config.load import load_config
-from gatewatch.overnight.nudges.install import nudge_hooks, nudge_script, write_nudge_files
 from tests.support.overnight import configure
 from tests.support.transcript import Transcript
 

@@ -12,12 +12,12 @@ from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.errors import ConfigError, GatewatchError
 from gatewatch.model.setup import Setup
 from gatewatch.model.supervisors import Supervisor
-from gatewatch.overnight.log import Log
-from gatewatch.overnight.policies import enforcer
-from gatewatch.overnight.policies.demands import demands
-from gatewatch.overnight.policies.safety import preflight
-from gatewatch.overnight.shared_state import SharedState
+from gatewatch.policies import enforcer
+from gatewatch.policies.demands import demands
+from gatewatch.policies.safety import preflight
 from gatewatch.store import audit, database
+from gatewatch.store.shared_state import SharedState
+from gatewatch.system.event_log import Log
 from tests.overnight.night import REVIEW, START, snapshot, storm
 
 END = '[[policy]]\nfinding = "stop-storm"\nstreak = 12\naction = "end-turn"\n'

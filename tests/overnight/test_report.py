@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from gatewatch.model.grants import Grant
-from gatewatch.overnight.report.build import build_report, last_evening
+from gatewatch.report.build import build_report, last_evening
 from gatewatch.store import audit, database, outages
 from tests.overnight.night import START, after, snapshot, storm
 from tests.support.scratch import RECORDINGS, run_gatewatch

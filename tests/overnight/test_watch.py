@@ -12,13 +12,13 @@ from contextlib import closing
 
 import pytest
 
+from gatewatch.alerts.delivery import Alerter
+from gatewatch.alerts.endpoints import Endpoint
 from gatewatch.config.overnight import AlertsConfig
-from gatewatch.overnight.delivery import Alerter
-from gatewatch.overnight.endpoints import Endpoint
-from gatewatch.overnight.log import Log
-from gatewatch.overnight.metrics import Metrics
-from gatewatch.overnight.shared_state import SharedState
 from gatewatch.store import database
+from gatewatch.store.shared_state import SharedState
+from gatewatch.system.event_log import Log
+from gatewatch.watch.metrics import Metrics
 from tests.overnight.night import snapshot, storm
 from tests.support.overnight import configure
 from tests.support.rig import hooks, wait_for

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from gatewatch.control import journal
+from gatewatch.alerts.message import Alert
+from gatewatch.control.grants import journal
 from gatewatch.history.filters import Filter
-from gatewatch.overnight.wording import Alert
 from gatewatch.store import alerts, audit, database, remasking, salvage
 from tests.history.support import stored
 from tests.support.scratch import run_gatewatch

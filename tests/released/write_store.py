@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 
 import gatewatch
+from gatewatch.alerts.message import make_alert
 from gatewatch.model.supervisors import Start
-from gatewatch.overnight.wording import make_alert
 from gatewatch.paths import Paths
 from gatewatch.store import alerts, database, outages
 from tests.support.scratch import RECORDINGS, kill_tree, run_gatewatch

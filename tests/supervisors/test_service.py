@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from gatewatch import service_units
 from gatewatch.errors import GatewatchError
-from gatewatch.service_units import Service
+from gatewatch.system import service_units
+from gatewatch.system.service_units import Service
 from tests.supervisors.daemons import alive
 from tests.support.scratch import run_gatewatch
 from tests.support.systems import linux_only

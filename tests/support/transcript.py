@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import psutil
 
-from gatewatch.collectors.processes import start_ticks
+from gatewatch.system.processes import start_ticks
 
 
 def stamp(seconds):

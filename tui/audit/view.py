@@ -97,11 +97,11 @@ class AuditView(View):
     def on_table_moved(self) -> None:
         if self._table.cursor >= self._limit - _PAGE // 4:
             self._limit += _PAGE
-            self.show(self.host.snapshot)
+            self.show(self.dashboard.snapshot)
         self._show_detail()
 
     def _show_detail(self) -> None:
-        entry, snapshot = self._table.selected, self.host.snapshot
+        entry, snapshot = self._table.selected, self.dashboard.snapshot
         self._detail.display = entry is not None
         if entry is None:
             return

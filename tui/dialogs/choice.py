@@ -5,9 +5,9 @@ from typing import Generic, TypeVar
 
 from textual.app import ComposeResult
 
+from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.dialog import Dialog
-from gatewatch.tui.host import Host
 from gatewatch.tui.spans import Line
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
@@ -26,7 +26,7 @@ class ChoiceDialog(Dialog, Generic[Value]):
         return self._options[self.table.selected or 0][1]
 
     def compose(self) -> ComposeResult:
-        keymap = self.host.keymap
+        keymap = self.dashboard.keymap
         yield self.frame(
             self._heading, self.table, self.hints(keymap.hint("open", "choose"), keymap.hint("back", "cancel"))
         )
@@ -43,8 +43,10 @@ class ChoiceDialog(Dialog, Generic[Value]):
             self._then(self.value)
 
 
-def choose(host: Host, title: str, options: Sequence[tuple[Line, Value]], then: Callable[[Value], object]) -> None:
+def choose(
+    dashboard: AppBase, title: str, options: Sequence[tuple[Line, Value]], then: Callable[[Value], object]
+) -> None:
     if len(options) == 1:
         then(options[0][1])
     elif options:
-        host.open(ChoiceDialog(title, options, then))
+        dashboard.open(ChoiceDialog(title, options, then))

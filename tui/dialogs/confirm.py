@@ -10,13 +10,13 @@ from textual.widgets import Button, Checkbox
 
 from gatewatch.control.plan import Outcome, Plan
 from gatewatch.times import parse_duration
+from gatewatch.tui.actions.execution import carry_out, with_context
+from gatewatch.tui.actions.terms import Planner, Question, Terms
+from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.form import Form
-from gatewatch.tui.execution import carry_out, with_context
-from gatewatch.tui.host import Host
 from gatewatch.tui.paint import content
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
-from gatewatch.tui.terms import Planner, Question, Terms
 from gatewatch.tui.widgets.text_pane import TextPane
 
 Done = Callable[[Outcome], object] | None
@@ -91,8 +91,8 @@ class ConfirmDialog(Form):
         elif not self._planning:
             self._planning = True
             planned = partial(self._planned, terms)
-            self.host.in_background(
-                with_context(self.host, lambda context: self._planner(context, terms)), planned, planned
+            self.dashboard.in_background(
+                with_context(self.dashboard, lambda context: self._planner(context, terms)), planned, planned
             )
 
     def _planned(self, terms: Terms, plan: Plan | str) -> None:
@@ -105,7 +105,7 @@ class ConfirmDialog(Form):
             self._refuse(plan)
         elif not plan.changes and self.app.screen is self:  # It only tells something.
             self.action_close()
-            carry_out(self.host, plan, self._done)
+            carry_out(self.dashboard, plan, self._done)
         else:
             self._present(terms, plan)
 
@@ -120,7 +120,7 @@ class ConfirmDialog(Form):
     def _present(self, terms: Terms, plan: Plan) -> None:
         before, self._shown = self._shown, (terms, plan)
         self.query_one("#frame").border_title = content(plan.title)
-        self._pane.show(_describe(plan, self.host.paths.home))
+        self._pane.show(_describe(plan, self.dashboard.paths.home))
         self.query_one("#accept", Button).disabled = False
         # A confirmation that overtook the last edit stands only if the edit brought up nothing new to read.
         if self._accepted == terms and before and (before[1].reach, before[1].warnings) == (plan.reach, plan.warnings):
@@ -135,7 +135,7 @@ class ConfirmDialog(Form):
             self._accepted = terms
             return
         self.action_close()
-        carry_out(self.host, self._shown[1], self._done)
+        carry_out(self.dashboard, self._shown[1], self._done)
 
 
 def _describe(plan: Plan, home: Path) -> list[Paragraph]:
@@ -154,6 +154,6 @@ def _describe(plan: Plan, home: Path) -> list[Paragraph]:
     return [*text, ""]
 
 
-def confirm(host: Host, planner: Planner, ask: Sequence[Question] = (), done: Done = None) -> None:
-    if not host.read_only:
-        host.open(ConfirmDialog(planner, ask, done))
+def confirm(dashboard: AppBase, planner: Planner, ask: Sequence[Question] = (), done: Done = None) -> None:
+    if not dashboard.read_only:
+        dashboard.open(ConfirmDialog(planner, ask, done))

@@ -4,8 +4,8 @@ from textual import events
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
+from gatewatch.tui.app_base import AppBase, dashboard_of
 from gatewatch.tui.commands import Command
-from gatewatch.tui.host import Host, host_of
 from gatewatch.tui.paint import content
 from gatewatch.tui.spans import Line, joined
 from gatewatch.tui.widgets.bar import Bar
@@ -18,8 +18,8 @@ class Dialog(ModalScreen[None]):
     """Lines that the pane must leave to the rest."""
 
     @property
-    def host(self) -> Host:
-        return host_of(self)
+    def dashboard(self) -> AppBase:
+        return dashboard_of(self)
 
     def frame(self, title: str, *children: Widget) -> Widget:
         box = Widget(*children, id="frame")
@@ -53,4 +53,4 @@ class Dialog(ModalScreen[None]):
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self and self.app.screen is self:
-            self.host.run_command("back")
+            self.dashboard.run_command("back")

@@ -1,7 +1,7 @@
 """The help text: the operator's own keys, and what the table's words mean."""
 
 from gatewatch.config.keys import BINDINGS, EVERYWHERE
-from gatewatch.tui.host import Host
+from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
 
 _WORDS: list[tuple[str, Tone, str]] = [
@@ -17,15 +17,15 @@ _WORDS: list[tuple[str, Tone, str]] = [
 ]
 
 
-def help_text(host: Host, view: str) -> list[Paragraph]:
+def help_text(dashboard: AppBase, view: str) -> list[Paragraph]:
     """The keys of `view` come first."""
     places = dict.fromkeys(binding.place for binding in BINDINGS.values())
     text: list[Paragraph] = []
     for place in sorted(places, key=lambda place: (view not in place, place != EVERYWHERE)):
         keys = [
-            Hanging(Span(f"{' '.join(host.keymap.shown(name)):<11} ", "key"), binding.help)
+            Hanging(Span(f"{' '.join(dashboard.keymap.shown(name)):<11} ", "key"), binding.help)
             for name, binding in BINDINGS.items()
-            if binding.place == place and not (binding.acts and host.read_only)
+            if binding.place == place and not (binding.acts and dashboard.read_only)
         ]
         text += [Span(place.upper(), "heading"), *keys, ""] if keys else []
     words = [Hanging(Span(f"{word:<11} ", tone), meaning) for word, tone, meaning in _WORDS]

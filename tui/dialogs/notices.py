@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gatewatch.text import plural
 from gatewatch.tui.dialogs.reader import Reader
-from gatewatch.tui.grants import describe, whom
+from gatewatch.tui.grants import describe
 from gatewatch.tui.spans import Hanging, Line, Paragraph, Span
 
 _MOST = 200
@@ -18,10 +18,14 @@ class NoticesDialog(Reader):
         self.redraw()
 
     def redraw(self) -> None:
-        snapshot = self.host.snapshot
-        notices = [self.host.trouble, *(notice.text for notice in snapshot.notices), *self.host.themes.problems]
+        snapshot = self.dashboard.snapshot
+        notices = [
+            self.dashboard.trouble,
+            *(notice.text for notice in snapshot.notices),
+            *self.dashboard.themes.problems,
+        ]
         grants = [
-            [Span(f"{whom(grant, snapshot)}: ", "strong"), *describe(grant, snapshot.time)] for grant in snapshot.grants
+            [Span(f"{snapshot.whom(grant)}: ", "strong"), *describe(grant, snapshot.time)] for grant in snapshot.grants
         ]
         skipped = [f"{plural(count, 'line')} of {file}" for file, count in snapshot.skipped.items()]
         text = [

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.dialog import Dialog
 from gatewatch.tui.editing import after_key, after_paste
-from gatewatch.tui.palette import Entry, PaletteEntries
+from gatewatch.tui.palette import MenuItem, PaletteEntries
 from gatewatch.tui.spans import Span
 from gatewatch.tui.widgets.bar import Bar
 from gatewatch.tui.widgets.columns import Column
@@ -20,12 +20,14 @@ class PaletteDialog(Dialog):
         super().__init__()
         self._entries, self._query = entries, ""
         self._line = Bar()
-        column: Column[Entry] = Column("", lambda entry: [entry.name, Span(f"  {entry.remark}", "muted")], 10, grow=1)
+        column: Column[MenuItem] = Column(
+            "", lambda entry: [entry.name, Span(f"  {entry.remark}", "muted")], 10, grow=1
+        )
         self._table = Table([column], key=id)
 
     def compose(self) -> ComposeResult:
         hints = self.hints(
-            [Span("enter ", "key", "open"), Span("run", command="open")], self.host.keymap.hint("back", "cancel")
+            [Span("enter ", "key", "open"), Span("run", command="open")], self.dashboard.keymap.hint("back", "cancel")
         )
         yield self.frame("Menu", self._line, self._table, hints)
 
@@ -61,7 +63,7 @@ class PaletteDialog(Dialog):
         if (entry := self._table.selected) and self.app.screen is self:
             self.action_close()
             entry.run()
-            self.host.redraw()
+            self.dashboard.redraw()
 
     def on_table_clicked(self) -> None:
         self.on_table_opened()

@@ -18,7 +18,7 @@ class Reader(Dialog):
         self.pane.show(paragraphs)
 
     def compose(self) -> ComposeResult:
-        keymap = self.host.keymap
+        keymap = self.dashboard.keymap
         yield self.frame(
             self._heading, self.pane, self.hints(keymap.hint("back", "close"), keymap.hint("page-down", "more"))
         )

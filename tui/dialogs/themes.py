@@ -2,28 +2,28 @@
 
 from gatewatch.themes.loader import Themes
 from gatewatch.themes.theme import Theme
+from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.dialogs.choice import ChoiceDialog
-from gatewatch.tui.host import Host
 
 
 class ThemeDialog(ChoiceDialog[Theme]):
-    def __init__(self, host: Host) -> None:
-        self._before = host.chosen_theme
-        ordered = sorted(host.themes.by_name.items(), key=lambda item: item[0] != self._before.name)
-        super().__init__("Theme", ordered, host.keep_theme)
+    def __init__(self, dashboard: AppBase) -> None:
+        self._before = dashboard.chosen_theme
+        ordered = sorted(dashboard.themes.by_name.items(), key=lambda item: item[0] != self._before.name)
+        super().__init__("Theme", ordered, dashboard.keep_theme)
 
     def on_table_moved(self) -> None:
         if self.app.screen is self:
-            self.host.use_theme(self.value)
+            self.dashboard.use_theme(self.value)
 
     def action_close(self) -> None:
-        self.host.use_theme(self._before)
+        self.dashboard.use_theme(self._before)
         super().action_close()
 
 
-def choose_theme(host: Host) -> None:
+def choose_theme(dashboard: AppBase) -> None:
     """The files are read again, so a new or edited theme needs no restart."""
-    host.themes = Themes(host.paths)
-    if host.themes.problems:
-        host.toast("\n".join(host.themes.problems), level="warning")
-    host.open(ThemeDialog(host))
+    dashboard.themes = Themes(dashboard.paths)
+    if dashboard.themes.problems:
+        dashboard.toast("\n".join(dashboard.themes.problems), level="warning")
+    dashboard.open(ThemeDialog(dashboard))

@@ -8,9 +8,9 @@ from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import GateSummary, Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration
+from gatewatch.tui.actions.keys import gate_commands
 from gatewatch.tui.commands import Command
 from gatewatch.tui.gates.detail import definition_lines, gate_state, timing_lines
-from gatewatch.tui.interventions import gate_commands
 from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, joined, matches
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
@@ -62,10 +62,10 @@ class GatesView(View):
     def _source(self, summary: GateSummary) -> str:
         if summary.definition and self.size.width < 120:
             return summary.definition.scope
-        return source_of(summary.definition, self.host.paths.home)
+        return source_of(summary.definition, self.dashboard.paths.home)
 
     def _hook_cell(self, summary: GateSummary) -> Line:
-        now = self.host.snapshot.time
+        now = self.dashboard.snapshot.time
         seconds = max((running_for(gate, now) for _, gate in self._members(summary, live=True)), default=0)
         running = Span(f"RUNS {short_duration(seconds)} " if seconds else "", "attention")
         return [running, Span(summary.label, "strong"), Span(" (expected)" if summary.expected else "", "muted")]
@@ -93,7 +93,7 @@ class GatesView(View):
                 row.label,
                 row.hook,
                 row.message,
-                source_of(row.definition, self.host.paths.home),
+                source_of(row.definition, self.dashboard.paths.home),
             )
         ]
         self._table.show(rows, self.no_match() if snapshot.gates else _no_gates(snapshot))
@@ -108,7 +108,7 @@ class GatesView(View):
             self._detail.show(self._describe(summary), summary.key)
 
     def _describe(self, summary: GateSummary) -> list[Paragraph]:
-        lines = definition_lines(summary.hook, summary.definition, self.host.paths.home)
+        lines = definition_lines(summary.hook, summary.definition, self.dashboard.paths.home)
         if summary.message:
             lines.append(field("Refusal", summary.message))
         lines += timing_lines(summary.passes, summary.mean_seconds, summary.max_seconds) or [
@@ -122,7 +122,7 @@ class GatesView(View):
         return lines
 
     def _member_line(self, session: Session, gate: Gate) -> Line:
-        state = gate_state(gate, self.host.snapshot.time) if session.alive else Span(session.state, "muted")
+        state = gate_state(gate, self.dashboard.snapshot.time) if session.alive else Span(session.state, "muted")
         streak = f"streak {gate.streak}" if gate.streak else ""
         return joined([Span(session.title, "strong"), state, streak, plural(gate.blocks, "block")])
 

@@ -122,7 +122,7 @@ class RefusalsView(View):
             self.table.set_title(question.grouping.capitalize())
             self.table.show([], [Span("Loading…", "muted")])
         self._question = question
-        self.host.redraw()
+        self.dashboard.redraw()
 
     def _take_page(self, page: Page) -> None:
         now, before = time.monotonic(), self._page
@@ -139,7 +139,7 @@ class RefusalsView(View):
         subtitle = f"{first} {len(page.rows):,}, more below" if page.has_more else f"{len(page.rows):,}"
         self.table.set_title(page.question.grouping.capitalize(), subtitle)
         self._load_background()
-        self.host.redraw()
+        self.dashboard.redraw()
 
     def _take_histogram(self, histogram: Histogram) -> None:
         self._histogram = histogram
@@ -152,11 +152,11 @@ class RefusalsView(View):
             return [
                 Span("No refusal matches these filters", "strong"),
                 "",
-                self.host.keymap.hint("back", "clears them"),
+                self.dashboard.keymap.hint("back", "clears them"),
             ]
-        if self.host.snapshot.progress:
+        if self.dashboard.snapshot.progress:
             return [Span("No refusals yet; the history is still being read", "strong")]
-        searched = ", ".join(self.host.snapshot.searched) or "nothing"
+        searched = ", ".join(self.dashboard.snapshot.searched) or "nothing"
         advice = "They appear here as they happen. For agents' files kept elsewhere, use --claude-dir or --codex-dir."
         return [Span("No refusals are recorded", "strong"), "", f"Searched: {searched}", advice]
 
@@ -169,7 +169,7 @@ class RefusalsView(View):
             self._background = row, background
             self._draw_details()
 
-        snapshot = self.host.snapshot
+        snapshot = self.dashboard.snapshot
         wanted = self._question.filter_at(snapshot.time)
         self.fetch(partial(load_background, row=row, wanted=wanted, standing=standing_of(snapshot)), take, "background")
 
@@ -190,7 +190,7 @@ class RefusalsView(View):
         self._second.show(second, subject)
 
     def _draw_top(self) -> None:
-        question, hint = self._question, self.host.keymap.hint
+        question, hint = self._question, self.dashboard.keymap.hint
         chosen: list[Line] = [
             hint("refusals-group", question.grouping),
             hint("refusals-period", narrowing.PERIODS[question.period]),
@@ -217,7 +217,7 @@ class RefusalsView(View):
             self._ask(replace(self._question, wanted=wanted, limit=PAGE))
 
         def choose_value(dimension: str) -> None:
-            wanted, snapshot = self._question.wanted, self.host.snapshot
+            wanted, snapshot = self._question.wanted, self.dashboard.snapshot
             self.fetch(
                 lambda db: narrowing.choices(db, dimension, wanted, selected, snapshot),
                 lambda options: self.choose(dimension.capitalize(), options, narrow),
@@ -234,4 +234,6 @@ class RefusalsView(View):
         first, second = self._details()
         text = as_text([*first, *second])
         self.app.copy_to_clipboard(text)
-        self.host.in_background(partial(copy_on_desktop, text), lambda _: self.host.toast("Sent to the clipboard."))
+        self.dashboard.in_background(
+            partial(copy_on_desktop, text), lambda _: self.dashboard.toast("Sent to the clipboard.")
+        )

@@ -4,10 +4,10 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from gatewatch.model.snapshot import Snapshot
-from gatewatch.overnight.report import sections
-from gatewatch.overnight.report.build import build_report, last_evening
-from gatewatch.overnight.report.model import Entry, Report, SessionReport
-from gatewatch.overnight.report.timeline import session_timeline
+from gatewatch.report import sections
+from gatewatch.report.build import build_report, last_evening
+from gatewatch.report.model import Report, SessionReport, TimelineEntry
+from gatewatch.report.timeline import session_timeline
 from gatewatch.tui.commands import Command
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone, field, joined, matches
 from gatewatch.tui.view import View
@@ -64,7 +64,7 @@ class ReportView(View):
 
     def _next_period(self) -> None:
         self._period, self._asked = (self._period + 1) % len(_PERIODS), None
-        self.show(self.host.snapshot)
+        self.show(self.dashboard.snapshot)
 
     def _take(self, report: Report) -> None:
         self._report = report
@@ -77,15 +77,15 @@ class ReportView(View):
             rows = [row for row in report.sessions if matches(self.filter_text, row.title, row.outcome, row.summary)]
             quiet: list[Paragraph] = [
                 Span("No session was active in this period", "strong"),
-                f"Searched {', '.join(self.host.snapshot.searched)}.",
-                self.host.keymap.hint("report-period", "changes the period"),
+                f"Searched {', '.join(self.dashboard.snapshot.searched)}.",
+                self.dashboard.keymap.hint("report-period", "changes the period"),
             ]
             self._table.show(rows, empty=self.no_match() if report.sessions else quiet)
             self._show_timeline()
 
     def _show_timeline(self) -> None:
         report, row = self._report, self._table.selected
-        session = row and self.host.snapshot.session(row.id)
+        session = row and self.dashboard.snapshot.session(row.id)
         if not (report and row and session):
             self._timeline_of = None
             self._timeline.show([])
@@ -93,7 +93,7 @@ class ReportView(View):
         # It takes a read of the transcript, so it is made again only when something in it has changed.
         wanted = (row.id, row.last_activity, row.state, self._period, report.interventions)
 
-        def take(entries: list[Entry]) -> None:
+        def take(entries: list[TimelineEntry]) -> None:
             if wanted == self._timeline_of:
                 fix = [field("Fix", row.command)] if row.command else []
                 self._timeline.show([*(_line(report, entry) for entry in entries), *fix], subject=row.id)
@@ -103,7 +103,7 @@ class ReportView(View):
             self.fetch(lambda db: session_timeline(session, report, db), take, "timeline")
 
 
-def _line(report: Report, entry: Entry) -> Paragraph:
+def _line(report: Report, entry: TimelineEntry) -> Paragraph:
     time, kind, text = sections.timeline_row(report, entry)
     tone: Tone = "attention" if kind in ("blocked", "refused", "unchecked", "died") else "strong"
     return Hanging([Span(f"{time} ", "muted"), Span(f"{kind:<9} ", tone)], text)

@@ -11,7 +11,6 @@ from gatewatch.model.session import Finding, Gate, Session, Subagent
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import short_count
 from gatewatch.times import short_duration
-from gatewatch.tui.grants import OPENS_A_GATE
 from gatewatch.tui.spans import Line, Span, Tone, matches
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.wording import gate_name, number, running_for
@@ -104,7 +103,7 @@ def _gate(row: Row, snapshot: Snapshot) -> Line:
     if row.finding and row.finding.severity != "hint":
         return row.finding.subject
     for grant in () if row.subagent else snapshot.grants:
-        if grant.reaches(row.session.id) and grant.kind in OPENS_A_GATE:
+        if grant.reaches(row.session.id) and grant.is_bypass:
             return [Span("bypass ", "attention"), grant.label]
     return Span(row.finding.subject, "muted") if row.finding else ""
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from gatewatch.model.session import Session
 from gatewatch.model.timeline import Moment
 from gatewatch.times import local_time
-from gatewatch.tui.host import host_of
+from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
 from gatewatch.tui.widgets.text_pane import TextPane
 
 if TYPE_CHECKING:
-    from gatewatch.engine.timeline import Timeline
+    from gatewatch.engine.transcripts.timeline import Timeline
 
 _TONES: dict[str, tuple[Tone, Tone]] = {
     "prompt": ("key", "strong"),
@@ -46,9 +46,13 @@ class TimelinePane(TextPane):
         if self._wanted is None or self._reading:
             return
         session, subagent, whole = self._wanted
-        host, subject = host_of(self), self._showing
+        dashboard, subject = dashboard_of(self), self._showing
         # A record need not move `last_activity`, so a session that has just been active is read each second.
-        lately = int(host.snapshot.time) if session.alive and host.snapshot.time - session.last_activity < 30 else 0
+        lately = (
+            int(dashboard.snapshot.time)
+            if session.alive and dashboard.snapshot.time - session.last_activity < 30
+            else 0
+        )
         blocks = sum(gate.blocks for gate in session.gates)
         version = (subject, whole, session.last_activity, session.state, blocks, lately, len(session.files))
         if version == self._read:
@@ -62,14 +66,14 @@ class TimelinePane(TextPane):
                     self.show(lines or [Span("Nothing recorded yet.", "muted")], subject)
                 self._catch_up()
 
-        host.in_background(
+        dashboard.in_background(
             lambda: self._read_lines(session, subagent, whole),
             finish,
             lambda cause: finish([Span(f"The timeline could not be read: {cause}", "attention")]),
         )
 
     def _read_lines(self, session: Session, subagent: str, whole: bool) -> list[Paragraph]:
-        from gatewatch.engine.timeline import Timeline
+        from gatewatch.engine.transcripts.timeline import Timeline
 
         source = (session.id, session.files)
         if self._reader is None or self._reader[0] != source:

@@ -8,10 +8,10 @@ from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration
+from gatewatch.tui.actions.keys import session_commands
+from gatewatch.tui.app_base import PLAY_DEMO
 from gatewatch.tui.commands import Command
 from gatewatch.tui.gates.detail import gate_columns
-from gatewatch.tui.host import PLAY_DEMO
-from gatewatch.tui.interventions import session_commands
 from gatewatch.tui.sessions import story
 from gatewatch.tui.sessions.rows import Row, columns, is_wanted
 from gatewatch.tui.sessions.timeline import TimelinePane
@@ -28,7 +28,9 @@ class SessionsView(View):
     def __init__(self) -> None:
         super().__init__()
         self._list: Table[Row] = Table([], lambda row: row.key, "Sessions", below=Row.below, id="sessions")
-        self._gates = Table(gate_columns(lambda: self.host.snapshot.time), lambda gate: gate.key, id="session-gates")
+        self._gates = Table(
+            gate_columns(lambda: self.dashboard.snapshot.time), lambda gate: gate.key, id="session-gates"
+        )
         self._story, self._timeline = TextPane(id="story"), TimelinePane()
         self._detail = Widget(self._story, self._timeline, classes="detail split")
         self._gates.display = self._detail.display = False
@@ -54,7 +56,7 @@ class SessionsView(View):
     def _show_list(self, snapshot: Snapshot) -> None:
         if self._wide != (wide := self.app.size.width >= _WIDE):
             self._wide = wide
-            self._list.restyle(columns(lambda: self.host.snapshot, wide))
+            self._list.restyle(columns(lambda: self.dashboard.snapshot, wide))
         if self._listed != (snapshot.sessions, self.filter_text):
             self._listed = (snapshot.sessions, self.filter_text)
             wanted = self.filter_text
@@ -89,7 +91,7 @@ class SessionsView(View):
         self.set_class(row is None, "-empty")
         if row is None:
             return
-        snapshot, home, size = self.host.snapshot, self.host.paths.home, self.app.size
+        snapshot, home, size = self.dashboard.snapshot, self.dashboard.paths.home, self.app.size
         if self._opened or size.width >= 120:
             text = story.full(row.thread, gate, snapshot, home, roomy=size.height >= 32)
         else:
@@ -99,40 +101,46 @@ class SessionsView(View):
         self._timeline.follow(row.session, row.key[1], whole=self._opened is not None)
 
     def _empty(self, snapshot: Snapshot) -> list[Paragraph]:
-        host = self.host
+        dashboard = self.dashboard
         if snapshot.sessions:
             return self.no_match()
         if snapshot.progress:
             return [Span("No live sessions. Reading the history…", "muted")]
-        period = "" if host.feed.everything else f" in the last {short_duration(host.config.detect.recent)}"
+        period = "" if dashboard.feed.everything else f" in the last {short_duration(dashboard.config.detect.recent)}"
         return [
             Span(f"No sessions{period}", "strong"),
             "",
             "Searched:",
-            *(Span(f"  {short_path(place, host.paths.home)}", "muted") for place in snapshot.searched),
+            *(Span(f"  {short_path(place, dashboard.paths.home)}", "muted") for place in snapshot.searched),
             "",
             "Start Claude Code or Codex and it appears here. For another",
             "folder, pass --claude-dir or --codex-dir.",
             "",
             *(
-                [host.keymap.hint("old-sessions", f"show {plural(snapshot.older, 'older session')}")]
+                [dashboard.keymap.hint("old-sessions", f"show {plural(snapshot.older, 'older session')}")]
                 * bool(snapshot.older)
             ),
-            *([] if host.demo else [host.keymap.hint("demo", "play the demo: a simulated night with stuck gates")]),
+            *(
+                []
+                if dashboard.demo
+                else [dashboard.keymap.hint("demo", "play the demo: a simulated night with stuck gates")]
+            ),
         ]
 
     def on_table_moved(self) -> None:
         self._show_detail()
 
     def on_table_opened(self) -> None:
-        self.host.run_command("open")
+        self.dashboard.run_command("open")
 
     def open_session(self, session_id: str) -> None:
         """An old session is fetched first, and opens when it arrives."""
         self._sought = session_id
-        if self.host.snapshot.session(session_id) is None:
-            self.host.feed.show_everything(True)
-            self.host.toast(f"Session {short_id(session_id)} is not recent. It opens if its transcript is still there.")
+        if self.dashboard.snapshot.session(session_id) is None:
+            self.dashboard.feed.show_everything(True)
+            self.dashboard.toast(
+                f"Session {short_id(session_id)} is not recent. It opens if its transcript is still there."
+            )
 
     def _open(self, row: Row) -> None:
         self._list.select(row.key)
@@ -152,18 +160,18 @@ class SessionsView(View):
         self.focus_pane()
 
     def commands(self) -> list[Command]:
-        host = self.host
+        dashboard = self.dashboard
         row, gate = self._current()
         commands = session_commands(self, row.session, gate if self._opened or row.subagent else None) if row else []
         if self._opened:
             return commands if self.filter_text else [Command("back", self._close, "back"), *commands]
         if row:
             commands.append(Command("open", lambda: self._open(row), "open"))
-        elif not host.snapshot.sessions and not host.demo:
-            commands.append(Command("demo", lambda: host.exit(PLAY_DEMO), "demo"))
-        everything = host.feed.everything
-        label = "hide old" if everything else "old" if host.snapshot.older else ""
-        return [*commands, Command("old-sessions", lambda: host.feed.show_everything(not everything), label)]
+        elif not dashboard.snapshot.sessions and not dashboard.demo:
+            commands.append(Command("demo", lambda: dashboard.exit(PLAY_DEMO), "demo"))
+        everything = dashboard.feed.everything
+        label = "hide old" if everything else "old" if dashboard.snapshot.older else ""
+        return [*commands, Command("old-sessions", lambda: dashboard.feed.show_everything(not everything), label)]
 
 
 def _title(row: Row) -> str:

@@ -10,7 +10,7 @@ _LOG_LINES = 300
 
 
 def _state(view: View, name: str) -> Supervisor | None:
-    return next((each for each in view.host.snapshot.supervisors if each.name == name), None)
+    return next((each for each in view.dashboard.snapshot.supervisors if each.name == name), None)
 
 
 def restart(view: View, name: str) -> None:
@@ -36,7 +36,7 @@ def resume(view: View, name: str, asked: frozenset[str] = frozenset()) -> None:
 
 
 def disable(view: View, supervisor: Supervisor, first: Guarded | None) -> None:
-    config, snapshot = find_supervisor(view.host.config, supervisor.name), view.host.snapshot
+    config, snapshot = find_supervisor(view.dashboard.config, supervisor.name), view.dashboard.snapshot
     live = [row for row in supervisor.sessions if (session := snapshot.session(row.session)) and session.alive]
     rows = sorted(live, key=lambda row: row != first)
     options: list[tuple[str, list[str] | None]] = [(f"{row.title} ({row.status})", [row.session]) for row in rows]
@@ -62,10 +62,10 @@ def enable(view: View, supervisor: Supervisor) -> None:
 
 
 def show_logs(view: View, name: str) -> None:
-    host = view.host
-    paths, config = host.paths, find_supervisor(host.config, name)
+    dashboard = view.dashboard
+    paths, config = dashboard.paths, find_supervisor(dashboard.config, name)
     view.fetch(
         lambda db: read_logs(paths, db, config, _LOG_LINES),
-        lambda logs: view.read(f"Log of {name}", logs.lines(host.snapshot.time), from_end=True),
+        lambda logs: view.read(f"Log of {name}", logs.lines(dashboard.snapshot.time), from_end=True),
         name="logs",
     )

@@ -18,7 +18,7 @@ _TABLE_FRAME = 3  # two borders and the header
 class SupervisorsView(View):
     def __init__(self) -> None:
         super().__init__()
-        columns = text.supervisor_columns(lambda: self.host.snapshot.time)
+        columns = text.supervisor_columns(lambda: self.dashboard.snapshot.time)
         self._daemons: Table[text.Row] = Table(columns, key=text.row_key, title="Supervisors")
         self._sessions: Table[Guarded] = Table(
             text.session_columns(self._short), key=lambda row: row.session, title="Sessions under its gate"
@@ -29,14 +29,16 @@ class SupervisorsView(View):
         yield from (self._daemons, self._sessions, self._details)
 
     def _short(self, path: str) -> str:
-        home = f"{self.host.paths.home}/"
+        home = f"{self.dashboard.paths.home}/"
         return "~/" + path.removeprefix(home) if path.startswith(home) else path
 
     def show(self, snapshot: Snapshot) -> None:
         supervisors = sorted(snapshot.supervisors, key=lambda each: not each.failing)
-        known: list[text.Row] = [*supervisors, *suggestions(snapshot, self.host.config)]
+        known: list[text.Row] = [*supervisors, *suggestions(snapshot, self.dashboard.config)]
         rows = [row for row in known if self._wanted(row)]
-        self._daemons.show(rows, self.no_match() if known else text.nothing_configured(self.host.paths.config_file))
+        self._daemons.show(
+            rows, self.no_match() if known else text.nothing_configured(self.dashboard.paths.config_file)
+        )
         self._daemons.styles.height = min(len(rows), 6) + _TABLE_FRAME if rows else "1fr"
         self._show_selected()
 
@@ -49,13 +51,13 @@ class SupervisorsView(View):
         row = self._daemons.selected
         self._details.display, self._sessions.display = row is not None, isinstance(row, Supervisor)
         if isinstance(row, Supervisor):
-            match = next((each.match for each in self.host.config.supervisor if each.name == row.name), "")
+            match = next((each.match for each in self.dashboard.config.supervisor if each.name == row.name), "")
             self._sessions.show(row.sessions, [f"No live session runs a hook with “{match}” in its command."])
             room = max(2, (self.size.height - 10) // 2)
             self._sessions.styles.height = min(len(row.sessions) or 2, room) + _TABLE_FRAME
-            self._details.show(text.supervisor_details(row, self.host.snapshot.time), subject=row.name)
+            self._details.show(text.supervisor_details(row, self.dashboard.snapshot.time), subject=row.name)
         elif row:
-            self._details.show(text.suggestion_details(row, self.host.paths.config_file), subject=row.block)
+            self._details.show(text.suggestion_details(row, self.dashboard.paths.config_file), subject=row.block)
 
     def on_resize(self) -> None:
         self._show_selected()
@@ -67,7 +69,7 @@ class SupervisorsView(View):
         row, session = self._daemons.selected, self._sessions.selected
         if isinstance(row, Suggestion):
             self.app.copy_to_clipboard(row.block)
-            self.host.toast("The block was sent to the terminal's clipboard.")
+            self.dashboard.toast("The block was sent to the terminal's clipboard.")
         elif self._sessions.has_focus and session:
             self.jump(session.session)
         elif row and row.sessions:

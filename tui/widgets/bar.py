@@ -6,7 +6,7 @@ from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 
-from gatewatch.tui.host import host_of
+from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.paint import command_at, fit, flat, width_of
 from gatewatch.tui.spans import Line, Span
 
@@ -37,8 +37,8 @@ class Bar(Widget):
         return [*fit(left, max(0, self.size.width - taken - 2 * bool(taken))), Span("  " * bool(taken)), *right]
 
     def render_line(self, y: int) -> Strip:
-        return host_of(self).inks.strip(self._spans(y), self.rich_style, self.size.width)
+        return dashboard_of(self).inks.strip(self._spans(y), self.rich_style, self.size.width)
 
     def on_click(self, event: events.Click) -> None:
         if (place := event.get_content_offset(self)) is not None:
-            host_of(self).run_command(command_at(self._spans(place.y), place.x))
+            dashboard_of(self).run_command(command_at(self._spans(place.y), place.x))

@@ -7,8 +7,8 @@ from textual.geometry import Region
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.commands import Command
-from gatewatch.tui.host import host_of
 from gatewatch.tui.paint import content
 from gatewatch.tui.spans import Span
 
@@ -72,4 +72,4 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         return Strip.blank(self.size.width, self.rich_style)
 
     def paint(self, line: list[Span], over: Style | None = None) -> Strip:
-        return host_of(self).inks.strip(line, self.rich_style + over, self.size.width)
+        return dashboard_of(self).inks.strip(line, self.rich_style + over, self.size.width)

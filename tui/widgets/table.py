@@ -8,8 +8,8 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
+from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.commands import Command
-from gatewatch.tui.host import host_of
 from gatewatch.tui.paint import command_at, fit, width_of, wrap
 from gatewatch.tui.spans import Line, Paragraph, Span, plain
 from gatewatch.tui.widgets.columns import Column, Row, lay_out
@@ -203,7 +203,7 @@ class Table(Pane, Generic[Row]):
         line, gap = [Span("▶ " if selected else "  ", "accent")], Span(" " * self._gap)
         for cell, (column, width) in zip(cells, self._layout_now(), strict=True):
             line += [*fit(cell, width, column.right), gap]
-        inks = host_of(self).inks
+        inks = dashboard_of(self).inks
         return self.paint(line, (inks.selection if self.has_focus else inks.resting_selection) if selected else None)
 
     def on_resize(self) -> None:
@@ -217,7 +217,7 @@ class Table(Pane, Generic[Row]):
         if place is None:
             return
         if not self.rows:
-            host_of(self).run_command(command_at(self._empty_line(place.y), place.x))
+            dashboard_of(self).run_command(command_at(self._empty_line(place.y), place.x))
         elif place.y == 0:
             self._click_header(place.x)
         elif (index := place.y - 1 + self.scroll_offset.y) < len(self.rows):

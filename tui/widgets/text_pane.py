@@ -6,7 +6,7 @@ from textual import events
 from textual.geometry import Size
 from textual.strip import Strip
 
-from gatewatch.tui.host import host_of
+from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.paint import command_at, wrap
 from gatewatch.tui.spans import Paragraph, Span
 from gatewatch.tui.widgets.pane import Pane
@@ -81,4 +81,4 @@ class TextPane(Pane):
     def on_click(self, event: events.Click) -> None:
         place = event.get_content_offset(self)
         if place is not None and (index := place.y + self.scroll_offset.y) < len(self._lines):
-            host_of(self).run_command(command_at(self._lines[index], place.x))
+            dashboard_of(self).run_command(command_at(self._lines[index], place.x))

@@ -1,1 +1,1 @@
-"""Hooks that point a struggling agent to a debugging step."""
+"""Installed nudge scripts of release 0.1.0 run this package."""

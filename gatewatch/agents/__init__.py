@@ -1,0 +1,1 @@
+"""The registry of clients, and the driver of each."""

@@ -1,0 +1,1 @@
+"""Hooks that point a struggling agent to a debugging step."""

@@ -1,0 +1,1 @@
+"""The shim, through which Claude Code runs every shell hook."""

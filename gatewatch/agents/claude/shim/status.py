@@ -1,0 +1,66 @@
+"""Whether the shim can act on a session, and if not, why."""
+
+import os
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gatewatch.agents.claude.shim.files import PREFIX, can_run, shim_for, shim_path
+from gatewatch.collectors.shim_log import ShimLog
+from gatewatch.masking import mask
+from gatewatch.model.session import Session
+from gatewatch.model.setup import HookDef
+from gatewatch.paths import Paths
+
+
+class ShimStatus(NamedTuple):
+    state: Literal["installed", "absent", "missing", "overridden", "unreachable"]
+    cause: str = ""
+    """Why it is not `installed`."""
+
+
+def shim_status(paths: Paths, session: Session) -> ShimStatus:
+    """What the session's settings say. `has_run` tells whether the client has obeyed them."""
+    if not session.shim_reaches:
+        return ShimStatus("unreachable", f"the shim does not reach {session.agent} sessions")
+    if not session.config_dir:
+        return ShimStatus("unreachable", "the session's config folder is not watched; name it with --claude-dir")
+    prefix = session.setup.env.get(PREFIX)
+    user_settings = os.path.join(session.config_dir, "settings.json")
+    if prefix and Path(prefix.value) in (shim_path(paths), shim_for(paths, Path(session.config_dir))):
+        if can_run(prefix.value):
+            return ShimStatus("installed")
+        return ShimStatus("missing", f"{prefix.value} is missing or cannot run, so no shell hook runs")
+    if prefix and prefix.source not in (user_settings, "environment"):
+        return ShimStatus("overridden", f"{PREFIX} in {prefix.source} overrides the shim; take it out of there")
+    if session.setup.files and user_settings not in session.setup.files:
+        return ShimStatus("overridden", "the client was started with --setting-sources that leave out `user`")
+    return ShimStatus("absent", "the shim is not installed")
+
+
+def has_run(paths: Paths, session: Session) -> bool:
+    return ShimLog(paths).mentions(session.id)
+
+
+def veto_hooks(session: Session) -> list[HookDef]:
+    """ConfigChange hooks. One that blocks makes the running client ignore a settings edit, silently."""
+    return [hook for hook in session.setup.hooks if hook.event == "ConfigChange" and not hook.skipped]
+
+
+def veto_warning(session: Session) -> str:
+    """Empty if nothing can veto."""
+    hooks = veto_hooks(session)
+    if not hooks:
+        return ""
+    return f"a ConfigChange hook ({mask(hooks[0].command)}, in {hooks[0].source}) can veto the settings change"
+
+
+def without_the_shim(session: Session) -> str:
+    """Names the actions that need no shim, as far as they work on this session."""
+    process = session.process
+    if process and process.shared:
+        stopping = "`kill --hook`, and Esc in its own terminal (`attach` tells how to reach it)"
+    elif process and not process.headless and not process.tmux:
+        stopping = "`kill`, and Esc in its own terminal"
+    else:
+        stopping = "`interrupt` and `kill`"
+    return f"What works there: `bypass` for a gate with a `token` in the config, `supervisor restart`, {stopping}"

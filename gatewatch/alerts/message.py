@@ -1,0 +1,105 @@
+"""The words of an alert. Every alert is made here, so that every one is masked."""
+
+import shlex
+from typing import Literal
+
+from msgspec import Struct
+
+from gatewatch.alerts.triggers import Trigger
+from gatewatch.masking import mask
+from gatewatch.model.session import Gate, Session
+from gatewatch.text import one_line, plural
+from gatewatch.times import short_duration
+
+Level = Literal["stuck", "attention", "cleared", "test"]
+_SESSIONS_NAMED = 8
+ENDINGS = {
+    "cap": "the client overrode its gates, so the work was never checked",
+    "operator": "the turn was ended through gatewatch, so the work was never checked",
+    "interrupted": "the turn was interrupted",
+    "halted": "a hook or a limit ended the turn",
+    "api-error": "the turn ended on an API error",
+    "refused": "a hook refused the prompt",
+}
+
+
+class Alert(Struct, frozen=True):
+    title: str
+    body: str
+    level: Level
+    time: float
+    sessions: tuple[str, ...] = ()
+
+    @property
+    def cleared(self) -> bool:
+        return self.level == "cleared"
+
+
+def safe(text: str, limit: int = 400) -> str:
+    """Masked before it is cut, since half a secret is no longer recognised."""
+    return one_line(mask(text), limit)
+
+
+def make_alert(title: str, lines: list[str], level: Level, now: float, sessions: tuple[str, ...] = ()) -> Alert:
+    return Alert(safe(title, 200), "\n".join(safe(line, 600) for line in lines).strip(), level, now, sessions)
+
+
+def trouble(group: list[Trigger], now: float, reminder: bool) -> Alert:
+    """One alert for the triggers of one incident."""
+    by_session: dict[str, list[Trigger]] = {}
+    for trigger in group:
+        if trigger.session:
+            by_session.setdefault(trigger.session.id, []).append(trigger)
+    first = group[0]
+    lines: list[str] = []
+    if first.alarm:
+        title, lines = f"Alarm: {safe(first.alarm).partition('. ')[0]}", [first.alarm]
+    elif first.incident and (first.incident.supervisor or len(by_session) > 1):
+        lines += [first.incident.summary, *_fix(first.incident.command), ""] if first.incident.supervisor else []
+        title = first.incident.summary
+    else:
+        title = f"{first.kind} in {first.session.title}" if first.session else first.kind
+    for own in list(by_session.values())[:_SESSIONS_NAMED]:
+        lines += [*_session_lines(own, now), ""]
+    if len(by_session) > _SESSIONS_NAMED:
+        lines.append(f"And {len(by_session) - _SESSIONS_NAMED} more; see `gatewatch status`.")
+    stuck = any(not trigger.session or (trigger.finding and trigger.finding.severity == "stuck") for trigger in group)
+    prefix = "Reminder: " if reminder else ""
+    return make_alert(prefix + title, lines, "stuck" if stuck else "attention", now, tuple(by_session))
+
+
+def cleared(passed: list[tuple[Session, list[Gate]]], others: int, now: float) -> Alert:
+    labels = ", ".join(dict.fromkeys(gate.label for _, gates in passed for gate in gates))
+    sessions = {session.id: session for session, _ in passed}
+    where = passed[0][0].title if len(sessions) == 1 else plural(len(sessions), "session")
+    lines = [f"Session: {session.title} ({session.id})" for session in list(sessions.values())[:_SESSIONS_NAMED]]
+    if others:
+        lines.append(f"It has not passed in {plural(others, 'other session')}.")
+    return make_alert(f"Cleared: {labels} passed in {where}", lines, "cleared", now, tuple(sessions))
+
+
+def _session_lines(own: list[Trigger], now: float) -> list[str]:
+    session, finding = own[0].session, own[0].finding
+    assert session
+    lines = [f"Session: {session.title} ({session.id})"]
+    if finding is None:
+        lines.append("Its process vanished in the middle of a turn.")
+    lines += [trigger.finding.summary for trigger in own if trigger.finding]
+    if finding is None:
+        return [*lines, *_fix(f"gatewatch resume {shlex.quote(session.short_id)}")]
+    for gate in own[0].gates[:3]:
+        lines.append(f"Gate: {gate.event} {gate.label}" + (f", streak {gate.streak}" if gate.streak else ""))
+        reason = gate.crash_message if finding.kind == "broken-hook" else ""
+        lines.append(f"Reason: {safe(reason or gate.message) or 'it gives none'}")
+    if not own[0].gates:
+        lines.append(f"Reason: {'; '.join(finding.evidence[-2:]) or finding.explanation}")
+    if own[0].over:
+        ending = "the agent has given up" if session.blocked else "the turn has ended"
+        lines.append(f"State: {ENDINGS.get(session.turn.ending or '', ending)}")
+    else:
+        lines.append(f"State: {session.state}; this has lasted {short_duration(now - finding.since)}")
+    return [*lines, f"Next: {finding.action}", *_fix(finding.command)]
+
+
+def _fix(command: str) -> list[str]:
+    return [f"Fix: {command}"] if command else []

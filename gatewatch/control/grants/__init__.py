@@ -1,0 +1,1 @@
+"""Grants: how they are planned, opened, watched and undone."""

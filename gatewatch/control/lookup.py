@@ -1,0 +1,107 @@
+"""Finds the session or gate that the operator means. Where that is unclear, the error lists the candidates."""
+
+from collections.abc import Iterable
+
+from gatewatch.errors import GatewatchError
+from gatewatch.model.session import Gate, Session
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.text import one_line
+
+_LISTED = 20
+
+
+def _with_candidates(problem: str, candidates: Iterable[str]) -> GatewatchError:
+    lines = [f"  {one_line(line, 160)}" for line in candidates]
+    more = [f"  and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
+    return GatewatchError("\n".join([problem, *lines[:_LISTED], *more]))
+
+
+def _session_lines(sessions: list[Session]) -> list[str]:
+    return [f"{session.id}  {session.state:7}  {session.title}" for session in sessions]
+
+
+def find_session(snapshot: Snapshot, text: str) -> Session:
+    """By its id or the start of it, its name, or its project's folder. Of namesakes, a live one is meant."""
+    if exact := snapshot.session(text):
+        return exact
+    wanted = text.strip().casefold()
+    sessions = snapshot.sessions if wanted else []
+    named = [session for session in sessions if wanted in (session.name.casefold(), session.title.casefold())]
+    by_id = [session for session in sessions if session.id.casefold().startswith(wanted)]
+    if not named and not by_id:
+        named = [session for session in sessions if session.project.rpartition("/")[2].casefold() == wanted]
+    named = [session for session in named if session.alive] or named
+    found = list({session.id: session for session in (*by_id, *named)}.values())
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise _with_candidates(f"{text!r} fits {len(found)} sessions; give more of the id:", _session_lines(found))
+    if not snapshot.sessions:
+        raise GatewatchError(f"no session fits {text!r}; none is live or recent in {', '.join(snapshot.searched)}")
+    raise _with_candidates(f"no session fits {text!r}; these are known:", _session_lines(snapshot.sessions))
+
+
+def session_by_id(snapshot: Snapshot, session_id: str) -> Session:
+    if session := snapshot.session(session_id):
+        return session
+    raise GatewatchError(f"session {session_id} is no longer known")
+
+
+def live_session(snapshot: Snapshot, session_id: str) -> Session:
+    session = session_by_id(snapshot, session_id)
+    if not session.alive:
+        raise GatewatchError(
+            f"{session.title} has {session.state}; `gatewatch resume {session.short_id}` tells how to go on"
+        )
+    return session
+
+
+def gate_by_key(session: Session, key: str) -> Gate:
+    if gate := session.gate(key):
+        return gate
+    raise _with_candidates(f"{session.title} no longer has that gate; it has:", map(_gate_line, session.gates))
+
+
+def _gate_line(gate: Gate) -> str:
+    return f"{gate.title}  streak {gate.streak}  {gate.hook or gate.message}"
+
+
+def _names(gate: Gate) -> list[str]:
+    resolved = gate.definition.resolved if gate.definition else ""
+    return [name.casefold() for name in (gate.title, gate.label, gate.hook, resolved, gate.key) if name]
+
+
+def find_gate(session: Session, text: str | None) -> Gate:
+    """By a part of its event, label or command. With no text, the one that is stuck."""
+    if text is None:
+        found = session.holding_gates
+        problem = f"no gate is blocking {session.title}"
+    else:
+        wanted = text.strip().casefold()
+        found = [gate for gate in session.gates if wanted in _names(gate)]
+        found = found or [gate for gate in session.gates if wanted and any(wanted in name for name in _names(gate))]
+        # One hook may be a gate on several events and in several subagents; the one that blocks is meant.
+        if len({gate.definition.resolved if gate.definition else gate.hook or gate.key for gate in found}) == 1:
+            found = [gate for gate in found if gate.streak] or found
+        problem = f"no gate of {session.title} fits {text!r}"
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise _with_candidates(
+            f"{len(found)} gates of {session.title} fit; name one with --gate:", map(_gate_line, found)
+        )
+    if not session.gates:
+        raise GatewatchError(f"{problem}; it has no known gate")
+    raise _with_candidates(f"{problem}; name one of these with --gate:", map(_gate_line, session.gates))
+
+
+def held_alike(snapshot: Snapshot, session: Session, gate: Gate) -> list[tuple[str, str]]:
+    """Where this gate blocks now, as session ids with gate keys. A supervisor's incident also has other gates."""
+    incidents = [incident for incident in snapshot.incidents if (session.id, gate.key) in incident.gates]
+    return [
+        (other.id, key)
+        for incident in incidents
+        for session_id, key in incident.gates
+        if (other := snapshot.session(session_id)) and other.alive
+        if (twin := other.gate(key)) and twin.streak and (twin.event, twin.label) == (gate.event, gate.label)
+    ]

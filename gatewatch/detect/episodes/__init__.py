@@ -1,0 +1,1 @@
+"""Groups refusals into episodes, each the tries at one intent, and charges their cost."""

@@ -1,0 +1,118 @@
+"""Looks across sessions: each hook's totals, and the incidents."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from zlib import crc32
+
+from gatewatch.masking import mask
+from gatewatch.model.session import SEVERITY_RANK, Finding, Gate, Session
+from gatewatch.model.setup import SHIM_CHECK
+from gatewatch.model.snapshot import GateSummary, Incident
+from gatewatch.text import normalise, plural
+from gatewatch.times import local_time
+
+# While it holds a live session, and afterwards.
+_ACROSS = {
+    "stop-storm": ("{} keeps {} from stopping", "{} kept {} from stopping"),
+    "lockout": ("{} locks out {}", "{} locked out {}"),
+    "refusal-ladder": ("{} sends {} round a ladder of retries", "{} sent {} round a ladder of retries"),
+    "cap-hit": ("{} was overridden in {}", "{} was overridden in {}"),
+    "broken-hook": ("{} is broken in {}", "{} was broken in {}"),
+    "stalled": ("{} hangs in {}", "{} hung in {}"),
+    "api-error": ("{}{} ended on an API error", "{}{} ended on an API error"),
+}
+
+
+def shared_key(gate: Gate, session: Session) -> str:
+    """Across sessions a gate is its event, its defining file and its resolved command."""
+    if hook := gate.definition:
+        if hook.plugin:
+            # A plugin's hook is one and the same in every project and version.
+            return f"{gate.event} {hook.identity[1]} {_safe(hook.command)}"
+        return f"{gate.event} {hook.source} {_safe(hook.resolved)}"
+    if gate.hook == SHIM_CHECK:
+        return f"{gate.event} {session.config_dir} {SHIM_CHECK}"
+    # With no definition at hand, one command text in two projects may be two scripts.
+    return f"{gate.event} {session.project} {gate.hook or '? ' + normalise(gate.message or gate.crash_message)}"
+
+
+@lru_cache(maxsize=4096)
+def _safe(command: str) -> str:
+    """Masked, since keys are stored. Commands that differ only in a secret stay apart."""
+    masked = mask(command)
+    return command if masked == command else f"{masked} {crc32(command.encode()) & 0xFFFF:04x}"
+
+
+def summarise_gates(sessions: Iterable[Session]) -> list[GateSummary]:
+    summaries: dict[str, GateSummary] = {}
+    timed: dict[str, list[tuple[float, int]]] = {}
+    for session in sessions:
+        for gate in session.gates:
+            key = shared_key(gate, session)
+            if (summary := summaries.get(key)) is None:
+                summary = summaries[key] = GateSummary(key, gate.event, gate.hook, gate.label, gate.definition)
+            summary.members.append((session.id, gate.key))
+            summary.holding += bool(gate.streak) and session.alive
+            summary.expected = gate.expected
+            summary.blocks += gate.blocks
+            summary.crashes += gate.crashes
+            summary.max_streak = max(summary.max_streak, gate.max_streak)
+            if gate.last_block > summary.last_block:
+                summary.last_block, summary.message = gate.last_block, gate.message
+            summary.message = summary.message or gate.crash_message
+            if gate.passes is not None:
+                summary.passes = (summary.passes or 0) + gate.passes
+            if gate.mean_seconds is not None:
+                timed.setdefault(key, []).append((gate.mean_seconds, max(1, (gate.passes or 0) + gate.blocks)))
+                summary.max_seconds = max(summary.max_seconds or 0, gate.max_seconds or 0)
+    for key, means in timed.items():
+        summaries[key].mean_seconds = sum(mean * calls for mean, calls in means) / sum(calls for _, calls in means)
+    return sorted(summaries.values(), key=lambda s: (-s.holding, -s.blocks, -s.crashes, s.key))
+
+
+def find_incidents(sessions: Iterable[Session]) -> list[Incident]:
+    """Worst first, and those that hold a live session before those that are over."""
+    incidents: dict[str, Incident] = {}
+    live: set[str] = set()
+    for session in sessions:
+        for key, finding, gate in _causes(session):
+            incident = incidents.get(key)
+            if incident is None:
+                summary = f"{session.title}: {finding.summary}"
+                incident = incidents[key] = Incident(key, finding.kind, finding.severity, summary, finding.since, [])
+                incident.command = finding.command
+            if session.id not in incident.sessions:
+                incident.sessions.append(session.id)
+            if gate and (session.id, gate.key) not in incident.gates:
+                incident.gates.append((session.id, gate.key))
+            incident.since = min(incident.since, finding.since)
+            if session.alive:
+                live.add(key)
+            if len(incident.sessions) > 1:
+                count = plural(len(incident.sessions), "session")
+                what = _ACROSS[incident.kind][key not in live].format(gate.label if gate else "", count)
+                incident.summary = f"{what} since {local_time(incident.since, '%H:%M')}."
+    return sorted(incidents.values(), key=lambda i: (i.key not in live, SEVERITY_RANK[i.severity], -len(i.sessions)))
+
+
+def _causes(session: Session) -> Iterator[tuple[str, Finding, Gate | None]]:
+    for finding in session.findings:
+        gate = session.gate(finding.gates[0]) if finding.gates else None
+        if finding.severity == "hint":
+            continue
+        if gate:
+            # A gate's override in one session is not what holds another.
+            cause = (
+                "holds" if finding.severity == "stuck" or (gate.streak and finding.kind != "cap-hit") else finding.kind
+            )
+            yield f"{cause} {shared_key(gate, session)}", finding, gate
+        elif finding.kind == "api-error":
+            yield f"api-error {session.agent} {normalise(finding.subject)}", finding, None
+        else:
+            yield f"{finding.kind} {session.id}", finding, None
+    if session.state == "died":
+        summary = "Its process vanished in the middle of a turn."
+        death = Finding("died", "attention", summary, "", "", f"gatewatch resume {shlex.quote(session.short_id)}")
+        death.since = session.last_activity
+        yield f"died {session.id}", death, None

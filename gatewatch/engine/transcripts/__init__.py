@@ -1,0 +1,1 @@
+"""Finds transcripts, and reads what they have gained."""

@@ -1,0 +1,77 @@
+"""What a snapshot asks of a policy. Pure."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gatewatch.alerts.triggers import gates_of, occurrence, streak_of
+from gatewatch.config.overnight import PolicyConfig
+from gatewatch.model.session import Finding, Gate, Session
+from gatewatch.model.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Demand:
+    subject: str
+    """Runs are counted by this."""
+    why: str
+    session: Session | None = None
+    gate: Gate | None = None
+    supervisor: str = ""
+
+    @property
+    def where(self) -> str:
+        return self.session.title if self.session else self.supervisor
+
+
+def names(text: str, command: str) -> bool:
+    """Whole words only: `review.sh` and `review` name `./review.sh`, and neither names `security-review.sh`."""
+    return bool(re.search(rf"(?<![\w.-]){re.escape(text.strip())}(?![\w-])", command))
+
+
+def demands(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[Demand]:
+    if policy.action == "restart":
+        yield from _restarts(policy, snapshot)
+        return
+    for session, finding, gates in _triggers(policy, snapshot):
+        if session.turn.ending is not None and not _subagent_runs(session, finding):
+            continue
+        subject = occurrence(session, finding)
+        if policy.action == "bypass":
+            yield from (Demand(f"{subject}/{gate.key}", finding.summary, session, gate) for gate in gates)
+        else:
+            yield Demand(subject, finding.summary, session, next((gate for gate in gates if gate.streak), None))
+
+
+def _subagent_runs(session: Session, finding: Finding) -> bool:
+    return any(each.id == finding.subagent and each.state == "working" for each in session.subagents)
+
+
+def _triggers(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[tuple[Session, Finding, list[Gate]]]:
+    for session in snapshot.sessions:
+        for finding in session.findings if session.alive and policy.project in session.project else ():
+            if finding.kind != policy.finding:
+                continue
+            gates = gates_of(session, finding)
+            if policy.gate:
+                if gates := [gate for gate in gates if _reached(policy, gate)]:
+                    yield session, finding, gates
+            elif streak_of(session, finding) >= policy.streak:
+                yield session, finding, gates
+
+
+def _reached(policy: PolicyConfig, gate: Gate) -> bool:
+    # The command as written, since the resolved one holds the project's name too.
+    command = gate.definition.command if gate.definition else gate.hook or ""
+    return names(policy.gate, command) and max(gate.streak, gate.crash_streak) >= policy.streak
+
+
+def _restarts(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[Demand]:
+    locked_out = {session.id for session, _, _ in _triggers(policy, snapshot)}
+    for supervisor in snapshot.supervisors:
+        wanted = policy.finding == "supervisor-down" or locked_out & {*supervisor.blocked, *supervisor.gave_up}
+        if wanted and supervisor.failing and policy.supervisor in ("", supervisor.name):
+            why = f"{supervisor.name} is {supervisor.health}. {supervisor.detail}".strip()
+            # A dry run mends nothing, so it speaks once for each outage.
+            subject = f"{supervisor.name}/{supervisor.since:.3f}" if policy.dry_run else supervisor.name
+            yield Demand(subject, why, supervisor=supervisor.name)

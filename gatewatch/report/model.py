@@ -1,0 +1,80 @@
+"""The report, as the terminal, Markdown, JSON and the dashboard all get it. Its text is masked."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Outcome = Literal["stuck", "gave up", "died", "unchecked", "attention", "stopped", "working", "finished"]
+"""Worst first."""
+
+
+class TimelineEntry(Struct):
+    """A line of a session's timeline."""
+
+    time: float
+    kind: str
+    text: str
+
+
+class SessionReport(Struct):
+    id: str
+    title: str
+    agent: str
+    project: str
+    state: str
+    outcome: Outcome
+    summary: str
+    command: str
+    last_activity: float
+    seconds_lost: float
+    tokens_lost: int
+    timeline: list[TimelineEntry] = []
+
+
+class UncheckedTurn(Struct):
+    time: float
+    session: str
+    title: str
+    cause: Literal["cap", "operator", "bypass"]
+
+
+class GateLoss(Struct):
+    event: str
+    hook: str | None
+    label: str
+    refusals: int
+    sessions: int
+    seconds: float
+    tokens: int
+    projects: list[str]
+
+
+class Intervention(Struct):
+    time: float
+    actor: str
+    action: str
+    sessions: list[str]
+    where: str
+    target: str
+    reason: str
+    result: str
+    calls: int
+    """Hook calls that it touched."""
+
+
+class OutageReport(Struct):
+    supervisor: str
+    health: str
+    since: float
+    until: float | None
+    detail: str
+
+
+class Report(Struct):
+    since: float
+    until: float
+    sessions: list[SessionReport]
+    unchecked: list[UncheckedTurn]
+    gates: list[GateLoss]
+    interventions: list[Intervention]
+    outages: list[OutageReport]

@@ -1,0 +1,108 @@
+"""The report as titled tables of words, which each format then lays out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gatewatch.model.session import short_id
+from gatewatch.report.model import Report, SessionReport, TimelineEntry
+from gatewatch.text import plural, short_count
+from gatewatch.times import local_time, short_duration
+
+UNCHECKED = {
+    "cap": "the client overrode its gates",
+    "operator": "ended through gatewatch",
+    "bypass": "a bypass let the stop through",
+}
+_OUTCOME_WORDS = {"attention": "needing attention", "stuck": "still stuck"}
+
+
+class Section(NamedTuple):
+    title: str
+    headers: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
+
+
+def tokens(count: int) -> str:
+    return f"{short_count(count)} tokens"
+
+
+def when(report: Report, time: float) -> str:
+    return local_time(time, "%a %H:%M" if report.until - time < 6 * 86400 else "%Y-%m-%d %H:%M")
+
+
+def period(report: Report) -> str:
+    return f"Since {when(report, report.since)} ({short_duration(report.until - report.since)})"
+
+
+def headline(report: Report) -> str:
+    if not report.sessions:
+        return "No session was active."
+    counts = Counter(session.outcome for session in report.sessions)
+    outcomes = ", ".join(f"{count} {_OUTCOME_WORDS.get(name, name)}" for name, count in counts.items())
+    text = f"{plural(len(report.sessions), 'session')}: {outcomes}."
+    if report.gates:
+        seconds, spent = sum(gate.seconds for gate in report.gates), sum(gate.tokens for gate in report.gates)
+        text += f" Gates cost {short_duration(seconds)} and {tokens(spent)}."
+    return text
+
+
+def lost(session: SessionReport) -> str:
+    if not session.seconds_lost and not session.tokens_lost:
+        return "-"
+    return f"{short_duration(session.seconds_lost)}, {short_count(session.tokens_lost)}"
+
+
+def session_sections(report: Report) -> list[Section]:
+    calm = [each for each in report.sessions if each.outcome in ("working", "finished")]
+    trouble = [
+        (each.outcome, each.title, short_id(each.id), when(report, each.last_activity), each.summary)
+        for each in report.sessions
+        if each.outcome not in ("working", "finished")
+    ]
+    return [Section("Stuck or unfinished", ("Outcome", "Session", "Id", "Last active", "Why"), trouble)] + [
+        Section(
+            title,
+            ("Session", "Id", "Last active", "Lost to gates"),
+            [(s.title, short_id(s.id), when(report, s.last_activity), lost(s)) for s in calm if s.outcome == outcome],
+        )
+        for title, outcome in (("Finished", "finished"), ("Still working", "working"))
+    ]
+
+
+def night_sections(report: Report) -> list[Section]:
+    unchecked = [(when(report, t.time), t.title, short_id(t.session), UNCHECKED[t.cause]) for t in report.unchecked]
+    gates = [
+        (
+            f"{g.event} {g.label}",
+            g.projects[0].rpartition("/")[2] if len(g.projects) == 1 else plural(len(g.projects), "project"),
+            f"{plural(g.refusals, 'block')} in {plural(g.sessions, 'session')}",
+            short_duration(g.seconds),
+            tokens(g.tokens),
+        )
+        for g in report.gates
+    ]
+    interventions = [
+        (when(report, i.time), f"{i.action} {i.target}".strip(), i.where or "-", i.result, i.actor)
+        for i in report.interventions
+    ]
+    outages = [
+        (
+            when(report, o.since),
+            o.supervisor,
+            o.health,
+            short_duration((o.until or report.until) - o.since) + ("" if o.until else ", not over"),
+            o.detail,
+        )
+        for o in report.outages
+    ]
+    return [
+        Section("Turns that were never checked", ("Ended", "Session", "Id", "Because"), unchecked),
+        Section("Lost to gates", ("Gate", "Project", "Blocks", "Time", "Tokens"), gates),
+        Section("Interventions", ("Time", "Action", "Session", "Result", "By"), interventions),
+        Section("Outages", ("Began", "Supervisor", "Health", "Lasted", "Seen"), outages),
+    ]
+
+
+def timeline_row(report: Report, entry: TimelineEntry) -> tuple[str, str, str]:
+    return when(report, entry.time), entry.kind, entry.text

@@ -1,0 +1,1 @@
+"""`gatewatch watch`: the run with no screen."""

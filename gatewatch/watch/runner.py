@@ -1,0 +1,58 @@
+"""Hands each snapshot to the log, the alerts, the policies, the heartbeat and the metrics."""
+
+import time
+from collections import Counter
+
+from gatewatch.alerts.delivery import Alerter
+from gatewatch.alerts.endpoints import Endpoint
+from gatewatch.config import Config
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.paths import Paths
+from gatewatch.policies.enforcer import Enforcer
+from gatewatch.store.shared_state import SharedState
+from gatewatch.system.event_log import Log
+from gatewatch.system.worker import Worker
+from gatewatch.watch.change_log import ChangeLog
+from gatewatch.watch.heartbeat import Heartbeat
+from gatewatch.watch.metrics import Metrics, serve
+
+_GRACE = 3.0
+
+
+class Runner:
+    def __init__(self, paths: Paths, config: Config, endpoints: list[Endpoint], log: Log, read_only: bool) -> None:
+        state = SharedState(paths, log)
+        self._changes = ChangeLog(log)
+        self._alerter = Alerter(config.alerts, endpoints, state, log)
+        self._heartbeat = Heartbeat(config.alerts, log)
+        self._metrics: Metrics | None = None
+        self._tally: Counter[tuple[str, ...]] = Counter()
+        self._enforcers: list[tuple[Enforcer, Worker]] = []
+        for policy in () if read_only else config.policy:
+            enforcer = Enforcer(policy, paths, config, state, log, self._alerter.send, self._tally)
+            self._enforcers.append((enforcer, Worker(f"Policy {policy.title}", enforcer.step, log)))
+        self._workers = [*(worker for _, worker in self._enforcers), *self._alerter.workers]
+        if config.alerts.heartbeat:
+            self._workers.append(Worker("The heartbeat", self._heartbeat.step, log))
+
+    def serve_metrics(self, host: str, port: int) -> str:
+        self._metrics = Metrics(self._alerter.couriers, self._tally)
+        return serve(self._metrics, host, port)
+
+    def observe(self, snapshot: Snapshot) -> None:
+        self._changes.observe(snapshot)
+        self._alerter.observe(snapshot)
+        for enforcer, worker in self._enforcers:
+            enforcer.snapshot = snapshot
+            worker.wake()
+        if self._metrics:
+            self._metrics.observe(snapshot)
+        self._heartbeat.watched = True
+
+    def close(self) -> None:
+        """Work in hand gets a moment to finish. What is not delivered stays in the outbox for the next start."""
+        deadline = time.monotonic() + _GRACE
+        for worker in self._workers:
+            worker.stop()
+        for worker in self._workers:
+            worker.join(deadline - time.monotonic())

@@ -1,0 +1,1 @@
+"""From a key to an action, and back to its result."""
