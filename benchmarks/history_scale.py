@@ -11,11 +11,15 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from sqlite3 import Connection
 
-from gatewatch.history.filters import Filter
-from gatewatch.history.outcomes import Standing
+from msgspec.structs import replace
+
+from gatewatch.config import Config
+from gatewatch.hosts.host import Host
+from gatewatch.hosts.local import LocalHost
+from gatewatch.model.history import Filter
 from gatewatch.model.refusal import Episode, HistoryRows, Refusal
+from gatewatch.paths import Paths
 from gatewatch.store import database, history
 from gatewatch.tui.refusals.loading import Question, load_background, load_histogram, load_page
 
@@ -76,19 +80,18 @@ def measure(folder: Path | str) -> dict[str, dict[str, float | bool | None]]:
     return figures
 
 
-def _load_rows(db: Connection, question: Question, now: float) -> None:
+def _load_rows(host: Host, question: Question, now: float) -> None:
     """A page, and the details of its first row."""
-    for row in load_page(db, question, now, Standing()).rows[:1]:
-        load_background(db, row, question.filter_at(now), Standing())
+    for row in load_page(host, question, now).rows[:1]:
+        load_background(host, row, question.filter_at(now))
 
 
-def _time(path: Path, load: Callable[[Connection, Question, float], object], question: Question, repeats: int) -> float:
-    """The median, with a new connection each time. The view loads rows and histogram side by side in this way."""
-    taken = []
+def _time(path: Path, load: Callable[[Host, Question, float], object], question: Question, repeats: int) -> float:
+    """The median, with a new connection for each query. The view loads rows and histogram side by side in this way."""
+    taken, host = [], LocalHost(replace(Paths.from_env(), state_dir=path.parent), Config())
     for _ in range(repeats):
         began = time.perf_counter()
-        with closing(database.connect(path)) as db:
-            load(db, question, NOW)
+        load(host, question, NOW)
         taken.append(time.perf_counter() - began)
     return round(statistics.median(taken) * 1000, 1)
 

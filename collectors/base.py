@@ -8,6 +8,8 @@ from gatewatch.model.process import Presence
 from gatewatch.model.setup import Setup
 
 Record = dict[str, Any]
+WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
+"""What a parser raises when a field has the wrong type."""
 
 
 class Parser(Protocol):
@@ -72,3 +74,8 @@ class HookLog(Protocol):
 
     def parse(self, path: str, line: bytes) -> HookRun | None:
         """None for a line about something else. Raises ValueError for a damaged one."""
+
+
+class KnownFormat(Format, Protocol):
+    def recognises(self, record: Record) -> bool:
+        """Whether only a file of this format would hold the record."""

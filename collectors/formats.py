@@ -1,20 +1,31 @@
-"""Tells a file's format from its first records."""
+"""Tells a file's format."""
 
-from itertools import islice
-
-from gatewatch.collectors.base import Format
-from gatewatch.collectors.claude.formats import HeadlessFormat, TranscriptFormat
-from gatewatch.collectors.codex.rollout import RolloutFormat
+from gatewatch.agents.registry import AGENTS
+from gatewatch.collectors.base import Format, Record
 from gatewatch.collectors.tail import Cursor, Tail
-
-_BY_TELLING_KEY: dict[str, Format] = {
-    "sessionId": TranscriptFormat(),
-    "payload": RolloutFormat(),
-    "session_id": HeadlessFormat(),
-}
+from gatewatch.events import Event
 
 
-def format_of(path: str) -> Format:
+class _Nobodys:
+    """The format, and the parser, of a file that no client wrote. It yields nothing."""
+
+    name, rank = "unknown", 9
+
+    def identity(self, path: str) -> str:
+        return path
+
+    def parser(self, path: str, saved: bytes | None) -> "_Nobodys":
+        return self
+
+    def feed(self, record: Record, out: list[Event]) -> None:
+        pass
+
+
+def format_of(path: str, name: str = "") -> Format:
+    """The one of that name, where a collector has said which it is; or else by the file's first records."""
+    known = [each for agent in AGENTS for each in agent.open().formats]
+    if named := next((each for each in known if each.name == name), None):
+        return named
     with Tail(path, Cursor()) as tail:
-        keys = {key for record in islice(tail.records(1 << 20), 50) for key in record}
-    return next((found for key, found in _BY_TELLING_KEY.items() if key in keys), TranscriptFormat())
+        telling = (each for record in tail.records(1 << 20) for each in known if each.recognises(record))
+        return next(telling, None) or _Nobodys()

@@ -1,56 +1,71 @@
-"""Reads a file of any known format, and touches no state."""
+"""Reads a transcript of any known format, or just its end, and touches no state."""
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
-from gatewatch.collectors.base import Parser
+from gatewatch.collectors.base import WRONG_SHAPE, Parser, Record
 from gatewatch.collectors.formats import format_of
+from gatewatch.collectors.records import records
 from gatewatch.collectors.tail import Cursor, Tail
-from gatewatch.engine.transcripts.reading import WRONG_SHAPE
 from gatewatch.events import Event, Thread
 
 _HEAD = 1 << 16
-_LATEST_BYTES = 4 << 20
+_WINDOW = 4 << 20
 
 
-def events_of(tail: Tail, parser: Parser, budget: int = sys.maxsize) -> Iterator[Event]:
-    events: list[Event] = []
-    for record in tail.records(budget):
+def events_of(found: Iterable[Record], parser: Parser, cursor: Cursor | None = None) -> Iterator[Event]:
+    """`cursor` counts the records that have a wrongly typed field."""
+    for record in found:
+        events: list[Event] = []
         try:
             parser.feed(record, events)
         except WRONG_SHAPE:
-            tail.cursor.damaged += 1
+            if cursor:
+                cursor.damaged += 1
         yield from events
-        events.clear()
 
 
-def read_file(path: Path | str) -> Iterator[Event]:
-    path = os.fspath(path)
-    parser = format_of(path).parser(path, None)
-    with Tail(path, Cursor()) as tail:
-        yield from events_of(tail, parser)
+class TranscriptEnd:
+    """Each `read` gives what is new, from no further back than `window` bytes, after the `Thread` that it is of."""
+
+    def __init__(self, path: str, format_name: str = "", window: int = _WINDOW) -> None:
+        self.cursor = Cursor()
+        self.continues = False
+        """Whether the latest read went on from where the one before it stopped."""
+        self._path, self._format_name, self._window = path, format_name, window
+        self._parser: Parser | None = None
+
+    def read(self, start: int = 0) -> Iterator[Event]:
+        with Tail(self._path, self.cursor) as tail:
+            self.cursor, start = tail.cursor, max(start, os.path.getsize(self._path) - self._window)
+            self.continues = 0 < self.cursor.offset >= start
+            if self._parser is None or not self.cursor.offset:
+                self._parser = format_of(self._path, self._format_name).parser(self._path, None)
+            if start > _HEAD:
+                head = events_of(tail.records(0 if self.cursor.offset else _HEAD), self._parser)
+                yield from (event for event in head if isinstance(event, Thread))
+                tail.skip_to(start)
+            yield from events_of(tail.records(sys.maxsize), self._parser, self.cursor)
 
 
-def events_near_end(path: str, size: int, start: int = 0) -> Iterator[Event]:
-    """Those of the last `size` bytes, and from `start` on, after the `Thread` that says whose they are."""
-    parser, start = format_of(path).parser(path, None), max(start, os.path.getsize(path) - size)
-    with Tail(path, Cursor()) as tail:
-        if start > _HEAD:
-            yield from (event for event in events_of(tail, parser, _HEAD) if isinstance(event, Thread))
-            tail.skip_to(start)
-        yield from events_of(tail, parser)
-
-
-def latest_events(path: str, session: str, subagent: str | None, start: int = 0) -> list[Event]:
-    """One thread's, from near the end of its file; none if that cannot be read."""
+def latest_events(path: str, format_name: str, session: str, subagent: str | None, start: int = 0) -> list[Event]:
+    """One thread's; none if its file cannot be read."""
     found, wanted = list[Event](), False
     with suppress(OSError):
-        for event in events_near_end(path, _LATEST_BYTES, start):
+        for event in TranscriptEnd(path, format_name).read(start):
             if isinstance(event, Thread):
                 wanted = (event.session, event.subagent) == (session, subagent)
             elif wanted:
                 found.append(event)
     return found
+
+
+def records_with(path: str, wanted: str) -> Iterator[Record]:
+    """The latest records that hold this text, newest first."""
+    lines, sought = list[bytes](), wanted.encode(errors="replace")
+    with suppress(OSError), Tail(path, Cursor()) as tail:
+        tail.skip_to(os.path.getsize(path) - _WINDOW)
+        lines = [line for batch in tail.batches(sys.maxsize) for line in batch if sought in line]
+    return (record for line in reversed(lines) for record in records(line))

@@ -4,12 +4,9 @@ import asyncio
 import os
 import signal
 import time
-from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING
 
 from gatewatch.config import Config
-from gatewatch.model.snapshot import Snapshot
+from gatewatch.hosts.host import Host
 from gatewatch.paths import Paths
 from gatewatch.themes.loader import Themes
 from gatewatch.themes.theme import Theme, in_256_colours
@@ -22,12 +19,8 @@ from gatewatch.tui.feed import Feed
 from gatewatch.tui.main_screen import MainScreen
 from gatewatch.tui.paint import Inks
 from gatewatch.tui.ringer import Ringer
-from gatewatch.tui.terminal import read_keys_from_terminal, require_terminal
+from gatewatch.tui.terminal import read_keys_from_terminal
 from gatewatch.tui.theming import colourless_theme, textual_theme
-
-if TYPE_CHECKING:
-    from gatewatch.alerts.bell import Notifier
-    from gatewatch.alerts.message import Alert
 
 _FRAME_SECONDS = 0.15
 
@@ -109,26 +102,11 @@ class Dashboard(AppBase):
         return [Command("quit", self.exit, "quit")]
 
 
-def _alerts(paths: Paths, config: Config) -> Callable[[Snapshot], list["Alert"]]:
-    """The notifier is built on the engine's thread, and only once there is an incident."""
-
-    @cache
-    def notifier() -> "Notifier":
-        from gatewatch.alerts.bell import Notifier
-
-        return Notifier(paths, config)
-
-    return lambda snapshot: notifier().due(snapshot) if snapshot.incidents or notifier.cache_info().currsize else []
-
-
-def run_dashboard(paths: Paths, config: Config, read_only: bool = False, demo: bool = False) -> bool:
+def run_dashboard(host: Host, paths: Paths, config: Config, read_only: bool, demo: bool) -> bool:
     """Returns whether the operator asked for the demo."""
-    from gatewatch.runtime import open_engine
-
-    require_terminal(paths)
     if os.environ.get("NO_COLOR") == "":
         del os.environ["NO_COLOR"]  # Empty means unset, but Textual would obey it.
-    feed = Feed(open_engine(paths, config, read_only=read_only), _alerts(paths, config))
+    feed = Feed(host)
     read_keys_from_terminal()
     feed.start()
     try:

@@ -2,12 +2,11 @@
 
 import asyncio
 import os
-import sqlite3
 import threading
 import time
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, cast, runtime_checkable
 
 from textual import events
@@ -61,7 +60,7 @@ class AppBase(App[str], inherit_bindings=False):
     def __init__(self, paths: Paths, config: Config, feed: "Feed", read_only: bool, demo: bool) -> None:
         # Without `ansi_color`, Textual answers NO_COLOR with shades of grey.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.paths, self.config, self.feed = paths, config, feed
+        self.paths, self.config, self.feed, self.host = paths, config, feed, feed.host
         self.read_only, self.demo = read_only, demo
         self.keymap = Keymap(config.keys)
         self.snapshot = Snapshot(time=0)
@@ -110,7 +109,10 @@ class AppBase(App[str], inherit_bindings=False):
     def run_command(self, binding: str) -> None:
         for command in self.available():
             if command.id == binding:
-                command.run()
+                if command.why_not:
+                    self.toast(command.why_not, "This cannot be done", "warning")
+                else:
+                    command.run()
                 self.redraw()
 
     async def on_event(self, event: events.Event) -> None:
@@ -208,13 +210,6 @@ class AppBase(App[str], inherit_bindings=False):
 
         with suppress(RuntimeError):  # The app has closed.
             self.call_later(run)
-
-    def with_database(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
-        """For a background thread."""
-        from gatewatch.store.database import connect
-
-        with closing(connect(self.paths.database)) as db:
-            return work(db)
 
 
 def dashboard_of(node: DOMNode) -> AppBase:

@@ -18,7 +18,12 @@ def shared_incidents(snapshot: Snapshot) -> list[Incident]:
 def live_gates(incident: Incident, snapshot: Snapshot) -> list[tuple[str, str]]:
     """The gates that a bypass of the incident would open."""
     gates = incident.gates if incident.severity == "stuck" else []
-    return [target for target in gates if (session := snapshot.session(target[0])) and session.alive]
+    return [
+        (session.id, key)
+        for session_id, key in gates
+        if (session := snapshot.session(session_id)) and session.alive
+        if (gate := session.gate(key)) and gate.can("bypass")
+    ]
 
 
 def banners(dashboard: AppBase, most: int) -> list[tuple[Line, Line]]:
@@ -61,6 +66,6 @@ def _switched_off(dashboard: AppBase) -> list[tuple[Line, Line]]:
 def _remedy(dashboard: AppBase, incident: Incident) -> Line:
     if dashboard.read_only:
         return ""
-    if incident.supervisor:
+    if any(each.name == incident.supervisor and each.restart_command for each in dashboard.snapshot.supervisors):
         return dashboard.keymap.hint("restart", "restart")
     return dashboard.keymap.hint("bypass-incident", "bypass all") if live_gates(incident, dashboard.snapshot) else ""

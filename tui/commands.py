@@ -22,6 +22,8 @@ class Command:
     """It changes something outside the screen, so read-only mode drops it."""
     fallback: bool = False
     """It gives way to an outer command of the same id."""
+    why_not: str = ""
+    """With a reason, it is left out of the footer, and its key and the palette give the reason."""
 
 
 class Keymap:

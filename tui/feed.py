@@ -1,16 +1,14 @@
-"""Runs the engine in a thread of its own, and hands the screen the latest of what it finds."""
+"""Follows the host in a thread of its own, and hands the screen the latest of what it finds."""
 
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from gatewatch.hosts.host import Host
+from gatewatch.hosts.queries import NewAlerts
+from gatewatch.model.alerts import Alert
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.tui.app_base import explain
-
-if TYPE_CHECKING:
-    from gatewatch.alerts.message import Alert
-    from gatewatch.engine.engine import Engine
 
 _LONGEST_PAUSE = 30.0
 _HEAD_START = 0.5
@@ -19,7 +17,7 @@ _HEAD_START = 0.5
 @dataclass
 class News:
     snapshot: Snapshot | None = None
-    alerts: list["Alert"] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
     trouble: str = ""
     """What has stopped working, and why."""
 
@@ -27,14 +25,14 @@ class News:
 class Feed:
     """Snapshots that the screen has no time for are dropped; alerts never are."""
 
-    def __init__(self, engine: "Engine", alerts_due: Callable[[Snapshot], list["Alert"]]) -> None:
-        self._engine, self._alerts_due = engine, alerts_due
+    def __init__(self, host: Host) -> None:
+        self.host, self.everything = host, False
         self._stop = threading.Event()
         self._woken = threading.Event()
         self._lock = threading.Lock()
         self._news: News | None = None
         self._announce: Callable[[], object] = lambda: None
-        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="feed", daemon=True)
 
     def start(self) -> None:
         """Waits briefly for the first snapshot, which spares the screen from laying out an empty frame."""
@@ -52,17 +50,13 @@ class Feed:
             news, self._news = self._news, None
         return news
 
-    @property
-    def everything(self) -> bool:
-        return self._engine.everything
-
     def show_everything(self, wanted: bool) -> None:
-        self._engine.everything = wanted
+        self.everything = wanted
         self.wake()
 
     def wake(self) -> None:
         self._woken.set()
-        self._engine.wake()
+        self.host.wake(self.everything)
 
     def close(self) -> None:
         self._stop.set()
@@ -73,7 +67,7 @@ class Feed:
         pause = 1.0
         while not self._stop.is_set():
             try:
-                for count, snapshot in enumerate(self._engine.follow(self._stop)):
+                for count, snapshot in enumerate(self.host.follow(self._stop)):
                     self._publish(self._with_alerts(snapshot) if count else News(snapshot))
                     pause = 1.0 if count else pause
                     self._woken.wait(_HEAD_START)  # Until the first frame is up, the screen needs the interpreter.
@@ -81,11 +75,11 @@ class Feed:
                 self._publish(News(trouble=f"Not watching; retrying after {explain(error)}"))
                 self._stop.wait(pause)
                 pause = min(pause * 2, _LONGEST_PAUSE)
-        self._engine.close()
+        self.host.close()
 
     def _with_alerts(self, snapshot: Snapshot) -> News:
         try:
-            return News(snapshot, self._alerts_due(snapshot))
+            return News(snapshot, self.host.ask(NewAlerts()))
         except Exception as error:
             return News(snapshot, trouble=f"The bell and toasts have failed: {explain(error)}")
 

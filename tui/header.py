@@ -124,7 +124,11 @@ def _status(dashboard: AppBase, brief: bool) -> list[Span]:
 
 def footer(dashboard: AppBase, commands: Sequence[Command], room: int) -> Sides:
     """Help and quit always stay; of the rest, as many as fit."""
-    hints = {command.id: dashboard.keymap.hint(command.id, command.label) for command in commands if command.label}
+    hints = {
+        command.id: dashboard.keymap.hint(command.id, command.label)
+        for command in commands
+        if command.label and not command.why_not
+    }
     right = joined([hints.pop(name) for name in ("help", "quit") if name in hints], "  ")
     rest = list(hints.values())
     return _first_that_fits([(joined(rest[:count], "  "), right) for count in range(len(rest), -1, -1)], room)

@@ -1,7 +1,7 @@
 """The frame around the views: header, tabs, banners, filter and footer."""
 
+from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 
 from textual.app import ComposeResult
 from textual.screen import Screen
@@ -19,7 +19,17 @@ from gatewatch.tui.widgets.bar import Bar
 from gatewatch.tui.widgets.filter_line import FilterLine
 
 VIEWS = ("sessions", "gates", "refusals", "supervisors", "audit", "report")
-"""Each is the class `NameView` of `tui.name.view`, imported on first use."""
+
+
+def _later_views() -> dict[str, Callable[[], View]]:
+    """Imported when the first of them is shown, since the first frame needs none."""
+    from gatewatch.tui.audit.view import AuditView
+    from gatewatch.tui.gates.view import GatesView
+    from gatewatch.tui.refusals.view import RefusalsView
+    from gatewatch.tui.report.view import ReportView
+    from gatewatch.tui.supervisors.view import SupervisorsView
+
+    return dict(zip(VIEWS[1:], (GatesView, RefusalsView, SupervisorsView, AuditView, ReportView), strict=True))
 
 
 class MainScreen(Screen[None]):
@@ -96,7 +106,7 @@ class MainScreen(Screen[None]):
     def switch_to(self, name: str) -> None:
         fresh = name not in self._views
         if fresh:
-            self._views[name] = getattr(import_module(f"gatewatch.tui.{name}.view"), f"{name.capitalize()}View")()
+            self._views[name] = _later_views()[name]()
         self.set_focus(None)
         self.view.display, self._current = False, name
         self.view.display = True

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gatewatch.config.keys import BINDINGS
 from gatewatch.detect.status_word import status_word
+from gatewatch.text import one_line
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.spans import matches
 
@@ -26,10 +27,10 @@ class PaletteEntries:
         self._entries = [
             MenuItem(
                 BINDINGS[each.id].help,
-                " ".join(dashboard.keymap.shown(each.id)),
+                one_line(each.why_not) or " ".join(dashboard.keymap.shown(each.id)),
                 partial(dashboard.run_command, each.id),
             )
-            for each in sorted(commands, key=lambda command: not command.acts)
+            for each in sorted(commands, key=lambda command: (bool(command.why_not), not command.acts))
         ]
         self._entries += [
             MenuItem(f"Theme: {name}", "", partial(dashboard.keep_theme, theme))

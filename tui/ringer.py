@@ -2,13 +2,10 @@
 
 import math
 import time
-from typing import TYPE_CHECKING
 
+from gatewatch.model.alerts import Alert
 from gatewatch.text import one_line, plural
 from gatewatch.tui.app_base import AppBase
-
-if TYPE_CHECKING:
-    from gatewatch.alerts.message import Alert
 
 _BURST_SECONDS = 6
 _MOST_LINES = 2
@@ -20,7 +17,7 @@ class Ringer:
         self._burst: list[Alert] = []
         self._began = -math.inf
 
-    def ring(self, alerts: list["Alert"]) -> None:
+    def ring(self, alerts: list[Alert]) -> None:
         if not alerts:
             return
         if time.monotonic() - self._began > _BURST_SECONDS:
@@ -39,5 +36,5 @@ class Ringer:
         self._dashboard.toast(text, title, "warning" if raised else "information", slot="alerts")
 
 
-def _any_raised(alerts: list["Alert"]) -> bool:
+def _any_raised(alerts: list[Alert]) -> bool:
     return not all(alert.cleared for alert in alerts)

@@ -1,21 +1,18 @@
 """The base of each numbered tab."""
 
-import sqlite3
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from textual.message import Message
 from textual.widget import Widget
 
+from gatewatch.control.requests import Outcome, Request
+from gatewatch.hosts.host import Host
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.tui.app_base import AppBase, dashboard_of
 from gatewatch.tui.commands import Command
 from gatewatch.tui.spans import Line, Paragraph, Span
-
-if TYPE_CHECKING:
-    from gatewatch.control.plan import Outcome
-    from gatewatch.tui.actions.terms import Planner, Question
 
 Result = TypeVar("Result")
 
@@ -55,9 +52,7 @@ class View(Widget):
         title = Span(f"Nothing matches “{self.filter_text}”", "strong")
         return [title, "", self.dashboard.keymap.hint("back", "clears the filter")]
 
-    def fetch(
-        self, query: Callable[[sqlite3.Connection], Result], then: Callable[[Result], object], name: str = ""
-    ) -> None:
+    def fetch(self, query: Callable[[Host], Result], then: Callable[[Result], object], name: str = "") -> None:
         """Query off the UI thread. One of a name runs at a time; of those that wait, only the latest runs."""
         if name in self._fetching:
             self._fetching[name] = lambda: self.fetch(query, then, name)
@@ -73,18 +68,17 @@ class View(Widget):
         dashboard = self.dashboard
         self._fetching[name] = None
         dashboard.in_background(
-            lambda: dashboard.with_database(query),
+            lambda: query(dashboard.host),
             lambda result: finish(lambda: then(result)),
             lambda cause: finish(lambda: dashboard.toast(cause, "The history could not be read", "error")),
         )
 
-    def act(
-        self, planner: "Planner", ask: Sequence["Question"] = (), done: Callable[["Outcome"], object] | None = None
-    ) -> None:
-        """Plan off the UI thread, confirm, execute and report. Fix the target before calling this."""
-        from gatewatch.tui.dialogs.confirm import confirm
+    def act(self, request: Request, done: Callable[[Outcome], object] | None = None) -> None:
+        """Plan off the UI thread, confirm, execute and report."""
+        from gatewatch.tui.dialogs.confirm import ConfirmDialog
 
-        confirm(self.dashboard, planner, ask, done)
+        if not self.dashboard.read_only:
+            self.dashboard.open(ConfirmDialog(request, done))
 
     def choose(self, title: str, options: Sequence[tuple[Line, Result]], then: Callable[[Result], object]) -> None:
         """Ask which one; a single option is taken without asking."""

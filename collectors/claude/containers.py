@@ -8,11 +8,10 @@ from pathlib import Path
 import orjson
 import psutil
 
+from gatewatch.collectors.containers import project_signs
 from gatewatch.collectors.records import text_field
 from gatewatch.system.files import read_regular
 from gatewatch.system.processes import start_ticks
-
-_CONTAINER_FILES = (".devcontainer/devcontainer.json", ".devcontainer.json", ".devcontainer/docker-compose.yml")
 
 
 def container_signs(config_dir: Path, projects: Iterable[str]) -> Iterator[str]:
@@ -23,13 +22,7 @@ def container_signs(config_dir: Path, projects: Iterable[str]) -> Iterator[str]:
             domain = text_field(record, "pidDomain")
             if _is_foreign(domain) if domain else _runs_under_another_pid(file.stem, text_field(record, "procStart")):
                 yield f"a client in {text_field(record, 'cwd')} is registered from another process table"
-    for project in dict.fromkeys(filter(None, projects)):
-        if project.startswith("/workspace") and not os.path.isdir(project):
-            yield f"a session ran in {project}, which this machine lacks"
-        for name in _CONTAINER_FILES:
-            with suppress(OSError, ValueError):
-                if os.fsencode(f"/{config_dir.name}") in read_regular(f"{project}/{name}", 1 << 20):
-                    yield f"{project}/{name} names a {config_dir.name} folder"
+    yield from project_signs(config_dir, projects)
 
 
 def _is_foreign(domain: str) -> bool:

@@ -6,6 +6,7 @@ import re
 import msgspec
 import orjson
 
+from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.parser import ClaudeParser
 from gatewatch.collectors.records import text_field
 from gatewatch.masking import mask
@@ -18,6 +19,9 @@ _restore = msgspec.msgpack.Decoder(ClaudeParser).decode
 class TranscriptFormat:
     name = "claude-transcript"
     rank = 0
+
+    def recognises(self, record: Record) -> bool:
+        return "sessionId" in record and "type" in record
 
     def identity(self, path: str) -> str:
         """Entering a worktree moves a transcript to another project's folder."""
@@ -37,6 +41,9 @@ class TranscriptFormat:
 class HeadlessFormat:
     name = "claude-stream-json"
     rank = 1
+
+    def recognises(self, record: Record) -> bool:
+        return "session_id" in record and record.get("type") in ("system", "user", "assistant", "result")
 
     def identity(self, path: str) -> str:
         return path

@@ -4,8 +4,9 @@ import os
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import text_of
-from gatewatch.collectors.claude.recent import prompt_id, records_with, tool_use
+from gatewatch.collectors.claude.recent import prompt_id, tool_use
 from gatewatch.collectors.records import text_field
+from gatewatch.collectors.transcript_end import records_with
 from gatewatch.events import BEFORE_THE_TOOL, STOP_EVENTS, Refused
 from gatewatch.model.session import Session
 

@@ -14,7 +14,7 @@ from gatewatch.collectors.own_hooks import is_shim_check
 from gatewatch.collectors.records import text_field
 from gatewatch.events import STOP_EVENTS, Event, HookCrashed, HookNamed, OwnWords, Refused, StopChecked, TurnEnded
 from gatewatch.masking import mask
-from gatewatch.model.setup import SHIM_CHECK
+from gatewatch.model.setup import GOAL, SHIM_CHECK
 from gatewatch.text import OWN_MARK
 
 _NOTE = f"{OWN_MARK} Note from the operator"
@@ -115,10 +115,10 @@ class HookRecords(Struct):
         condition = text_field(attachment, "condition")
         texts = {_checksum(text) for text in (reason, _PROMPT_HOOK + reason, f"[{condition}]: {reason}")}
         if fed_back := next((block for block in self.blocks if block.text in texts), None):
-            out.append(HookNamed(time, fed_back.refusal, "/goal"))
+            out.append(HookNamed(time, fed_back.refusal, GOAL))
         else:
-            self.blocks += [_Block(uuid, text, "/goal", False, True) for text in sorted(texts)]
-            out.append(Refused(time, uuid, "hook", reason, self.stop_event, "/goal"))
+            self.blocks += [_Block(uuid, text, GOAL, False, True) for text in sorted(texts)]
+            out.append(Refused(time, uuid, "hook", reason, self.stop_event, GOAL))
 
     def summary(self, record: Record, time: float, out: list[Event]) -> None:
         """It lists the commands, which settles a split that brackets left in doubt."""

@@ -1,33 +1,9 @@
 """Looks things up near the end of a transcript, for an intervention."""
 
-import os
-from collections.abc import Iterator
-
-import orjson
-
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.content import tool_call
 from gatewatch.collectors.records import text_field
-from gatewatch.system.files import open_regular
-
-_TAIL_BYTES = 4 << 20
-
-
-def records_with(path: str, wanted: str) -> Iterator[Record]:
-    """Newest first."""
-    try:
-        with open_regular(path) as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-            lines = file.read(_TAIL_BYTES).split(b"\n")
-    except OSError:
-        return
-    sought = wanted.encode(errors="replace")
-    for line in reversed(lines):
-        try:
-            if sought in line and isinstance(record := orjson.loads(line), dict):
-                yield record
-        except orjson.JSONDecodeError:
-            continue
+from gatewatch.collectors.transcript_end import records_with
 
 
 def prompt_id(path: str) -> str:

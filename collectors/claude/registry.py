@@ -117,6 +117,7 @@ class Registry:
                 headless=text_field(record, "entrypoint").startswith("sdk")
                 or not {"-p", "--print"}.isdisjoint(arguments),
                 stop_command=("claude", "stop", job) if job else (),
+                join_command=("claude", "attach", job) if job else (),
             )
         return Presence(
             session=record["sessionId"],

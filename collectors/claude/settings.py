@@ -52,7 +52,7 @@ class SettingsReader:
 
     def _build(self, survey: Survey, process_env: dict[str, str], nested: Nested) -> Setup:
         project = survey.project
-        layers = [*self._own_layers(survey), *policy_layers(survey, self._config_dir, self._managed_dir)]
+        layers = self._layers(survey)
         env = {name: EnvValue(process_env[name], "environment") for name in self._wanted_env if name in process_env}
         for layer in layers:
             table = layer.table("env")
@@ -77,6 +77,12 @@ class SettingsReader:
             unseen=tuple(dict.fromkeys(survey.unseen)),
             plugins=tuple(cached_plugin(survey, plugin) for plugin in plugins if plugin.versions),
         )
+
+    def skips_user_hooks(self) -> bool:
+        return bool(mark_skipped(HookDef("", "", "", "", "user"), self._layers(Survey(self._files, "", ()))).skipped)
+
+    def _layers(self, survey: Survey) -> list[Layer]:
+        return [*self._own_layers(survey), *policy_layers(survey, self._config_dir, self._managed_dir)]
 
     def _own_layers(self, survey: Survey) -> list[Layer]:
         """Weakest first."""

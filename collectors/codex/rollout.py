@@ -2,13 +2,16 @@
 
 import msgspec
 
-from gatewatch.collectors.base import Parser
+from gatewatch.collectors.base import Parser, Record
 from gatewatch.collectors.codex import header
 
 
 class RolloutFormat:
     name = "codex-rollout"
     rank = 0
+
+    def recognises(self, record: Record) -> bool:
+        return "payload" in record and "type" in record
 
     def identity(self, path: str) -> str:
         return header.stem(path)

@@ -6,9 +6,9 @@ from contextlib import closing
 from typing import TypeVar
 
 from gatewatch.alerts.decide import Situation, decide
-from gatewatch.alerts.message import Alert
 from gatewatch.alerts.triggers import Triggers
 from gatewatch.config import Config
+from gatewatch.model.alerts import Alert
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.store import alerts, bypass_windows

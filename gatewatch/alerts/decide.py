@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import msgspec
 
 from gatewatch.alerts import message
-from gatewatch.alerts.message import Alert
 from gatewatch.alerts.triggers import Trigger
 from gatewatch.config.overnight import AlertsConfig
+from gatewatch.model.alerts import Alert
 from gatewatch.model.grants import Grant
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import Snapshot

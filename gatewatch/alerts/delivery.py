@@ -11,9 +11,10 @@ import msgspec
 from msgspec.structs import replace
 
 from gatewatch.alerts.decide import Decision, Situation, decide
-from gatewatch.alerts.message import Alert, make_alert
+from gatewatch.alerts.message import make_alert
 from gatewatch.alerts.triggers import Triggers
 from gatewatch.config.overnight import AlertsConfig
+from gatewatch.model.alerts import Alert
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.store import alerts, bypass_windows
 from gatewatch.store.shared_state import SharedState

@@ -8,9 +8,10 @@ from urllib.parse import unquote
 
 import apprise
 
-from gatewatch.alerts.message import Alert, safe
 from gatewatch.config import Config
 from gatewatch.errors import ConfigError
+from gatewatch.masking import safe
+from gatewatch.model.alerts import Alert
 from gatewatch.paths import Paths
 
 _TYPES = {

@@ -1,17 +1,12 @@
 """The words of an alert. Every alert is made here, so that every one is masked."""
 
-import shlex
-from typing import Literal
-
-from msgspec import Struct
-
 from gatewatch.alerts.triggers import Trigger
-from gatewatch.masking import mask
+from gatewatch.masking import safe
+from gatewatch.model.alerts import Alert, Level
 from gatewatch.model.session import Gate, Session
-from gatewatch.text import one_line, plural
+from gatewatch.text import plural
 from gatewatch.times import short_duration
 
-Level = Literal["stuck", "attention", "cleared", "test"]
 _SESSIONS_NAMED = 8
 ENDINGS = {
     "cap": "the client overrode its gates, so the work was never checked",
@@ -21,23 +16,6 @@ ENDINGS = {
     "api-error": "the turn ended on an API error",
     "refused": "a hook refused the prompt",
 }
-
-
-class Alert(Struct, frozen=True):
-    title: str
-    body: str
-    level: Level
-    time: float
-    sessions: tuple[str, ...] = ()
-
-    @property
-    def cleared(self) -> bool:
-        return self.level == "cleared"
-
-
-def safe(text: str, limit: int = 400) -> str:
-    """Masked before it is cut, since half a secret is no longer recognised."""
-    return one_line(mask(text), limit)
 
 
 def make_alert(title: str, lines: list[str], level: Level, now: float, sessions: tuple[str, ...] = ()) -> Alert:
@@ -86,7 +64,7 @@ def _session_lines(own: list[Trigger], now: float) -> list[str]:
         lines.append("Its process vanished in the middle of a turn.")
     lines += [trigger.finding.summary for trigger in own if trigger.finding]
     if finding is None:
-        return [*lines, *_fix(f"gatewatch resume {shlex.quote(session.short_id)}")]
+        return [*lines, *_fix(session.command("resume"))]
     for gate in own[0].gates[:3]:
         lines.append(f"Gate: {gate.event} {gate.label}" + (f", streak {gate.streak}" if gate.streak else ""))
         reason = gate.crash_message if finding.kind == "broken-hook" else ""

@@ -4,10 +4,13 @@ import time
 
 import click
 
+from gatewatch.cli.confirm import carry_out
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
+from gatewatch.control.lookup import find_session
+from gatewatch.control.requests import Snooze
 from gatewatch.errors import ConfigError, GatewatchError, UsageError
-from gatewatch.times import local_time, parse_duration, short_duration
+from gatewatch.times import parse_duration
 
 
 @click.command("test-alert")
@@ -39,28 +42,8 @@ def test_alert(invocation: Invocation, as_json: bool) -> None:
 @pass_invocation
 def snooze(invocation: Invocation, session: str, duration: str, cancel: bool) -> None:
     """Silence a session's alerts for a while. Policies go on."""
-    from gatewatch.control.execute import execute
-    from gatewatch.control.lookup import find_session
-    from gatewatch.control.plan import Context, Outcome, Plan
-    from gatewatch.store import alerts, database
-
     seconds = 0.0 if cancel else _snooze_seconds(duration)
-    context = invocation.context()
-    found = find_session(context.snapshot, session)
-
-    def apply(context: Context) -> Outcome:
-        if database.in_memory(context.db):
-            raise GatewatchError(f"the snooze cannot be saved. {' '.join(database.notices(context.db))}")
-        until = time.time() + seconds
-        alerts.snooze(context.db, found.id, 0 if cancel else until)
-        state = (
-            "on again" if cancel else f"snoozed for {short_duration(seconds)}, until {local_time(until, '%a %H:%M')}"
-        )
-        return Outcome(f"Alerts for {found.title} are {state}.")
-
-    say(
-        execute(context, Plan("unsnooze" if cancel else "snooze", "Snooze", [], [], apply, sessions=[found.id])).message
-    )
+    carry_out(invocation, invocation.host.plan(Snooze(find_session(invocation.look(), session).id, seconds)), yes=True)
 
 
 def _snooze_seconds(text: str) -> float:

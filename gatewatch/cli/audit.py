@@ -9,8 +9,8 @@ from gatewatch.cli.confirm import DURATION
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
 from gatewatch.control.lookup import find_session
+from gatewatch.hosts.queries import AuditTrail
 from gatewatch.model.session import short_id
-from gatewatch.store.audit import entries
 from gatewatch.times import iso, local_time
 
 
@@ -25,11 +25,11 @@ def audit(
     invocation: Invocation, since: float | None, session: str, grep: str, limit: int | None, as_json: bool
 ) -> None:
     """List interventions, their results and each call that they let through, oldest first."""
-    context = invocation.context()
-    if session and not entries(context.db, session=session, limit=1):
-        session = find_session(context.snapshot, session).id
+    snapshot = invocation.look()
+    if session and not invocation.host.ask(AuditTrail(session=session, limit=1)):
+        session = find_session(snapshot, session).id
     start = 0.0 if since is None else time.time() - since
-    rows = entries(context.db, since=start, session=session, text=grep, limit=limit)[::-1]
+    rows = invocation.host.ask(AuditTrail(start, session, grep, limit))[::-1]
     if as_json:
         print_json({"audit": [asdict(row) | {"time": iso(row.time)} for row in rows]})
     elif not rows:

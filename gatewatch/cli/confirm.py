@@ -9,11 +9,10 @@ import click
 
 from gatewatch.cli.invocation import Invocation
 from gatewatch.cli.output import say
-from gatewatch.control.execute import authorise, authorise_unasked, execute
-from gatewatch.control.grants import journal
-from gatewatch.control.grants.verify import grant_result
-from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.requests import Attempt, Confirmer, Preview, Request
 from gatewatch.errors import GatewatchError
+from gatewatch.hosts.queries import GrantResults
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.times import parse_duration
 
 DEFAULT_WAIT = 6.0
@@ -32,7 +31,7 @@ wait_option = click.option(
 )
 
 
-def _show(plan: Plan) -> None:
+def _show(plan: Preview) -> None:
     say(plan.title)
     for heading, lines in (("Change", plan.changes), ("Reaches", plan.reach), ("Note", plan.warnings)):
         for line in lines:
@@ -43,7 +42,7 @@ def _at_a_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
-def ask(plan: Plan) -> bool:
+def ask(plan: Preview) -> bool:
     try:
         return click.confirm("Go ahead?", default=False)
     except click.Abort:
@@ -54,61 +53,56 @@ def ask(plan: Plan) -> bool:
 
 
 def _wait_for_effect(invocation: Invocation, grants: list[str], seconds: float) -> None:
-    deadline, engine = time.monotonic() + seconds, invocation.engine
+    deadline, results = time.monotonic() + seconds, dict.fromkeys(grants, ("pending", ""))
     while True:
-        results = {grant: grant_result(engine.db, grant) for grant in grants}
+        results |= {row.grant: (row.result, row.detail) for row in invocation.host.ask(GrantResults(grants))}
         if time.monotonic() >= deadline or all(result != "pending" for result, _ in results.values()):
             break
         time.sleep(0.1)
-        engine.refresh()
+        invocation.look()
     for grant, (result, cause) in results.items():
         cause = cause or ("not seen yet; `gatewatch audit` will show the result" if result == "pending" else "")
         say(f"{grant}  {result}{': ' if cause else ''}{cause}")
-        if result == "no effect" and grant in journal.ids(invocation.paths):
+        if result == "no effect" and any(each.id == grant for each in invocation.look().grants):
             say(f"It is still in force; `gatewatch revoke {grant}` ends it.")
     if any(result == "no effect" for result, _ in results.values()):
         raise click.exceptions.Exit(1)
 
 
-def carry_out(invocation: Invocation, context: Context, plan: Plan, yes: bool, wait: float | None = None) -> Outcome:
+def carry_out(invocation: Invocation, plan: Preview, yes: bool, wait: float = 0.0) -> None:
     """Exits 1 if the operator declines, or if the plan has no effect."""
-    authorise(context, plan.action, plan.sessions, plan.target, plan.reason)
     if plan.changes:
-        if yes or not _at_a_terminal():
-            authorise_unasked(context, plan.action, plan.sessions, plan.target, plan.reason, piped=not yes)
+        by: Confirmer = "flag" if yes else "person" if _at_a_terminal() else "pipe"
+        invocation.host.authorise(Attempt(plan.action, by, plan.sessions, plan.target, plan.reason))
         _show(plan)
         if not yes and not ask(plan):
             raise GatewatchError("cancelled; nothing was changed")
-    outcome = execute(context, plan)
+    outcome = invocation.host.execute(plan.ticket)
     if outcome.run_in_terminal and sys.stdin.isatty() and sys.stdout.isatty():
         invocation.close()
         sys.stdout.flush()
         os.execvp(outcome.run_in_terminal[0], outcome.run_in_terminal)
     say(outcome.message)
     if outcome.grants:
-        sessions = filter(None, map(context.snapshot.session, plan.sessions))
-        at_work = any(session.state == "working" for session in sessions)
-        _wait_for_effect(invocation, outcome.grants, DEFAULT_WAIT * at_work if wait is None else wait)
+        _wait_for_effect(invocation, outcome.grants, wait)
     if outcome.result == "no effect":
         raise click.exceptions.Exit(1)
-    return outcome
 
 
 def act(
     invocation: Invocation,
     action: str,
-    planner: Callable[[Context], Plan],
+    request: Callable[[Snapshot], Request],
     yes: bool,
     wait: float | None = None,
     everything: bool = False,
-) -> Outcome:
+) -> None:
     """An agent's try is refused and audited even where it would not have made a valid plan."""
-    context = invocation.context(everything)
+    snapshot = invocation.look(everything)
     try:
-        plan = planner(context)
+        plan = invocation.host.plan(request(snapshot))
     except GatewatchError:
-        authorise(context, action)
-        if yes:
-            authorise_unasked(context, action)
+        invocation.host.authorise(Attempt(action, "flag" if yes else "person"))
         raise
-    return carry_out(invocation, context, plan, yes, wait)
+    at_work = any(session.state == "working" for session in snapshot.sessions if session.id in plan.sessions)
+    carry_out(invocation, plan, yes, DEFAULT_WAIT * at_work if wait is None else wait)

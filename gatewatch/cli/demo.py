@@ -3,6 +3,7 @@
 import click
 from msgspec.structs import replace
 
+from gatewatch.cli.dashboard import show
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.config.load import load_config
 
@@ -16,8 +17,7 @@ def demo(invocation: Invocation) -> None:
 
 def play_demo(invocation: Invocation) -> None:
     from gatewatch.demo.stage import simulated_night
-    from gatewatch.tui.app import run_dashboard
 
     keys = invocation.config.keys
     with simulated_night() as paths:
-        run_dashboard(paths, replace(load_config(paths.config_file), keys=keys), invocation.read_only, demo=True)
+        show(paths, replace(load_config(paths.config_file), keys=keys), invocation.read_only, demo=True)

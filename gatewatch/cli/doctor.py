@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
-from gatewatch.doctor import diagnose
+from gatewatch.hosts.queries import Checks
 from gatewatch.text import plural
 
 
@@ -16,15 +16,15 @@ from gatewatch.text import plural
 @pass_invocation
 def doctor(invocation: Invocation, as_json: bool) -> None:
     """Check hooks, settings and the shim. Exits 1 on an error or a warning."""
-    context = invocation.context()
-    checks = diagnose(context, os.getcwd())
+    snapshot = invocation.look()
+    checks = invocation.host.ask(Checks(os.getcwd()))
     problems = sum(check.level in ("error", "warning") for check in checks)
     if as_json:
         print_json({"checks": [asdict(check) for check in checks], "problems": problems})
     else:
         for check in checks:
             say(f"{check.level:8} {check.text}")
-        sessions = plural(len(context.snapshot.sessions), "live or recent session")
+        sessions = plural(len(snapshot.sessions), "live or recent session")
         say(f"{plural(problems, 'problem')} found in the user's settings, this folder and {sessions}.")
     if problems:
         raise click.exceptions.Exit(1)

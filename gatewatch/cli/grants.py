@@ -6,14 +6,11 @@ from msgspec.structs import asdict
 from gatewatch.cli.confirm import DURATION, act, reason_option, wait_option, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
-from gatewatch.control.execute import authorise
-from gatewatch.control.grants.bypass import plan_bypass
-from gatewatch.control.grants.open_close import check_duration
-from gatewatch.control.grants.revoke import plan_accept, plan_revoke
 from gatewatch.control.lookup import find_gate, find_session, held_alike
-from gatewatch.control.plan import Context, Plan
+from gatewatch.control.requests import Attempt, Bypass, Revoke, check_duration
 from gatewatch.errors import UsageError
 from gatewatch.model.grants import DEFAULT_SECONDS
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.times import iso, short_duration
 
 
@@ -44,13 +41,13 @@ def bypass(
     span = DEFAULT_SECONDS if seconds is None else seconds
     check_duration(span)
 
-    def plan(context: Context) -> Plan:
-        found = find_session(context.snapshot, session)
+    def request(snapshot: Snapshot) -> Bypass:
+        found = find_session(snapshot, session)
         chosen = find_gate(found, gate)
-        targets = [(found.id, chosen.key), *(held_alike(context.snapshot, found, chosen) if incident else [])]
-        return plan_bypass(context, targets, seconds=span, once=once, reason=reason)
+        targets = [(found.id, chosen.key), *(held_alike(snapshot, found, chosen) if incident else [])]
+        return Bypass(targets, span, once, reason)
 
-    act(invocation, "bypass", plan, yes, wait)
+    act(invocation, "bypass", request, yes, wait)
 
 
 @click.command()
@@ -59,7 +56,7 @@ def bypass(
 def bypasses(invocation: Invocation, as_json: bool) -> None:
     """List the grants in force, with the time that each has left."""
     invocation.manage_without_config()
-    snapshot = invocation.context().snapshot
+    snapshot = invocation.look()
     left = {grant.id: max(0, round(grant.expires - snapshot.time)) for grant in snapshot.grants}
     if as_json:
         times = ({"created": iso(each.created), "expires": iso(each.expires)} for each in snapshot.grants)
@@ -99,14 +96,10 @@ def revoke(invocation: Invocation, ids: tuple[str, ...], everything: bool, accep
         raise UsageError("--accept leaves a gate open, so it takes the id of each grant and not --all")
     invocation.manage_without_config()
     if everything:
-        context = invocation.context()
-        ids = tuple(grant.id for grant in (*context.snapshot.grants, *context.snapshot.reopened))
+        snapshot = invocation.look()
+        ids = tuple(grant.id for grant in (*snapshot.grants, *snapshot.reopened))
         if not ids:
-            authorise(context, "revoke")
+            invocation.host.authorise(Attempt("revoke"))
             say("No grant is in force.")
             return
-
-    def plan(context: Context) -> Plan:
-        return plan_accept(context, ids) if accept else plan_revoke(context, ids)
-
-    act(invocation, "revoke", plan, yes)
+    act(invocation, "revoke", lambda _: Revoke(list(ids), accept), yes)

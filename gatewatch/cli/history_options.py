@@ -1,7 +1,6 @@
 """The filter options that `refusals`, `lint` and `purge` share."""
 
 import os
-import sqlite3
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar, get_args
@@ -10,16 +9,16 @@ import click
 
 from gatewatch.cli.invocation import Invocation
 from gatewatch.cli.output import say
-from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.errors import UsageError
 from gatewatch.events import RefusalKind
 from gatewatch.history.dates import parse_moment
-from gatewatch.history.filters import Filter, facet_values
+from gatewatch.hosts.host import Host
+from gatewatch.hosts.queries import FacetValues, StoreNotices
+from gatewatch.model.history import Filter
 from gatewatch.model.snapshot import Snapshot
-from gatewatch.store import database, search_index
 from gatewatch.text import plural
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
-_Answer = TypeVar("_Answer")
 _OPTIONS = [
     click.option("--since", metavar="WHEN", help="From then on: 12h, 7d, yesterday, 2026-12-25, 2026-12-25T03:00."),
     click.option("--until", "--before", metavar="WHEN", help="Before then."),
@@ -54,30 +53,15 @@ def read_history(invocation: Invocation, options: dict[str, Any]) -> tuple[Snaps
     since, until = (options[name] and parse_moment(options[name], now, f"--{name}") for name in ("since", "until"))
     if since is not None and until is not None and since >= until:
         raise UsageError("--since must be earlier than --until; 7d is earlier than 1d")
-    snapshot = invocation.engine.refresh(everything=True)
-    ask(invocation, search_index.check)
+    snapshot = invocation.look(everything=True)
+    invocation.host.ask(StoreNotices(check_index=True))
     wanted = Filter(since, until, words=options["search"] or "", text=options["grep"] or "")
-    wanted = ask(invocation, lambda db: _narrowed(db, wanted, options, snapshot))
-    return snapshot, wanted
-
-
-def ask(invocation: Invocation, query: Callable[[sqlite3.Connection], _Answer]) -> _Answer:
-    """Run a query. If it meets damage, rebuild the database, read the transcripts again and ask once more."""
-    try:
-        return query(invocation.engine.db)
-    except sqlite3.Error as error:
-        if not database.is_fault(error):
-            raise
-        if not database.is_damage(error):
-            raise GatewatchError(f"{invocation.paths.database}: {error}; nothing was lost, so try again") from None
-    database.recover(invocation.paths.database)
-    invocation.engine.refresh(everything=True)
-    return query(invocation.engine.db)
+    return snapshot, _narrowed(invocation.host, wanted, options, snapshot)
 
 
 def tell_notices(invocation: Invocation, snapshot: Snapshot) -> None:
     """Say, beside the output, why the history may be incomplete."""
-    for notice in database.notices(invocation.engine.db):
+    for notice in invocation.host.ask(StoreNotices()):
         say(f"gatewatch: {notice}", err=True)
     for path, cause in snapshot.unreadable.items():
         say(f"gatewatch: {path} could not be read: {cause}", err=True)
@@ -85,32 +69,32 @@ def tell_notices(invocation: Invocation, snapshot: Snapshot) -> None:
         say(f"gatewatch: {plural(skipped, 'damaged line')} skipped; `gatewatch status --all` says where", err=True)
 
 
-def _narrowed(db: sqlite3.Connection, wanted: Filter, options: dict[str, Any], snapshot: Snapshot) -> Filter:
+def _narrowed(host: Host, wanted: Filter, options: dict[str, Any], snapshot: Snapshot) -> Filter:
     if options["kind"]:
         wanted = wanted.having("kind", *options["kind"])
     if session := options["session"]:
-        wanted = wanted.having("session", *_sessions(db, session.strip(), snapshot))
+        wanted = wanted.having("session", *_sessions(host, session.strip(), snapshot))
     if project := options["project"]:
-        wanted = wanted.having("project", *_projects(db, project))
+        wanted = wanted.having("project", *_projects(host, project))
     if hook := options["hook"]:
-        wanted = wanted.having("hook", *_containing(facet_values(db, "hook"), hook))
+        wanted = wanted.having("hook", *_containing(host.ask(FacetValues("hook")), hook))
     if tool := options["tool"]:
-        tools = facet_values(db, "tool")
+        tools = host.ask(FacetValues("tool"))
         wanted = wanted.having("tool", *(name for name in tools if name.casefold() == tool.strip().casefold()))
     return wanted
 
 
-def _sessions(db: sqlite3.Connection, text: str, snapshot: Snapshot) -> list[str]:
-    known = facet_values(db, "session")
+def _sessions(host: Host, text: str, snapshot: Snapshot) -> list[str]:
+    known = host.ask(FacetValues("session"))
     if text in known:
         return [text]
     named = [session.id for session in snapshot.sessions if session.name.casefold() == text.casefold()]
     return named or [session for session in known if session.casefold().startswith(text.casefold())]
 
 
-def _projects(db: sqlite3.Connection, text: str) -> list[str]:
+def _projects(host: Host, text: str) -> list[str]:
     """A path means that folder and those inside it, so that /srv/shop does not take in /srv/shop2."""
-    known = facet_values(db, "project")
+    known = host.ask(FacetValues("project"))
     if text in (".", "..") or text.startswith(("/", "~", "./", "../")):
         folder = os.path.abspath(os.path.expanduser(text)).rstrip("/")
         return [project for project in known if (project + "/").startswith(folder + "/")]

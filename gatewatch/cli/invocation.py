@@ -1,9 +1,7 @@
-"""What every command shares: the paths, the config and the engine, each made on first use."""
+"""What every command shares: the paths, the config and the host, each made on first use."""
 
 import os
-import sqlite3
-import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec.structs import replace
 
+from gatewatch.agents.agent import Agent
+from gatewatch.agents.registry import AGENTS
 from gatewatch.cli.output import say
 from gatewatch.config import Config
 from gatewatch.config.load import load_config
 from gatewatch.errors import ConfigError, UsageError
+from gatewatch.hosts.queries import Look
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
-from gatewatch.store.database import connect
 
 if TYPE_CHECKING:
-    from gatewatch.control.plan import Context
-    from gatewatch.engine.engine import Engine
+    from gatewatch.hosts.host import Host
 
 
 def _absolute(*paths: Path | str, base: Path | str = "") -> tuple[Path, ...]:
@@ -31,27 +30,34 @@ def _absolute(*paths: Path | str, base: Path | str = "") -> tuple[Path, ...]:
 
 class Invocation:
     def __init__(self, **flags: Any) -> None:
-        self._bare_db: sqlite3.Connection | None = None
         self.use(**flags)
 
     def use(
         self,
         config_file: Path | None = None,
-        claude_dirs: tuple[Path, ...] = (),
-        codex_dirs: tuple[Path, ...] = (),
         stream_logs: tuple[Path, ...] = (),
         read_only: bool = False,
+        **folders: tuple[Path, ...],
     ) -> None:
         """Take the shared flags, before anything has been made from them."""
-        self.read_only = read_only
-        self._defaults = Paths.from_env()
+        self.read_only, self._defaults, self._given_config = read_only, Paths.from_env(), config_file
         self._config_file = _absolute(config_file)[0] if config_file else self._defaults.config_file
-        self._claude_dirs, self._codex_dirs = _absolute(*claude_dirs), _absolute(*codex_dirs)
+        self._folders = {key: _absolute(*given) for key, given in folders.items()}
         self._stream_logs = _absolute(*stream_logs)
-        self._given_config = config_file
         for log in self._stream_logs:
             if str(log) != "-" and not log.exists():
                 raise UsageError(f"{log}: no such file or folder; check the path given to --stream-log")
+
+    def flags(self) -> list[str]:
+        """Those that were given, for another gatewatch that is to see the same."""
+        folders = (f"{agent.dir_flag}={each}" for agent in AGENTS for each in self._folders.get(agent.dirs_key, ()))
+        config = [f"--config={self._config_file}"] if self._given_config else []
+        return [
+            *config,
+            *folders,
+            *(f"--stream-log={log}" for log in self._stream_logs),
+            *["--read-only"] * self.read_only,
+        ]
 
     @cached_property
     def config(self) -> Config:
@@ -59,8 +65,10 @@ class Invocation:
         try:
             return self._load_config()
         except ConfigError:
-            with suppress(OSError, sqlite3.Error):
-                self._replay_journal()
+            with suppress(OSError):
+                if any(self._defaults.journal_dir.glob("*.json")):
+                    for notice in self._grants_alone(self._defaults).ask(Look()).notices:
+                        say(f"{notice.level}: {notice.text}", err=True)
             raise
 
     def _load_config(self) -> Config:
@@ -68,21 +76,10 @@ class Invocation:
             raise ConfigError(f"{self._given_config}: no such file; check the path given to --config")
         return load_config(self._config_file)
 
-    def _replay_journal(self) -> None:
-        from gatewatch.control.grants import journal
+    def _grants_alone(self, paths: Paths) -> "Host":
+        from gatewatch.hosts.local import LocalHost
 
-        if journal.ids(self._defaults):
-            with closing(connect(self._defaults.database)) as db:
-                for notice in self._grants_alone(self._defaults, db).snapshot.notices:
-                    say(f"{notice.level}: {notice.text}", err=True)
-
-    def _grants_alone(self, paths: Paths, db: sqlite3.Connection) -> "Context":
-        from gatewatch.control.grants.reconcile import review_grants
-        from gatewatch.control.plan import Context
-
-        snapshot = Snapshot(time.time())
-        review_grants(paths, db, snapshot, once=True)
-        return Context(paths, Config(), db, snapshot, self.read_only)
+        return LocalHost(paths, Config(), self.read_only)
 
     def manage_without_config(self) -> bool:
         """For the commands that shut gates. True if the config does not load; they then see grants and no sessions."""
@@ -91,41 +88,34 @@ class Invocation:
         except ConfigError as error:
             say(f"warning: going on without the config. {error}", err=True)
             self.config = Config()
-            self._bare_db = connect(self._defaults.database)
-        return self._bare_db is not None
+            self.host = self._grants_alone(self.paths)
+            return True
+        return False
 
     @cached_property
     def paths(self) -> Paths:
         """A flag replaces the folders that the environment and the config name."""
         defaults, sources, base = self._defaults, self.config.sources, self._config_file.parent
-        return replace(
-            defaults,
-            config_file=self._config_file,
-            claude_dirs=self._claude_dirs or _absolute(*defaults.claude_dirs, *sources.claude_dirs, base=base),
-            codex_dirs=self._codex_dirs or _absolute(*defaults.codex_dirs, *sources.codex_dirs, base=base),
-            stream_logs=self._stream_logs or _absolute(*sources.stream_logs, base=base),
-        )
+
+        def folders(agent: Agent) -> tuple[Path, ...]:
+            given = self._folders.get(agent.dirs_key)
+            return given or _absolute(*defaults.folders(agent), *sources.folders(agent), base=base)
+
+        stream_logs = self._stream_logs or _absolute(*sources.stream_logs, base=base)
+        return replace(defaults.with_folders(folders), config_file=self._config_file, stream_logs=stream_logs)
 
     @cached_property
-    def engine(self) -> "Engine":
-        from gatewatch.runtime import open_engine
+    def host(self) -> "Host":
+        from gatewatch.hosts.local import open_host
 
-        return open_engine(self.paths, self.config, read_only=self.read_only)
+        return open_host(self.paths, self.config, self.read_only)
 
-    def context(self, everything: bool = False) -> "Context":
-        """Read what is new, and return what an action needs."""
-        from gatewatch.control.plan import Context
-
-        if self._bare_db:
-            return self._grants_alone(self.paths, self._bare_db)
-        snapshot = self.engine.refresh(everything=everything)
-        return Context(self.paths, self.config, self.engine.db, snapshot, self.read_only)
+    def look(self, everything: bool = False) -> Snapshot:
+        return self.host.ask(Look(everything))
 
     def close(self) -> None:
-        if "engine" in self.__dict__:
-            self.engine.close()
-        if self._bare_db:
-            self._bare_db.close()
+        if "host" in self.__dict__:
+            self.host.close()
 
 
 pass_invocation = click.make_pass_decorator(Invocation)

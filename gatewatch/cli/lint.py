@@ -5,14 +5,15 @@ from typing import Any
 
 import click
 
-from gatewatch.cli.history_options import ask, filter_options, is_filtered, read_history, tell_notices
+from gatewatch.cli.history_options import filter_options, is_filtered, read_history, tell_notices
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
 from gatewatch.errors import UsageError
-from gatewatch.history import export, ranking
-from gatewatch.history.lint import Grade, grade, grade_cost
-from gatewatch.history.ranking import Cost
+from gatewatch.history import export
+from gatewatch.history.lint import grade
+from gatewatch.hosts.queries import CostGrade, Costs
 from gatewatch.masking import mask
+from gatewatch.model.history import Cost, Grade
 from gatewatch.text import decode_saved, encodable, one_line, plural, short_count
 from gatewatch.times import short_duration
 
@@ -42,9 +43,8 @@ def lint(invocation: Invocation, /, text: str | None, limit: int | None, as_json
 
 def _lint_history(invocation: Invocation, limit: int | None, as_json: bool, options: dict[str, Any]) -> None:
     snapshot, wanted = read_history(invocation, options)
-    graded = ask(
-        invocation, lambda db: [(cost, grade_cost(db, cost, wanted)) for cost in ranking.by_message(db, wanted)[:limit]]
-    )
+    ask = invocation.host.ask
+    graded = [(cost, ask(CostGrade(cost, wanted))) for cost in ask(Costs(wanted, by_gate=False))[:limit]]
     tell_notices(invocation, snapshot)
     if as_json:
         print_json({"messages": [export.message_record(cost) | export.grade_record(mark) for cost, mark in graded]})

@@ -1,43 +1,30 @@
-"""The `gatewatch` command. Subcommands are imported only when called, to keep the start fast."""
+"""The `gatewatch` command. The dashboard and `status` import no other command, to keep their start fast."""
 
 import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
 from copy import copy
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
 from gatewatch import __version__
+from gatewatch.agents.registry import AGENTS
 from gatewatch.cli.invocation import Invocation
 from gatewatch.errors import GatewatchError
 from gatewatch.text import clean
 
-# Each command is the function of its name, with `_` for `-`, in this module of `gatewatch.cli`.
-_MODULES = {
-    "status": "status", "completion": "completion", "demo": "demo",
-    "refusals": "refusals", "lint": "lint", "compare": "compare", "purge": "purge",
-    "bypass": "grants", "bypasses": "grants", "revoke": "grants",
-    "end-turn": "turns", "note": "turns", "resume": "turns",
-    "interrupt": "processes", "kill": "processes", "attach": "processes",
-    "install": "install", "uninstall": "install", "doctor": "doctor", "audit": "audit",
-    "supervisor": "supervisor",
-    "watch": "watch", "snooze": "alerts", "test-alert": "alerts", "report": "report",
-}  # fmt: skip
 _PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
-
-
-_SHARED_FLAGS = ("config_file", "claude_dirs", "codex_dirs", "stream_logs", "read_only")
 
 
 def _with_shared_flags(command: click.Command) -> click.Command:
     """Let the flags of `gatewatch` itself follow the command's name too."""
     taken = {name for parameter in command.params for name in parameter.opts}
     for shared in cli.params:
-        if shared.name in _SHARED_FLAGS and isinstance(shared, click.Option) and taken.isdisjoint(shared.opts):
+        if shared.expose_value and isinstance(shared, click.Option) and taken.isdisjoint(shared.opts):
             flag = copy(shared)
             flag.hidden, flag.expose_value, flag.callback = True, False, _take_shared_flag
             command.params.append(flag)
@@ -53,16 +40,27 @@ def _take_shared_flag(ctx: click.Context, flag: click.Parameter, value: Any) -> 
         root.obj.use(**root.params)
 
 
+def _folder_options(command: Callable[..., None]) -> Callable[..., None]:
+    for agent in reversed(AGENTS):
+        text = f"A folder of {agent.title}, such as ~/{agent.default_dir}. Repeatable."
+        command = click.option(agent.dir_flag, agent.dirs_key, type=_PATH, multiple=True, help=text)(command)
+    return command
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        from gatewatch.cli.commands import COMMANDS
+
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        module = import_module(f"gatewatch.cli.{_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
-        return _with_shared_flags(command)
+        from gatewatch.cli.status import status
+
+        if cmd_name == status.name:
+            return _with_shared_flags(status)
+        from gatewatch.cli.commands import COMMANDS
+
+        return _with_shared_flags(COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -75,8 +73,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="gatewatch", message="%(prog)s %(version)s")
 @click.option("--config", "config_file", type=_PATH, help="Config file to use.")
-@click.option("--claude-dir", "claude_dirs", type=_PATH, multiple=True, help="Claude Code config folder. Repeatable.")
-@click.option("--codex-dir", "codex_dirs", type=_PATH, multiple=True, help="Codex home folder. Repeatable.")
+@_folder_options
 @click.option(
     "--stream-log",
     "stream_logs",

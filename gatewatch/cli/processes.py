@@ -4,10 +4,9 @@ import click
 
 from gatewatch.cli.confirm import act, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
-from gatewatch.control.lookup import find_session, live_session
-from gatewatch.control.plan import Context, Plan
-from gatewatch.control.processes import find_hung_hook, plan_interrupt, plan_kill
-from gatewatch.control.terminal import plan_attach
+from gatewatch.control.lookup import find_session
+from gatewatch.control.requests import Attach, Interrupt, Kill, KillHook
+from gatewatch.model.snapshot import Snapshot
 
 
 @click.command()
@@ -16,7 +15,7 @@ from gatewatch.control.terminal import plan_attach
 @pass_invocation
 def interrupt(invocation: Invocation, session: str, yes: bool) -> None:
     """Interrupt a session's turn, as Esc or Ctrl-C would."""
-    act(invocation, "interrupt", lambda now: plan_interrupt(now, find_session(now.snapshot, session).id), yes)
+    act(invocation, "interrupt", lambda now: Interrupt(find_session(now, session).id), yes)
 
 
 @click.command()
@@ -28,11 +27,11 @@ def interrupt(invocation: Invocation, session: str, yes: bool) -> None:
 def kill(invocation: Invocation, session: str, hook: bool, pid: int | None, yes: bool) -> None:
     """End a session's client, or just a hung hook."""
 
-    def plan(context: Context) -> Plan:
-        found = live_session(context.snapshot, find_session(context.snapshot, session).id)
-        return plan_kill(context, found.id, pid or (find_hung_hook(found) if hook else None))
+    def request(snapshot: Snapshot) -> Kill | KillHook:
+        found = find_session(snapshot, session).id
+        return KillHook(found, pid) if hook or pid else Kill(found)
 
-    act(invocation, "kill", plan, yes)
+    act(invocation, "kill", request, yes)
 
 
 @click.command()
@@ -41,10 +40,4 @@ def kill(invocation: Invocation, session: str, hook: bool, pid: int | None, yes:
 @pass_invocation
 def attach(invocation: Invocation, session: str) -> None:
     """Jump to a session's tmux pane, or print the command that resumes it."""
-    act(
-        invocation,
-        "attach",
-        lambda now: plan_attach(now, find_session(now.snapshot, session).id),
-        True,
-        everything=True,
-    )
+    act(invocation, "attach", lambda now: Attach(find_session(now, session).id), True, everything=True)

@@ -4,19 +4,19 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import click
 
-from gatewatch.cli.history_options import ask, filter_options, is_filtered, read_history, tell_notices
+from gatewatch.agents.registry import folder_flags
+from gatewatch.cli.history_options import filter_options, is_filtered, read_history, tell_notices
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_table, say
 from gatewatch.errors import UsageError
-from gatewatch.history import export, outcomes, ranking, search
-from gatewatch.history.filters import Filter
-from gatewatch.history.outcomes import EpisodeReport, Standing
-from gatewatch.history.ranking import Cost
+from gatewatch.history import export
+from gatewatch.hosts.host import Host
+from gatewatch.hosts.queries import Costs, Episodes, RefusalPlaces, RefusalsAt
+from gatewatch.model.history import Cost, EpisodeReport, Filter
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.session import short_id
 from gatewatch.text import one_line, plural, short_count
@@ -45,7 +45,7 @@ def refusals(
         raise UsageError("--csv and --json exclude each other; give one")
     snapshot, wanted = read_history(invocation, options)
     name, to_record, print_rows = _LISTINGS[by]
-    rows = _rows(invocation, by, wanted, outcomes.standing_of(snapshot), limit)
+    rows = _rows(invocation.host, by, wanted, limit)
     if as_json:
         export.write_json(sys.stdout, name, map(to_record, rows))
     elif as_csv:
@@ -56,23 +56,19 @@ def refusals(
         say("No refusal matches. Drop a filter, or run `gatewatch refusals` for all history.")
     else:
         say(f"No refusals are recorded. Searched: {', '.join(snapshot.searched) or 'nothing'}.")
-        say("If your agents keep their files elsewhere, name the folder with --claude-dir or --codex-dir.")
+        say(f"If your agents keep their files elsewhere, name the folder with {folder_flags()}.")
     tell_notices(invocation, snapshot)
 
 
-def _rows(
-    invocation: Invocation, by: str | None, wanted: Filter, standing: Standing, limit: int | None
-) -> Iterator[Any]:
+def _rows(host: Host, by: str | None, wanted: Filter, limit: int | None) -> Iterator[Any]:
     if by == "episode":
-        yield from reversed(ask(invocation, lambda db: outcomes.episodes(db, wanted, standing, limit)))
+        yield from reversed(host.ask(Episodes(wanted, limit)))
     elif by:
-        yield from ask(invocation, partial(ranking.by_gate if by == "gate" else ranking.by_message, wanted=wanted))[
-            :limit
-        ]
+        yield from host.ask(Costs(wanted, by_gate=by == "gate"))[:limit]
     else:
-        seqs = ask(invocation, lambda db: search.places(db, wanted, limit))
-        for start in range(0, len(seqs), _BATCH):
-            yield from ask(invocation, partial(search.at, seqs=seqs[start : start + _BATCH]))
+        places = host.ask(RefusalPlaces(wanted, limit))
+        for start in range(0, len(places), _BATCH):
+            yield from host.ask(RefusalsAt(places[start : start + _BATCH]))
 
 
 def _print_refusals(rows: Sequence[Refusal]) -> None:

@@ -3,16 +3,16 @@
 import time
 
 import click
+from msgspec.structs import replace
 
-from gatewatch.cli.history_options import ask, tell_notices
+from gatewatch.cli.history_options import tell_notices
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
 from gatewatch.errors import UsageError
 from gatewatch.history.dates import parse_moment
+from gatewatch.hosts.queries import NightReport, SessionNight
 from gatewatch.report import formats, sections
-from gatewatch.report.build import build_report, last_evening
-from gatewatch.report.model import Report
-from gatewatch.report.timeline import session_timeline
+from gatewatch.report.model import Report, last_evening
 
 
 @click.command()
@@ -28,11 +28,11 @@ def report(invocation: Invocation, since: str | None, markdown: bool, as_json: b
     start = last_evening(now) if since is None else parse_moment(since, now, "--since")
     if start > now:
         raise UsageError("--since lies in the future; write a duration such as 12h, or an earlier time")
-    snapshot = invocation.engine.refresh(everything=now - start > invocation.config.detect.recent)
-    night = ask(invocation, lambda db: build_report(snapshot, db, start))
-    sessions = {session.id: session for session in snapshot.sessions}
+    snapshot = invocation.look(everything=now - start > invocation.config.detect.recent)
+    night = invocation.host.ask(NightReport(start))
+    outline = replace(night, sessions=[])
     for each in night.sessions:
-        each.timeline = session_timeline(sessions[each.id], night, invocation.engine.db)
+        each.timeline = invocation.host.ask(SessionNight(each.id, outline))
     tell_notices(invocation, snapshot)
     if as_json:
         print_json(formats.document(night))

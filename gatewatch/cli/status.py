@@ -3,9 +3,11 @@
 import click
 import orjson
 
+from gatewatch.agents.registry import folder_flags
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
 from gatewatch.detect.status_word import status_word
+from gatewatch.hosts.queries import StatusJson
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import encodable, one_line, plural, short_count
@@ -23,10 +25,10 @@ _MOST_EXPLAINED = 10
 def status(invocation: Invocation, everything: bool, check: bool, as_json: bool) -> None:
     """List live and recent sessions, worst first."""
     if as_json:
-        snapshot, sessions = invocation.engine.refresh_as_json(everything)
+        snapshot, sessions = invocation.host.ask(StatusJson(everything))
         print_json({"sessions": orjson.Fragment(b"[%b]" % b",".join(sessions)), **_context_json(snapshot)})
     else:
-        snapshot = invocation.engine.refresh(everything)
+        snapshot = invocation.look(everything)
         _print_sessions(snapshot)
         _print_caveats(snapshot)
     if check and any(session.stuck for session in snapshot.sessions):
@@ -60,7 +62,7 @@ def _print_sessions(snapshot: Snapshot) -> None:
     else:
         say(f"No {'live or recent ' if snapshot.older else ''}sessions in {', '.join(snapshot.searched)}.")
         if not snapshot.older:
-            say("Start an agent, name another folder with --claude-dir, or try `gatewatch demo`.")
+            say(f"Start an agent, name another folder with {folder_flags()}, or try `gatewatch demo`.")
     troubled = [s for s in snapshot.sessions if s.findings and s.findings[0].severity != "hint"]
     for session in troubled[:_MOST_EXPLAINED]:
         _explain(session)

@@ -10,15 +10,15 @@ from gatewatch.cli.confirm import DURATION, act, carry_out, reason_option, wait_
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
 from gatewatch.cli.supervisor_status import print_status, start_json, status_json
-from gatewatch.control.actions import plan_disable, plan_resume
-from gatewatch.control.lookup import find_session
-from gatewatch.control.plan import Context, Plan
+from gatewatch.control.lookup import find_session, find_supervisor
+from gatewatch.control.requests import Disable, Enable, InstallSupervisor, Restart, Resume
 from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.hosts.queries import SupervisorLogs
 from gatewatch.model.grants import DEFAULT_SECONDS
-from gatewatch.supervisors.actions import find_supervisor, plan_enable, plan_restart, plan_service
-from gatewatch.supervisors.logs import read_logs
+from gatewatch.model.session import Session
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.supervisors.service import service_for
-from gatewatch.supervisors.suggest import suggestions
+from gatewatch.supervisors.wording import log_lines
 from gatewatch.system import service_units
 
 name_argument = click.argument("name", required=False)
@@ -38,9 +38,9 @@ def status(invocation: Invocation, name: str | None, check: bool, as_json: bool)
     """Probe each daemon, and list the sessions under its gate."""
     if name is not None:
         find_supervisor(invocation.config, name)
-    snapshot = invocation.engine.refresh()
+    snapshot = invocation.look()
     found = [each for each in snapshot.supervisors if name in (None, each.name)]
-    drafts = [] if name else suggestions(snapshot, invocation.config)
+    drafts = [] if name else snapshot.suggestions
     if as_json:
         print_json(status_json(found, drafts))
     else:
@@ -59,21 +59,20 @@ def status(invocation: Invocation, name: str | None, check: bool, as_json: bool)
 def restart(invocation: Invocation, name: str | None, force: bool, resume: bool, reason: str, yes: bool) -> None:
     """Start the daemon from outside, after stopping a hung one."""
     name = find_supervisor(invocation.config, name).name
-    act(invocation, "supervisor-restart", lambda context: plan_restart(context, name, force=force, reason=reason), yes)
-    context = invocation.context()
-    for session in next(each.gave_up for each in context.snapshot.supervisors if each.name == name):
+    act(invocation, "supervisor-restart", lambda _: Restart(name, force, reason), yes)
+    snapshot = invocation.look()
+    for session in next(each.gave_up for each in snapshot.supervisors if each.name == name):
         try:
-            _offer_resume(invocation, context, session, resume, yes)
+            _offer_resume(invocation, find_session(snapshot, session), resume, yes)
         except GatewatchError as error:
             say(f"Not resumed: {error}")
 
 
-def _offer_resume(invocation: Invocation, context: Context, session_id: str, wanted: bool, yes: bool) -> None:
+def _offer_resume(invocation: Invocation, session: Session, wanted: bool, yes: bool) -> None:
     """`--yes` answers for the restart alone; it types into nobody's terminal."""
-    session = find_session(context.snapshot, session_id)
     if wanted or (not yes and sys.stdin.isatty()):
         say()
-        carry_out(invocation, context, plan_resume(context, session_id), yes)
+        carry_out(invocation, invocation.host.plan(Resume(session.id)), yes)
     else:
         say(f"{session.title} gave up, and will not carry on by itself: gatewatch resume {session.short_id}")
 
@@ -85,11 +84,11 @@ def _offer_resume(invocation: Invocation, context: Context, session_id: str, wan
 @pass_invocation
 def logs(invocation: Invocation, name: str | None, lines: int, as_json: bool) -> None:
     """Show each try at starting the daemon, and its output."""
-    found = read_logs(invocation.paths, invocation.engine.db, find_supervisor(invocation.config, name), lines)
+    found = invocation.host.ask(SupervisorLogs(find_supervisor(invocation.config, name).name, lines))
     if as_json:
         print_json(msgspec.structs.asdict(found) | {"starts": list(map(start_json, found.starts))})
     else:
-        say("\n".join(found.lines(time.time())))
+        say("\n".join(log_lines(found, time.time())))
 
 
 @supervisor.command()
@@ -116,12 +115,13 @@ def disable(
         raise UsageError("give either --session SESSION or --all")
     config = find_supervisor(invocation.config, name)
 
-    def plan(context: Context) -> Plan:
-        ids = list(dict.fromkeys(find_session(context.snapshot, text).id for text in sessions))
-        span = DEFAULT_SECONDS if seconds is None else seconds
-        return plan_disable(context, config, None if everywhere else ids, seconds=span, reason=reason)
+    def request(snapshot: Snapshot) -> Disable:
+        ids = list(dict.fromkeys(find_session(snapshot, text).id for text in sessions))
+        return Disable(
+            config.name, None if everywhere else ids, DEFAULT_SECONDS if seconds is None else seconds, reason
+        )
 
-    act(invocation, "disable", plan, yes, wait)
+    act(invocation, "disable", request, yes, wait)
 
 
 @supervisor.command()
@@ -136,10 +136,10 @@ def enable(invocation: Invocation, name: str | None, session: str | None, everyw
         raise UsageError("give --session or --all, not both")
     name = find_supervisor(invocation.config, name).name
 
-    def plan(context: Context) -> Plan:
-        return plan_enable(context, name, None if session is None else find_session(context.snapshot, session).id)
+    def request(snapshot: Snapshot) -> Enable:
+        return Enable(name, None if session is None else find_session(snapshot, session).id)
 
-    act(invocation, "supervisor-enable", plan, yes)
+    act(invocation, "supervisor-enable", request, yes)
 
 
 @supervisor.command()
@@ -156,7 +156,7 @@ def service(
     if install and manager not in (None, native):
         raise UsageError(f"this machine uses {native}; leave out --install to print the {manager} file")
     if install:
-        act(invocation, "supervisor-service", lambda context: plan_service(context, config.name), yes)
+        act(invocation, "supervisor-service", lambda _: InstallSupervisor(config.name), yes)
         return
     unit, manager = service_for(invocation.paths, config), manager or native
     click.echo(service_units.render(unit, manager), nl=False)

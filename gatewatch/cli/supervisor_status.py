@@ -85,7 +85,12 @@ def _print_supervisor(supervisor: Supervisor, now: float) -> None:
         *(("Warning", warning) for warning in supervisor.warnings),
         ("Start", wording.start_line(supervisor.last_start, now) if supervisor.last_start else ""),
         *(("Outage", wording.outage_line(outage, now)) for outage in supervisor.outages[:_OUTAGES_SHOWN]),
-        ("Next", f"gatewatch supervisor restart {supervisor.name}" if supervisor.failing else ""),
+        (
+            "Next",
+            (supervisor.restart_command or f"start it yourself: {supervisor.why_not_restart}")
+            if supervisor.failing
+            else "",
+        ),
     ]
     for label, text in facts:
         if text:

@@ -2,12 +2,11 @@
 
 import click
 
-from gatewatch.agents.claude.shim.turns import explanation, plan_end_turn, plan_note
 from gatewatch.cli.confirm import act, reason_option, wait_option, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.control.lookup import find_gate, find_session
-from gatewatch.control.plan import Context, Plan
-from gatewatch.control.terminal import RESUME_PROMPT, plan_resume
+from gatewatch.control.requests import RESUME_PROMPT, EndTurn, Note, Resume, explanation
+from gatewatch.model.snapshot import Snapshot
 
 
 @click.command("end-turn")
@@ -18,11 +17,7 @@ from gatewatch.control.terminal import RESUME_PROMPT, plan_resume
 @pass_invocation
 def end_turn(invocation: Invocation, session: str, reason: str, wait: float | None, yes: bool) -> None:
     """Let a stuck turn end, while every gate stays shut."""
-
-    def plan(context: Context) -> Plan:
-        return plan_end_turn(context, find_session(context.snapshot, session).id, reason)
-
-    act(invocation, "end-turn", plan, yes, wait)
+    act(invocation, "end-turn", lambda now: EndTurn(find_session(now, session).id, reason), yes, wait)
 
 
 @click.command()
@@ -49,12 +44,12 @@ def note(
     """Give the agent your words at its next hook call, once."""
     explained = explanation(scope, why, instead)
 
-    def plan(context: Context) -> Plan:
-        found = find_session(context.snapshot, session)
+    def request(snapshot: Snapshot) -> Note:
+        found = find_session(snapshot, session)
         key = find_gate(found, gate).key if explained or gate is not None else None
-        return plan_note(context, found.id, f"{text}\n{explained}", key)
+        return Note(found.id, f"{text}\n{explained}", key)
 
-    act(invocation, "note", plan, yes, wait)
+    act(invocation, "note", request, yes, wait)
 
 
 @click.command()
@@ -64,8 +59,4 @@ def note(
 @pass_invocation
 def resume(invocation: Invocation, session: str, prompt: str, yes: bool) -> None:
     """Prompt an idle session in tmux to continue, or print the command that resumes it."""
-
-    def plan(context: Context) -> Plan:
-        return plan_resume(context, find_session(context.snapshot, session).id, prompt)
-
-    act(invocation, "resume", plan, yes, everything=True)
+    act(invocation, "resume", lambda now: Resume(find_session(now, session).id, prompt), yes, everything=True)

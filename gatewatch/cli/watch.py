@@ -6,18 +6,18 @@ import threading
 from contextlib import closing
 from importlib.resources import files
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import click
 
+from gatewatch.cli.confirm import carry_out
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import say
-from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.control.requests import InstallWatcher
+from gatewatch.errors import UsageError
+from gatewatch.hosts.queries import PolicyWarnings
+from gatewatch.system import service_units
+from gatewatch.system.watch_unit import watch_service
 from gatewatch.text import plural
-
-if TYPE_CHECKING:
-    from gatewatch.model.snapshot import Snapshot
-    from gatewatch.system.service_units import Manager, Service
 
 _METRICS = "127.0.0.1:9466"
 
@@ -40,7 +40,7 @@ def watch(
     print_rules: bool,
     print_unit: bool,
     install_unit: bool,
-    manager: "Manager | None",
+    manager: service_units.Manager | None,
 ) -> None:
     """Watch with no screen: log findings, send alerts and apply policies."""
     if print_rules + print_unit + install_unit > 1:
@@ -48,13 +48,11 @@ def watch(
     if print_rules:
         click.echo(files("gatewatch.watch").joinpath("rules.yml").read_text(), nl=False)
     elif print_unit or install_unit:
-        from gatewatch.system import service_units
-
-        service, manager = _service(invocation, as_json, metrics), manager or service_units.native_manager()
+        arguments, manager = _service_arguments(invocation, as_json, metrics), manager or service_units.native_manager()
         if print_unit:
-            click.echo(service_units.render(service, manager), nl=False)
+            click.echo(service_units.render(watch_service(invocation.paths, arguments), manager), nl=False)
         else:
-            _install(invocation, service, manager)
+            _install(invocation, InstallWatcher(arguments, manager))
     elif manager:
         raise UsageError("--manager goes with --print-unit or --install-unit")
     else:
@@ -76,10 +74,10 @@ def _run(invocation: Invocation, as_json: bool, metrics: str | None) -> None:
     address = None if metrics is None else parse_address(metrics)
     endpoints = open_endpoints(paths, config)
     stop = threading.Event()
-    snapshots = invocation.engine.follow(stop)
+    snapshots = invocation.host.follow(stop)
     snapshot = next(snapshots)
-    warnings = _preflight(invocation, snapshot)
-    with closing(Runner(paths, config, endpoints, log, invocation.read_only)) as runner:
+    warnings = _preflight(invocation)
+    with closing(Runner(invocation.host, paths, config, endpoints, log, invocation.read_only)) as runner:
         url = runner.serve_metrics(*address) if address else None
         policies = plural(0 if invocation.read_only else len(config.policy), "policy", "policies")
         plan = f"Watching {', '.join(snapshot.searched)}, with {plural(len(endpoints), 'alert URL')} and {policies}."
@@ -100,50 +98,28 @@ def _write(line: str) -> None:
         data = data[os.write(1, data) :]
 
 
-def _preflight(invocation: Invocation, snapshot: "Snapshot") -> list[str]:
-    from gatewatch.control.plan import Context
-    from gatewatch.policies.safety import preflight
-
+def _preflight(invocation: Invocation) -> list[str]:
     if invocation.read_only:
         return ["--read-only turns the policies off."] if invocation.config.policy else []
-    engine = invocation.engine
-    return preflight(Context(invocation.paths, invocation.config, engine.db, snapshot), engine.collectors)
+    return invocation.host.ask(PolicyWarnings())
 
 
-def _service(invocation: Invocation, as_json: bool, metrics: str | None) -> "Service":
+def _service_arguments(invocation: Invocation, as_json: bool, metrics: str | None) -> list[str]:
     from gatewatch.watch.metrics import parse_address
-    from gatewatch.watch.unit import watch_service
 
-    paths, given = invocation.paths, click.get_current_context().find_root().params
-    if any(str(log) == "-" for log in paths.stream_logs):
+    if any(str(log) == "-" for log in invocation.paths.stream_logs):
         raise UsageError("a service has no standard input; give --stream-log a file or a folder")
     if metrics is not None:
         parse_address(metrics)
-    arguments = [f"--config={paths.config_file}"] if given["config_file"] else []
-    for name in ("claude_dir", "codex_dir", "stream_log"):
-        folders = getattr(paths, f"{name}s") if given[f"{name}s"] else ()
-        arguments += [f"--{name.replace('_', '-')}={folder}" for folder in folders]
-    arguments += ["--read-only"] * invocation.read_only + ["watch"] + ["--json"] * as_json
-    return watch_service(paths, [*arguments, *([f"--metrics={metrics}"] if metrics else [])])
+    return [*invocation.flags(), "watch", *["--json"] * as_json, *([f"--metrics={metrics}"] if metrics else [])]
 
 
-def _install(invocation: Invocation, service: "Service", manager: "Manager") -> None:
+def _install(invocation: Invocation, request: InstallWatcher) -> None:
     from gatewatch.alerts.endpoints import open_endpoints
-    from gatewatch.control.execute import execute
-    from gatewatch.control.plan import Context, Outcome, Plan
-    from gatewatch.system import service_units
-
-    def apply(context: Context) -> Outcome:
-        path = service_units.write_unit(context.paths, service, manager)
-        try:
-            warnings = service_units.activate(context.paths, service.name, manager)
-        except GatewatchError as error:
-            raise GatewatchError(f"{path} is written but not started: {error}") from None
-        return Outcome("\n".join([f"{path} is installed and started. It logs to {service.log}.", *warnings]))
 
     # What would stop the service at each start is better told now.
     open_endpoints(invocation.paths, invocation.config)
-    context = invocation.context()
-    for warning in _preflight(invocation, context.snapshot):
+    invocation.look()
+    for warning in _preflight(invocation):
         say(warning, err=True)
-    say(execute(context, Plan("watch service", "Install the watcher", [], [], apply, target=service.name)).message)
+    carry_out(invocation, invocation.host.plan(request), yes=True)

@@ -1,5 +1,7 @@
 """The config file, as typed sections. `config.load` reads it."""
 
+import os
+
 from msgspec import field
 
 from gatewatch.config.detection import DetectConfig, GateConfig, RetryConfig
@@ -9,6 +11,7 @@ from gatewatch.config.sources import HookLogConfig, SourcesConfig
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.config.types import Section
 from gatewatch.config.ui import UiConfig
+from gatewatch.model.setup import HookDef
 
 
 class Config(Section, frozen=True):
@@ -39,3 +42,8 @@ class Config(Section, frozen=True):
     def gate_rules(self, *names: str | None) -> list[GateConfig]:
         """The `[[gate]]` blocks that match any of a hook's names."""
         return [rule for rule in self.gate if any(name and rule.match in name for name in names)]
+
+    def token_of(self, hook: HookDef, project: str, name: str | None = None) -> str:
+        """The hook's bypass file; empty if it has none. `name` is what the client's records call the hook."""
+        token = next((rule.token for rule in self.gate_rules(hook.command, hook.resolved, name) if rule.token), "")
+        return token and os.path.normpath(os.path.join(project, os.path.expanduser(token)))

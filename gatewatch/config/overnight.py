@@ -1,5 +1,6 @@
 """`[alerts]`, `[[policy]]` and `[nudges]`."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -57,6 +58,10 @@ class PolicyConfig(Section, frozen=True):
     def __post_init__(self) -> None:
         if problem := self._problem():
             raise ValueError(problem)
+
+    def names(self, command: str) -> bool:
+        """Whole words only: `review.sh` and `review` name `./review.sh`, and neither names `security-review.sh`."""
+        return bool(re.search(rf"(?<![\w.-]){re.escape(self.gate.strip())}(?![\w-])", command))
 
     @property
     def title(self) -> str:

@@ -1,18 +1,31 @@
 """`[sources]` and `[[hook_log]]`."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from msgspec import defstruct
+from msgspec.structs import asdict
+
+from gatewatch.agents.agent import Agent
+from gatewatch.agents.registry import AGENTS
 from gatewatch.config.types import Section, Text, check_pattern
 
 LOG_FIELDS = ("time", "session", "event", "hook", "verdict", "message", "tool", "call", "subagent", "duration_ms")
 
 
-class SourcesConfig(Section, frozen=True):
+class _Sources(Section, frozen=True):
     """Watched besides the folders that the environment names."""
 
-    claude_dirs: tuple[Text, ...] = ()
-    codex_dirs: tuple[Text, ...] = ()
     stream_logs: tuple[Text, ...] = ()
+
+    def folders(self, agent: Agent) -> tuple[str, ...]:
+        return tuple(asdict(self).get(agent.dirs_key, ()))
+
+
+if TYPE_CHECKING:
+    SourcesConfig = _Sources
+else:
+    _KEYS = [(agent.dirs_key, tuple[Text, ...], ()) for agent in AGENTS]
+    SourcesConfig = defstruct("SourcesConfig", _KEYS, bases=(_Sources,), module=__name__)
 
 
 class HookLogConfig(Section, frozen=True):

@@ -12,20 +12,15 @@ from pathlib import Path
 
 import psutil
 
-from gatewatch.agents.claude.shim.files import installations
+from gatewatch.agents.registry import AGENTS, drivers
 from gatewatch.collectors.base import Collector
-from gatewatch.collectors.claude.collector import ClaudeCollector
-from gatewatch.collectors.codex.collector import CodexCollector
-from gatewatch.collectors.transcript_end import events_near_end
+from gatewatch.collectors.transcript_end import TranscriptEnd
 from gatewatch.config.load import load_config
 from gatewatch.control.plan import Context
 from gatewatch.errors import GatewatchError
 from gatewatch.events import Refused, Thread, ToolCall, ToolResult
 from gatewatch.paths import Paths
 
-# What clients put in the environment of their tools. It survives `setsid`, `nohup` and a sandbox; ancestry does not.
-_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
-_PID_VARIABLE = "CLAUDE_PID"
 _JUST_FINISHED = 60.0
 _LONGEST_CALL = 600.0
 """A transcript that has been silent for longer is read only if its session is seen to be alive."""
@@ -34,16 +29,17 @@ _LATEST_BYTES = 512 << 10
 
 def _collectors(context: Context) -> list[Collector]:
     """No flag hides a folder that is the default, that the usual config names, or that has the shim."""
-    paths, usual = context.paths, Paths.from_env()
-    claude = {*paths.claude_dirs, *usual.claude_dirs, paths.home / ".claude", *installations(paths)}
-    codex = {*paths.codex_dirs, *usual.codex_dirs, paths.home / ".codex"}
+    paths, usual, found = context.paths, Paths.from_env(), list[Collector]()
     configs = [(paths.config_file, context.config)]
     with suppress(GatewatchError):
         configs.append((usual.config_file, load_config(usual.config_file)))
-    for file, config in configs:
-        claude.update(file.parent / os.path.expanduser(name) for name in config.sources.claude_dirs)
-        codex.update(file.parent / os.path.expanduser(name) for name in config.sources.codex_dirs)
-    return [*(ClaudeCollector(folder, paths.managed_dir) for folder in claude), *map(CodexCollector, codex)]
+    for driver in drivers(paths, context.config):
+        agent = driver.agent
+        folders = {*paths.folders(agent), *usual.folders(agent), paths.home / agent.default_dir}
+        for file, config in configs:
+            folders.update(file.parent / os.path.expanduser(name) for name in config.sources.folders(agent))
+        found += map(driver.collector, {*folders, *driver.installed_folders()})
+    return found
 
 
 def calling_agent(context: Context) -> str | None:
@@ -52,10 +48,12 @@ def calling_agent(context: Context) -> str | None:
     processes = {session.id: session.process for session in sessions}
     for presence in (presence for collector in collectors for presence in collector.presences()):
         processes[presence.session] = presence.process or processes.get(presence.session)
-    for named in filter(None, map(os.environ.get, _SESSION_VARIABLES)):
+    for named in filter(None, (os.environ.get(name) for agent in AGENTS for name in agent.session_env)):
         if named in processes or _was_watched(context, collectors, named):
             return named
-    lineage = {os.environ.get(_PID_VARIABLE), *(str(ancestor.pid) for ancestor in psutil.Process().parents())}
+    lineage = {os.environ.get(agent.pid_env) for agent in AGENTS} | {
+        str(each.pid) for each in psutil.Process().parents()
+    }
     return next((session for session, process in processes.items() if process and str(process.pid) in lineage), None)
 
 
@@ -73,21 +71,21 @@ def asking_agent(context: Context, action: str, piped: bool) -> str | None:
     """
     now, word = time.time(), action.removeprefix("supervisor-")
     alive = {path for session in context.snapshot.sessions if session.alive for path in session.files.values()}
-    known = {path for session in context.snapshot.sessions for path in session.files.values()}
-    known.update(path for collector in _collectors(context) for path in collector.transcripts())
-    for path in known:
+    known = {path: session.format for session in context.snapshot.sessions for path in session.files.values()}
+    known |= {path: collector.format.name for collector in _collectors(context) for path in collector.transcripts()}
+    for path, format_name in known.items():
         with suppress(OSError):
             if path in alive or now - os.path.getmtime(path) < _LONGEST_CALL:
-                for session, call in _current_calls(path, now):
+                for session, call in _current_calls(TranscriptEnd(path, format_name, _LATEST_BYTES), now):
                     if not call.path and names_action(call.input, word, piped):
                         return session
     return None
 
 
-def _current_calls(path: str, now: float) -> list[tuple[str, ToolCall]]:
+def _current_calls(end: TranscriptEnd, now: float) -> list[tuple[str, ToolCall]]:
     """A refused call never ran, so a locked-out agent's tries do not stand in the operator's way."""
     session, calls = "", dict[str, tuple[str, ToolCall]]()
-    for event in events_near_end(path, _LATEST_BYTES):
+    for event in end.read():
         if isinstance(event, Thread):
             session = event.session
         elif isinstance(event, ToolCall):

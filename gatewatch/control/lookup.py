@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from gatewatch.config import Config
+from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import Snapshot
@@ -45,15 +47,6 @@ def session_by_id(snapshot: Snapshot, session_id: str) -> Session:
     if session := snapshot.session(session_id):
         return session
     raise GatewatchError(f"session {session_id} is no longer known")
-
-
-def live_session(snapshot: Snapshot, session_id: str) -> Session:
-    session = session_by_id(snapshot, session_id)
-    if not session.alive:
-        raise GatewatchError(
-            f"{session.title} has {session.state}; `gatewatch resume {session.short_id}` tells how to go on"
-        )
-    return session
 
 
 def gate_by_key(session: Session, key: str) -> Gate:
@@ -105,3 +98,14 @@ def held_alike(snapshot: Snapshot, session: Session, gate: Gate) -> list[tuple[s
         if (other := snapshot.session(session_id)) and other.alive
         if (twin := other.gate(key)) and twin.streak and (twin.event, twin.label) == (gate.event, gate.label)
     ]
+
+
+def find_supervisor(config: Config, name: str | None) -> SupervisorConfig:
+    """With no name, the only one."""
+    found = [supervisor for supervisor in config.supervisor if name in (None, supervisor.name)]
+    if len(found) == 1:
+        return found[0]
+    if not config.supervisor:
+        raise GatewatchError("no [[supervisor]] is configured; `gatewatch supervisor status` shows how to add one")
+    names = ", ".join(supervisor.name for supervisor in config.supervisor)
+    raise GatewatchError(f"no supervisor is called {name!r}; use one of {names}" if name else f"name one of {names}")

@@ -3,10 +3,19 @@
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
+from gatewatch.agents.registry import driver_of
 from gatewatch.config import Config
+from gatewatch.control.requests import Outcome
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
+
+if TYPE_CHECKING:
+    from gatewatch.control.driver import Driver
+
+__all__ = ["Context", "Outcome", "Plan"]
 
 
 @dataclass(frozen=True)
@@ -24,21 +33,13 @@ class Context:
     def by_operator(self) -> bool:
         return self.actor == "operator"
 
-
-@dataclass(frozen=True)
-class Outcome:
-    message: str
-    grants: list[str] = field(default_factory=list)
-    """Ids of grants whose effect is still to be seen."""
-    run_in_terminal: tuple[str, ...] = ()
-    """A command that needs the operator's terminal, such as `tmux attach`."""
-    result: str = "applied"
-    """Or `pending`, or `no effect`, whose cause is then in `message`. Grants have results of their own."""
+    def driver(self, session: Session) -> "Driver":
+        return driver_of(self.paths, self.config, session)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Making a plan changes nothing. Pass it to `control.execute.execute`."""
+    """Making a plan changes nothing. `control.execute.execute` carries it out, on the machine that made it."""
 
     action: str
     title: str

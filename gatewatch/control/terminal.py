@@ -3,17 +3,14 @@
 import os
 import shlex
 import time
+from pathlib import Path
 
-from gatewatch.collectors.claude.registry import Registry
-from gatewatch.control.lookup import session_by_id
-from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.requests import Outcome
 from gatewatch.errors import GatewatchError, UsageError
-from gatewatch.model.process import Process
 from gatewatch.model.session import Session
 from gatewatch.system.tmux import Pane
 from gatewatch.text import one_line
-
-RESUME_PROMPT = "The operator has dealt with what blocked you. Please continue with the task."
 
 
 def pane_of(session: Session) -> Pane | None:
@@ -31,11 +28,6 @@ def _resume_line(session: Session) -> str:
     return (f"cd {shlex.quote(session.project)} && " if session.project else "") + shlex.join(session.resume_command)
 
 
-def join_line(process: Process) -> str:
-    """For a background job, which `attach` names as `stop` does."""
-    return shlex.join("attach" if word == "stop" else word for word in process.stop_command)
-
-
 def _plan_telling(action: str, session: Session, message: str) -> Plan:
     """It changes nothing, and says so by having no `changes`."""
     title = f"{action.capitalize()} {session.title}"
@@ -48,7 +40,7 @@ def _elsewhere(session: Session) -> str:
     if session.process and session.process.shared:
         return f"{session.title} runs in a shared daemon. Join it with:\n{_resume_line(session)}"
     if session.process and session.process.stop_command:
-        return f"{session.title} runs in the background. Join it with:\n{join_line(session.process)}"
+        return f"{session.title} runs in the background. Join it with:\n{shlex.join(session.process.join_command)}"
     place = f" (pid {session.process.pid})" if session.process else ""
     return (
         f"{session.title}{place} is in no tmux pane that gatewatch can type in. Use its own terminal, "
@@ -56,35 +48,32 @@ def _elsewhere(session: Session) -> str:
     )
 
 
-def client_status(session: Session) -> tuple[str | None, float]:
-    found = next((each for each in Registry(session.config_dir, ()).presences() if each.session == session.id), None)
-    return (found.status, found.status_since) if found else (None, 0.0)
+def client_status(context: Context, session: Session) -> tuple[str | None, float]:
+    """As it is this instant. None for a client that does not tell."""
+    presences = context.driver(session).collector(Path(session.config_dir)).presences()
+    return next(((each.status, each.status_since) for each in presences if each.session == session.id), (None, 0.0))
 
 
-def plan_resume(context: Context, session_id: str, prompt: str = RESUME_PROMPT) -> Plan:
-    session, prompt = session_by_id(context.snapshot, session_id), one_line(prompt, 2000)
-    if not prompt:
+def plan_resume(context: Context, session: Session, prompt: str) -> Plan:
+    if not (prompt := one_line(prompt, 2000)):
         raise UsageError("the prompt is empty")
-    if session.state == "waiting":
-        raise GatewatchError(f"{session.title} waits for an answer, and typed text could give the wrong one; `attach`")
-    if session.state == "working":
-        raise GatewatchError(f"{session.title} is working, so it needs no prompt")
     pane = pane_of(session) if session.process and not session.process.headless else None
     if pane is None:
         return _plan_telling("resume", session, _elsewhere(session))
 
     def apply(_: Context) -> Outcome:
-        idle = client_status(session)
+        idle = client_status(context, session)
         if idle[0] in ("busy", "waiting"):
             raise GatewatchError(f"{session.title} is no longer idle, so nothing was typed")
         pane.press("-l", "--", prompt + " ")  # tmux would take a final semicolon for the end of its command.
-        for _attempt in range(3):
+        # Where the client does not tell its status, a second Enter might answer a question of its own.
+        for _attempt in range(3 if idle[0] else 1):
             time.sleep(0.4)  # An Enter that follows at once counts as part of a paste.
-            if client_status(session) == idle:
+            if client_status(context, session) == idle:
                 pane.press("Enter")
             for _poll in range(15):
                 time.sleep(0.1)
-                if client_status(session) != idle:
+                if client_status(context, session) != idle:
                     return Outcome(f"{session.title} took the prompt.")
         return Outcome(f"The prompt was typed, but {session.title} has not started on it; `attach`.", result="pending")
 
@@ -93,8 +82,7 @@ def plan_resume(context: Context, session_id: str, prompt: str = RESUME_PROMPT) 
     return Plan("resume", title, [change], [session.label], apply, warnings, [session.id], reason=prompt)
 
 
-def plan_attach(context: Context, session_id: str) -> Plan:
-    session = session_by_id(context.snapshot, session_id)
+def plan_attach(session: Session) -> Plan:
     pane = pane_of(session)
     if pane is None:
         return _plan_telling("attach", session, _elsewhere(session))

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from gatewatch.control.grants import journal, token_file
+from gatewatch.control.grants import journal
 from gatewatch.control.grants.journal import Entry
-from gatewatch.control.grants.open_close import close_grant, undo
+from gatewatch.control.grants.means import every_means, means_of
+from gatewatch.control.grants.open_close import close_grant
 from gatewatch.errors import GatewatchError
 from gatewatch.paths import Paths
 from gatewatch.store.database import connect
@@ -24,32 +25,31 @@ def _step(paths: Paths, first: Entry) -> bool:
     """True when nothing is left to do."""
     try:
         entry = journal.load(paths, first.grant.id)
-        lost = not journal.folder(paths).is_dir()
+        lost = not paths.journal_dir.is_dir()
     except ValueError:
         entry, lost = None, True
     if entry is None:
         if lost:
-            undo(paths, first)
+            means_of(paths, first).undo(first)
         return True
     due = journal.is_due(entry, time.time())
-    # Some gates use their bypass file up.
-    used_up = entry.token and not entry.through_shim and not os.path.lexists(entry.token)
-    if due or (used_up and (entry.anchor is None or entry.anchor.is_at(entry.anchor.path))):
-        with locked(journal.folder(paths)):
+    if due or means_of(paths, entry).has_lapsed(entry):
+        with locked(paths.journal_dir):
             if not (entry := journal.load(paths, first.grant.id)):
                 return True
             if due:
-                undo(paths, entry)  # The database may keep us waiting.
+                means_of(paths, entry).undo(entry)  # The database may keep us waiting.
                 with closing(connect(paths.database)) as db:
                     close_grant(paths, db, entry, "expired", None)
             elif not entry.ending:
-                token_file.place_token(paths, entry.token, entry.grant)
+                means_of(paths, entry).open(entry)
     return due
 
 
 def main(encoded_paths: str, grant_id: str) -> None:
     paths = msgspec.json.decode(encoded_paths, type=Paths, dec_hook=lambda _, text: Path(text))
     entry = journal.load(paths, grant_id)
+    every_means(paths)  # Loaded now, since an upgrade may take this code away before the grant ends.
     if entry is None or os.fork():
         return
     os.chdir("/")

@@ -3,56 +3,29 @@
 import os
 import sqlite3
 
-from gatewatch.agents.claude.shim.files import list_hooks
-from gatewatch.agents.claude.shim.health import shim_alarms
-from gatewatch.collectors.claude.settings import SettingsReader
-from gatewatch.collectors.shim_log import hook_list_folder
+from gatewatch.agents.registry import drivers
 from gatewatch.config import Config
-from gatewatch.model.setup import Setup
-from gatewatch.model.snapshot import Notice, Snapshot
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
-from gatewatch.system.files import explain
 
 
 class Upkeep:
     """It closes grants that are due even when read-only, since that only ever shuts a gate."""
 
     def __init__(self, paths: Paths, config: Config, db: sqlite3.Connection, read_only: bool) -> None:
-        self._paths, self._db = paths, db
-        self._readers = [SettingsReader(folder, paths.managed_dir) for folder in paths.claude_dirs]
-        self._grant_folders = [
-            *(f"{paths.state_dir}/{name}" for name in ("journal", "rechecks")),
-            f"{paths.data_dir}/grants",
-        ]
-        self._list = str(hook_list_folder(paths))
-        self._listed: dict[int, Setup] = {}
-        self._list_stamp = 0
+        self._paths, self._db, self._drivers = paths, db, drivers(paths, config)
+        self._grant_folders = [str(paths.journal_dir), f"{paths.state_dir}/rechecks", f"{paths.data_dir}/grants"]
 
     def enrich(self, snapshot: Snapshot, once: bool) -> None:
-        live = [reader.setup("", None) for reader in self._readers]
-        live += [session.setup for session in snapshot.sessions if session.alive]
-        snapshot.notices += shim_alarms(self._paths, live, snapshot.sessions)
-        try:
-            self._refresh_list([*live, *(session.setup for session in snapshot.sessions if session.setup.hooks)])
-        except OSError as error:
-            snapshot.notices.append(Notice(f"new hooks go unlogged, as the shim's list cannot grow: {explain(error)}"))
+        for driver in self._drivers:
+            driver.keep_up(snapshot)
         if any(map(_has_entries, self._grant_folders)):
             from gatewatch.control.grants.reconcile import review_grants  # Rarely needed, and slow to import.
 
             review_grants(self._paths, self._db, snapshot, once)
 
     def close(self) -> None:
-        self._listed.clear()
-
-    def _refresh_list(self, setups: list[Setup]) -> None:
-        try:
-            stamp = os.stat(self._list).st_mtime_ns
-        except OSError:
-            return
-        known = self._listed if stamp == self._list_stamp else {}
-        current = {id(setup): setup for setup in setups}
-        list_hooks(self._paths, (hook for key, setup in current.items() if key not in known for hook in setup.hooks))
-        self._listed, self._list_stamp = current, stamp
+        self._drivers.clear()
 
 
 def _has_entries(folder: str) -> bool:

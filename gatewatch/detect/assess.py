@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 from gatewatch.config import Config
-from gatewatch.detect.gate_findings import Reach, gate_findings
+from gatewatch.detect.gate_findings import gate_findings
 from gatewatch.detect.gates import Evidence, GateJoin, Inferred
 from gatewatch.detect.log_tally import LogFacts
 from gatewatch.detect.open_stop import Activity, settle
@@ -30,7 +30,6 @@ class Facts(Struct):
     logs: LogFacts
     cap: int | None
     """The configured cap, as it is now or was while the session ran."""
-    shim_reaches: bool
     awake_since: float = 0.0
     """When the machine last woke, or its clock was set."""
     inferred: Inferred = {}
@@ -54,13 +53,12 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     process = presence.process if presence and alive else None
     since = process.started if process else stored.first_time
     evidence = GateJoin(threads, facts.setup, facts.logs, facts.inferred, config, since).join(now, alive)
-    reach = Reach(facts.shim_reaches, process, alive, [found.gate for found in evidence], facts.setup)
 
     def judge(key: str | None) -> tuple[Cap, Turn, list[Finding]]:
         thread, cap = settled[key]
         turn, own = _turn(thread, config), [found for found in evidence if found.gate.subagent == key]
         findings = [
-            *gate_findings(thread, own, cap, config, reach),
+            *gate_findings(thread, own, cap, config),
             *turn_findings(thread, turn, config),
         ]
         for finding in findings:
@@ -86,7 +84,6 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
         last_activity=max(thread.last_time for thread in threads.values())
         or (presence.status_since if presence else 0),
         tokens=sum(thread.at.tokens for thread in threads.values()),
-        shim_reaches=facts.shim_reaches,
     )
     for key, thread in sorted(threads.items(), key=lambda item: item[1].first_time):
         for minute, count in thread.activity.items():

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from gatewatch.detect.labels import hook_label
 from gatewatch.masking import mask
+from gatewatch.model.session import Gate
 from gatewatch.model.setup import SHIM_CHECK, HookDef
 
 # A permission rule for one of these may cover the others.
@@ -91,3 +92,10 @@ def _distinct(hooks: Iterable[HookDef]) -> list[HookDef]:
     """The client runs a command once, however many files list it. The strongest file stands for it."""
     ranked = sorted(hooks, key=lambda hook: (hook.scope == "managed", not hook.skipped, not hook.only_while))
     return list({hook.identity: hook for hook in ranked}.values())
+
+
+def suspects(hooks: Sequence[HookDef], gate: Gate) -> list[HookDef]:
+    """The configured hooks that a gate may be."""
+    if gate.attribution == "unknown":
+        return [hook for hook in hooks if hook.event == gate.event and not hook.skipped]
+    return [gate.definition] if gate.definition else definitions_named(hooks, gate.event, gate.hook or "")

@@ -1,40 +1,19 @@
 """The findings that a gate causes."""
 
-import re
 import shlex
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from gatewatch.config import Config
-from gatewatch.detect.attribution import definitions_named
+from gatewatch.detect.advice import MEND_THE_SHIM
 from gatewatch.detect.gates import Evidence
 from gatewatch.detect.tracker import Tracker
-from gatewatch.model.process import Process
 from gatewatch.model.session import SEVERITY, Cap, Finding, Gate, short_id
-from gatewatch.model.setup import SHIM_CHECK, Setup, names_a_lost_shim
+from gatewatch.model.setup import SHIM_CHECK, names_a_lost_shim
 from gatewatch.text import one_line, plural
 
-_UNTRACED = "This hook cannot be traced to a file of yours and may be an organisation's, so gatewatch does not open it."
-_MEND_THE_SHIM = (
-    "Install the shim again. If the session runs in a container, mount the shim's folder there, at the same path."
-)
 
-
-class Reach(NamedTuple):
-    """What the operator can do to this session."""
-
-    shim: bool
-    process: Process | None
-    alive: bool
-    gates: list[Gate]
-    """All the session's, its subagents' too."""
-    setup: Setup
-
-
-def gate_findings(
-    thread: Tracker, evidence: list[Evidence], cap: Cap, config: Config, reach: Reach
-) -> Iterator[Finding]:
-    judge = _Judge(thread, evidence, cap, config, reach)
+def gate_findings(thread: Tracker, evidence: list[Evidence], cap: Cap, config: Config) -> Iterator[Finding]:
+    judge = _Judge(thread, evidence, cap, config)
     yield from judge.stops()
     for found in evidence:
         if not found.gate.expected:
@@ -48,13 +27,14 @@ def _names(gates: list[Gate]) -> str:
 
 
 class _Judge:
-    def __init__(self, thread: Tracker, evidence: list[Evidence], cap: Cap, config: Config, reach: Reach) -> None:
-        self._thread, self._evidence, self._cap, self._reach = thread, evidence, cap, reach
-        self._config, self._gate_rules = config.detect, config.gate_rules
+    def __init__(self, thread: Tracker, evidence: list[Evidence], cap: Cap, config: Config) -> None:
+        self._thread, self._evidence, self._cap = thread, evidence, cap
+        self._config = config.detect
         self._session = shlex.quote(short_id(thread.session))
         self._by_tally = {key: found.gate for found in evidence for key in found.tallies}
 
-    def _finding(self, kind: str, gates: list[Gate], summary: str, explanation: str, action: str) -> Finding:
+    def _finding(self, kind: str, gates: list[Gate], summary: str, explanation: str, action: str = "") -> Finding:
+        """Where the action depends on what can be done to the session, `advice` gives it."""
         first = gates[0] if gates else None
         where = first.tools[-1] if first and first.event == "PreToolUse" and first.tools else first and first.event
         return Finding(
@@ -68,55 +48,6 @@ class _Judge:
             subject=f"{where} {first.label}" if first else "",
             subagent=self._thread.subagent,
         )
-
-    def _release(self, finding: Finding, gate: Gate) -> Finding:
-        """Add the next step, which depends on whether this gate can be opened at all."""
-        reach, definition = self._reach, gate.definition
-        has_token = any(rule.token for rule in self._gate_rules(gate.hook, definition.resolved if definition else None))
-        if gate.hook == SHIM_CHECK:
-            finding.explanation = "gatewatch's shim cannot run here, so no shell hook can, and its check refuses."
-            finding.action, finding.command = _MEND_THE_SHIM, "gatewatch install"
-        elif definition and definition.scope == "managed":
-            finding.action = "This hook is managed policy, which is never bypassed. Ask whoever sets that policy."
-        elif not reach.alive:
-            finding.action = "Fix the gate, then resume the session."
-            finding.command = f"gatewatch resume {self._session}"
-        elif gate.hook == "/goal":
-            finding.action = "This is the session's own goal. Type `/goal clear` in the client to drop it."
-        elif reach.shim and definition is None:
-            finding.action, finding.command = self._untraced(gate)
-        elif definition and (reach.shim or has_token):
-            finding.command = f"gatewatch bypass {self._session} --gate {self._selector(gate)}"
-        elif reach.process and reach.process.headless and not reach.process.shared:
-            finding.action = "Fix the hook's script, which takes effect at its next run, or interrupt the session."
-            finding.command = f"gatewatch interrupt {self._session}"
-        else:
-            finding.action = "Fix the hook's script, which takes effect at its next run, or press Esc in the client."
-        if has_token and reach.alive and not (definition or reach.shim):
-            finding.action = f"{_UNTRACED} {finding.action}"
-        return finding
-
-    def _untraced(self, gate: Gate) -> tuple[str, str]:
-        """The action and the command for a gate with no definition."""
-        reach = self._reach
-        if gate.hook:
-            suspects = definitions_named(reach.setup.hooks, gate.event, gate.hook)
-        else:
-            suspects = [hook for hook in reach.setup.hooks if hook.event == gate.event and not hook.skipped]
-        logged = {other.definition.identity for other in reach.gates if other.definition and other.passes is not None}
-        unlogged = [hook for hook in suspects if hook.identity not in logged]
-        if any(hook.form == "shell" for hook in unlogged) and (gate.hook is None or len(suspects) > 1):
-            lack = "Several hooks have this name." if gate.hook else "Nothing names this hook."
-            return f"{lack} With the shim installed, its next call shows which it is.", "gatewatch install"
-        if gate.hook is None and unlogged:
-            return "No log can name this hook. If you know which it is, give it to `bypass` with --gate.", ""
-        unseen = f" gatewatch cannot see {reach.setup.unseen[0]}." if reach.setup.unseen else ""
-        return f"{_UNTRACED}{unseen} Mend it where it is defined, or interrupt the session.", ""
-
-    def _selector(self, gate: Gate) -> str:
-        """Its label, if that is plain and no other gate of the session answers to it."""
-        unique = sum(other.label.casefold() == gate.label.casefold() for other in self._reach.gates) == 1
-        return gate.label if unique and re.fullmatch(r"\w[\w.-]*", gate.label, re.ASCII) else gate.key
 
     def _storm(self) -> tuple[int, float, int, list[Gate]]:
         """Length, start, tokens and gates of the run of blocked stops, less those that only expected gates blocked."""
@@ -152,8 +83,7 @@ class _Judge:
             )
         elif stops >= self._config.storm_stops:
             summary = f"{_names(gates)} {'has' if len(gates) == 1 else 'have'} blocked {stops:,} stops in a row."
-            action = "Fix what the hook asks for, bypass it, or end the turn."
-            finding = self._release(self._finding("stop-storm", gates, summary, self._outlook(stops), action), gates[0])
+            finding = self._finding("stop-storm", gates, summary, self._outlook(stops))
         else:
             return
         finding.since, finding.tokens, finding.count = since, tokens, stops
@@ -185,8 +115,7 @@ class _Judge:
                 explanation = "The turn has ended, and the agent will not carry on by itself once the gate is fixed."
         else:
             return
-        action = "Fix the hook or what it depends on, from outside the session, or bypass it."
-        finding = self._release(self._finding("lockout", [gate], summary, explanation, action), gate)
+        finding = self._finding("lockout", [gate], summary, explanation)
         finding.since, finding.tokens, finding.count = gate.since, gate.tokens, gate.tries
         yield finding
 
@@ -205,7 +134,7 @@ class _Judge:
             finding.evidence = [f"{gate.label}: {one_line(gate.crash_message, 300)}"]
             finding.since, finding.count = found.crash_since, gate.crash_streak
             if names_a_lost_shim(gate.crash_message):
-                finding.action, finding.command = _MEND_THE_SHIM, "gatewatch install"
+                finding.action, finding.command = MEND_THE_SHIM
                 others = (other.gate for other in self._evidence if other.blocked_this_turn)
                 # What the shim's check refused did not go unchecked, and has a finding of its own.
                 if not any((other.hook, other.event) == (SHIM_CHECK, gate.event) for other in others):

@@ -1,6 +1,5 @@
 """Looks across sessions: each hook's totals, and the incidents."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from zlib import crc32
@@ -113,6 +112,6 @@ def _causes(session: Session) -> Iterator[tuple[str, Finding, Gate | None]]:
             yield f"{finding.kind} {session.id}", finding, None
     if session.state == "died":
         summary = "Its process vanished in the middle of a turn."
-        death = Finding("died", "attention", summary, "", "", f"gatewatch resume {shlex.quote(session.short_id)}")
+        death = Finding("died", "attention", summary, "", "", session.command("resume"))
         death.since = session.last_activity
         yield f"died {session.id}", death, None

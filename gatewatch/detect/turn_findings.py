@@ -1,6 +1,5 @@
 """The findings that need no gate: how the turn went, and what the process is doing."""
 
-import shlex
 from collections.abc import Iterator
 
 from gatewatch.config import Config
@@ -8,7 +7,7 @@ from gatewatch.detect.tracker import Tracker
 from gatewatch.events import ToolCall
 from gatewatch.masking import mask
 from gatewatch.model.process import Child, Presence
-from gatewatch.model.session import SEVERITY, Finding, Gate, Turn, short_id
+from gatewatch.model.session import SEVERITY, Finding, Gate, Turn
 from gatewatch.text import one_line
 
 _BUSY_CPU = 1.0
@@ -31,7 +30,6 @@ def turn_findings(thread: Tracker, turn: Turn, config: Config) -> Iterator[Findi
             state.ended,
         )
         finding.evidence, finding.subject = [text], one_line(text.removeprefix("API Error: "), 60)
-        finding.command = f"gatewatch resume {shlex.quote(short_id(thread.session))}"
         yield finding
     if turn.failures >= config.detect.failures:
         finding = _finding(
@@ -67,7 +65,6 @@ def waiting(presence: Presence, since: float, call: ToolCall | None) -> Finding:
     )
     finding.subject = f"approve: {asked}" if asked and "permission" in what else what
     finding.evidence = [asked] if asked else []
-    finding.command = f"gatewatch attach {shlex.quote(short_id(presence.session))}"
     return finding
 
 
@@ -88,13 +85,12 @@ def stalled(presence: Presence, since: float, call: ToolCall | None, gates: list
         "stalled",
         f"The session has gone silent, waiting for {cause}.",
         "It is busy, but it writes nothing and none of its child processes uses the CPU.",
-        "Kill the hung hook." if hung else "Interrupt the session, or end the process that it waits for.",
+        "",
         since,
     )
     finding.subject, finding.gates = subject, [hung.key] if hung else []
     finding.evidence = [f"pid {child.pid}: {one_line(child.command, 200)}"] if child else []
     finding.evidence += [f"{call.tool}: {one_line(call.input, 200)}"] if call else []
-    finding.command = f"gatewatch {'kill --hook' if hung else 'interrupt'} {shlex.quote(short_id(presence.session))}"
     return finding
 
 

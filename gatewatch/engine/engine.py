@@ -94,12 +94,17 @@ class Engine:
         self._asked = True
         self._woken.set()
 
-    def close(self) -> None:
+    def save(self) -> None:
+        """Write what has been read, and keep none of it in memory."""
         try:
             self._detach(save=True)
         except sqlite3.Error as error:
             if not database.is_fault(error):
                 raise
+
+    def close(self) -> None:
+        try:
+            self.save()
         finally:
             self._sources.close()
             self.db.close()

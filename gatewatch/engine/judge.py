@@ -1,6 +1,7 @@
 """Gathers what is known of one session, and has it assessed."""
 
 import sqlite3
+from collections.abc import Callable
 
 import psutil
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from gatewatch.collectors.base import Collector
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.config import Config
+from gatewatch.detect.advice import advise
 from gatewatch.detect.assess import Assessment, Facts, assess
 from gatewatch.detect.log_tally import LogFacts
 from gatewatch.detect.tracker import Tracker
@@ -36,20 +38,22 @@ class Judge:
         ingest: Ingest,
         logs: HookLogs,
         own_folder: str,
+        add_offers: Callable[[Session], None],
     ) -> None:
         self.awake_since = 0.0
         self._db, self._config, self._catalogue, self._ingest, self._logs = db, config, catalogue, ingest, logs
-        self._own_folder = own_folder
+        self._own_folder, self._add_offers = own_folder, add_offers
         self._named: dict[tuple[str, str], tuple[int, str]] = {}
 
     def live(self, key: str, found: Found, setup: Setup, now: float) -> Assessment:
         presence, collector = found
         threads, paths, _ = self._threads(key, keep=True)
         setup = self._without_own_hooks(setup)
-        facts = Facts(threads, presence, setup, self._logged(key), setup.cap, collector.shim_reaches, self.awake_since)
+        facts = Facts(threads, presence, setup, self._logged(key), setup.cap, self.awake_since)
         assessment = self._assess(key, collector, facts, now)
         session = assessment.session
-        session.files, session.setup = paths, setup
+        session.files = paths
+        self._advise(session, setup)
         if (session.name, setup.cap) != index.remembered(self._db, key):
             index.remember(self._db, key, index.Remembered(session.name, setup.cap))
         return assessment
@@ -63,9 +67,11 @@ class Judge:
         setup = self.setup_now(collector, _project(threads)) if recent else _NO_SETUP
         remembered = index.remembered(self._db, key)
         cap = setup.cap if remembered.cap is None else remembered.cap
-        facts = Facts(threads, presence, setup, self._logged(key), cap, collector.shim_reaches)
+        facts = Facts(threads, presence, setup, self._logged(key), cap)
         session = self._assess(key, collector, facts, now).session
         session.files, session.name = paths, remembered.name or session.name
+        self._advise(session, setup)
+        session.setup = _NO_SETUP  # It is not stored.
         return session
 
     def setup_now(self, collector: Collector, project: str) -> Setup:
@@ -91,10 +97,16 @@ class Judge:
             if not tally.hook and (hook := hook_runs.inferred_hook(self._db, key, subagent, gate, tally.last_block))
         }
         assessment = assess(facts, self._config, now)
-        assessment.session.config_dir = encodable(collector.config_dir)
-        assessment.session.resume_command = collector.resume_command(key)
+        session = assessment.session
+        session.config_dir, session.format = encodable(collector.config_dir), collector.format.name
+        session.resume_command, session.shim_reaches = collector.resume_command(key), collector.shim_reaches
         self._name_history(assessment)
         return assessment
+
+    def _advise(self, session: Session, setup: Setup) -> None:
+        session.setup = setup
+        self._add_offers(session)
+        advise(session)
 
     def _logged(self, key: str) -> LogFacts:
         logs = self._logs.facts(key) if key in self._logs.revisions else LogFacts()

@@ -39,7 +39,7 @@ class Pipeline:
         self._catalogue = Catalogue(sources.collectors, index.file_rows(db, reading_rules(config.retry)))
         self._ingest = Ingest(db, self._catalogue, config.retry, wake)
         self._logs = HookLogs(db, sources.logs, own_folder)
-        self._judge = Judge(db, config, self._catalogue, self._ingest, self._logs, own_folder)
+        self._judge = Judge(db, config, self._catalogue, self._ingest, self._logs, own_folder, sources.add_offers)
         self.sessions = Sessions(db, config, self._catalogue, self._ingest, self._logs, self._judge)
         self._held_open = HeldOpenFiles()
         self._unpaired: set[str] = set()

@@ -176,7 +176,7 @@ def _json(session: Session) -> bytes:
 
 
 def _only_load_differs(old: Presence | None, new: Presence) -> bool:
-    """New figures for CPU and memory change no finding, as long as the children are the same."""
-    if old is None or old.process is None or new.process is None or old.process.children != new.process.children:
+    """New figures for CPU and memory change no finding and no offer."""
+    if old is None or old.process is None or new.process is None:
         return False
-    return replace(old, process=new.process) == new
+    return replace(old, process=replace(old.process, cpu=new.process.cpu, memory=new.process.memory)) == new

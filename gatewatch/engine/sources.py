@@ -2,34 +2,29 @@
 
 from pathlib import Path
 
+from gatewatch.agents.registry import driver_of, drivers
 from gatewatch.collectors.base import Collector, HookLog
-from gatewatch.collectors.claude.collector import ClaudeCollector
-from gatewatch.collectors.claude.debug_log import DebugLog
-from gatewatch.collectors.claude.headless import HeadlessCollector, StandardInput
-from gatewatch.collectors.codex.collector import CodexCollector
-from gatewatch.collectors.shim_log import ShimLog
+from gatewatch.collectors.standard_input import StandardInput
 from gatewatch.collectors.user_logs import UserLog
 from gatewatch.config import Config
+from gatewatch.model.session import Session
 from gatewatch.paths import Paths
 
 
 class Sources:
     def __init__(self, paths: Paths, config: Config) -> None:
-        switches = [entry.disable_env.partition("=")[0] for entry in config.supervisor if entry.disable_env]
-        self.collectors: list[Collector] = [
-            *(ClaudeCollector(folder, paths.managed_dir, switches) for folder in paths.claude_dirs),
-            *(CodexCollector(folder) for folder in paths.codex_dirs),
-        ]
+        self._paths, self._config, clients = paths, config, drivers(paths, config)
+        self.collectors = [collector for driver in clients for collector in driver.collectors()]
+        self.searched = [each.config_dir for each in self.collectors] + [str(log) for log in paths.stream_logs]
         self.standard_input = StandardInput() if Path("-") in paths.stream_logs else None
-        if paths.stream_logs:
+        for driver in clients if paths.stream_logs else ():
             files = [log for log in paths.stream_logs if log != Path("-")]
-            self.collectors.append(HeadlessCollector(files, self.standard_input))
-        self.logs: list[HookLog] = [
-            ShimLog(paths),
-            *(DebugLog(folder) for folder in paths.claude_dirs),
-            *(UserLog(log, paths.config_file.parent) for log in config.hook_log),
-        ]
-        self.searched = [str(path) for path in (*paths.claude_dirs, *paths.codex_dirs, *paths.stream_logs)]
+            self.collectors += driver.stream_collectors(files, self.standard_input)
+        self.logs = [log for driver in clients for log in driver.hook_logs()]
+        self.logs += [UserLog(log, paths.config_file.parent) for log in config.hook_log]
+
+    def add_offers(self, session: Session) -> None:
+        driver_of(self._paths, self._config, session).add_offers(session)
 
     def roots(self) -> list[str]:
         sources: list[Collector | HookLog] = [*self.collectors, *self.logs]

@@ -2,15 +2,14 @@
 
 import glob
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from gatewatch import events
-from gatewatch.collectors.formats import format_of
-from gatewatch.collectors.tail import Cursor, Tail
-from gatewatch.collectors.transcript_end import events_of
+from gatewatch.collectors.transcript_end import TranscriptEnd
 from gatewatch.errors import UsageError
 
 _SUFFIXES = (".jsonl", ".jsonl.zst", ".ndjson", ".json", ".log")
@@ -63,9 +62,7 @@ def read_group(spec: str) -> Group:
         run.refusals += len(thread.refusals)
         run.tokens += thread.tokens
     if not runs:
-        raise UsageError(
-            f"{spec}: no run found; give transcripts, or logs of `claude -p --output-format stream-json --verbose`"
-        )
+        raise UsageError(f"{spec}: no run found; give transcripts, or stream-json logs of runs with `--verbose`")
     group.runs = list(runs.values())
     return group
 
@@ -104,18 +101,17 @@ def _may_hold_credentials(file: Path) -> bool:
 def _read(file: str, group: Group) -> dict[tuple[str, str | None], _Thread]:
     threads: dict[tuple[str, str | None], _Thread] = {}
     thread = _Thread(file)
+    whole = TranscriptEnd(file, window=sys.maxsize)
     try:
-        parser = format_of(file).parser(file, None)
-        with Tail(file, Cursor()) as tail:
-            for event in events_of(tail, parser):
-                if isinstance(event, events.Thread):
-                    thread = threads.setdefault((event.session, event.subagent), _Thread(file))
-                else:
-                    _count(thread, event)
+        for event in whole.read():
+            if isinstance(event, events.Thread):
+                thread = threads.setdefault((event.session, event.subagent), _Thread(file))
+            else:
+                _count(thread, event)
     except OSError as error:
         raise UsageError(f"{file}: cannot be read ({error.strerror or error})") from None
     found = {key: thread for key, thread in threads.items() if thread.replied or thread.refusals}
-    if found and (skipped := tail.cursor.damaged + tail.cursor.oversized):
+    if found and (skipped := whole.cursor.damaged + whole.cursor.oversized):
         group.damaged[file] = skipped
     return found
 

@@ -8,9 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from gatewatch.detect.labels import hook_label
-from gatewatch.history.lint import Grade
-from gatewatch.history.outcomes import EpisodeReport
-from gatewatch.history.ranking import Cost
+from gatewatch.model.history import Cost, EpisodeReport, Grade
 from gatewatch.model.refusal import Refusal
 from gatewatch.text import clean
 from gatewatch.times import iso

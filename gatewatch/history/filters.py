@@ -2,36 +2,15 @@
 
 import re
 import sqlite3
-from typing import Literal
 
-from msgspec import Struct
-from msgspec.structs import replace
-
+from gatewatch.model.history import Facet, Filter
 from gatewatch.store.search_index import EVERY_ROW, SIGNS, SLOTS, facet_token, first_seq, sign_token
 from gatewatch.text import encodable
 
-Facet = Literal["project", "session", "kind", "tool", "hook", "unnamed", "wording"]
 _MOST_WORDS = 12
 _WORD_SIGN = re.compile(r"[^\W_]")
 # Scripts written without spaces make one token of a whole sentence.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
-
-
-class Filter(Struct, frozen=True):
-    since: float | None = None
-    until: float | None = None
-    words: str = ""
-    """Each must begin a word of the message, the call, the tool or the hook; each `!word` must not."""
-    text: str = ""
-    """Must occur as it is, but for case, in the message or the call."""
-    facets: tuple[tuple[Facet, tuple[str, ...]], ...] = ()
-    """Each facet must have one of its values."""
-
-    def having(self, facet: Facet, *values: str) -> "Filter":
-        return replace(self, facets=(*self.without(facet).facets, (facet, values)))
-
-    def without(self, *facets: Facet) -> "Filter":
-        return replace(self, facets=tuple(pair for pair in self.facets if pair[0] not in facets))
 
 
 def facet_values(db: sqlite3.Connection, facet: Facet) -> list[str]:

@@ -1,21 +1,14 @@
 """Grades a refusal's message on scope, reason and alternative. It matches English phrases, so it is a heuristic."""
 
 import re
-import sqlite3
-from typing import Literal
-
-from msgspec import Struct
 
 from gatewatch.detect.episodes.messages import advice, bare_text, tells_of_outage
 from gatewatch.detect.episodes.targets import targets
 from gatewatch.events import ToolCall
-from gatewatch.history import search
 from gatewatch.history.contradiction import contradiction
-from gatewatch.history.filters import Filter
-from gatewatch.history.ranking import Cost
+from gatewatch.model.history import Flag, Grade
 from gatewatch.model.refusal import Refusal
 
-_USES_EXAMINED = 100
 _SCOPE = re.compile(
     r"\b(?:no (?!such|stderr|reason|longer|way|alternative|thanks)\w+|"
     r"any|all|every\w*|only|never(?! (?:re)?try)|nothing|none|outside|until|"
@@ -43,52 +36,6 @@ _EMPTY = re.compile(
     re.I,
 )
 _RULE_NAME = re.compile(r"[A-Za-z0-9]+(?:_\w+|(?:[-.:/][A-Za-z]\w*){2,})|[A-Z]+-?\d+|[a-z]+(?:[A-Z][a-z]+)+")
-_SKELETON = {
-    "scope": "<Scope: which calls or paths are refused, so that no other spelling is worth a try>",
-    "reason": "because <reason: what the rule protects>.",
-    "alternative": "Instead, <alternative: one thing that is allowed, or whom to ask>.",
-}
-
-
-class Flag(Struct, frozen=True):
-    kind: Literal["empty-reason", "bare-rule-name", "contradiction"]
-    detail: str
-
-
-class Grade(Struct):
-    scope: bool
-    reason: bool
-    alternative: bool
-    flags: list[Flag]
-
-    @property
-    def score(self) -> int:
-        return self.scope + self.reason + self.alternative
-
-    @property
-    def missing(self) -> list[str]:
-        return [part for part in _SKELETON if not getattr(self, part)]
-
-    @property
-    def summary(self) -> str:
-        """`1/3: has scope; lacks reason, alternative`."""
-        present = [part for part in _SKELETON if getattr(self, part)]
-        lists = (f"{verb} {', '.join(parts)}" for verb, parts in (("has", present), ("lacks", self.missing)) if parts)
-        return f"{self.score}/3: {'; '.join(lists)}"
-
-    @property
-    def skeleton(self) -> str:
-        """A rewrite to fill in; empty if none is needed."""
-        if not self.missing and not self.flags:
-            return ""
-        scope, reason, alternative = _SKELETON.values()
-        if self.scope and not self.flags:
-            scope = "<Its scope, as now>"
-        if self.reason:
-            reason = "because <its reason, as now>."
-        if self.alternative:
-            alternative = "<Its alternative, as now>."
-        return f"{scope}, {reason} {alternative}"
 
 
 def grade(message: str, aimed_at: list[str] | None = None, project: str = "") -> Grade:
@@ -115,13 +62,6 @@ def grade_refusal(refusal: Refusal) -> Grade:
     call = ToolCall(refusal.time, refusal.call, refusal.tool or "", refusal.input, shell=True, cwd=refusal.project)
     paths = [target.name for target in targets(call) if target.is_path]
     return grade(refusal.message, paths, refusal.project)
-
-
-def grade_cost(db: sqlite3.Connection, cost: Cost, wanted: Filter) -> Grade:
-    """The same wording can be true of one path and false of another, so its latest uses are all examined."""
-    uses = search.refusals(db, wanted.having("wording", cost.wording), _USES_EXAMINED) if cost.refusals > 1 else ()
-    unlike = {(use.message, use.input): use for use in (cost.latest, *uses)}
-    return max(map(grade_refusal, unlike.values()), key=lambda mark: len(mark.flags))
 
 
 def _bare_name(text: str) -> str:

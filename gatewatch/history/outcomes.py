@@ -4,22 +4,10 @@ import sqlite3
 
 from msgspec import Struct
 
-from gatewatch.history.filters import Filter, matching
-from gatewatch.model.refusal import END_OF_TURN, Episode, Outcome
+from gatewatch.history.filters import matching
+from gatewatch.model.history import EpisodeReport, Filter
+from gatewatch.model.refusal import END_OF_TURN, Episode
 from gatewatch.model.snapshot import Snapshot
-
-WORDS: dict[Outcome, str] = {
-    "got-through": "got through by another spelling",
-    "gave-up": "gave up",
-    "alternative": "took the alternative",
-    "passed": "passed later",
-    "bypassed": "bypassed by the operator",
-    "overridden": "overridden by the client's cap",
-    "interrupted": "interrupted",
-    "cut-off": "the record ends while refused",
-    "ran": "the call had already run",
-    "open": "still going on",
-}
 
 # A transcript does not show a bypass, but the audit trail does. It has each call that the shim let through; of a grant
 # that works in another way it has only the start and the end. The margins allow for times kept in whole seconds.
@@ -48,13 +36,6 @@ class Standing(Struct, frozen=True):
 
     busy: frozenset[str] = frozenset()
     capped: frozenset[str] = frozenset()
-
-
-class EpisodeReport(Struct):
-    episode: Episode
-    project: str
-    tokens: int
-    seconds: float
 
 
 def standing_of(snapshot: Snapshot) -> Standing:

@@ -4,7 +4,8 @@ import sqlite3
 import time
 from typing import NamedTuple
 
-from gatewatch.history.filters import Filter, matching
+from gatewatch.history.filters import matching
+from gatewatch.model.history import Filter
 from gatewatch.store import history, hook_runs, index, search_index
 from gatewatch.store.database import transaction
 

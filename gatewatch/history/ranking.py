@@ -4,35 +4,15 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from msgspec import Struct
-
-from gatewatch.history.filters import Filter, matching
+from gatewatch.history import search
+from gatewatch.history.filters import matching
+from gatewatch.history.lint import grade_refusal
 from gatewatch.history.outcomes import OUTCOME
+from gatewatch.model.history import Cost, Filter, Grade
 from gatewatch.model.refusal import Refusal
 from gatewatch.store.history import REFUSAL_COLUMNS
 
-
-class Cost(Struct):
-    """The measured cost of one message or one gate."""
-
-    key: str
-    latest: Refusal
-    wording: str
-    refusals: int
-    sessions: int
-    episodes: int
-    """The sample size."""
-    attempts: float
-    """Mean over its episodes, from its first refusal on, that one included."""
-    most_attempts: int
-    tokens: int
-    seconds: float
-    got_through: int
-
-    @property
-    def project(self) -> str:
-        """The one project that a gate belongs to, if it does."""
-        return self.latest.project if self.key.endswith(f" {self.latest.project}") else ""
+_USES_EXAMINED = 100
 
 
 class _Share(NamedTuple):
@@ -110,3 +90,10 @@ def _total(db: sqlite3.Connection, key: str, shares: list[_Share]) -> Cost | Non
         seconds=sum(seconds),
         got_through=sum(got_through),
     )
+
+
+def grade_cost(db: sqlite3.Connection, cost: Cost, wanted: Filter) -> Grade:
+    """The same wording can be true of one path and false of another, so its latest uses are all examined."""
+    uses = search.refusals(db, wanted.having("wording", cost.wording), _USES_EXAMINED) if cost.refusals > 1 else ()
+    unlike = {(use.message, use.input): use for use in (cost.latest, *uses)}
+    return max(map(grade_refusal, unlike.values()), key=lambda mark: len(mark.flags))

@@ -5,27 +5,19 @@ from bisect import bisect_left
 from itertools import pairwise
 
 import orjson
-from msgspec import Struct
 
-from gatewatch.history.filters import Filter, matching
+from gatewatch.history.filters import matching
+from gatewatch.model.history import MOST_BARS, Filter, Histogram
 from gatewatch.model.refusal import Refusal
 from gatewatch.store.history import REFUSAL_COLUMNS
 from gatewatch.store.search_index import SLOTS, first_seq, time_of
 
-MOST_BARS = 120
 _SHORTEST_SPAN = 600
 _STEPS = """ltrim(reaction || coalesce((
     SELECT char(10) || 'refused: ' || coalesce(nullif(substr(input, 1, 200), ''), event, kind)
     FROM refusals AS next WHERE next.id = refusals.followed_by
 ), ''), char(10))"""
 _COLUMNS = REFUSAL_COLUMNS.replace("reaction", _STEPS)
-
-
-class Histogram(Struct, frozen=True):
-    start: float = 0.0
-    end: float = 0.0
-    bars: tuple[int, ...] = ()
-    total: int = 0
 
 
 def refusals(db: sqlite3.Connection, wanted: Filter, limit: int | None = None) -> list[Refusal]:

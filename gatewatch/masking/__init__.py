@@ -8,8 +8,9 @@ from typing import Any
 
 from gatewatch.masking import commands, escaped, formats, named
 from gatewatch.masking.values import MASK, Span
+from gatewatch.text import one_line
 
-__all__ = ["MASK", "mask", "mask_start", "mask_within", "shorten"]
+__all__ = ["MASK", "mask", "mask_start", "mask_within", "safe", "shorten"]
 
 _LONGEST_REMEMBERED = 4000
 _MOST_ROUNDS = 6
@@ -73,3 +74,8 @@ def mask_within(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: mask_within(item) for key, item in value.items()}
     return mask(value) if isinstance(value, str) and value else value
+
+
+def safe(text: str, limit: int = 400) -> str:
+    """One line. Masked before it is cut, since half a secret is no longer recognised."""
+    return one_line(mask(text), limit)

@@ -30,6 +30,8 @@ class Process(Struct, frozen=True):
     """It serves other sessions too, so it must not be signalled for this one's sake."""
     stop_command: tuple[str, ...] = ()
     """What ends it, where a signal would only have it respawned."""
+    join_command: tuple[str, ...] = ()
+    """What brings it to a terminal, if it runs in the background."""
 
 
 class Presence(Struct, frozen=True):

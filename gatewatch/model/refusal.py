@@ -48,6 +48,9 @@ class Refusal(Struct):
     followed_by: str = ""
     """The refusal that came after those steps. Its call is not copied here, so that purging it leaves no trace."""
 
+    def __post_init__(self) -> None:
+        self.from_log = bool(self.from_log)  # SQLite gives a number.
+
     @property
     def hook_command(self) -> str | None:
         return self.command or self.hook
@@ -73,6 +76,9 @@ class Episode(Struct):
     ending: str = ""
     """The call that ended it, if one did."""
     ending_call: str = ""
+
+    def __post_init__(self) -> None:
+        self.settled = bool(self.settled)
 
 
 class RefusalCost(Struct):

@@ -1,5 +1,6 @@
 """One session, with its gates and findings."""
 
+import shlex
 from typing import Literal, get_args
 
 from msgspec import Struct, field
@@ -11,6 +12,11 @@ State = Literal["working", "waiting", "idle", "ended", "died"]
 Severity = Literal["stuck", "attention", "hint"]
 Attribution = Literal["named", "logged", "inferred", "unknown"]
 Ending = Literal["done", "cap", "interrupted", "halted", "operator", "api-error", "refused"]
+Action = Literal[
+    "bypass", "explain", "end-turn", "note", "resume", "attach", "interrupt", "kill", "kill-hook", "install"
+]
+Offers = dict[Action, str]
+"""For each action, why it cannot be done; empty if it can."""
 
 SEVERITY: dict[str, Severity] = {
     "stop-storm": "stuck",
@@ -37,6 +43,15 @@ def short_id(session: str) -> str:
 class RunningHook(Struct):
     since: float
     pid: int | None
+
+
+class HookProcess(Struct):
+    """A hook that runs now, by a hook log or by its command line."""
+
+    pid: int
+    label: str
+    since: float
+    why_not_kill: str = ""
 
 
 class Gate(Struct):
@@ -74,6 +89,11 @@ class Gate(Struct):
     mean_seconds: float | None = None
     max_seconds: float | None = None
     running: list[RunningHook] = []
+    offers: Offers = {}
+    """`bypass` and `explain`."""
+
+    def can(self, action: Action) -> bool:
+        return self.offers.get(action) == ""
 
     @property
     def title(self) -> str:
@@ -169,6 +189,11 @@ class Session(Struct):
     shim_reaches: bool = False
     """Whether this client runs its hooks through a shell prefix."""
     resume_command: tuple[str, ...] = ()
+    format: str = ""
+    """The name of its transcripts' format."""
+    hook_processes: list[HookProcess] = []
+    offers: Offers = {}
+    """`bypass` and `explain` are about the gates that hold it."""
 
     @property
     def alive(self) -> bool:
@@ -207,6 +232,13 @@ class Session(Struct):
         keys = dict.fromkeys(key for finding in self.findings if finding.severity == "stuck" for key in finding.gates)
         named = [gate for key in keys if (gate := self.gate(key))]
         return named or sorted((gate for gate in self.gates if gate.streak), key=lambda gate: -gate.streak)
+
+    def can(self, action: Action) -> bool:
+        return self.offers.get(action) == ""
+
+    def command(self, action: Action) -> str:
+        """The command line for an action that takes only the session; empty if it is not offered."""
+        return f"gatewatch {action} {shlex.quote(self.short_id)}" if self.can(action) else ""
 
     def gate(self, key: str) -> Gate | None:
         return next((gate for gate in self.gates if gate.key == key), None)

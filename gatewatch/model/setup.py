@@ -13,6 +13,8 @@ SHIM_NAME = "shim.sh"
 SHIM_CHECK = "gatewatch shim check"
 """The name, in a client's records, of gatewatch's own hook that refuses calls where the shim cannot run."""
 
+GOAL = "/goal"
+"""The name of the gate that a session's own goal is."""
 HOSTED = "hooks of the program that hosts the client"
 """An entry of `Setup.unseen`. An SDK or an editor registers callbacks that no file holds."""
 
@@ -107,3 +109,8 @@ class Setup(Struct, frozen=True):
     unseen: tuple[str, ...] = ()
     """What may hold hooks that `hooks` lacks, each as a short phrase. With any, no hook is inferred."""
     plugins: tuple[CachedPlugin, ...] = ()
+
+    def is_managed(self, hook: HookDef) -> bool:
+        """The shim cannot tell a hook from a managed one that has the same command."""
+        same = (other for other in self.hooks if (other.event, other.command) == (hook.event, hook.command))
+        return any(other.scope == "managed" for other in (hook, *same))

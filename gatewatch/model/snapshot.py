@@ -7,7 +7,7 @@ from msgspec import Struct
 from gatewatch.model.grants import Grant
 from gatewatch.model.session import Session, Severity, short_id
 from gatewatch.model.setup import HookDef
-from gatewatch.model.supervisors import Supervisor
+from gatewatch.model.supervisors import Suggestion, Supervisor
 
 
 class GateSummary(Struct):
@@ -79,6 +79,7 @@ class Snapshot(Struct):
     supervisors: list[Supervisor] = []
     reopened: list[Grant] = []
     """Grants that have ended, and whose change to a file has come back."""
+    suggestions: list[Suggestion] = []
 
     def session(self, session_id: str) -> Session | None:
         return next((session for session in self.sessions if session.id == session_id), None)

@@ -38,6 +38,7 @@ def session_json(session: Session) -> Json:
         "findings": [_finding(finding) for finding in session.findings],
         "subagents": [_subagent(subagent) for subagent in session.subagents],
         "unchecked": [{"time": iso(mark.time), "cause": mark.cause} for mark in session.unchecked],
+        "offers": session.offers,
     }
 
 

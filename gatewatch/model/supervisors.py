@@ -63,6 +63,11 @@ class Supervisor(Struct):
     outages: list[Outage] = []
     """Newest first."""
     last_start: Start | None = None
+    why_not_restart: str = ""
+
+    @property
+    def restart_command(self) -> str:
+        return "" if self.why_not_restart else f"gatewatch supervisor restart {self.name}"
 
     @property
     def failing(self) -> bool:
@@ -76,3 +81,12 @@ class Suggestion(Struct, frozen=True):
     reason: str
     sessions: tuple[str, ...]
     block: str
+
+
+class Logs(Struct):
+    starts: list[Start]
+    """Oldest first."""
+    file: str
+    output: str
+    service: str
+    """The service manager's account."""

@@ -1,4 +1,4 @@
 from gatewatch.alerts.bell import Notifier
-from gatewatch.alerts.message import Alert
+from gatewatch.model.alerts import Alert
 
 __all__ = ["Alert", "Notifier"]

@@ -1,11 +1,12 @@
 """What a snapshot asks of a policy. Pure."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gatewatch.alerts.triggers import gates_of, occurrence, streak_of
 from gatewatch.config.overnight import PolicyConfig
+from gatewatch.control.requests import Bypass, ByPolicy, EndTurn, Note, Restart
+from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.model.session import Finding, Gate, Session
 from gatewatch.model.snapshot import Snapshot
 
@@ -22,11 +23,6 @@ class Demand:
     @property
     def where(self) -> str:
         return self.session.title if self.session else self.supervisor
-
-
-def names(text: str, command: str) -> bool:
-    """Whole words only: `review.sh` and `review` name `./review.sh`, and neither names `security-review.sh`."""
-    return bool(re.search(rf"(?<![\w.-]){re.escape(text.strip())}(?![\w-])", command))
 
 
 def demands(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[Demand]:
@@ -63,7 +59,7 @@ def _triggers(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[tuple[Sessio
 def _reached(policy: PolicyConfig, gate: Gate) -> bool:
     # The command as written, since the resolved one holds the project's name too.
     command = gate.definition.command if gate.definition else gate.hook or ""
-    return names(policy.gate, command) and max(gate.streak, gate.crash_streak) >= policy.streak
+    return policy.names(command) and max(gate.streak, gate.crash_streak) >= policy.streak
 
 
 def _restarts(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[Demand]:
@@ -75,3 +71,18 @@ def _restarts(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[Demand]:
             # A dry run mends nothing, so it speaks once for each outage.
             subject = f"{supervisor.name}/{supervisor.since:.3f}" if policy.dry_run else supervisor.name
             yield Demand(subject, why, supervisor=supervisor.name)
+
+
+def request_for(policy: PolicyConfig, demand: Demand) -> ByPolicy:
+    """What the operator's own command would ask."""
+    request: Bypass | EndTurn | Note | Restart
+    if demand.session is None:
+        request = Restart(demand.supervisor, reason=demand.why)
+    elif policy.action == "bypass" and demand.gate:
+        targets = [(demand.session.id, demand.gate.key)]
+        request = Bypass(targets, float(policy.duration or DEFAULT_SECONDS), not policy.duration, demand.why)
+    elif policy.action == "note":
+        request = Note(demand.session.id, policy.text)
+    else:
+        request = EndTurn(demand.session.id, demand.why)
+    return ByPolicy(policy.title, request, policy.dry_run)

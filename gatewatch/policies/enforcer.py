@@ -1,25 +1,20 @@
 """Carries out one policy: once for each occurrence, within its rate limit, and with back-off."""
 
-import sqlite3
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing, suppress
 from functools import partial
 
-from gatewatch.alerts.message import Alert, make_alert
+from gatewatch.alerts.message import make_alert
 from gatewatch.config import Config
 from gatewatch.config.overnight import PolicyConfig
-from gatewatch.control.execute import execute
-from gatewatch.control.plan import Context
 from gatewatch.errors import GatewatchError
+from gatewatch.hosts.host import Host
+from gatewatch.model.alerts import Alert
 from gatewatch.model.snapshot import Snapshot
-from gatewatch.paths import Paths
-from gatewatch.policies.demands import Demand, demands
-from gatewatch.policies.planning import plan_for
+from gatewatch.policies.demands import Demand, demands, request_for
 from gatewatch.store import alerts, audit
 from gatewatch.store.alerts import Run
-from gatewatch.store.database import connect
 from gatewatch.store.shared_state import SharedState
 from gatewatch.system.event_log import Log
 from gatewatch.text import plural
@@ -33,7 +28,7 @@ class Enforcer:
     def __init__(
         self,
         policy: PolicyConfig,
-        paths: Paths,
+        host: Host,
         config: Config,
         state: SharedState,
         log: Log,
@@ -41,7 +36,7 @@ class Enforcer:
         tally: Counter[tuple[str, ...]],
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._policy, self._paths, self._config = policy, paths, config
+        self._policy, self._host, self._config = policy, host, config
         self._state, self._log, self._alert, self._tally, self._clock = state, log, alert, tally, clock
         # What a dry run has "done" must not hold back the real thing.
         self._key = f"{policy.title} (dry run)" if policy.dry_run else policy.title
@@ -88,7 +83,7 @@ class Enforcer:
             text = f"gave up on {demand.where} after {plural(len(tries), 'try', 'tries')}"
             self._stand_down(demand, "gave up", text, self._causes.pop(demand.subject, ""))
         elif self._state.read(lambda db: alerts.tries_since(db, self._key, self._clock() - policy.per)) < policy.limit:
-            self._act(demand, snapshot)
+            self._act(demand)
         elif not runs or runs[-1].result != "limited":
             self._add(demand, "limited")
             rate = f"It has reached its limit of {policy.limit} in {short_duration(policy.per)}."
@@ -100,20 +95,19 @@ class Enforcer:
         doublings = 0 if tries >= self._policy.attempts else min(tries - 1, 20)
         return max([min(self._policy.backoff * 2.0**doublings, _LONGEST_BACKOFF), *probes])
 
-    def _act(self, demand: Demand, snapshot: Snapshot) -> None:
+    def _act(self, demand: Demand) -> None:
         self._add(demand, "started")
-        plan = None
+        preview = None
         self._causes.pop(demand.subject, None)
-        with closing(connect(self._paths.database)) as db:
-            context = Context(self._paths, self._config, db, snapshot, actor=self._actor)
-            try:
-                plan = plan_for(context, self._policy, demand)
-                result, text = (
-                    ("dry run", plan.title) if self._policy.dry_run else ("done", execute(context, plan).message)
-                )
-            except GatewatchError as error:
-                result, text = "failed" if plan else "refused", str(error)
-                self._causes[demand.subject] = text
+        try:
+            preview = self._host.plan(request_for(self._policy, demand))
+            if self._policy.dry_run:
+                result, text = "dry run", preview.title
+            else:
+                result, text = "done", self._host.execute(preview.ticket).message
+        except GatewatchError as error:
+            result, text = "failed" if preview else "refused", str(error)
+            self._causes[demand.subject] = text
         run = Run(self._clock(), "failed" if demand.subject in self._causes else "done")
         self._state.write(lambda db: alerts.finish_run(db, self._key, demand.subject, run))
         if result in ("dry run", "refused"):  # `execute` audits the rest.
@@ -129,17 +123,14 @@ class Enforcer:
             sessions = (demand.session.id,) if demand.session else ()
             self._alert(make_alert(f"Policy “{self._policy.title}” {what}", lines, "stuck", self._clock(), sessions))
 
-    @property
-    def _actor(self) -> str:
-        return f"policy {self._policy.title}"
-
     def _audit(self, demand: Demand, result: str, detail: str) -> None:
-        with closing(connect(self._paths.database)) as db, suppress(sqlite3.Error):
-            audit.record(
-                db, self._policy.action, result=result, actor=self._actor, reason=demand.why, detail=detail,
-                session=demand.session.id if demand.session else "",
-                target=demand.gate.label if demand.gate else demand.supervisor,
-            )  # fmt: skip
+        """Of what never reached a host's `execute`."""
+        record = partial(
+            audit.record, action=self._policy.action, result=result, actor=request_for(self._policy, demand).actor,
+            reason=demand.why, detail=detail, session=demand.session.id if demand.session else "",
+            target=demand.gate.label if demand.gate else demand.supervisor,
+        )  # fmt: skip
+        self._state.write(record)
 
     def _report(self, demand: Demand, result: str, text: str) -> None:
         title = self._policy.title

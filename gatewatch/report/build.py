@@ -3,27 +3,21 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from typing import get_args
 
-from gatewatch.alerts.message import ENDINGS, safe
+from gatewatch.alerts.message import ENDINGS
 from gatewatch.detect.incidents import shared_key
 from gatewatch.detect.labels import hook_label
 from gatewatch.events import STOP_EVENTS
+from gatewatch.masking import safe
+from gatewatch.model.audit import CALL, FOLLOW_UPS
 from gatewatch.model.session import Session, short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.report.model import GateLoss, Intervention, OutageReport, Outcome, Report, SessionReport, UncheckedTurn
 from gatewatch.store import audit, bypass_windows, outages, refusal_costs
 from gatewatch.store.bypass_windows import BypassWindow
 
-_EVENING = 18
 _ORDER = get_args(Outcome)
-
-
-def last_evening(now: float) -> float:
-    """18:00 yesterday, local time, and at most a day ago."""
-    yesterday = datetime.fromtimestamp(now) - timedelta(days=1)
-    return max(yesterday.replace(hour=_EVENING, minute=0, second=0, microsecond=0).timestamp(), now - 86400)
 
 
 def build_report(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> Report:
@@ -126,7 +120,7 @@ def gate_label(hook: str | None, message: str, known: dict[str, str]) -> str:
 
 def _interventions(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> list[Intervention]:
     entries = audit.entries(db, since=since)[::-1]
-    calls = Counter(entry.grant for entry in entries if entry.action == audit.CALL)
+    calls = Counter(entry.grant for entry in entries if entry.action == CALL)
     titles = {session.id: session.title for session in snapshot.sessions}
     return [
         Intervention(
@@ -135,5 +129,5 @@ def _interventions(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> 
             safe(entry.target), safe(entry.reason), entry.result, calls[entry.grant],
         )
         for entry in entries
-        if entry.action not in (audit.CALL, audit.CLOSE)
+        if entry.action not in FOLLOW_UPS
     ]  # fmt: skip

@@ -1,5 +1,6 @@
 """The report, as the terminal, Markdown, JSON and the dashboard all get it. Its text is masked."""
 
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
@@ -78,3 +79,12 @@ class Report(Struct):
     gates: list[GateLoss]
     interventions: list[Intervention]
     outages: list[OutageReport]
+
+
+_EVENING = 18
+
+
+def last_evening(now: float) -> float:
+    """18:00 yesterday, local time, and at most a day ago."""
+    yesterday = datetime.fromtimestamp(now) - timedelta(days=1)
+    return max(yesterday.replace(hour=_EVENING, minute=0, second=0, microsecond=0).timestamp(), now - 86400)

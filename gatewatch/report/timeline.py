@@ -4,8 +4,8 @@ import sqlite3
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from gatewatch.alerts.message import safe
 from gatewatch.engine.transcripts.timeline import Timeline
+from gatewatch.masking import safe
 from gatewatch.model.session import Session
 from gatewatch.report.build import gate_label
 from gatewatch.report.model import Report, TimelineEntry

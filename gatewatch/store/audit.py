@@ -3,40 +3,12 @@
 import sqlite3
 import time as clock
 
-from msgspec import Struct
-
 from gatewatch.masking import mask
+from gatewatch.model.audit import FOLLOW_UPS, AuditEntry
 from gatewatch.text import encodable
-
-CALL = "call"
-"""The action of a row for one hook call under a grant."""
-CLOSE = "close"
-"""The action of a row for a grant's end. Its result is `expired`, `revoked`, `used` or `withdrawn`."""
-RECHECK = "recheck"
-"""The action of a row that says that a grant's change to a file has come back after its end."""
-FOLLOW_UPS = (CALL, CLOSE, RECHECK)
-"""The actions of all a grant's rows but the one that made it."""
-FILE_RESTORED = "the change to the file was undone"
-"""The detail of a `close` row where the shim had no part, so that no log shows what got through."""
-FILE_NOT_RESTORED = "the change to the file is not seen to be undone"
 
 _COLUMNS = "id, time, actor, action, session, target, reason, result, detail, grant_id"
 _SEARCHED = "lower(actor || ' ' || action || ' ' || session || ' ' || target || ' ' || reason || ' ' || result"
-
-
-class AuditEntry(Struct):
-    id: int
-    time: float
-    actor: str
-    action: str
-    session: str
-    """Empty if it concerns none or all; several ids are joined by spaces."""
-    target: str
-    reason: str
-    result: str
-    """Of an action: `pending`, `applied`, `no effect`, `failed` or `refused`."""
-    detail: str
-    grant: str
 
 
 def _stored(text: str) -> str:
@@ -107,3 +79,8 @@ def entries(
         (*used.values(), -1 if limit is None else limit, offset),
     )
     return [AuditEntry(*row) for row in rows]
+
+
+def made(db: sqlite3.Connection, grant: str) -> AuditEntry | None:
+    """The row that made a grant. It has the result and its cause, also after the grant has ended."""
+    return next((row for row in entries(db, grant=grant) if row.action not in FOLLOW_UPS), None)

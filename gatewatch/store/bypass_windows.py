@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
 
+from gatewatch.model.audit import CLOSE, FILE_NOT_RESTORED, FILE_RESTORED
 from gatewatch.model.grants import RELOAD, Grant
-from gatewatch.store import audit
 
 
 class BypassWindow(NamedTuple):
@@ -31,5 +31,5 @@ def in_force(grants: Iterable[Grant]) -> list[BypassWindow]:
 def ended_since(db: sqlite3.Connection, since: float) -> list[BypassWindow]:
     query = """SELECT session, target, (SELECT min(time) FROM audit WHERE grant_id = closed.grant_id), time
         FROM audit AS closed WHERE time >= ? AND action = ? AND detail IN (?, ?)"""
-    rows = db.execute(query, (since - RELOAD, audit.CLOSE, audit.FILE_RESTORED, audit.FILE_NOT_RESTORED))
+    rows = db.execute(query, (since - RELOAD, CLOSE, FILE_RESTORED, FILE_NOT_RESTORED))
     return [BypassWindow(sessions.split(), gate, began, ended + RELOAD) for sessions, gate, began, ended in rows]

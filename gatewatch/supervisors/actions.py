@@ -4,32 +4,22 @@ import shlex
 import time
 from pathlib import Path
 
-from gatewatch.agents.claude.settings_edit import edit_settings
-from gatewatch.config import Config
+from gatewatch.agents.registry import drivers
 from gatewatch.config.supervisors import SupervisorConfig
-from gatewatch.control.actions import plan_revoke
-from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.grants.revoke import plan_revoke
+from gatewatch.control.lookup import find_supervisor
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.requests import Outcome
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
 from gatewatch.model.supervisors import Start, Supervisor
 from gatewatch.supervisors import identity
 from gatewatch.supervisors.commands import working_folder
 from gatewatch.supervisors.probes import ProbeResult
-from gatewatch.supervisors.restart import Restart, in_the_way, obstacle, record
-from gatewatch.supervisors.service import log_path, service_for, unit_of
+from gatewatch.supervisors.restart import Restart, in_the_way, record
+from gatewatch.supervisors.service import log_path, obstacle, service_for, unit_of
 from gatewatch.supervisors.switches import LeftOn, Switches
 from gatewatch.system import service_units
-
-
-def find_supervisor(config: Config, name: str | None) -> SupervisorConfig:
-    """With no name, the only one."""
-    found = [supervisor for supervisor in config.supervisor if name in (None, supervisor.name)]
-    if len(found) == 1:
-        return found[0]
-    if not config.supervisor:
-        raise GatewatchError("no [[supervisor]] is configured; `gatewatch supervisor status` shows how to add one")
-    names = ", ".join(supervisor.name for supervisor in config.supervisor)
-    raise GatewatchError(f"no supervisor is called {name!r}; use one of {names}" if name else f"name one of {names}")
 
 
 def _state(context: Context, name: str) -> Supervisor:
@@ -81,7 +71,7 @@ def _plan_failing(config: SupervisorConfig, state: Supervisor, cause: str, reaso
 def plan_restart(context: Context, name: str, *, force: bool = False, reason: str = "") -> Plan:
     """A daemon that passes its probe is left alone unless `force`."""
     config, state = find_supervisor(context.config, name), _state(context, name)
-    if cause := obstacle(context, config):
+    if cause := obstacle(context.paths, config, unit_of(context.paths, config)):
         return _plan_failing(config, state, cause, reason)
     if unit := unit_of(context.paths, config):
         start = f"Run `{shlex.join(service_units.restart_command(unit, service_units.native_manager()))}`"
@@ -149,7 +139,8 @@ def plan_enable(context: Context, name: str, session_id: str | None = None) -> P
         raise GatewatchError(f"{name} is off in all sessions, and can only be switched on in all; drop --session")
     left, notes = _left_on(context, config, session_id)
     notes += _bypasses(context, config, session_id)
-    files = list(dict.fromkeys(place.source for place in left if place.source.startswith("/")))
+    by_name = {driver.agent.name: driver for driver in drivers(context.paths, context.config)}
+    files = {place.source: by_name[place.agent] for place in left}
     if not grants and not files:
         raise GatewatchError(" ".join(notes) or f"{name} is not switched off" + (" there" if session_id else ""))
     revoke = plan_revoke(context, [grant.id for grant in grants]) if grants else None
@@ -158,8 +149,8 @@ def plan_enable(context: Context, name: str, session_id: str | None = None) -> P
     def apply(now: Context) -> Outcome:
         if revoke:
             revoke.apply(now)
-        for file in files:
-            edit_settings(now.paths, Path(file), lambda settings: settings.put(("env",), variable, ""))
+        for file, driver in files.items():
+            driver.blank_variable(Path(file), variable)
         if files:
             done = f'{variable} is now "" in {", ".join(files)}. Running sessions take that up in about 2 s.'
             return Outcome(" ".join([done, *notes]), result="pending")
@@ -182,7 +173,7 @@ def _left_on(context: Context, config: SupervisorConfig, session_id: str | None)
     """The switches that may be blanked, and a warning for each that may not."""
     if not config.off_switch:
         return [], []
-    switches = Switches(context.paths, config, config.off_switch)
+    switches = Switches(context.paths, context.config, config, config.off_switch)
     found = switches.left_on(context.db, context.snapshot.sessions, save=False)
     found = [place for place in found if not session_id or (place.session and place.session.id == session_id)]
     in_files = [place for place in found if place.source.startswith("/")]

@@ -23,7 +23,7 @@ def fold_in(snapshot: Snapshot, supervisor: Supervisor) -> None:
             [_outage(supervisor, held), *others], key=lambda found: SEVERITY_RANK[found.severity]
         )
     elif supervisor.gave_up:
-        snapshot.incidents = [_recovered(incident, supervisor, held) for incident in snapshot.incidents]
+        snapshot.incidents = [_recovered(snapshot, incident, supervisor, held) for incident in snapshot.incidents]
 
 
 def _outage(supervisor: Supervisor, held: Held) -> Incident:
@@ -40,7 +40,7 @@ def _outage(supervisor: Supervisor, held: Held) -> Incident:
         since=supervisor.since,
         sessions=[row.session for row in supervisor.sessions if row.gates],
         gates=sorted(held),
-        command=f"gatewatch supervisor restart {supervisor.name}",
+        command=supervisor.restart_command,
         supervisor=supervisor.name,
     )
 
@@ -54,7 +54,7 @@ def _without(incident: Incident, held: Held) -> Incident | None:
     return replace(incident, gates=gates, sessions=sessions) if gates else None
 
 
-def _recovered(incident: Incident, supervisor: Supervisor, held: Held) -> Incident:
+def _recovered(snapshot: Snapshot, incident: Incident, supervisor: Supervisor, held: Held) -> Incident:
     if incident.kind not in _SYMPTOMS or not incident.gates or not held.issuperset(incident.gates):
         return incident
     if not set(supervisor.gave_up).issuperset(incident.sessions):
@@ -62,7 +62,7 @@ def _recovered(incident: Incident, supervisor: Supervisor, held: Held) -> Incide
     return replace(
         incident,
         summary=f"{supervisor.name} is up again, but {plural(len(incident.sessions), 'session')} gave up meanwhile.",
-        command=f"gatewatch resume {incident.sessions[0]}",
+        command=next(each.command("resume") for each in snapshot.sessions if each.id == incident.sessions[0]),
     )
 
 
@@ -70,10 +70,11 @@ def _advised(session: Session, supervisor: Supervisor, held: Held) -> Session:
     """Opening the gate is the wrong first step when its daemon can be brought back."""
     if supervisor.failing:
         action = f"Restart {supervisor.name}, the daemon that this gate asks. It is {supervisor.health}."
-        command = f"gatewatch supervisor restart {supervisor.name}"
+        command = supervisor.restart_command
+        action += "" if command else f" gatewatch cannot start it: {supervisor.why_not_restart}."
     elif session.id in supervisor.gave_up:
         action = f"{supervisor.name} is up again. Resume the session."
-        command = f"gatewatch resume {session.short_id}"
+        command = session.command("resume")
     else:
         action, command = f"{supervisor.name} is up again, so the next call should pass.", ""
 

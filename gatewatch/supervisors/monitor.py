@@ -17,14 +17,15 @@ class Monitor:
             # Most runs have no supervisor, and should not pay for probes.
             from gatewatch.supervisors.state import SupervisorState
 
-            self._states = [SupervisorState(paths, supervisor, db) for supervisor in config.supervisor]
+            self._states = [SupervisorState(paths, config, supervisor, db) for supervisor in config.supervisor]
 
     def enrich(self, snapshot: Snapshot, once: bool) -> None:
         for state in self._states:
             state.ask(snapshot, once)
         for state in self._states:
             state.add_to(snapshot)
-        for found in suggestions(snapshot, self._config):
+        snapshot.suggestions = suggestions(snapshot, self._config)
+        for found in snapshot.suggestions:
             text = f"{found.label} may depend on a daemon. `gatewatch supervisor status` drafts its config block."
             snapshot.notices = [*snapshot.notices, Notice(text, "info")]
 

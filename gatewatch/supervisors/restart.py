@@ -1,6 +1,5 @@
 """Stops a daemon that is in the way, starts it, and waits for its probe."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from gatewatch.errors import GatewatchError
 from gatewatch.model.supervisors import Start
 from gatewatch.store import outages
 from gatewatch.supervisors import identity
-from gatewatch.supervisors.commands import run_briefly, working_folder
+from gatewatch.supervisors.commands import run_briefly
 from gatewatch.supervisors.detached import Launch, launched, log_tail, prepare_log
 from gatewatch.supervisors.prober import spell_of
 from gatewatch.supervisors.probes import ProbeResult, probe
@@ -26,17 +25,6 @@ from gatewatch.system.processes import PATIENCE, end
 
 _STOP_ROUNDS = 16  # Each worker that inherited the socket takes one.
 _OUTPUT_LINES = 40
-
-
-def obstacle(context: Context, config: SupervisorConfig) -> str:
-    """Why the config allows no start, if so."""
-    if unit_of(context.paths, config):
-        return ""
-    if not config.start:
-        return f"it has no `start` command or `unit`; add one in {context.paths.config_file}"
-    if not os.path.isdir(working_folder(config)):
-        return f"its `cwd`, {working_folder(config)}, is not a folder"
-    return ""
 
 
 def record(context: Context, config: SupervisorConfig, start: Start) -> None:

@@ -38,3 +38,12 @@ def service_for(paths: Paths, config: SupervisorConfig) -> Service:
         env={"PATH": os.environ.get("PATH", os.defpath)},  # A service manager's own is too short to find most tools.
         forks=config.forks,
     )
+
+
+def obstacle(paths: Paths, config: SupervisorConfig, unit: str) -> str:
+    """Why the config allows no start, if so."""
+    if not (unit or config.start):
+        return f"it has no `start` command or `unit`; add one in {paths.config_file}"
+    return (
+        "" if unit or os.path.isdir(working_folder(config)) else f"its `cwd`, {working_folder(config)}, is not a folder"
+    )

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 
+from gatewatch.config import Config
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.masking import mask
 from gatewatch.model.session import Gate
@@ -15,16 +16,17 @@ from gatewatch.store.outages import outages_in
 from gatewatch.supervisors import affected
 from gatewatch.supervisors.incidents import fold_in
 from gatewatch.supervisors.prober import Known, Prober
+from gatewatch.supervisors.service import obstacle
 from gatewatch.supervisors.switches import Switches
 
 _LOADING_SECONDS = 5.0
 
 
 class SupervisorState:
-    def __init__(self, paths: Paths, config: SupervisorConfig, db: sqlite3.Connection) -> None:
-        self._config, self._db = config, db
+    def __init__(self, paths: Paths, whole: Config, config: SupervisorConfig, db: sqlite3.Connection) -> None:
+        self._paths, self._config, self._db = paths, config, db
         self._prober = Prober(paths, config)
-        self._switches = Switches(paths, config, config.off_switch) if config.off_switch else None
+        self._switches = Switches(paths, whole, config, config.off_switch) if config.off_switch else None
         self._loaded_by = time.monotonic() + _LOADING_SECONDS
         self._asking: threading.Thread | None = None
 
@@ -72,6 +74,7 @@ class SupervisorState:
             warnings=list(self._warnings(snapshot, known)),
             outages=outages_in(known.history),
             last_start=known.last_start,
+            why_not_restart=obstacle(self._paths, config, known.unit),
         )
 
     def _warnings(self, snapshot: Snapshot, known: Known) -> Iterator[str]:

@@ -4,7 +4,8 @@ import sqlite3
 from contextlib import suppress
 from typing import NamedTuple
 
-from gatewatch.collectors.claude.settings import SettingsReader
+from gatewatch.agents.registry import drivers
+from gatewatch.config import Config
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.model.session import Session
 from gatewatch.model.setup import Setup
@@ -16,21 +17,26 @@ from gatewatch.text import plural
 class LeftOn(NamedTuple):
     source: str
     """A settings file, or `environment`."""
+    agent: str
     session: Session | None
     removed: bool = False
     """The key has gone from the file, but the running client keeps its value."""
 
 
 class Switches:
-    def __init__(self, paths: Paths, config: SupervisorConfig, switch: tuple[str, str]) -> None:
+    def __init__(self, paths: Paths, whole: Config, config: SupervisorConfig, switch: tuple[str, str]) -> None:
         self._config, (self.variable, self._value) = config, switch
         self._managed_dir = paths.managed_dir
-        self._readers = [SettingsReader(folder, paths.managed_dir, [self.variable]) for folder in paths.claude_dirs]
+        self._collectors = [collector for driver in drivers(paths, whole) for collector in driver.collectors()]
         self._loaded: dict[tuple[int, float], str] = {}
 
     def left_on(self, db: sqlite3.Connection, sessions: list[Session], save: bool = True) -> list[LeftOn]:
         """`save` keeps which file each client took the switch from, for when that file no longer has it."""
-        found = [LeftOn(source, None) for reader in self._readers if (source := self._source(reader.setup("", None)))]
+        found = [
+            LeftOn(source, each.agent, None)
+            for each in self._collectors
+            if (source := self._source(each.setup("", None)))
+        ]
         loaded = {}
         for session in sessions:
             source = self._source(session.setup)
@@ -38,9 +44,9 @@ class Switches:
                 client = (session.process.pid, session.process.started)
                 loaded[client] = remembered = self._remember(db, client, session.setup, source, save)
                 if remembered and not source:
-                    found.append(LeftOn(remembered, session, removed=True))
+                    found.append(LeftOn(remembered, session.agent, session, removed=True))
             if source and (session.alive or source.startswith("/")):
-                found.append(LeftOn(source, session if session.alive else None))
+                found.append(LeftOn(source, session.agent, session if session.alive else None))
         self._loaded = loaded
         return found
 

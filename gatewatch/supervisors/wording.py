@@ -2,7 +2,7 @@
 
 from gatewatch.model.grants import Grant
 from gatewatch.model.session import short_id
-from gatewatch.model.supervisors import Guarded, Outage, Start
+from gatewatch.model.supervisors import Guarded, Logs, Outage, Start
 from gatewatch.times import local_time, short_duration
 
 EXAMPLE = """\
@@ -38,3 +38,13 @@ def off_line(grant: Grant, titles: dict[str, str], now: float) -> str:
 
 def start_line(start: Start, now: float) -> str:
     return f"{moment(start.time, now)}  {start.result}: {start.reason}"
+
+
+def log_lines(logs: Logs, now: float) -> list[str]:
+    lines = ["Starts" if logs.starts else "gatewatch has not tried to start it."]
+    for start in logs.starts:
+        lines.append(f"  {start_line(start, now)}")
+        lines += [f"    {line}" for line in start.output.splitlines() if start.result == "failed"]
+    for title, text in (("Service", logs.service), (f"Output, from {logs.file}", logs.output)):
+        lines += ["", title, *(f"  {line}" for line in text.splitlines())] if text else []
+    return lines

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import orjson
 
-from gatewatch.alerts.message import safe
+from gatewatch.masking import safe
 from gatewatch.times import iso, local_time
 
 Detail = str | int | bool | list[str] | None

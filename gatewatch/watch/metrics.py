@@ -10,8 +10,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from gatewatch.alerts.delivery import Courier
-from gatewatch.alerts.message import safe
 from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.masking import safe
 from gatewatch.model.session import SEVERITY, Gate, Session, State
 from gatewatch.model.snapshot import Snapshot
 

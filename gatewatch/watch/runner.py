@@ -6,6 +6,7 @@ from collections import Counter
 from gatewatch.alerts.delivery import Alerter
 from gatewatch.alerts.endpoints import Endpoint
 from gatewatch.config import Config
+from gatewatch.hosts.host import Host
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.policies.enforcer import Enforcer
@@ -20,7 +21,9 @@ _GRACE = 3.0
 
 
 class Runner:
-    def __init__(self, paths: Paths, config: Config, endpoints: list[Endpoint], log: Log, read_only: bool) -> None:
+    def __init__(
+        self, host: Host, paths: Paths, config: Config, endpoints: list[Endpoint], log: Log, read_only: bool
+    ) -> None:
         state = SharedState(paths, log)
         self._changes = ChangeLog(log)
         self._alerter = Alerter(config.alerts, endpoints, state, log)
@@ -29,15 +32,15 @@ class Runner:
         self._tally: Counter[tuple[str, ...]] = Counter()
         self._enforcers: list[tuple[Enforcer, Worker]] = []
         for policy in () if read_only else config.policy:
-            enforcer = Enforcer(policy, paths, config, state, log, self._alerter.send, self._tally)
+            enforcer = Enforcer(policy, host, config, state, log, self._alerter.send, self._tally)
             self._enforcers.append((enforcer, Worker(f"Policy {policy.title}", enforcer.step, log)))
         self._workers = [*(worker for _, worker in self._enforcers), *self._alerter.workers]
         if config.alerts.heartbeat:
             self._workers.append(Worker("The heartbeat", self._heartbeat.step, log))
 
-    def serve_metrics(self, host: str, port: int) -> str:
+    def serve_metrics(self, address: str, port: int) -> str:
         self._metrics = Metrics(self._alerter.couriers, self._tally)
-        return serve(self._metrics, host, port)
+        return serve(self._metrics, address, port)
 
     def observe(self, snapshot: Snapshot) -> None:
         self._changes.observe(snapshot)

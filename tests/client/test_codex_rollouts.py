@@ -3,7 +3,7 @@
 import pytest
 
 from gatewatch.events import Prompt, Refused, ToolCall, ToolResult, Usage
-from tests.codex.rollouts import only, read
+from tests.collectors.codex.rollouts import only, read
 from tests.support.codex_rig import CODE_MODE, DIRECT, TOKENS_A_REPLY, function, reply, say, script, shell
 from tests.support.rig import hooks
 

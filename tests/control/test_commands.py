@@ -137,7 +137,12 @@ def test_an_incident_bypass_takes_only_that_gate_where_it_blocks_a_live_session(
 
 
 def test_a_background_job_is_joined_and_not_resumed(bench, sleeper):
-    job = Process(sleeper.pid, psutil.Process(sleeper.pid).create_time(), stop_command=("claude", "stop", "j1"))
+    job = Process(
+        sleeper.pid,
+        psutil.Process(sleeper.pid).create_time(),
+        stop_command=("claude", "stop", "j1"),
+        join_command=("claude", "attach", "j1"),
+    )
     bench.session_fields = {"process": job}
     assert bench.do(plan_attach, "one").message.endswith("\nclaude attach j1")
     with pytest.raises(GatewatchError, match="claude attach j1"):

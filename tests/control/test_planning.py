@@ -2,7 +2,8 @@
 
 import json
 import re
-from contextlib import closing, suppress
+import sys
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
 import msgspec
@@ -10,18 +11,18 @@ import psutil
 import pytest
 
 from gatewatch.config.load import parse_config
-from gatewatch.control import actions
+from gatewatch.control import actions, requests
 from gatewatch.control.execute import execute
 from gatewatch.control.grants import journal, rechecks
-from gatewatch.control.grants.revoke import plan_accept
-from gatewatch.control.plan import Context
+from gatewatch.control.plan import Context, Plan
 from gatewatch.errors import GatewatchError
+from gatewatch.hosts.planning import plan_of
 from gatewatch.model.grants import Grant
-from gatewatch.policies.demands import Demand
-from gatewatch.policies.planning import plan_for
+from gatewatch.model.history import Filter
+from gatewatch.policies.demands import Demand, request_for
 from gatewatch.runtime import open_engine
-from gatewatch.supervisors.actions import plan_enable, plan_restart, plan_service
-from tests.support.scratch import REPOSITORY
+from tests.support.rig import wait_for
+from tests.support.scratch import REPOSITORY, kill_tree
 from tests.support.transcript import Transcript
 
 CONFIG = parse_config("""
@@ -37,31 +38,46 @@ finding = "stop-storm"
 action = "end-turn"
 """)
 WARDEN = CONFIG.supervisor[0]
-HELPERS = {"plan_steps"}
-"""Reached through the planners."""
 
 
 def attempts(context, session):
-    """Each planner, with its arguments."""
-    grants = [grant.id for grant in context.snapshot.grants]
-    return {
-        actions.plan_attach: [session.id],
-        actions.plan_bypass: [[(session.id, gate.key) for gate in session.gates if gate.streak]],
-        actions.plan_disable: [WARDEN, [session.id]],
-        actions.plan_end_turn: [session.id],
-        actions.plan_install: [],
-        actions.plan_interrupt: [session.id],
-        actions.plan_kill: [session.id],
-        actions.plan_note: [session.id, "Some words"],
-        actions.plan_resume: [session.id],
-        actions.plan_revoke: [grants],
-        actions.plan_uninstall: [],
-        plan_accept: [["ended"]],
-        plan_enable: ["warden"],
-        plan_for: [CONFIG.policy[0], Demand("a storm", "It storms", session)],
-        plan_restart: ["warden"],
-        plan_service: ["warden"],
-    }
+    """Each released planner and each kind of request, with its arguments."""
+    grants, hook = [grant.id for grant in context.snapshot.grants], session.process.children[0].pid
+    asked = [
+        requests.Revoke(["ended"], accept=True), requests.Enable("warden"), requests.Restart("warden"),
+        requests.InstallSupervisor("warden"), requests.Install(), requests.InstallWatcher(["watch"], "systemd"),
+        requests.Snooze(session.id, 60), requests.Purge(Filter()), requests.KillHook(session.id, hook),
+        request_for(CONFIG.policy[0], Demand("a storm", "It storms", session)),
+    ]  # fmt: skip
+    return [
+        (actions.plan_attach, session.id),
+        (actions.plan_bypass, [(session.id, gate.key) for gate in session.gates if gate.streak]),
+        (actions.plan_disable, WARDEN, [session.id]),
+        (actions.plan_end_turn, session.id),
+        (actions.plan_install,),
+        (actions.plan_interrupt, session.id),
+        (actions.plan_kill, session.id),
+        (actions.plan_note, session.id, "Some words"),
+        (actions.plan_resume, session.id),
+        (actions.plan_revoke, grants),
+        (actions.plan_uninstall,),
+        *((plan_of, request) for request in asked),
+    ]
+
+
+@contextmanager
+def noting_planners(planned):
+    """Adds the name of each function that returns a plan."""
+
+    def note(frame, event, result):
+        if event == "return" and isinstance(result, Plan):
+            planned.add(frame.f_code.co_name)
+
+    sys.setprofile(note)
+    try:
+        yield
+    finally:
+        sys.setprofile(None)
 
 
 def state(bench, root, client):
@@ -75,9 +91,10 @@ def state(bench, root, client):
 
 @pytest.fixture
 def client():
-    with psutil.Popen(["sleep", "600"]) as process:
+    with psutil.Popen(["sh", "-c", "sleep 600; :"]) as process:
+        assert wait_for(process.children)
         yield process
-        process.kill()
+        kill_tree(process.pid)
 
 
 def test_no_planner_changes_anything(bench, scratch, client):
@@ -95,11 +112,10 @@ def test_no_planner_changes_anything(bench, scratch, client):
         for changes in ({}, {"start": ""}, {"cwd": "~/missing"}):
             config = msgspec.structs.replace(CONFIG, supervisor=(msgspec.structs.replace(WARDEN, **changes),))
             context = Context(bench.paths, config, bench.db, snapshot)
-            for planner, arguments in attempts(context, snapshot.session(transcript.id)).items():
-                with suppress(GatewatchError):
+            for planner, *arguments in attempts(context, snapshot.session(transcript.id)):
+                with suppress(GatewatchError), noting_planners(planned):
                     planner(context, *arguments)
-                    planned.add(planner.__name__)
-                assert state(bench, scratch, client) == before, (planner.__name__, changes)
+                assert state(bench, scratch, client) == before, (planner.__name__, arguments, changes)
         return replace(context, config=CONFIG)
 
     transcript.register(client.pid, entrypoint="sdk-cli")
@@ -112,4 +128,4 @@ def test_no_planner_changes_anything(bench, scratch, client):
 
     sources = [path for folder in ("gatewatch", "tui") for path in (REPOSITORY / folder).rglob("*.py")]
     defined = {name for path in sources for name in re.findall(r"(?m)^def (plan_\w+)", path.read_text())}
-    assert planned == defined - HELPERS, "Each planner must have made a plan here"
+    assert defined - planned == set(), "Each planner must have made a plan here"

@@ -1,7 +1,7 @@
 import pytest
 
 from gatewatch.history.lint import grade, grade_refusal
-from tests.history.support import refusal
+from tests.support.history import refusal
 
 
 def flags(mark):

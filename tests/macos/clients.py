@@ -9,7 +9,7 @@ import psutil
 
 from gatewatch.control.execute import execute
 from gatewatch.control.plan import Context
-from tests.codex.rollouts import NAME, THREAD, meta
+from tests.collectors.codex.rollouts import NAME, THREAD, meta
 from tests.support.rig import wait_for
 
 _HOLD = "import fcntl, sys; fcntl.flock(held := open(sys.argv[1], 'a'), fcntl.LOCK_EX); print(flush=True); input()"

@@ -3,12 +3,7 @@ import os
 import psutil
 import pytest
 
-from tests.core.conftest import chat, claude, clients, engines, look
 from tests.macos.stand_ins import drift_file, drifting
-from tests.supervisors.conftest import daemons
-from tests.support.overnight import watchers
-
-__all__ = ["chat", "claude", "clients", "daemons", "engines", "look", "watchers"]
 
 
 @pytest.fixture(params=["as on macOS", "in psutil.Process"])

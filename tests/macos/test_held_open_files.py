@@ -13,7 +13,7 @@ from gatewatch.engine.pipeline import Pipeline
 from gatewatch.engine.sources import Sources
 from gatewatch.engine.transcripts import held_open
 from gatewatch.store.database import connect
-from tests.codex.rollouts import recorded
+from tests.collectors.codex.rollouts import recorded
 from tests.macos.clients import rollout_path
 from tests.support.transcript import Transcript
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from gatewatch.alerts.message import Alert
 from gatewatch.control.grants import journal
-from gatewatch.history.filters import Filter
+from gatewatch.model.alerts import Alert
+from gatewatch.model.history import Filter
 from gatewatch.store import alerts, audit, database, remasking, salvage
-from tests.history.support import stored
+from tests.support.history import stored
 from tests.support.scratch import run_gatewatch
 from tests.support.state import secrets_in, stored_secrets
 

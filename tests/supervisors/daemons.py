@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support.rig import wait_for
 from tests.support.scratch import run_gatewatch
@@ -73,3 +74,10 @@ class Daemons:
         for child in self._children:
             child.kill()
             child.wait()
+
+
+@pytest.fixture
+def daemons(scratch):
+    found = Daemons(scratch)
+    yield found
+    found.close()

@@ -13,6 +13,7 @@ from gatewatch.supervisors.monitor import Monitor
 from gatewatch.supervisors.suggest import suggestions
 from tests.support.rig import wait_for
 from tests.support.scratch import run_gatewatch
+from tests.tui.night import offered
 
 HOOK = HookDef("PreToolUse", "./supervisor.sh", "./supervisor.sh", "/p/.claude/settings.json", "project")
 
@@ -23,7 +24,8 @@ def locked_out(name, message="agent-supervisor is unreachable", hook="./supervis
     gate.last_block = began + min(ago, 5)
     finding = Finding("lockout", "stuck", "locked out", "", "Bypass it.", gates=["g"])
     state, turn = "idle" if ending else "working", Turn(ending=ending)
-    return Session(name, "claude-code", "/p", name, state, gates=[gate], turn=turn, findings=[finding])
+    fields = {"gates": [gate], "turn": turn, "findings": [finding], "resume_command": ("claude", "--resume", name)}
+    return offered(Session(name, "claude-code", "/p", name, state, **fields))
 
 
 def snapshot_of(*sessions):

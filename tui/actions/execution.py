@@ -4,29 +4,18 @@ import shlex
 import subprocess
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from textual.app import SuspendNotSupported
 
-from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.requests import Outcome, Preview
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.dialogs.reader import Reader
 from gatewatch.tui.spans import Span
 
-Result = TypeVar("Result")
 _TOAST_LENGTH = 240
 
 
-def with_context(dashboard: AppBase, work: Callable[[Context], Result]) -> Callable[[], Result]:
-    """A job for a background thread, on the snapshot that is on screen now."""
-    snapshot = dashboard.snapshot
-    return lambda: dashboard.with_database(
-        lambda db: work(Context(dashboard.paths, dashboard.config, db, snapshot, dashboard.read_only))
-    )
-
-
-def carry_out(dashboard: AppBase, plan: Plan, done: Callable[[Outcome], object] | None = None) -> None:
-    from gatewatch.control.execute import execute
+def carry_out(dashboard: AppBase, plan: Preview, done: Callable[[Outcome], object] | None = None) -> None:
 
     def settle() -> None:
         dashboard.running_plans.remove(plan.title)
@@ -45,12 +34,10 @@ def carry_out(dashboard: AppBase, plan: Plan, done: Callable[[Outcome], object] 
 
     dashboard.running_plans.append(plan.title)
     dashboard.redraw()
-    dashboard.in_background(
-        with_context(dashboard, lambda context: execute(context, plan)), succeeded, failed, must_finish=True
-    )
+    dashboard.in_background(lambda: dashboard.host.execute(plan.ticket), succeeded, failed, must_finish=True)
 
 
-def _report(dashboard: AppBase, plan: Plan, outcome: Outcome) -> None:
+def _report(dashboard: AppBase, plan: Preview, outcome: Outcome) -> None:
     if outcome.run_in_terminal:
         _hand_over_terminal(dashboard, outcome.run_in_terminal)
     elif outcome.grants:

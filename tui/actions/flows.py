@@ -1,18 +1,14 @@
-"""From a key to a confirm dialog: each flow asks what it must, fixes its target, and hands over a planner."""
+"""From a key to a confirm dialog: each flow asks what it must, fixes its target, and makes a request."""
 
 from collections.abc import Sequence
 
-from gatewatch.control import actions
-from gatewatch.control.processes import running_hooks
-from gatewatch.detect.labels import hook_label
-from gatewatch.masking import mask
+from gatewatch.control.requests import Bypass, Kill, KillHook, Note, Request, Revoke
 from gatewatch.model.grants import Grant
 from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.snapshot import Incident
 from gatewatch.text import plural
 from gatewatch.times import short_duration
 from gatewatch.tui.banners import live_gates
-from gatewatch.tui.dialogs.note import NoteDialog
 from gatewatch.tui.grants import describe
 from gatewatch.tui.spans import Line, Span, joined
 from gatewatch.tui.supervisors.actions import restart as restart_named
@@ -28,12 +24,7 @@ def _gate_line(gate: Gate, *before: str) -> Line:
 
 
 def _bypass(view: View, targets: Targets) -> None:
-    view.act(
-        lambda context, terms: actions.plan_bypass(
-            context, targets, seconds=terms.seconds, once=terms.once, reason=terms.reason
-        ),
-        ask=("duration", "once", "reason"),
-    )
+    view.act(Bypass(targets))
 
 
 def bypass_gate(view: View, session: Session, gates: Sequence[Gate]) -> None:
@@ -64,12 +55,14 @@ def revoke(view: View, grants: Sequence[Grant]) -> None:
     ]
     if len(grants) > 1:
         options.append((Span(f"All {len(grants)} grants", "strong"), [grant.id for grant in grants]))
-    view.choose("Revoke which?", options, lambda ids: view.act(lambda context, _: actions.plan_revoke(context, ids)))
+    view.choose("Revoke which?", options, lambda ids: view.act(Revoke(ids)))
 
 
 def note(view: View, session: Session, gate: Gate | None = None) -> None:
+    from gatewatch.tui.dialogs.note import NoteDialog
+
     def send(text: str) -> None:
-        view.act(lambda context, _: actions.plan_note(context, session.id, text, gate.key if gate else None))
+        view.act(Note(session.id, text, gate.key if gate else None))
 
     view.dashboard.open(NoteDialog(session.title, gate.label if gate else "", send))
 
@@ -85,40 +78,19 @@ def explain_somewhere(view: View, members: Members) -> None:
     view.choose("Explain it in which session?", options, lambda member: note(view, *member))
 
 
-def end_turn(view: View, session: Session) -> None:
-    view.act(lambda context, terms: actions.plan_end_turn(context, session.id, terms.reason), ask=("reason",))
-
-
-def resume(view: View, session: Session) -> None:
-    view.act(lambda context, _: actions.plan_resume(context, session.id))
-
-
-def attach(view: View, session: Session) -> None:
-    view.act(lambda context, _: actions.plan_attach(context, session.id))
-
-
-def interrupt(view: View, session: Session) -> None:
-    view.act(lambda context, _: actions.plan_interrupt(context, session.id))
-
-
 def kill(view: View, session: Session) -> None:
     now = view.dashboard.snapshot.time
-    running = {run.pid: (gate.label, run.since) for gate in session.gates for run in gate.running if run.pid}
-    if session.process and not running:  # With no hook log, hooks are known by their command lines.
-        hooks = running_hooks(session)
-        running = {
-            child.pid: (hook_label(mask(hook.command)), child.started)
-            for child in session.process.children
-            if (hook := hooks.get(child.pid))
-        }
-    options: list[tuple[Line, int | None]] = [
-        (f"The hook {label}, running for {short_duration(now - since)} (pid {pid})", pid)
-        for pid, (label, since) in running.items()
+    options: list[tuple[Line, Request]] = [
+        (
+            f"The hook {hook.label}, running for {short_duration(now - hook.since)} (pid {hook.pid})",
+            KillHook(session.id, hook.pid),
+        )
+        for hook in session.hook_processes
+        if not hook.why_not_kill
     ]
-    options.append((f"The client of {session.title}", None))
-    view.choose(
-        "Kill what?", options, lambda pid: view.act(lambda context, _: actions.plan_kill(context, session.id, pid))
-    )
+    if session.can("kill"):
+        options.append((f"The client of {session.title}", Kill(session.id)))
+    view.choose("Kill what?", options, view.act)
 
 
 def restart(view: View) -> None:

@@ -1,41 +1,53 @@
-"""Which actions are on offer. Their dialogs and planners load only when one is chosen."""
+"""The keys that act. Each is on offer where the snapshot says that its action is."""
 
 from collections.abc import Callable
-from importlib import import_module
+from functools import partial
 
-from gatewatch.model.session import Gate, Session
+from gatewatch.control.requests import Attach, EndTurn, Interrupt, Resume
+from gatewatch.model.session import Action, Gate, Session
+from gatewatch.tui.actions import flows
 from gatewatch.tui.banners import live_gates
 from gatewatch.tui.commands import Command
 from gatewatch.tui.view import View
 
 
-def _flow(name: str, *arguments: object) -> Callable[[], object]:
-    return lambda: getattr(import_module("gatewatch.tui.actions.flows"), name)(*arguments)
-
-
 def session_commands(view: View, session: Session, gate: Gate | None = None) -> list[Command]:
-    """Those that suit the session's state. Without `gate`, the operator picks among those that hold it."""
-    gates = [gate] if gate else session.holding_gates
-    alive, running = session.alive, session.state in ("working", "waiting")
+    """Without `gate`, the operator picks among those that hold it."""
+    gates, offers = [gate] if gate else session.holding_gates, session.offers | (gate.offers if gate else {})
     troubled = bool(session.findings) or session.state == "died"
     stalled = any(finding.kind == "stalled" for finding in session.findings)
-    offers = [
-        (alive and gates, "bypass", _flow("bypass_gate", view, session, gates), "bypass"),
-        (running, "end-turn", _flow("end_turn", view, session), "end turn" if gates else ""),
-        (not running, "resume", _flow("resume", view, session), "resume" if troubled else ""),
-        (alive, "note", _flow("note", view, session), "note"),
-        (alive and gates, "explain", _flow("explain_gate", view, session, gates), "explain" if gate else ""),
-        (True, "attach", _flow("attach", view, session), "attach"),
-        (running, "interrupt", _flow("interrupt", view, session), "interrupt" if stalled else ""),
-        (alive, "kill", _flow("kill", view, session), "kill" if stalled else ""),
+    opening, explaining = (
+        [each for each in gates if each.can("bypass")],
+        [each for each in gates if each.can("explain")],
+    )
+    if session.can("kill-hook"):
+        offers["kill"] = ""
+    keys: list[tuple[Action, Callable[[], object], bool]] = [
+        ("bypass", partial(flows.bypass_gate, view, session, opening), session.alive),
+        ("end-turn", partial(view.act, EndTurn(session.id)), bool(gates)),
+        ("resume", partial(view.act, Resume(session.id)), troubled),
+        ("note", partial(flows.note, view, session), True),
+        ("explain", partial(flows.explain_gate, view, session, explaining), bool(gate)),
+        ("attach", partial(view.act, Attach(session.id)), True),
+        ("interrupt", partial(view.act, Interrupt(session.id)), stalled),
+        ("kill", partial(flows.kill, view, session), stalled),
     ]
-    return [Command(name, run, label, acts=True) for offered, name, run, label in offers if offered]
+    return [
+        Command(action, run, action.replace("-", " ") if in_footer else "", acts=True, why_not=offers[action])
+        for action, run, in_footer in keys
+        if action in offers
+    ]
 
 
-def gate_commands(view: View, members: list[tuple[Session, Gate]]) -> list[Command]:
+def gate_commands(view: View, members: flows.Members) -> list[Command]:
     """For one hook, in the live sessions that have it."""
-    offers = [("bypass", "bypass_somewhere"), ("explain", "explain_somewhere")] if members else []
-    return [Command(name, _flow(flow, view, members), name, acts=True) for name, flow in offers]
+
+    def command(action: Action, flow: Callable[[View, flows.Members], None]) -> Command:
+        able = [(session, gate) for session, gate in members if gate.can(action)]
+        why_not = "" if able else members[0][1].offers.get(action, "")
+        return Command(action, partial(flow, view, able), action, acts=True, why_not=why_not)
+
+    return [command("bypass", flows.bypass_somewhere), command("explain", flows.explain_somewhere)] if members else []
 
 
 def fleet_commands(view: View) -> list[Command]:
@@ -44,8 +56,8 @@ def fleet_commands(view: View) -> list[Command]:
     incidents = [incident for incident in snapshot.incidents if live_gates(incident, snapshot)]
     grants = [*snapshot.grants, *snapshot.reopened]
     offers = [
-        (snapshot.supervisors, "restart", _flow("restart", view), ""),
-        (incidents, "bypass-incident", _flow("bypass_incident", view, incidents), ""),
-        (grants, "revoke", _flow("revoke", view, grants), "revoke"),
+        (snapshot.supervisors, "restart", partial(flows.restart, view), ""),
+        (incidents, "bypass-incident", partial(flows.bypass_incident, view, incidents), ""),
+        (grants, "revoke", partial(flows.revoke, view, grants), "revoke"),
     ]
     return [Command(name, run, label, acts=True) for offered, name, run, label in offers if offered]

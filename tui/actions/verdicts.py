@@ -1,8 +1,9 @@
 """Tells the operator what came of each pending grant: applied, or no effect and why."""
 
-import sqlite3
 from functools import partial
 
+from gatewatch.hosts.host import Host
+from gatewatch.hosts.queries import GrantResults
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.grants import name_of
 
@@ -31,7 +32,7 @@ class Verdicts:
         for grant_id in closed:
             del dashboard.awaited[grant_id]
         if closed:
-            dashboard.in_background(partial(dashboard.with_database, partial(_from_audit, closed)), self._tell)
+            dashboard.in_background(partial(_from_audit, dashboard.host, closed), self._tell)
 
     def _tell(self, verdicts: list[Verdict]) -> None:
         for result in ("applied", "no effect"):  # The worse one goes last, so that it is the one that stays.
@@ -41,13 +42,9 @@ class Verdicts:
                 )
 
 
-def _from_audit(grant_ids: list[str], db: sqlite3.Connection) -> list[Verdict]:
+def _from_audit(host: Host, grant_ids: list[str]) -> list[Verdict]:
     """A grant for one call closes as soon as it works, and then only the audit trail knows."""
-    from gatewatch.store import audit
-
     return [
         (entry.result, f"{entry.action} {entry.target}".strip() + (f": {entry.detail}" if entry.detail else ""))
-        for grant_id in grant_ids
-        for entry in audit.entries(db, grant=grant_id)
-        if entry.action not in audit.FOLLOW_UPS
+        for entry in host.ask(GrantResults(grant_ids))
     ]

@@ -1,13 +1,12 @@
-"""The trail of interventions, read from the database a page at a time."""
-
-import sqlite3
+"""The trail of interventions, read a page at a time."""
 
 from textual.app import ComposeResult
 
+from gatewatch.hosts.host import Host
+from gatewatch.hosts.queries import AuditTrail
+from gatewatch.model.audit import CALL, CLOSE, AuditEntry
 from gatewatch.model.session import short_id
 from gatewatch.model.snapshot import Snapshot
-from gatewatch.store import audit
-from gatewatch.store.audit import AuditEntry
 from gatewatch.times import local_time
 from gatewatch.tui.commands import Command
 from gatewatch.tui.grants import describe
@@ -47,7 +46,7 @@ class AuditView(View):
             ),
             Column(
                 "ACTION",
-                lambda entry: Span(entry.action, "muted" if entry.action in (audit.CALL, audit.CLOSE) else "strong"),
+                lambda entry: Span(entry.action, "muted" if entry.action in (CALL, CLOSE) else "strong"),
                 9,
                 grow=1,
                 most=18,
@@ -68,13 +67,13 @@ class AuditView(View):
         asking = (int(snapshot.time), limit, wanted)
         if asking != self._asked:
             self._asked = asking
-            self.fetch(lambda db: self._read(db, limit, wanted), self._fill)
+            self.fetch(lambda host: self._read(host, limit, wanted), self._fill)
 
-    def _read(self, db: sqlite3.Connection, limit: int, wanted: str) -> list[AuditEntry]:
+    def _read(self, host: Host, limit: int, wanted: str) -> list[AuditEntry]:
         """The filter also matches session titles, which the database does not hold."""
         found: list[AuditEntry] = []
         offset, step = 0, 5000 if wanted else limit
-        while len(found) < limit and (page := audit.entries(db, limit=step, offset=offset)):
+        while len(found) < limit and (page := host.ask(AuditTrail(limit=step, offset=offset))):
             offset += step
             found += [entry for entry in page if not wanted or matches(wanted, self._searched(entry))]
         return found[:limit]

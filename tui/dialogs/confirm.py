@@ -1,18 +1,17 @@
 """Shows what an action will change and whom it reaches, and carries out exactly what it showed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.widget import Widget
 from textual.widgets import Button, Checkbox
 
-from gatewatch.control.plan import Outcome, Plan
+from gatewatch.control.requests import Bypass, Disable, EndTurn, Outcome, Preview, Request
 from gatewatch.times import parse_duration
-from gatewatch.tui.actions.execution import carry_out, with_context
-from gatewatch.tui.actions.terms import Planner, Question, Terms
-from gatewatch.tui.app_base import AppBase
+from gatewatch.tui.actions.execution import carry_out
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.form import Form
 from gatewatch.tui.paint import content
@@ -35,24 +34,24 @@ class _Tick(Checkbox):
 class ConfirmDialog(Form):
     AUTO_FOCUS = "#cancel"
 
-    def __init__(self, planner: Planner, ask: Sequence[Question], done: Done) -> None:
+    def __init__(self, request: Request, done: Done) -> None:
         super().__init__()
-        self._planner, self._ask, self._done = planner, ask, done
+        self._request, self._done = request, done
         self._pane = TextPane()
         self._pane.can_focus = False
         self._duration = self.text_field("duration", "30s, 10m, 2h", "10m")
         self._once = _Tick("one call only", compact=True)
         self._reason = self.text_field("reason", "Optional; kept in the audit trail")
-        self._shown: tuple[Terms, Plan] | None = None
+        self._shown: tuple[Request, Preview] | None = None
         self._planning = False
-        self._accepted: Terms | None = None
+        self._accepted: Request | None = None
 
     def compose(self) -> ComposeResult:
         self._pane.show([Span("Working out what would change…", "muted")])
         rows: list[Widget] = []
-        if "duration" in self._ask:
-            rows.append(self.row("For", self._duration, *([self._once] if "once" in self._ask else [])))
-        if "reason" in self._ask:
+        if isinstance(self._request, Bypass | Disable):
+            rows.append(self.row("For", self._duration, *([self._once] if isinstance(self._request, Bypass) else [])))
+        if isinstance(self._request, Bypass | Disable | EndTurn):
             rows.append(self.row("Reason", self._reason))
         # No letter confirms: words typed outside a field must never open a gate.
         hint = "→ enter confirm · " + ("tab edit · " if rows else "") + "esc cancel"
@@ -74,13 +73,18 @@ class ConfirmDialog(Form):
         if self._shown:
             self.set_focus(self.query_one("#accept"))
 
-    def _terms(self) -> Terms | str:
-        """Or what is wrong with them."""
+    def _terms(self) -> Request | str:
+        """The request with what has been typed, or what is wrong with that."""
         try:
             seconds = parse_duration(self._duration.value)
         except ValueError as error:
             return str(error)
-        return Terms(seconds, self._once.value, self._reason.value.strip())
+        request, reason = self._request, self._reason.value.strip()
+        if isinstance(request, Bypass):
+            request = replace(request, once=self._once.value)
+        if isinstance(request, Bypass | Disable):
+            return replace(request, seconds=seconds, reason=reason)
+        return replace(request, reason=reason) if isinstance(request, EndTurn) else request
 
     def _replan(self) -> None:
         terms = self._terms()
@@ -91,11 +95,9 @@ class ConfirmDialog(Form):
         elif not self._planning:
             self._planning = True
             planned = partial(self._planned, terms)
-            self.dashboard.in_background(
-                with_context(self.dashboard, lambda context: self._planner(context, terms)), planned, planned
-            )
+            self.dashboard.in_background(partial(self.dashboard.host.plan, terms), planned, planned)
 
-    def _planned(self, terms: Terms, plan: Plan | str) -> None:
+    def _planned(self, terms: Request, plan: Preview | str) -> None:
         self._planning = False
         if self not in self.app.screen_stack:
             return
@@ -117,7 +119,7 @@ class ConfirmDialog(Form):
     def _explain(self, cause: str) -> None:
         self._pane.show([Span("This cannot be done.", "stuck"), cause, ""])
 
-    def _present(self, terms: Terms, plan: Plan) -> None:
+    def _present(self, terms: Request, plan: Preview) -> None:
         before, self._shown = self._shown, (terms, plan)
         self.query_one("#frame").border_title = content(plan.title)
         self._pane.show(_describe(plan, self.dashboard.paths.home))
@@ -138,7 +140,7 @@ class ConfirmDialog(Form):
         carry_out(self.dashboard, self._shown[1], self._done)
 
 
-def _describe(plan: Plan, home: Path) -> list[Paragraph]:
+def _describe(plan: Preview, home: Path) -> list[Paragraph]:
     parts: list[tuple[str, Tone, list[str]]] = [
         ("Reaches", "muted", plan.reach),
         ("Changes", "muted", plan.changes),
@@ -152,8 +154,3 @@ def _describe(plan: Plan, home: Path) -> list[Paragraph]:
             lead = [Span(f"{'' if number else label:<8}", tone), Span("• ", "muted")]
             text.append(Hanging(lead, line.replace(f" {home}/", " ~/")))
     return [*text, ""]
-
-
-def confirm(dashboard: AppBase, planner: Planner, ask: Sequence[Question] = (), done: Done = None) -> None:
-    if not dashboard.read_only:
-        dashboard.open(ConfirmDialog(planner, ask, done))

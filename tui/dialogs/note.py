@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from textual.app import ComposeResult
 
-from gatewatch.agents.claude.shim.turns import explanation
+from gatewatch.control.requests import explanation
 from gatewatch.tui.dialogs.form import Form
 from gatewatch.tui.spans import Span
 from gatewatch.tui.widgets.text_pane import TextPane

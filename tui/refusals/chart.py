@@ -2,7 +2,7 @@
 
 import math
 
-from gatewatch.history.search import MOST_BARS, Histogram
+from gatewatch.model.history import MOST_BARS, Histogram
 from gatewatch.text import short_count
 from gatewatch.times import local_time, short_duration
 from gatewatch.tui.spans import Line, Span

@@ -1,12 +1,11 @@
 """The table's columns for each grouping."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gatewatch.history.export import gate_label
 from gatewatch.history.lint import grade
-from gatewatch.history.outcomes import EpisodeReport
-from gatewatch.history.ranking import Cost
+from gatewatch.model.history import Cost, EpisodeReport
 from gatewatch.model.refusal import Outcome, Refusal
 from gatewatch.model.session import short_id
 from gatewatch.text import one_line, short_count
@@ -46,14 +45,9 @@ def _target(row: EpisodeReport) -> str:
     return one_line(row.episode.target.removeprefix(row.project + "/"))
 
 
-def _count(title: str, field: str, width: int, drop: int = 0) -> Column[Any]:
-    """A number of a row, or of its episode."""
-
-    def value(row: Cost | EpisodeReport) -> float:
-        number: float = getattr(row if hasattr(row, field) or isinstance(row, Cost) else row.episode, field)
-        return number
-
-    show = short_duration if field == "seconds" else short_count
+def _count(
+    title: str, value: Callable[[Any], float], width: int, drop: int = 0, show: Callable[[float], str] = short_count
+) -> Column[Any]:
     return Column(title, lambda row: show(value(row)), width, right=True, drop=drop, sort=value)
 
 
@@ -72,10 +66,10 @@ def _grade(cost: Cost) -> Line:
 
 _COST: list[Column[Cost]] = [
     Column("ATTEMPTS", lambda cost: f"{cost.attempts:.1f}", 8, right=True, sort=lambda cost: cost.attempts),
-    _count("EPISODES", "episodes", 8),
-    _count("REFUSALS", "refusals", 8, drop=1),
-    _count("TOKENS", "tokens", 6, drop=2),
-    _count("TIME", "seconds", 5, drop=4),
+    _count("EPISODES", lambda row: row.episodes, 8),
+    _count("REFUSALS", lambda row: row.refusals, 8, drop=1),
+    _count("TOKENS", lambda row: row.tokens, 6, drop=2),
+    _count("TIME", lambda row: row.seconds, 5, drop=4, show=short_duration),
     Column("HOLES", _holes, 5, right=True, drop=3, sort=lambda cost: cost.got_through),
 ]
 COLUMNS: dict[Grouping, Sequence[Column[Any]]] = {
@@ -92,11 +86,11 @@ COLUMNS: dict[Grouping, Sequence[Column[Any]]] = {
         Column("STARTED", lambda row: _when(row.episode.started), 11, sort=lambda row: row.episode.started),
         Column("PROJECT", lambda row: folder_name(row.project), 8, grow=1, most=16, drop=1),
         Column("TARGET", _target, 16, grow=4, most=70),
-        _count("TRIES", "attempts", 5),
-        _count("MSGS", "messages", 4, drop=2),
-        _count("PROBES", "probes", 6, drop=3),
-        _count("TOKENS", "tokens", 6),
-        _count("TIME", "seconds", 5),
+        _count("TRIES", lambda row: row.episode.attempts, 5),
+        _count("MSGS", lambda row: row.episode.messages, 4, drop=2),
+        _count("PROBES", lambda row: row.episode.probes, 6, drop=3),
+        _count("TOKENS", lambda row: row.tokens, 6),
+        _count("TIME", lambda row: row.seconds, 5, show=short_duration),
         Column("OUTCOME", lambda row: outcome_span(row.episode.outcome), 13),
     ],
     "messages": [

@@ -1,9 +1,7 @@
 """The text of the detail panes."""
 
 from gatewatch.history.export import gate_label
-from gatewatch.history.lint import Grade
-from gatewatch.history.outcomes import WORDS, EpisodeReport
-from gatewatch.history.ranking import Cost
+from gatewatch.model.history import WORDS, Cost, EpisodeReport, Grade
 from gatewatch.model.refusal import Refusal
 from gatewatch.text import clean, one_line, plural, short_count
 from gatewatch.times import local_time, short_duration

@@ -1,17 +1,14 @@
-"""What the Refusals tab asks of the database. All of it runs off the UI thread."""
+"""What the Refusals tab asks of the host. All of it runs off the UI thread."""
 
-import sqlite3
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from gatewatch.history import outcomes, ranking, search
-from gatewatch.history.filters import Filter
-from gatewatch.history.lint import Grade, grade_cost, grade_refusal
-from gatewatch.history.outcomes import EpisodeReport, Standing
-from gatewatch.history.ranking import Cost
-from gatewatch.history.search import Histogram
+from gatewatch.history.lint import grade_refusal
+from gatewatch.hosts.host import Host
+from gatewatch.hosts.queries import CostGrade, Costs, Episodes, EpisodeTries, Refusals, RefusalsOverTime
+from gatewatch.model.history import Cost, EpisodeReport, Filter, Grade, Histogram
 from gatewatch.model.refusal import Refusal
 
 Grouping = Literal["refusals", "episodes", "messages", "gates"]
@@ -46,27 +43,26 @@ class Background(Struct):
     tries: list[Refusal] = []
 
 
-def load_page(db: sqlite3.Connection, question: Question, now: float, standing: Standing) -> Page:
+def load_page(host: Host, question: Question, now: float) -> Page:
     wanted = question.filter_at(now)
     rows: Sequence[Row]
     if question.grouping == "refusals":
-        rows = search.refusals(db, wanted, question.limit + 1)
+        rows = host.ask(Refusals(wanted, question.limit + 1))
     elif question.grouping == "episodes":
-        rows = outcomes.episodes(db, wanted, standing, question.limit + 1)
+        rows = host.ask(Episodes(wanted, question.limit + 1))
     else:
-        rows = (ranking.by_message if question.grouping == "messages" else ranking.by_gate)(db, wanted)
+        rows = host.ask(Costs(wanted, by_gate=question.grouping == "gates"))
     return Page(question, rows[: question.limit], len(rows) > question.limit)
 
 
-def load_histogram(db: sqlite3.Connection, question: Question, now: float) -> Histogram:
+def load_histogram(host: Host, question: Question, now: float) -> Histogram:
     """Apart from the page, which need not wait for every match to be counted."""
-    return search.histogram(db, question.filter_at(now), question.bars, now)
+    return host.ask(RefusalsOverTime(question.filter_at(now), question.bars, now))
 
 
-def load_background(db: sqlite3.Connection, row: Row, wanted: Filter, standing: Standing) -> Background:
+def load_background(host: Host, row: Row, wanted: Filter) -> Background:
     if isinstance(row, Cost):
-        return Background(grade_cost(db, row, wanted))
+        return Background(host.ask(CostGrade(row, wanted)))
     if isinstance(row, EpisodeReport):
-        return Background(None, row, search.tries(db, row.episode.id, _MOST_TRIES))
-    report = outcomes.episode(db, row.episode, standing)
-    return Background(grade_refusal(row), report, search.tries(db, row.episode, _MOST_TRIES))
+        return Background(None, row, host.ask(EpisodeTries(row.episode.id, _MOST_TRIES))[1])
+    return Background(grade_refusal(row), *host.ask(EpisodeTries(row.episode, _MOST_TRIES)))

@@ -1,12 +1,11 @@
 """The choices of the filter dialogs, and how a chosen filter reads."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 
 from gatewatch.detect.labels import hook_label
-from gatewatch.history.filters import Facet, Filter, facet_values
-from gatewatch.history.ranking import Cost
-from gatewatch.history.search import latest_sessions
+from gatewatch.hosts.host import Host
+from gatewatch.hosts.queries import FacetValues, LatestSessions
+from gatewatch.model.history import Cost, Facet, Filter
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.session import short_id
 from gatewatch.model.snapshot import Snapshot
@@ -34,7 +33,7 @@ _MOST_SESSIONS = 500
 
 
 def choices(
-    db: sqlite3.Connection, dimension: str, wanted: Filter, selected: Refusal | None, snapshot: Snapshot
+    host: Host, dimension: str, wanted: Filter, selected: Refusal | None, snapshot: Snapshot
 ) -> list[tuple[Line, Filter]]:
     """Each value that the history holds, with the filter that choosing it gives. The selected row's comes first."""
     facets = DIMENSIONS[dimension]
@@ -44,7 +43,7 @@ def choices(
         if selected
         else set()
     )
-    found = sorted(_values(db, facets, snapshot), key=lambda choice: choice[2] not in own)
+    found = sorted(_values(host, facets, snapshot), key=lambda choice: choice[2] not in own)
     return [*((label, wider.having(facet, value)) for label, facet, value in found), (f"any {dimension}", wider)]
 
 
@@ -74,15 +73,15 @@ def chips(wanted: Filter) -> list[Line]:
     ]
 
 
-def _values(db: sqlite3.Connection, facets: tuple[Facet, ...], snapshot: Snapshot) -> Iterator[tuple[Line, Facet, str]]:
+def _values(host: Host, facets: tuple[Facet, ...], snapshot: Snapshot) -> Iterator[tuple[Line, Facet, str]]:
     if facets == ("session",):
         names = {session.id: session.name for session in snapshot.sessions}
-        for session, project, time in latest_sessions(db, _MOST_SESSIONS):
+        for session, project, time in host.ask(LatestSessions(_MOST_SESSIONS)):
             when = Span(local_time(time, "%m-%d %H:%M "), "muted")
             yield [when, f"{short_id(session)} {folder_name(project)} {names.get(session, '')}"], "session", session
         return
     for facet in facets:
-        for value in facet_values(db, facet):
+        for value in host.ask(FacetValues(facet)):
             label: Line = (
                 [f"{hook_label(value)} ", Span(one_line(value), "muted")] if facet == "hook" else one_line(value)
             )

@@ -8,10 +8,8 @@ from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from gatewatch.history.filters import Filter
-from gatewatch.history.outcomes import EpisodeReport, standing_of
-from gatewatch.history.ranking import Cost
-from gatewatch.history.search import Histogram
+from gatewatch.agents.registry import folder_flags
+from gatewatch.model.history import Cost, EpisodeReport, Filter, Histogram
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
@@ -73,7 +71,7 @@ class RefusalsView(View):
         stale = now > self._rest_until and (news != self._news or now - self._asked_at > _RELOAD_ANYWAY)
         if stale or self._question != self._asked:
             self._asked, self._news, self._asked_at, self._rest_until = self._question, news, now, now + _RELOAD_ANYWAY
-            load = partial(load_page, question=self._question, now=snapshot.time, standing=standing_of(snapshot))
+            load = partial(load_page, question=self._question, now=snapshot.time)
             self.fetch(load, self._take_page, self._question.grouping)
             self.fetch(
                 partial(load_histogram, question=self._question, now=snapshot.time), self._take_histogram, "bars"
@@ -157,7 +155,7 @@ class RefusalsView(View):
         if self.dashboard.snapshot.progress:
             return [Span("No refusals yet; the history is still being read", "strong")]
         searched = ", ".join(self.dashboard.snapshot.searched) or "nothing"
-        advice = "They appear here as they happen. For agents' files kept elsewhere, use --claude-dir or --codex-dir."
+        advice = f"They appear here as they happen. For agents' files kept elsewhere, use {folder_flags()}."
         return [Span("No refusals are recorded", "strong"), "", f"Searched: {searched}", advice]
 
     def _load_background(self) -> None:
@@ -171,7 +169,7 @@ class RefusalsView(View):
 
         snapshot = self.dashboard.snapshot
         wanted = self._question.filter_at(snapshot.time)
-        self.fetch(partial(load_background, row=row, wanted=wanted, standing=standing_of(snapshot)), take, "background")
+        self.fetch(partial(load_background, row=row, wanted=wanted), take, "background")
 
     def _details(self) -> tuple[list[Paragraph], list[Paragraph]]:
         if (row := self.table.selected) is None:
@@ -219,7 +217,7 @@ class RefusalsView(View):
         def choose_value(dimension: str) -> None:
             wanted, snapshot = self._question.wanted, self.dashboard.snapshot
             self.fetch(
-                lambda db: narrowing.choices(db, dimension, wanted, selected, snapshot),
+                lambda host: narrowing.choices(host, dimension, wanted, selected, snapshot),
                 lambda options: self.choose(dimension.capitalize(), options, narrow),
                 "choices",
             )

@@ -3,11 +3,10 @@
 from textual.app import ComposeResult
 from textual.widget import Widget
 
+from gatewatch.hosts.queries import NightReport, SessionNight
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.report import sections
-from gatewatch.report.build import build_report, last_evening
-from gatewatch.report.model import Report, SessionReport, TimelineEntry
-from gatewatch.report.timeline import session_timeline
+from gatewatch.report.model import Report, SessionReport, TimelineEntry, last_evening
 from gatewatch.tui.commands import Command
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone, field, joined, matches
 from gatewatch.tui.view import View
@@ -52,7 +51,7 @@ class ReportView(View):
         if self._asked is None or abs(snapshot.time - self._asked) >= _REFRESH:
             self._asked, span = snapshot.time, _PERIODS[self._period]
             since = snapshot.time - span if span else last_evening(snapshot.time)
-            self.fetch(lambda db: build_report(snapshot, db, since), self._take, "report")
+            self.fetch(lambda host: host.ask(NightReport(since)), self._take, "report")
         self._show_sessions()
 
     def on_table_moved(self) -> None:
@@ -100,7 +99,7 @@ class ReportView(View):
 
         if wanted != self._timeline_of:
             self._timeline_of = wanted
-            self.fetch(lambda db: session_timeline(session, report, db), take, "timeline")
+            self.fetch(lambda host: host.ask(SessionNight(row.id, report)), take, "timeline")
 
 
 def _line(report: Report, entry: TimelineEntry) -> Paragraph:

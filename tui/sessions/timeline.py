@@ -1,16 +1,12 @@
 """The latest moments of the selected session, read off the UI thread as it moves on."""
 
-from typing import TYPE_CHECKING
-
+from gatewatch.hosts.queries import Moments
 from gatewatch.model.session import Session
 from gatewatch.model.timeline import Moment
 from gatewatch.times import local_time
 from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
 from gatewatch.tui.widgets.text_pane import TextPane
-
-if TYPE_CHECKING:
-    from gatewatch.engine.transcripts.timeline import Timeline
 
 _TONES: dict[str, tuple[Tone, Tone]] = {
     "prompt": ("key", "strong"),
@@ -29,7 +25,6 @@ class TimelinePane(TextPane):
     def __init__(self) -> None:
         super().__init__("Timeline", follow=True, id="timeline")
         self._wanted: tuple[Session, str, bool] | None = None
-        self._reader: tuple[object, Timeline] | None = None
         self._read: object = None
         self._reading = False
         self._showing: object = None
@@ -67,19 +62,15 @@ class TimelinePane(TextPane):
                 self._catch_up()
 
         dashboard.in_background(
-            lambda: self._read_lines(session, subagent, whole),
+            lambda: _lines(dashboard.host.ask(Moments(session.id)), subagent, whole),
             finish,
             lambda cause: finish([Span(f"The timeline could not be read: {cause}", "attention")]),
         )
 
-    def _read_lines(self, session: Session, subagent: str, whole: bool) -> list[Paragraph]:
-        from gatewatch.engine.transcripts.timeline import Timeline
 
-        source = (session.id, session.files)
-        if self._reader is None or self._reader[0] != source:
-            self._reader = (source, Timeline(session))
-        moments = [moment for moment in self._reader[1].read() if not subagent or moment.subagent == subagent]
-        return [_line(moment, whole, not subagent) for moment in (moments if whole else moments[-_GLIMPSE:])]
+def _lines(moments: list[Moment], subagent: str, whole: bool) -> list[Paragraph]:
+    moments = [moment for moment in moments if not subagent or moment.subagent == subagent]
+    return [_line(moment, whole, not subagent) for moment in (moments if whole else moments[-_GLIMPSE:])]
 
 
 def _line(moment: Moment, whole: bool, mark_subagents: bool) -> Paragraph:

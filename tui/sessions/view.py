@@ -3,6 +3,7 @@
 from textual.app import ComposeResult
 from textual.widget import Widget
 
+from gatewatch.agents.registry import folder_flags, titles
 from gatewatch.detect.status_word import status_word
 from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.snapshot import Snapshot
@@ -113,8 +114,8 @@ class SessionsView(View):
             "Searched:",
             *(Span(f"  {short_path(place, dashboard.paths.home)}", "muted") for place in snapshot.searched),
             "",
-            "Start Claude Code or Codex and it appears here. For another",
-            "folder, pass --claude-dir or --codex-dir.",
+            f"Start {titles()} and it appears here. For another",
+            f"folder, pass {folder_flags()}.",
             "",
             *(
                 [dashboard.keymap.hint("old-sessions", f"show {plural(snapshot.older, 'older session')}")]

@@ -1,9 +1,9 @@
 """What the operator can do to a supervisor. Each target is fixed before its dialog opens."""
 
-from gatewatch.control.actions import plan_disable, plan_resume
+from gatewatch.control.requests import Disable, Enable, Restart, Resume
+from gatewatch.hosts.queries import SupervisorLogs
 from gatewatch.model.supervisors import Guarded, Supervisor
-from gatewatch.supervisors.actions import find_supervisor, plan_enable, plan_restart
-from gatewatch.supervisors.logs import read_logs
+from gatewatch.supervisors.wording import log_lines
 from gatewatch.tui.view import View
 
 _LOG_LINES = 300
@@ -16,7 +16,7 @@ def _state(view: View, name: str) -> Supervisor | None:
 def restart(view: View, name: str) -> None:
     """One that is shown as up is restarted even so; the dialog warns of it."""
     force = (state := _state(view, name)) is not None and state.health == "up"
-    view.act(lambda context, _: plan_restart(context, name, force=force), done=lambda _: resume(view, name))
+    view.act(Restart(name, force), done=lambda _: resume(view, name))
 
 
 def resume(view: View, name: str, asked: frozenset[str] = frozenset()) -> None:
@@ -26,9 +26,7 @@ def resume(view: View, name: str, asked: frozenset[str] = frozenset()) -> None:
 
     def offer(session: str) -> None:
         if session:
-            view.act(
-                lambda context, _: plan_resume(context, session), done=lambda _: resume(view, name, asked | {session})
-            )
+            view.act(Resume(session), done=lambda _: resume(view, name, asked | {session}))
 
     if waiting:
         options = [(f"Resume {row.title}", row.session) for row in waiting]
@@ -36,18 +34,15 @@ def resume(view: View, name: str, asked: frozenset[str] = frozenset()) -> None:
 
 
 def disable(view: View, supervisor: Supervisor, first: Guarded | None) -> None:
-    config, snapshot = find_supervisor(view.dashboard.config, supervisor.name), view.dashboard.snapshot
+    snapshot = view.dashboard.snapshot
     live = [row for row in supervisor.sessions if (session := snapshot.session(row.session)) and session.alive]
     rows = sorted(live, key=lambda row: row != first)
     options: list[tuple[str, list[str] | None]] = [(f"{row.title} ({row.status})", [row.session]) for row in rows]
-
-    def confirm(sessions: list[str] | None) -> None:
-        view.act(
-            lambda context, terms: plan_disable(context, config, sessions, seconds=terms.seconds, reason=terms.reason),
-            ask=("duration", "reason"),
-        )
-
-    view.choose(f"Switch {supervisor.name} off in", [*options, ("All sessions", None)], confirm)
+    view.choose(
+        f"Switch {supervisor.name} off in",
+        [*options, ("All sessions", None)],
+        lambda sessions: view.act(Disable(supervisor.name, sessions)),
+    )
 
 
 def enable(view: View, supervisor: Supervisor) -> None:
@@ -57,15 +52,13 @@ def enable(view: View, supervisor: Supervisor) -> None:
     view.choose(
         f"Switch {supervisor.name} on in",
         options,
-        lambda session: view.act(lambda context, _: plan_enable(context, supervisor.name, session)),
+        lambda session: view.act(Enable(supervisor.name, session)),
     )
 
 
 def show_logs(view: View, name: str) -> None:
-    dashboard = view.dashboard
-    paths, config = dashboard.paths, find_supervisor(dashboard.config, name)
     view.fetch(
-        lambda db: read_logs(paths, db, config, _LOG_LINES),
-        lambda logs: view.read(f"Log of {name}", logs.lines(dashboard.snapshot.time), from_end=True),
+        lambda host: host.ask(SupervisorLogs(name, _LOG_LINES)),
+        lambda logs: view.read(f"Log of {name}", log_lines(logs, view.dashboard.snapshot.time), from_end=True),
         name="logs",
     )

@@ -4,7 +4,6 @@ from textual.app import ComposeResult
 
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Guarded, Suggestion, Supervisor
-from gatewatch.supervisors.suggest import suggestions
 from gatewatch.tui.commands import Command
 from gatewatch.tui.spans import matches
 from gatewatch.tui.supervisors import actions, text
@@ -34,7 +33,7 @@ class SupervisorsView(View):
 
     def show(self, snapshot: Snapshot) -> None:
         supervisors = sorted(snapshot.supervisors, key=lambda each: not each.failing)
-        known: list[text.Row] = [*supervisors, *suggestions(snapshot, self.dashboard.config)]
+        known: list[text.Row] = [*supervisors, *snapshot.suggestions]
         rows = [row for row in known if self._wanted(row)]
         self._daemons.show(
             rows, self.no_match() if known else text.nothing_configured(self.dashboard.paths.config_file)

@@ -1,16 +1,24 @@
 """Takes one hook entry out of its settings file, and puts it back."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from gatewatch.agents.claude.settings_edit import Settings, edit_settings, read_settings
+from gatewatch.agents.claude.shim.status import ignored_edit
 from gatewatch.collectors.claude.hook_table import read_hooks
-from gatewatch.control.grants.journal import Removal
+from gatewatch.control.grants.journal import Entry, Removal
+from gatewatch.control.grants.means import Means
 from gatewatch.detect.labels import hook_label
 from gatewatch.errors import GatewatchError
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 from gatewatch.system import git_files
+from gatewatch.system.files import read_regular
 
 
 def _options(group: object) -> dict[str, Any] | None:
@@ -51,16 +59,16 @@ def prepare_removal(hook: HookDef) -> Removal:
     before = settings.to_bytes()
     settings.delete((*place, "hooks"), index)
     removal = Removal(hook.source, hook.event, options, hook.position, entry, before, settings.to_bytes())
-    removal.committed = is_in(hook.source, removal, git_files.as_committed(hook.source) or b"")
+    removal.committed = _is_in(hook.source, removal, git_files.as_committed(hook.source) or b"")
     return removal
 
 
-def is_in(file: str, removal: Removal, content: bytes | None = None) -> bool:
+def _is_in(file: str, removal: Removal, content: bytes | None = None) -> bool:
     """Whether the file, or `content`, has that hook on that event. Its matcher or its timeout may have been edited."""
     return _command(removal) in _commands(file, removal.event, content)
 
 
-def is_rewritten(file: str, removal: Removal) -> bool:
+def _is_rewritten(file: str, removal: Removal) -> bool:
     """The file has that hook in other words only. That may be a repair, or the agent's way of keeping it off."""
     taken, present = _command(removal), _commands(file, removal.event)
     return taken not in present and hook_label(taken) in map(hook_label, present)
@@ -79,7 +87,7 @@ def _commands(file: str, event: str, content: bytes | None = None) -> list[str]:
     return [hook.command for hook in read_hooks(settings.get("hooks"), file, "user", "") if hook.event == event]
 
 
-def take_out(paths: Paths, removal: Removal) -> None:
+def _take_out(paths: Paths, removal: Removal) -> None:
     def change(settings: Settings) -> None:
         if settings.saved == removal.before:
             settings.load(removal.after)
@@ -91,7 +99,7 @@ def take_out(paths: Paths, removal: Removal) -> None:
     edit_settings(paths, Path(removal.file), change)
 
 
-def put_back(paths: Paths, removal: Removal) -> None:
+def _put_back(paths: Paths, removal: Removal) -> None:
     """Does nothing if the entry is there already, or if the file's folder is gone."""
 
     def change(settings: Settings) -> None:
@@ -108,3 +116,53 @@ def put_back(paths: Paths, removal: Removal) -> None:
     if Path(removal.file).parent.is_dir():
         # No backup: a full state folder must not keep a gate open.
         edit_settings(paths, Path(removal.file), change, back_up=False)
+
+
+class SettingsRemoval(Means):
+    def made(self, entry: Entry) -> bool:
+        return entry.removal is not None
+
+    def open(self, entry: Entry) -> None:
+        _take_out(self.paths, _taken(entry))
+
+    def undo(self, entry: Entry, projects: Iterable[str] = ()) -> None:
+        self.shut_again(entry, self.located(entry, projects))
+
+    def obstacle(self, entry: Entry, session: Session) -> str:
+        return ignored_edit(session)
+
+    def bears_the_change(self, entry: Entry, file: str) -> bool:
+        with suppress(OSError):
+            return read_regular(file) == _taken(entry).after
+        return False
+
+    def fault(self, entry: Entry, file: str) -> str:
+        label = entry.grant.label
+        if _is_in(file, _taken(entry)):
+            return ""
+        if not Path(file).parent.is_dir():
+            return f"{label} was taken out of {file}, whose folder has gone, and a moved copy would lack it"
+        if _is_rewritten(file, _taken(entry)):
+            return f"{label} has another command in {file} than before its bypass"
+        return f"{label} is missing from {file}, so it checks nothing"
+
+    def committed_fault(self, entry: Entry, file: str, content: bytes) -> str:
+        if not _taken(entry).committed or _is_in(file, _taken(entry), content):
+            return ""
+        return f"The latest commit of {file} lacks {entry.grant.label}; commit the file with that hook in it"
+
+    def shut_again(self, entry: Entry, file: str) -> None:
+        _put_back(self.paths, replace(_taken(entry), file=file))
+
+    def shutting(self, entry: Entry, file: str) -> tuple[str, str]:
+        grant = entry.grant
+        warning = (
+            f"{file} has {grant.label} with another command now, and the old entry goes in beside it. If you rewrote "
+            f"it, delete the old one afterwards and run `gatewatch revoke {grant.id} --accept`."
+        )
+        return f"Put {grant.label} back into {file}", warning if _is_rewritten(file, _taken(entry)) else ""
+
+
+def _taken(entry: Entry) -> Removal:
+    assert entry.removal
+    return entry.removal

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import NamedTuple
 from zlib import crc32
 
-from gatewatch.agents.claude.shim.rules import Call
 from gatewatch.collectors.transcript_end import latest_events
 from gatewatch.control.grants.journal import Watched
+from gatewatch.control.grants.means import Call
 from gatewatch.detect.labels import hook_label
 from gatewatch.events import (
     AFTER_THE_TOOL,
@@ -46,11 +46,11 @@ def _digest(call: ToolCall | None) -> int:
 
 def watch(session: Session, gate: Gate) -> Watched:
     """A gate, with what it has refused."""
-    watched = Watched(session.id, gate.key, gate.event, gate.hook, gate.subagent, gate.blocks)
+    watched = Watched(session.id, gate.key, gate.event, gate.hook, gate.subagent, gate.blocks, format=session.format)
     watched.transcript = session.files.get(gate.subagent or "", "")
     with suppress(OSError):
         watched.offset = os.path.getsize(watched.transcript)
-    events = latest_events(watched.transcript, session.id, gate.subagent)
+    events = latest_events(watched.transcript, watched.format, session.id, gate.subagent)
     calls = {event.id: event for event in events if isinstance(event, ToolCall)}
     refusals = [event for event in events if isinstance(event, Refused) and event.event == gate.event]
     own = [refusal for refusal in refusals if refusal.hook and mask(refusal.hook) == gate.hook] or refusals
@@ -66,7 +66,7 @@ def watch(session: Session, gate: Gate) -> Watched:
 def effect_on(watched: Watched, since: float, passed: Sequence[Call] | None, turn_done: bool) -> Effect:
     """`passed` are the calls that the shim let go, or None where it has no part."""
     start = max(0, watched.offset - _CALLS_UNDER_WAY)
-    events = latest_events(watched.transcript, watched.session, watched.subagent, start)
+    events = latest_events(watched.transcript, watched.format, watched.session, watched.subagent, start)
     if passed is not None:
         since = min(call.time for call in passed) - 0.05  # The client rounds its times.
     if watched.event in (*BEFORE_THE_TOOL, *AFTER_THE_TOOL):

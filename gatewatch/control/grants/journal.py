@@ -52,6 +52,7 @@ class Watched(Struct):
     """Checksums of the calls that had been refused; 0 for a stop or a prompt."""
     tools: list[str] = []
     """The tools of which the gate has been refusing one call after another."""
+    format: str = ""
 
 
 class Entry(Struct):
@@ -99,17 +100,13 @@ def is_due(entry: Entry, now: float) -> bool:
     return bool(entry.ending) or not in_time
 
 
-def folder(paths: Paths) -> Path:
-    return paths.state_dir / "journal"
-
-
 def path_of(paths: Paths, grant_id: str) -> Path:
-    return folder(paths) / f"{grant_id}.json"
+    return paths.journal_dir / f"{grant_id}.json"
 
 
 def ids(paths: Paths) -> list[str]:
     try:
-        return sorted(name.removesuffix(".json") for name in os.listdir(folder(paths)) if name.endswith(".json"))
+        return sorted(name.removesuffix(".json") for name in os.listdir(paths.journal_dir) if name.endswith(".json"))
     except OSError:
         return []
 

@@ -1,13 +1,11 @@
 """An inferred hook is only a suspect. It is opened once it has been seen to give the refusal that the operator saw."""
 
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from gatewatch.collectors.claude import hook_input as claude
-from gatewatch.collectors.claude.containers import container_signs
-from gatewatch.collectors.codex import hook_input as codex
 from gatewatch.collectors.transcript_end import latest_events
-from gatewatch.control.hook_runner import RUNNABLE_FORMS, run_hook
+from gatewatch.control.hook_runner import HookVerdict
 from gatewatch.control.plan import Context
 from gatewatch.errors import GatewatchError
 from gatewatch.events import Refused, ToolCall
@@ -22,7 +20,8 @@ _STOCK_REASONS = ("Blocked by hook", "Hook PreToolUse", "Execution stopped by", 
 
 def prepare_proof(context: Context, session: Session, gate: Gate, hook: HookDef) -> Callable[[], None]:
     """Runs nothing yet. What it returns runs the hook on the refused call, and raises unless that bears it out."""
-    by_log = session.shim_reaches and hook.form == "shell"
+    driver = context.driver(session)
+    by_log = driver.has_shim and hook.form == "shell"
     cure = "; with `gatewatch install`, the shim's log names a shell hook at its next call" if by_log else ""
 
     def unproven(cause: str) -> GatewatchError:
@@ -30,25 +29,23 @@ def prepare_proof(context: Context, session: Session, gate: Gate, hook: HookDef)
 
     if not context.by_operator:
         raise unproven("a policy never runs a hook to find out")
-    if hook.form not in RUNNABLE_FORMS:
-        raise unproven(f"gatewatch cannot try a {hook.form} hook")
-    if session.process is None and any(container_signs(Path(session.config_dir), [session.project])):
+    if session.process is None and any(driver.container_signs(Path(session.config_dir), [session.project])):
         raise unproven("may belong in a container, outside which gatewatch will not run it")
-    events = latest_events(session.files.get(gate.subagent or "", ""), session.id, gate.subagent)
+    events = latest_events(session.files.get(gate.subagent or "", ""), session.format, session.id, gate.subagent)
     refusals = (event for event in reversed(events) if isinstance(event, Refused) and event.event == gate.event)
     refusal = next((each for each in refusals if _same_words(each.message, gate.message)), None)
     if refusal is None:
         raise unproven("its refusal is no longer near the end of the transcript")
-    if session.shim_reaches:
-        given = claude.hook_input(session, gate.subagent, refusal)
-    else:
-        call = next((event for event in events if isinstance(event, ToolCall) and event.id == refusal.call), None)
-        given = codex.hook_input(session, gate.subagent, refusal, call)
-    if given is None:
+    call = next((event for event in events if isinstance(event, ToolCall) and event.id == refusal.call), None)
+    if (replay := driver.replay(session, gate, refusal, call)) is None:
         raise unproven("the transcript does not hold enough of the refused call to try it")
 
     def prove() -> None:
-        verdict = run_hook(session, hook, given)
+        try:
+            verdict = replay(hook)
+        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+            timed_out = isinstance(error, subprocess.TimeoutExpired)
+            verdict = HookVerdict(False, failure="it timed out" if timed_out else str(error))
         if verdict.failure:
             raise unproven(f"it failed when run on the refused call ({one_line(mask(verdict.failure))})")
         if not verdict.blocks:

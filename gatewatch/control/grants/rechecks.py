@@ -1,6 +1,5 @@
 """Goes on checking a file that a grant changed, since git can bring the change back after it was undone."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
@@ -11,11 +10,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gatewatch.agents.claude import removal
-from gatewatch.control.grants import token_file
 from gatewatch.control.grants.journal import Entry, Removal
+from gatewatch.control.grants.means import means_of
 from gatewatch.control.grants.moves import Anchor, whereabouts
-from gatewatch.errors import GatewatchError
+from gatewatch.control.offers import refuse
+from gatewatch.model.audit import RECHECK
 from gatewatch.model.grants import Grant
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.paths import Paths
@@ -41,19 +40,14 @@ class Recheck(Struct):
     def located(self, projects: Iterable[str]) -> str:
         return whereabouts(self.file, self.anchor, projects)
 
-    def is_open(self, file: str) -> bool:
-        if self.restored and not Path(file).parent.parent.is_dir():
-            return False
-        return not removal.is_in(file, self.removal) if self.removal else token_file.is_token_of(file, self.grant)
+    @property
+    def entry(self) -> Entry:
+        """As much of the ended grant as its means needs."""
+        return Entry(self.grant, "", 0, False, token="" if self.removal else self.file, removal=self.removal)
 
-    def fault(self, file: str) -> str:
-        if self.removal is None:
-            return f"The bypass file {file} is back, which opens {self.grant.label}"
-        if not Path(file).parent.is_dir():
-            return f"{self.grant.label} was taken out of {file}, whose folder has gone, and a moved copy would lack it"
-        if removal.is_rewritten(file, self.removal):
-            return f"{self.grant.label} has another command in {file} than before its bypass"
-        return f"{self.grant.label} is missing from {file}, so it checks nothing"
+    def fault(self, paths: Paths, file: str) -> str:
+        gone = self.restored and not Path(file).parent.parent.is_dir()
+        return "" if gone else means_of(paths, self.entry).fault(self.entry, file)
 
 
 def folder(paths: Paths) -> Path:
@@ -79,7 +73,7 @@ def begin(paths: Paths, entry: Entry, projects: Iterable[str]) -> bool:
     for earlier in load_all(paths):
         if (earlier.file, earlier.removal, earlier.grant.reason) == (recheck.file, taken, entry.grant.reason):
             forget(paths, earlier)
-    recheck.restored = not recheck.is_open(recheck.located(projects))
+    recheck.restored = not recheck.fault(paths, recheck.located(projects))
     _save(paths, recheck)
     return recheck.restored
 
@@ -92,11 +86,13 @@ def load_all(paths: Paths) -> list[Recheck]:
     return found
 
 
-def reopened(checked: list[Recheck], in_force: list[Entry], projects: list[str]) -> list[tuple[Recheck, str]]:
+def reopened(
+    paths: Paths, checked: list[Recheck], in_force: list[Entry], projects: list[str]
+) -> list[tuple[Recheck, str]]:
     """Each with its file as it is named now. A gate that a new grant holds open is no fault."""
     granted = [(entry.changed_file, entry.removal and entry.removal.entry) for entry in in_force]
     ungranted = (each for each in checked if (each.file, each.removal and each.removal.entry) not in granted)
-    return [(each, file) for each in ungranted if each.is_open(file := each.located(projects))]
+    return [(each, file) for each in ungranted if each.fault(paths, file := each.located(projects))]
 
 
 def review(
@@ -104,7 +100,7 @@ def review(
 ) -> None:
     """Adds each gate that is open again to `snapshot`, with an alarm. It is checked for as long as that lasts."""
     checked = load_all(paths)
-    faults = {each.grant.id: each.fault(file) for each, file in reopened(checked, in_force, projects)}
+    faults = {each.grant.id: each.fault(paths, file) for each, file in reopened(paths, checked, in_force, projects)}
     snapshot.reopened = [each.grant for each in checked if each.grant.id in faults]
     for recheck in checked:
         fault = faults.get(recheck.grant.id, "")
@@ -128,7 +124,7 @@ def _keep_up(paths: Paths, db: sqlite3.Connection, recheck: Recheck, fault: str)
     grant = recheck.grant
     if fault and not recheck.reopened:
         audit.record(
-            db, audit.RECHECK, result="open again", actor="gatewatch", session=grant.session or "",
+            db, RECHECK, result="open again", actor="gatewatch", session=grant.session or "",
             target=grant.label, detail=fault, grant=grant.id,
         )  # fmt: skip
         _save(paths, replace(recheck, reopened=time.time()))
@@ -139,22 +135,13 @@ def _keep_up(paths: Paths, db: sqlite3.Connection, recheck: Recheck, fault: str)
 
 
 def shut_again(paths: Paths, recheck: Recheck, file: str) -> None:
-    if recheck.removal:
-        removal.put_back(paths, replace(recheck.removal, file=file))
-    else:
-        with suppress(FileNotFoundError):
-            os.unlink(file)
-    if recheck.is_open(file):
-        raise GatewatchError(recheck.fault(file))
+    means_of(paths, recheck.entry).shut_again(recheck.entry, file)
+    refuse(recheck.fault(paths, file))
 
 
 def committed_open(paths: Paths, projects: list[str]) -> Iterator[str]:
     """The changes that went into a commit, from which any checkout or clone gets them."""
     for recheck in load_all(paths):
-        file, taken = recheck.located(projects), recheck.removal
-        if (content := git_files.as_committed(file)) is None:
-            continue
-        if taken and taken.committed and not removal.is_in(file, taken, content):
-            yield f"The latest commit of {file} lacks {recheck.grant.label}; commit the file with that hook in it"
-        elif not taken and content == token_file.token_text(recheck.grant):
-            yield f"The bypass file {file} is in the latest commit, and opens {recheck.grant.label}; remove it there"
+        content, entry = git_files.as_committed(file := recheck.located(projects)), recheck.entry
+        if content is not None and (fault := means_of(paths, entry).committed_fault(entry, file, content)):
+            yield fault

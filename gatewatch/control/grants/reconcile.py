@@ -5,11 +5,10 @@ import time
 
 import msgspec
 
-from gatewatch.agents.claude.shim import rules
-from gatewatch.agents.claude.shim.rules import Call
 from gatewatch.control.grants import journal, rechecks, verify
 from gatewatch.control.grants.journal import Entry
-from gatewatch.control.grants.open_close import audit_calls, close_grant, known_projects, set_result
+from gatewatch.control.grants.means import Call, every_means, means_of
+from gatewatch.control.grants.open_close import audit_calls, close_grant, known_projects, open_ids, set_result
 from gatewatch.errors import GatewatchError
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.paths import Paths
@@ -23,9 +22,8 @@ _TRANSCRIPT_LAG = 0.3
 def review_grants(paths: Paths, db: sqlite3.Connection, snapshot: Snapshot, once: bool) -> None:
     """Adds the grants in force to `snapshot`, and an alarm for each that should have ended and could not."""
     try:
-        with locked(journal.folder(paths), patience=5.0 if once else 0.0):
-            known = journal.ids(paths)
-            for grant_id in {*known, *rules.open_ids(paths)}:
+        with locked(paths.journal_dir, patience=5.0 if once else 0.0):
+            for grant_id in open_ids(paths):
                 _review(paths, db, snapshot, grant_id, once)
     except (Busy, OSError):
         pass  # The next snapshot tries again.
@@ -52,8 +50,8 @@ def _review(paths: Paths, db: sqlite3.Connection, snapshot: Snapshot, grant_id: 
         if entry:
             _advance(paths, db, snapshot, entry, once)
         else:
-            rules.shut_rules(paths, grant_id)
-            rules.clear_away(paths, grant_id)
+            for means in every_means(paths):
+                means.shut(grant_id, forget=True)
     except (OSError, GatewatchError, sqlite3.Error) as error:
         snapshot.notices.append(Notice(explain(error), "alarm"))
 
@@ -69,12 +67,12 @@ def _settled(calls: list[Call], once: bool) -> list[Call]:
 
 
 def _advance(paths: Paths, db: sqlite3.Connection, snapshot: Snapshot, entry: Entry, once: bool) -> None:
-    grant, saved = entry.grant, msgspec.json.encode(entry)
-    calls = rules.read_calls(paths, grant.id)
+    grant, saved, means = entry.grant, msgspec.json.encode(entry), means_of(paths, entry)
+    calls = means.calls(grant.id)
     finished = _settled(calls, once)
     grant.calls = sum(call.outcome != "refused" for call in finished)
     if not entry.ending and grant.result != "applied":
-        set_result(db, entry, *verify.judge(paths, entry, calls, snapshot))
+        set_result(db, entry, *verify.judge(means, entry, calls, snapshot))
     if grant.once and finished and grant.result != "pending":
         close_grant(paths, db, entry, "used", snapshot)
     elif journal.is_due(entry, time.time()):
@@ -82,6 +80,6 @@ def _advance(paths: Paths, db: sqlite3.Connection, snapshot: Snapshot, entry: En
     elif verify.turn_is_over(entry, snapshot) and len(finished) == len(calls):
         close_grant(paths, db, entry, "withdrawn", snapshot)
     elif not in_memory(db):
-        audit_calls(db, entry, finished, snapshot)
+        audit_calls(db, means, entry, finished, snapshot)
         if msgspec.json.encode(entry) != saved:
             journal.save(paths, entry)

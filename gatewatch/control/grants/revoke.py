@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from gatewatch.agents.claude import removal
-from gatewatch.agents.claude.shim import rules
 from gatewatch.control.grants import journal, rechecks
-from gatewatch.control.grants.open_close import close_grant, known_projects
-from gatewatch.control.grants.rechecks import Recheck
-from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.grants.means import every_means, means_of
+from gatewatch.control.grants.open_close import close_grant, known_projects, open_ids
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.requests import Outcome
 from gatewatch.errors import GatewatchError
 from gatewatch.model.grants import Grant
 from gatewatch.model.snapshot import Snapshot
@@ -33,20 +32,19 @@ def find_grant(snapshot: Snapshot, text: str) -> Grant:
 
 def _revoke(context: Context, grant_id: str) -> bool:
     try:
-        with locked(journal.folder(context.paths)):
+        with locked(context.paths.journal_dir):
             if entry := journal.load(context.paths, grant_id):
                 close_grant(context.paths, context.db, entry, "revoked", context.snapshot, context.actor)
             return entry is not None
     finally:
-        rules.shut_rules(context.paths, grant_id)  # Whatever the state of the journal.
+        for means in every_means(context.paths):
+            means.shut(grant_id)  # Whatever the state of the journal.
 
 
 def revoke_grants(context: Context, grant_ids: Sequence[str] | None) -> int:
     """None means all. One that cannot be undone does not keep the others open."""
     paths, revoked, failures = context.paths, 0, []
-    if grant_ids is None:
-        grant_ids = sorted({*journal.ids(paths), *rules.open_ids(paths)})
-    for grant_id in grant_ids:
+    for grant_id in open_ids(paths) if grant_ids is None else grant_ids:
         try:
             revoked += _revoke(context, grant_id)
         except (OSError, ValueError, GatewatchError) as error:
@@ -67,29 +65,18 @@ def _still_open(snapshot: Snapshot, ending: list[Grant]) -> list[str]:
     ]
 
 
-def _beside_rewrites(entries: list[journal.Entry], grants: list[Grant], again: list[tuple[Recheck, str]]) -> list[str]:
-    removals = [(each.grant, each.removal, file) for each, file in again]
-    ids = {grant.id for grant in grants}
-    in_force = (entry for entry in entries if entry.grant.id in ids)
-    removals += [(entry.grant, entry.removal, entry.changed_file) for entry in in_force]
-    return [
-        f"{file} has {grant.label} with another command now, and the old entry goes in beside it. If you rewrote it, "
-        f"delete the old one afterwards and run `gatewatch revoke {grant.id} --accept`."
-        for grant, taken, file in removals
-        if taken and removal.is_rewritten(file, taken)
-    ]
-
-
 def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
-    snapshot = context.snapshot
-    entries = journal.entries(context.paths)
-    reopened = rechecks.reopened(rechecks.load_all(context.paths), entries, known_projects(snapshot))
+    paths, snapshot, entries = context.paths, context.snapshot, journal.entries(context.paths)
+    reopened = rechecks.reopened(paths, rechecks.load_all(paths), entries, known_projects(snapshot))
     again = [(each, file) for each, file in reopened if each.grant.id.startswith(tuple(filter(None, grant_ids)))]
     in_force = [text for text in grant_ids if not (text and any(each.grant.id.startswith(text) for each, _ in again))]
     grants = list({grant.id: grant for grant in (find_grant(snapshot, text) for text in in_force)}.values())
     both = [*grants, *(each.grant for each, _ in again)]
     if not both:
         raise GatewatchError("no grant is in force")
+    ending = (entry for entry in entries if any(entry.grant.id == grant.id for grant in grants))
+    changed = [*((each.entry, file) for each, file in again), *((entry, entry.changed_file) for entry in ending)]
+    shutting = [means_of(paths, entry).shutting(entry, file) for entry, file in changed]
 
     def apply(context: Context) -> Outcome:
         revoked = revoke_grants(context, [grant.id for grant in grants])
@@ -101,13 +88,10 @@ def plan_revoke(context: Context, grant_ids: Sequence[str]) -> Plan:
     return Plan(
         "revoke",
         f"Revoke {plural(len(both), 'grant')}",
-        [
-            *(f"End {_describe(snapshot, grant)}" for grant in grants),
-            *(f"Put {each.grant.label} back into {file}" if each.removal else f"Delete {file}" for each, file in again),
-        ],
+        [*(f"End {_describe(snapshot, grant)}" for grant in grants), *(change for change, _ in shutting[: len(again)])],
         list(dict.fromkeys(snapshot.whom(grant) for grant in both)),
         apply,
-        [*_still_open(snapshot, grants), *_beside_rewrites(entries, grants, again)],
+        [*_still_open(snapshot, grants), *(warning for _, warning in shutting if warning)],
         sessions=list(dict.fromkeys(grant.session for grant in both if grant.session)),
         target=", ".join(dict.fromkeys(grant.label for grant in both)),
     )

@@ -13,19 +13,12 @@ Readers = list[tuple[Session, HookDef]]
 _LONGEST_SCRIPT = 1 << 20
 
 
-def token_path(context: Context, session: Session, hook: HookDef, name: str | None = None) -> str:
-    """The file that the config gives the hook; empty if none. `name` is what the client's records call it."""
-    rules = context.config.gate_rules(hook.command, hook.resolved, name)
-    token = next((rule.token for rule in rules if rule.token), "")
-    return token and os.path.normpath(os.path.join(session.project, os.path.expanduser(token)))
-
-
 def readers(context: Context, owner: Session, granted: HookDef, token: str) -> Readers:
     """The granted hook too, in each live session that has it."""
     script, name = script_of(granted, owner.project, context.paths.home), os.path.basename(token)
 
     def reads(session: Session, hook: HookDef) -> bool:
-        if token_path(context, session, hook) == token:
+        if context.config.token_of(hook, session.project) == token:
             return True
         if token.startswith(owner.project + "/") and not f"{session.project}/".startswith(owner.project + "/"):
             return False

@@ -1,27 +1,15 @@
 """Decides whether a grant has had its effect. It stays `pending` until something shows it."""
 
-import sqlite3
-
 from msgspec.structs import replace
 
-from gatewatch.agents.claude.shim.rules import Call
-from gatewatch.agents.claude.shim.status import has_run, shim_status, veto_warning
 from gatewatch.control.grants.effect import Effect, effect_on
 from gatewatch.control.grants.journal import Entry, Watched
+from gatewatch.control.grants.means import Call, Means
 from gatewatch.model.grants import RELOAD, Result
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import Snapshot
-from gatewatch.paths import Paths
-from gatewatch.store import audit
 
 _RELOAD_UNDER_LOAD = 8.0
-
-
-def grant_result(db: sqlite3.Connection, grant_id: str) -> tuple[str, str]:
-    """The result and its cause, also after the grant has ended."""
-    rows = audit.entries(db, grant=grant_id)
-    made = next((row for row in rows if row.action not in audit.FOLLOW_UPS), None)
-    return (made.result, made.detail) if made else ("pending", "")
 
 
 def turn_is_over(entry: Entry, snapshot: Snapshot) -> bool:
@@ -31,14 +19,14 @@ def turn_is_over(entry: Entry, snapshot: Snapshot) -> bool:
     return not session.alive or session.turn.number > entry.turn or session.state == "idle"
 
 
-def judge_effect(entry: Entry, calls: list[Call], snapshot: Snapshot | None) -> tuple[Result, str]:
+def judge_effect(means: Means, entry: Entry, calls: list[Call], snapshot: Snapshot | None) -> tuple[Result, str]:
     """From the shim's record and the transcripts. A gate that is open proves nothing yet."""
     if any(call.outcome == "noted" or (call.outcome == "ended" and not call.subagent) for call in calls):
         return "applied", ""
     passed = [call for call in calls if call.outcome == "passed"]
     if passed and not any(watched.refused or watched.blocks for watched in entry.watched):
         return "applied", ""  # Nothing had been refused, so an open gate is all that was asked for.
-    effects = [_effect(entry, watched, passed, snapshot) for watched in entry.watched]
+    effects = [_effect(means, entry, watched, passed, snapshot) for watched in entry.watched]
     if any(effect.through for effect in effects):
         return "applied", ""
     if passed and (refusal := next((effect.refusal for effect in effects if effect.refusal), "")):
@@ -51,10 +39,10 @@ def judge_effect(entry: Entry, calls: list[Call], snapshot: Snapshot | None) -> 
     return "pending", ""
 
 
-def _effect(entry: Entry, watched: Watched, passed: list[Call], snapshot: Snapshot | None) -> Effect:
+def _effect(means: Means, entry: Entry, watched: Watched, passed: list[Call], snapshot: Snapshot | None) -> Effect:
     thread = (watched.session, watched.subagent or "", watched.event)
     own = [call for call in passed if (call.session, call.subagent, call.event) == thread]
-    if entry.through_shim and not own:
+    if means.sees_calls and not own:
         return Effect()
     session = snapshot.session(watched.session) if snapshot else None
     subagents = [each for each in session.subagents if each.id == watched.subagent] if session else []
@@ -62,12 +50,12 @@ def _effect(entry: Entry, watched: Watched, passed: list[Call], snapshot: Snapsh
     # Some clients write nothing when a stop passes. Without the shim's word, only later activity shows that one came.
     done = bool(actor and actor.turn.ending == "done" and (own or actor.last_activity > entry.grant.created))
     if session and not watched.transcript:
-        watched = replace(watched, transcript=session.files.get(watched.subagent or "", ""))
-    return effect_on(watched, entry.grant.created, own if entry.through_shim else None, done)
+        watched = replace(watched, transcript=session.files.get(watched.subagent or "", ""), format=session.format)
+    return effect_on(watched, entry.grant.created, own if means.sees_calls else None, done)
 
 
-def judge(paths: Paths, entry: Entry, calls: list[Call], snapshot: Snapshot) -> tuple[Result, str]:
-    result, cause = judge_effect(entry, calls, snapshot)
+def judge(means: Means, entry: Entry, calls: list[Call], snapshot: Snapshot) -> tuple[Result, str]:
+    result, cause = judge_effect(means, entry, calls, snapshot)
     if entry.grant.kind == "end-turn" and result == "applied" and not turn_is_over(entry, snapshot):
         if snapshot.time < calls[-1].time + _RELOAD_UNDER_LOAD:
             return "pending", ""
@@ -76,7 +64,7 @@ def judge(paths: Paths, entry: Entry, calls: list[Call], snapshot: Snapshot) -> 
         return result, cause
     for watched in entry.watched:
         if session := snapshot.session(watched.session):
-            cause = cause or _why_still_blocked(paths, entry, session, watched, _same_gates(session, watched))
+            cause = cause or _why_still_blocked(means, entry, session, watched, _same_gates(session, watched))
     return ("no effect", cause) if cause else ("pending", "")
 
 
@@ -89,23 +77,15 @@ def _same_gates(session: Session, watched: Watched) -> list[Gate]:
     return same or [gate for gate in kin if gate.hook is None]
 
 
-def _why_still_blocked(paths: Paths, entry: Entry, session: Session, watched: Watched, gates: list[Gate]) -> str:
+def _why_still_blocked(means: Means, entry: Entry, session: Session, watched: Watched, gates: list[Gate]) -> str:
     """Empty until the gate has blocked too late for it to be chance."""
     delay = max((gate.last_block for gate in gates), default=0.0) - entry.grant.created
     if delay < RELOAD:
         return ""
-    veto, status = veto_warning(session), shim_status(paths, session)
-    if entry.through_shim and status.state != "installed":
-        return status.cause
-    in_force = entry.through_shim and has_run(paths, session)
-    if veto and not in_force and (entry.through_shim or entry.removal):
-        return f"{veto}, and the client has ignored it; end the client and resume the session, or mend that hook"
+    if obstacle := means.obstacle(entry, session):
+        return obstacle
     if delay < _RELOAD_UNDER_LOAD or sum(gate.blocks for gate in gates) < watched.blocks + 2:
         return ""
-    if in_force:
-        return "the shim is in force, but the calls that block do not match the grant; another hook may be the one"
     if not watched.blocks:
         return "calls are still blocked, so another hook may be the one"
-    if entry.token and not entry.through_shim:
-        return f"the gate still refuses with {entry.token} in place; check `token` in the config against the gate"
-    return "the client has not reloaded its settings; `gatewatch doctor` may tell why"
+    return means.likely_cause(entry, session)

@@ -22,8 +22,8 @@ class File:
 
 
 def named_after(path: str, sessions: Collection[str]) -> bool:
-    """A file that is not read yet can only be told by its name, or its folder's."""
-    return path[-42:-6] in sessions or path.partition("/subagents/")[0][-36:] in sessions
+    """A file that is not read yet can only be told by its name, or a folder's."""
+    return any(session in path for session in sessions)
 
 
 class Catalogue:

@@ -3,15 +3,12 @@
 import msgspec
 from msgspec import Struct, field
 
-from gatewatch.collectors.base import Format, Parser
+from gatewatch.collectors.base import WRONG_SHAPE, Format, Parser
 from gatewatch.collectors.tail import Cursor, Tail
 from gatewatch.config.detection import RetryConfig
 from gatewatch.detect.tracker import HANDLERS, Tracker
 from gatewatch.events import Event, Thread
 from gatewatch.model.refusal import HistoryRows
-
-WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
-"""What a parser raises when a field has the wrong type."""
 
 
 class Progress(Struct):

@@ -1,15 +1,10 @@
 """A session's latest moments. They are read from the transcripts when asked for, and never stored."""
 
 import heapq
-import os
 from collections import deque
-from collections.abc import Iterable
 
 from gatewatch import events
-from gatewatch.collectors.base import Parser
-from gatewatch.collectors.formats import format_of
-from gatewatch.collectors.tail import Cursor, Tail
-from gatewatch.collectors.transcript_end import events_of
+from gatewatch.collectors.transcript_end import TranscriptEnd
 from gatewatch.detect.labels import hook_label
 from gatewatch.events import BEFORE_THE_TOOL
 from gatewatch.masking import mask, mask_start
@@ -17,7 +12,6 @@ from gatewatch.model.session import Session
 from gatewatch.model.timeline import Moment
 
 _MOMENTS = 400
-_WINDOW = 4 << 20
 _MOST_FILES = 12
 _ENDINGS = {
     "cap": "The client overrode its gates and ended the turn.",
@@ -31,7 +25,7 @@ class Timeline:
         self._session = session.id
         active = sorted(session.subagents, key=lambda subagent: -subagent.last_activity)[:_MOST_FILES]
         paths = (session.files.get(key) for key in ("", *(subagent.id for subagent in active)))
-        self._files = [_FileMoments(path) for path in dict.fromkeys(paths) if path]
+        self._files = [_FileMoments(path, session.format) for path in dict.fromkeys(paths) if path]
 
     def read(self) -> list[Moment]:
         """Oldest first. Each file keeps its own order, since timestamps step backwards."""
@@ -44,32 +38,20 @@ class Timeline:
 
 
 class _FileMoments:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, format_name: str) -> None:
         self.moments: deque[Moment] = deque(maxlen=_MOMENTS)
-        self._path, self._cursor = path, Cursor()
-        self._parser: Parser | None = None
+        self._end = TranscriptEnd(path, format_name)
         self._thread: events.Thread | None = None
 
     def read(self, session: str) -> None:
-        with Tail(self._path, self._cursor) as tail:
-            self._cursor = tail.cursor
-            if tail.restarted or self._parser is None or not self._cursor.offset:
-                self.moments.clear()
-                self._parser = format_of(self._path).parser(self._path, None)
-                # The first records say whose file it is.
-                self._add(events_of(tail, self._parser, 1 << 16), session)
-            if (start := os.path.getsize(self._path) - _WINDOW) > tail.cursor.offset:
-                self.moments.clear()
-                tail.skip_to(start)
-            self._add(events_of(tail, self._parser), session)
-
-    def _add(self, found: Iterable[events.Event], session: str) -> None:
         latest: deque[tuple[events.Event, str | None]] = deque(maxlen=2 * _MOMENTS)
-        for event in found:
+        for event in self._end.read():
             if isinstance(event, events.Thread):
                 self._thread = event
             elif self._thread and self._thread.session == session and not isinstance(event, events.Reply):
                 latest.append((event, self._thread.subagent))
+        if not self._end.continues:
+            self.moments.clear()
         for event, subagent in latest:
             if moment := _moment(event):
                 text = mask_start(moment.text, 2000)

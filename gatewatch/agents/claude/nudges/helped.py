@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterator
 
 from gatewatch.agents.claude.nudges.memory import Memory
-from gatewatch.agents.claude.nudges.turn import events_of
 from gatewatch.collectors.base import Parser, Record
 from gatewatch.collectors.claude.formats import TranscriptFormat
 from gatewatch.collectors.claude.hook_call import SKILL_SIGNS, file_attached, skill_called, skill_typed
 from gatewatch.collectors.records import records
+from gatewatch.collectors.transcript_end import events_of
 from gatewatch.config.overnight import NudgesConfig
 from gatewatch.events import Refused, ToolCall, ToolResult
 from gatewatch.system.files import open_regular
@@ -52,7 +52,7 @@ def _holds(data: bytes, signs: list[bytes], memory: Memory) -> bool:
 
 
 def _helps(record: Record, parser: Parser, config: NudgesConfig, memory: Memory) -> bool:
-    for event in events_of(record, parser):
+    for event in events_of([record], parser):
         if isinstance(event, ToolCall) and _would_help(event, config):
             memory.reads.add(event.id)
         elif isinstance(event, ToolResult | Refused) and event.call in memory.reads:

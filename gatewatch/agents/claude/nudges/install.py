@@ -6,12 +6,17 @@ import re
 import shlex
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gatewatch.agents.claude.shim.install import plan_install
+from gatewatch.collectors.claude.formats import TranscriptFormat
 from gatewatch.collectors.own_hooks import NUDGE_NAME, nudge_command
-from gatewatch.collectors.transcript_end import read_file
+from gatewatch.collectors.transcript_end import TranscriptEnd
 from gatewatch.config import Config
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.requests import Outcome
 from gatewatch.errors import GatewatchError
 from gatewatch.events import Thread
 from gatewatch.paths import Paths
@@ -45,7 +50,11 @@ def _old_client_in_use(paths: Paths) -> bool:
     files = [path for folder in paths.claude_dirs for path in folder.glob("projects/*/*.jsonl") if path.is_file()]
     for path in heapq.nlargest(_LATEST_SESSIONS, files, key=os.path.getmtime):
         with suppress(GatewatchError, OSError):
-            threads = (event for event in read_file(path) if isinstance(event, Thread))
+            threads = (
+                event
+                for event in TranscriptEnd(str(path), TranscriptFormat.name, sys.maxsize).read()
+                if isinstance(event, Thread)
+            )
             version = next((thread.version for thread in threads if thread.version), "")
             if () < tuple(map(int, re.findall(r"[0-9]{1,9}", version))) < _KNOWS_BATCHES:
                 return True
@@ -67,3 +76,13 @@ def write_nudge_files(paths: Paths, config: Config) -> None:
         write_atomically(script, os.fsencode(text))
     except OSError as error:
         raise GatewatchError(f"{script}: cannot be written ({error.strerror})") from None
+
+
+def plan_with_nudges(context: Context) -> Plan:
+    plan = plan_install(context, nudge_hooks(context.paths, context.config))
+
+    def apply(context: Context) -> Outcome:
+        write_nudge_files(context.paths, context.config)
+        return plan.apply(context)
+
+    return replace(plan, apply=apply)

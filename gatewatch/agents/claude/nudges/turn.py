@@ -1,17 +1,14 @@
 """Reads the latest turn from the end of a transcript, whatever the file's size."""
 
 import contextlib
-import io
 import os
 import time
 from dataclasses import dataclass, field
 
-from gatewatch.collectors.base import Parser, Record
 from gatewatch.collectors.claude.formats import TranscriptFormat
 from gatewatch.collectors.claude.hook_call import HookCall
-from gatewatch.collectors.records import records
+from gatewatch.collectors.transcript_end import TranscriptEnd
 from gatewatch.events import Event, Prompt, Prose, Refused, Reply, ToolCall, ToolResult
-from gatewatch.system.files import open_regular
 
 _WINDOWS = (1 << 18, 1 << 21, 1 << 24)
 _PATIENCE = 1.5
@@ -67,20 +64,10 @@ def latest_turn(call: HookCall) -> LatestTurn:
     return turn
 
 
-def events_of(record: Record, parser: Parser) -> list[Event]:
-    events: list[Event] = []
-    with contextlib.suppress(LookupError, TypeError, AttributeError, ValueError):
-        parser.feed(record, events)
-    return events
-
-
 def _read(path: str, size: int) -> LatestTurn:
     for window in _WINDOWS:
-        turn, parser = LatestTurn(), TranscriptFormat().parser(path, None)
-        with io.BufferedReader(open_regular(path)) as file:
-            file.seek(max(0, size - window))
-            lines = file.read(window).split(b"\n")[1 if size > window else 0 :]
-        for event in (event for line in lines for record in records(line) for event in events_of(record, parser)):
+        turn = LatestTurn()
+        for event in TranscriptEnd(path, TranscriptFormat.name, window).read():
             if isinstance(event, Prompt):
                 turn = LatestTurn(whole=True)
             turn.add(event)

@@ -9,22 +9,20 @@ from gatewatch.agents.claude.settings_edit import Settings, backup_folder, edit_
 from gatewatch.agents.claude.shim import entries, files
 from gatewatch.agents.claude.shim.entries import HookTable, settings_file
 from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, Installation, is_a_shim, shim_for, shim_path
-from gatewatch.agents.claude.shim.status import has_run, shim_status, veto_warning, without_the_shim
+from gatewatch.agents.claude.shim.status import has_run, shim_status, veto_warning
 from gatewatch.collectors.claude.containers import container_signs
-from gatewatch.collectors.claude.json_files import JsonFiles
 from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.control.grants.open_close import known_projects
 from gatewatch.control.grants.revoke import revoke_grants
-from gatewatch.control.plan import Context, Outcome, Plan
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.requests import Outcome
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 from gatewatch.text import one_line, plural
-
-_SWITCHES = ("disableAllHooks", "allowManagedHooksOnly", "strictPluginOnlyCustomization")
 
 
 def _live_sessions(context: Context, config_dirs: Iterable[Path]) -> list[Session]:
@@ -100,11 +98,6 @@ class _Installer:
             changes.append(f"{'Set' if self._nudges else 'Remove'} gatewatch's nudge hooks in {self._file}")
         return changes
 
-    def _user_hooks_are_off(self) -> bool:
-        files, setup = JsonFiles(), SettingsReader(self._folder, self._paths.managed_dir).setup("", None)
-        values = [files.read(file).content.get(key) for file in setup.files for key in _SWITCHES]
-        return any(value is True or (isinstance(value, list) and "hooks" in value) for value in values)
-
     def warnings(self) -> list[str]:
         warnings = []
         if signs := signs_of_sharing(self._context, self._folder):
@@ -112,7 +105,7 @@ class _Installer:
                 f"A container or another machine seems to use {self._folder}: {one_line(signs[0])}. EVERY TOOL CALL "
                 f"THERE WILL BE REFUSED unless it has Bash and sees the shim at this very path, {self._shim}."
             )
-        if self._user_hooks_are_off():
+        if SettingsReader(self._folder, self._paths.managed_dir).skips_user_hooks():
             warnings.append(
                 "Your own hooks are switched off, and the shim's check with them. If the shim goes missing, the hooks "
                 "that still run are off too, and nothing refuses the calls."
@@ -144,36 +137,29 @@ class _Installer:
         edit_settings(self._paths, self._file, change)
 
 
-class ShimNeed:
+def plan_readiness(context: Context, sessions: Sequence[Session]) -> Plan:
     """What a plan that acts through the shim must do first, and say. A policy's plan edits no settings."""
+    changes: list[str] = []
+    warnings = [
+        f"In {session.title}, {veto} that brings in the shim."
+        for session in sessions
+        if session.alive and (veto := veto_warning(session)) and not has_run(context.paths, session)
+    ]
+    folders = list(dict.fromkeys(Path(session.config_dir) for session in sessions))
+    for folder in folders if context.by_operator else ():
+        if needed := (installer := _Installer(context, folder, None)).changes():
+            changes += needed
+            warnings += installer.warnings()
 
-    def __init__(self, context: Context, sessions: Sequence[Session], action: str) -> None:
-        self.changes: list[str] = []
-        self.warnings: list[str] = []
-        for session in sessions:
-            status = shim_status(context.paths, session)
-            if status.state == "unreachable":
-                raise GatewatchError(
-                    f"{action} cannot work on {session.title}: {status.cause}. {without_the_shim(session)}"
-                )
-            if status.state == "overridden":
-                raise GatewatchError(f"{action} would have no effect on {session.title}: {status.cause}")
-            if session.alive and (veto := veto_warning(session)) and not has_run(context.paths, session):
-                self.warnings.append(f"In {session.title}, {veto} that brings in the shim.")
-        self._folders = list(dict.fromkeys(Path(session.config_dir) for session in sessions))
-        for folder in self._folders if context.by_operator else ():
-            installer = _Installer(context, folder, None)
-            if changes := installer.changes():
-                self.changes += changes
-                self.warnings += installer.warnings()
-
-    def meet(self, context: Context) -> None:
-        for folder in self._folders:
-            installer = _Installer(context, folder, None)
-            if self.changes:
+    def apply(context: Context) -> Outcome:
+        for installer in (_Installer(context, folder, None) for folder in folders):
+            if changes:
                 installer.install()
             else:
                 installer.write_files(installer.hooks())
+        return Outcome("The shim is in place.")
+
+    return Plan("install", "Install the shim", changes, [], apply, warnings)
 
 
 def plan_install(context: Context, hooks: HookTable | None = None) -> Plan:

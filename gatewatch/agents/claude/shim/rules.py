@@ -16,6 +16,7 @@ from gatewatch.agents.claude.shim.files import hook_id, list_hooks, spellings
 from gatewatch.collectors.shim_log import shell_time
 from gatewatch.control.grants import token_file
 from gatewatch.control.grants.journal import Entry
+from gatewatch.control.grants.means import Call
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 from gatewatch.system.files import private_dir
@@ -37,18 +38,6 @@ class ShimRule(Struct, frozen=True):
     """Or `once`; or `refusal`, for a note that waits for one."""
     value: str = ""
     extra: str = ""
-
-
-class Call(Struct):
-    time: float
-    outcome: str
-    """`begun`, and later `passed`, `refused`, `ended` or `noted`."""
-    pid: str
-    session: str
-    subagent: str
-    event: str
-    tool: str
-    call: str
 
 
 def _open_folder(paths: Paths, grant_id: str) -> Path:

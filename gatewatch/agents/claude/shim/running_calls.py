@@ -4,7 +4,6 @@ The shim does that for each call that it sees begin under the grant. This covers
 """
 
 import os
-import shlex
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ import psutil
 
 from gatewatch.agents.claude.shim.status import has_run, shim_status, veto_hooks
 from gatewatch.control.grants.token_file import busy_folder, token_key
+from gatewatch.control.running_hooks import runs_hook
 from gatewatch.masking import mask
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
@@ -22,14 +22,6 @@ from gatewatch.system.liveness import runs
 from gatewatch.system.processes import command_line
 
 _RELOAD = 2.5
-
-
-def runs_hook(command_line: str, hook: HookDef) -> bool:
-    """A hook runs as `sh -c COMMAND`, unless the shell has replaced itself with that command."""
-    spellings = {hook.command, hook.resolved}
-    with suppress(ValueError):
-        spellings.add(" ".join(shlex.split(hook.resolved)))
-    return any(line and f" {mask(command_line)}".endswith(f" {mask(line)}") for line in spellings)
 
 
 def may_stay_unshimmed(paths: Paths, session: Session) -> bool:
@@ -55,7 +47,7 @@ def mark_running_calls(paths: Paths, token: str, hooks: Sequence[HookDef], sessi
     for _, pid in running:
         with suppress(psutil.Error):
             for child in psutil.Process(pid).children(recursive=True):
-                line = " ".join(command_line(child))
+                line = mask(" ".join(command_line(child)))
                 if any(runs_hook(line, hook) for hook in hooks) or (not line and runs(child)):
                     marker = busy_folder(paths) / f"{token_key(token)}.other.{child.pid}"
                     write_atomically(marker, b"%d\n" % child.pid)

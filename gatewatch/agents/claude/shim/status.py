@@ -20,8 +20,6 @@ class ShimStatus(NamedTuple):
 
 def shim_status(paths: Paths, session: Session) -> ShimStatus:
     """What the session's settings say. `has_run` tells whether the client has obeyed them."""
-    if not session.shim_reaches:
-        return ShimStatus("unreachable", f"the shim does not reach {session.agent} sessions")
     if not session.config_dir:
         return ShimStatus("unreachable", "the session's config folder is not watched; name it with --claude-dir")
     prefix = session.setup.env.get(PREFIX)
@@ -54,13 +52,7 @@ def veto_warning(session: Session) -> str:
     return f"a ConfigChange hook ({mask(hooks[0].command)}, in {hooks[0].source}) can veto the settings change"
 
 
-def without_the_shim(session: Session) -> str:
-    """Names the actions that need no shim, as far as they work on this session."""
-    process = session.process
-    if process and process.shared:
-        stopping = "`kill --hook`, and Esc in its own terminal (`attach` tells how to reach it)"
-    elif process and not process.headless and not process.tmux:
-        stopping = "`kill`, and Esc in its own terminal"
-    else:
-        stopping = "`interrupt` and `kill`"
-    return f"What works there: `bypass` for a gate with a `token` in the config, `supervisor restart`, {stopping}"
+def ignored_edit(session: Session) -> str:
+    """For a gate that still blocks after its settings were edited."""
+    veto = veto_warning(session)
+    return veto and f"{veto}, and the client has ignored it; end the client and resume the session, or mend that hook"

@@ -1,0 +1,51 @@
+"""What the shim can carry to a session, and why not."""
+
+from collections.abc import Collection
+
+from gatewatch.collectors.own_hooks import is_own_hook
+from gatewatch.control import offers
+from gatewatch.detect.attribution import suspects
+from gatewatch.events import AFTER_THE_TOOL, STOP_EVENTS
+from gatewatch.model.session import Session
+from gatewatch.model.setup import HookDef
+from gatewatch.paths import Paths
+
+ENDING_EVENTS = ("PreToolUse", *STOP_EVENTS)
+EXPLAINED_EVENTS = (*ENDING_EVENTS, *AFTER_THE_TOOL)
+HEARD_EVENTS = (*EXPLAINED_EVENTS, "UserPromptSubmit")
+
+
+def carriers(paths: Paths, session: Session, events: Collection[str]) -> list[HookDef]:
+    """The hooks whose answer the shim can give, and that the client waits for."""
+    return [
+        hook
+        for hook in session.setup.hooks
+        if hook.event in events and hook.form == "shell" and not (hook.background or hook.skipped)
+        if not session.setup.is_managed(hook) and not is_own_hook(paths.data_dir, hook.command)
+    ]
+
+
+def why_not_end_turn(paths: Paths, session: Session) -> str:
+    if session.state == "idle":
+        return f"{session.title} is idle: its turn has ended already"
+    # Ending the turn overrides a Stop hook, so each hook that the gate may be must be the user's.
+    for gate in (gate for gate in session.holding_gates if gate.event in STOP_EVENTS):
+        policy = (offers.managed(session, hook) for hook in suspects(session.setup.hooks, gate))
+        if reason := offers.untraced(session, gate) or max(policy, default=""):
+            return reason
+    if not carriers(paths, session, ENDING_EVENTS):
+        return f"{session.title} has no Stop or PreToolUse hook that the shim reaches; use `interrupt`"
+    return ""
+
+
+def no_carrier(session: Session) -> str:
+    return f"no hook of {session.title} that the shim reaches can carry the note; `attach` and type it"
+
+
+def how_to_name(hooks: list[HookDef]) -> str:
+    by_log = "run `gatewatch install`: the shim's log will name it at its next call"
+    unlogged = sum(hook.form != "shell" for hook in hooks)
+    if not unlogged:
+        return f"{by_log}. If you know which it is, give it with --gate"
+    by_hand = "no log names a hook that the shim cannot reach, so if you know which it is, give it with --gate"
+    return by_hand if unlogged == len(hooks) else f"{by_log} if it is a shell hook; {by_hand}"

@@ -1,0 +1,24 @@
+"""Every command, in the order of the help."""
+
+import click
+
+from gatewatch.cli import alerts, grants, install, processes, turns
+from gatewatch.cli.audit import audit
+from gatewatch.cli.compare import compare
+from gatewatch.cli.completion import completion
+from gatewatch.cli.demo import demo
+from gatewatch.cli.doctor import doctor
+from gatewatch.cli.lint import lint
+from gatewatch.cli.purge import purge
+from gatewatch.cli.refusals import refusals
+from gatewatch.cli.report import report
+from gatewatch.cli.status import status
+from gatewatch.cli.supervisor import supervisor
+from gatewatch.cli.watch import watch
+
+_ALL: list[click.Command] = [
+    status, completion, demo, refusals, lint, compare, purge, grants.bypass, grants.bypasses, grants.revoke,
+    turns.end_turn, turns.note, turns.resume, processes.interrupt, processes.kill, processes.attach,
+    install.install, install.uninstall, doctor, audit, supervisor, watch, alerts.snooze, alerts.test_alert, report,
+]  # fmt: skip
+COMMANDS = {str(command.name): command for command in _ALL}

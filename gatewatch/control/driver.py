@@ -1,0 +1,198 @@
+"""How gatewatch watches and acts on one client. A subclass adds its collector, and whatever else its client allows.
+
+A driver is made at each start, so the code that acts is imported only when it is used.
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from gatewatch.agents.agent import Agent
+from gatewatch.collectors.base import Collector, HookLog, KnownFormat
+from gatewatch.collectors.containers import project_signs
+from gatewatch.collectors.standard_input import StandardInput
+from gatewatch.config import Config
+from gatewatch.control import offers, requests
+from gatewatch.control.lookup import gate_by_key, session_by_id
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.running_hooks import hook_processes
+from gatewatch.errors import GatewatchError
+from gatewatch.events import Refused, ToolCall
+from gatewatch.model.checks import Check
+from gatewatch.model.session import Gate, Offers, Session
+from gatewatch.model.setup import HookDef
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.paths import Paths
+
+if TYPE_CHECKING:
+    from gatewatch.control.grants.bypass import Target
+    from gatewatch.control.grants.disable import Switch
+    from gatewatch.control.grants.means import Means
+    from gatewatch.control.grants.steps import Step
+    from gatewatch.control.hook_runner import HookVerdict
+
+
+class Driver(ABC):
+    formats: ClassVar[Sequence[KnownFormat]] = ()
+    has_shim: ClassVar[bool] = False
+    replayable_forms: ClassVar[Sequence[str]] = ()
+    """The forms of hook that `replay` can run."""
+
+    def __init__(self, agent: Agent, paths: Paths, config: Config) -> None:
+        self.agent, self.paths, self.config = agent, paths, config
+
+    # Watching
+
+    @abstractmethod
+    def collector(self, folder: Path) -> Collector: ...
+
+    def collectors(self) -> list[Collector]:
+        return [self.collector(folder) for folder in self.paths.folders(self.agent)]
+
+    def stream_collectors(self, files: list[Path], piped: StandardInput | None) -> list[Collector]:
+        return []
+
+    def hook_logs(self) -> list[HookLog]:
+        return []
+
+    def installed_folders(self) -> Iterable[Path]:
+        """Those that gatewatch has written into. The guard looks there whatever the flags say."""
+        return ()
+
+    def keep_up(self, snapshot: Snapshot) -> None:  # noqa: B027
+        """Runs for each snapshot, to look after what gatewatch has installed."""
+
+    def checks(self, context: Context, project: str) -> Iterator[Check]:
+        """For `doctor`: of its folders, and of `project`."""
+        from gatewatch.control.checks import setup_checks
+
+        for collector in self.collectors():
+            yield from setup_checks(context, collector.setup(project, None), project)
+
+    # Deciding
+
+    def add_offers(self, session: Session) -> None:
+        for gate in session.gates:
+            gate.offers = self.gate_offers(session, gate)
+        session.hook_processes = hook_processes(session)
+        session.offers = self.offers(session)
+
+    def offers(self, session: Session) -> Offers:
+        held = [self.gate_offers(session, gate) for gate in session.holding_gates]
+        no_gate = f"no gate is blocking {session.title}"
+        return {
+            "bypass": min((each["bypass"] for each in held), default=no_gate),
+            "explain": min((each["explain"] for each in held), default=no_gate),
+            "end-turn": offers.over(session) or self.out_of_reach(session, "end-turn"),
+            "note": offers.over(session) or self.out_of_reach(session, "note"),
+            **offers.process_offers(session),
+            "install": self.out_of_reach(session, "install"),
+        }
+
+    def gate_offers(self, session: Session, gate: Gate) -> Offers:
+        hook, unheard = gate.definition, offers.over(session) or self.out_of_reach(session, "note")
+        if hook is None or gate.attribution == "unknown":
+            unknown = offers.unidentified(session, gate, self.how_to_name(session, gate))
+            return {"bypass": unknown, "explain": unheard or unknown}
+        bypass = self.why_not_open(session, gate, hook)
+        if not bypass and gate.attribution == "inferred" and hook.form not in self.replayable_forms:
+            bypass = f"{gate.label} is only inferred and gatewatch cannot try a {hook.form} hook, so it is not opened"
+        return {"bypass": bypass, "explain": unheard or offers.managed(session, hook)}
+
+    def why_not_open(self, session: Session, gate: Gate, hook: HookDef) -> str:
+        token = self.config.token_of(hook, session.project, gate.hook)
+        if reason := offers.managed(session, hook):
+            return reason
+        if hook.skipped:
+            return (
+                f"the hook in {hook.source} does not run ({hook.skipped}), so whatever refuses under the name "
+                f"{gate.label} cannot be traced to a file of yours, and may be your organisation's policy"
+            )
+        if token and (not os.path.isabs(token) or os.path.isdir(token)):
+            return f"the bypass file {token} is a folder or lies in no project; check `token` in the config"
+        return self.no_means(session, hook, token)
+
+    def no_means(self, session: Session, hook: HookDef, token: str) -> str:
+        """Why `bypass_step` has no way to open the hook."""
+        if token:
+            return ""
+        return (
+            f"the shim does not reach {session.agent} sessions, and their hooks are never edited, since the client "
+            f"would then skip them silently. {offers.without_the_shim(session)}"
+        )
+
+    def out_of_reach(self, session: Session, action: str) -> str:
+        """Why an action that works at the session's next hook call cannot."""
+        cause = f"the shim does not reach {session.agent} sessions"
+        return f"{action} cannot work on {session.title}: {cause}. {offers.without_the_shim(session)}"
+
+    def unready(self, session: Session) -> str:
+        """Why a policy, which installs nothing, cannot act at the session's hook calls."""
+        return f"the shim does not reach {session.agent} sessions"
+
+    def doubt(self, session: Session) -> str:
+        """Why the session may run its hooks where gatewatch has no say, whatever is installed."""
+        return self.unready(session)
+
+    def how_to_name(self, session: Session, gate: Gate) -> str:
+        """How the operator can find out which hook a gate is."""
+        return ""
+
+    # Acting
+
+    def plan(self, context: Context, request: requests.Request) -> Plan:
+        if not isinstance(request, requests.SessionRequest):
+            raise GatewatchError(f"{self.agent.title} has nothing to install")
+        session = session_by_id(context.snapshot, request.session)
+        match request:
+            case requests.Note(gate=str(key)):
+                offers.refuse(offers.over(session) or self.gate_offers(session, gate_by_key(session, key))["explain"])
+            case requests.KillHook():
+                pass  # Its planner asks of the one process that is meant.
+            case _:
+                offers.refuse(self.offers(session)[request.action])
+        return self.plan_offered(context, session, request)
+
+    def plan_offered(self, context: Context, session: Session, request: requests.SessionRequest) -> Plan:
+        """For a request that `offers` allows."""
+        from gatewatch.control import processes, terminal
+
+        match request:
+            case requests.Resume(prompt=prompt):
+                return terminal.plan_resume(context, session, prompt)
+            case requests.Attach():
+                return terminal.plan_attach(session)
+            case requests.Interrupt():
+                return processes.plan_interrupt(context, session)
+            case requests.Kill():
+                return processes.plan_kill(session, self.agent.dir_env)
+            case requests.KillHook(pid=pid):
+                return processes.plan_kill_hook(context, session, pid)
+        raise GatewatchError(f"the driver of {self.agent.title} offers {request.action} and does not plan it")
+
+    @staticmethod
+    def means(paths: Paths) -> "list[Means]":
+        """Its own ways to open a gate. A bypass file works for every client."""
+        return []
+
+    def bypass_step(self, target: "Target") -> "Step":
+        return target.by_token_file()
+
+    def switch(self, hook: HookDef) -> "Switch | None":
+        """What disables a supervisor's hook at each call. Without one, the hook is bypassed."""
+        return None
+
+    def blank_variable(self, file: Path, name: str) -> None:
+        """In a settings file that `Setup.env` gave as its source."""
+        raise GatewatchError(f"gatewatch does not edit {file}; set {name} to nothing there yourself")
+
+    def replay(
+        self, session: Session, gate: Gate, refusal: Refused, call: ToolCall | None
+    ) -> "Callable[[HookDef], HookVerdict] | None":
+        """What runs a hook on the refused call as the client would. None if the transcript does not hold enough."""
+        return None
+
+    def container_signs(self, folder: Path, projects: Iterable[str]) -> Iterator[str]:
+        return project_signs(folder, projects)

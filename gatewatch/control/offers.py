@@ -1,0 +1,132 @@
+"""Why an action cannot be done, for any client. Each function gives the reason, or nothing if there is none.
+
+These read only the session. A planner asks them again, and then looks at the machine.
+"""
+
+import shlex
+
+from gatewatch.detect.attribution import suspects
+from gatewatch.errors import GatewatchError
+from gatewatch.masking import mask
+from gatewatch.model.session import Gate, Offers, Session
+from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
+
+
+def refuse(reason: str) -> None:
+    if reason:
+        raise GatewatchError(reason)
+
+
+def over(session: Session) -> str:
+    if session.alive:
+        return ""
+    return f"{session.title} has {session.state}; `gatewatch resume {session.short_id}` tells how to go on"
+
+
+def managed(session: Session, hook: HookDef | None) -> str:
+    if not (hook and session.setup.is_managed(hook)):
+        return ""
+    why = f" (managed settings enable its plugin, {hook.plugin})" if hook.plugin and hook.scope == "managed" else ""
+    return (
+        f"{mask(hook.command)} on {hook.event} is a managed-policy hook{why}, which gatewatch never bypasses; "
+        "ask the policy's owner to mend it, or `interrupt` the session"
+    )
+
+
+def untraced(session: Session, gate: Gate) -> str:
+    """Policy also comes from a server or from device management, and gatewatch cannot read those."""
+    if gate.hook == SHIM_CHECK:
+        return (
+            f"that gate is gatewatch's own check: the shim cannot run where {session.title} does, so none of its "
+            "shell hooks can. Run `gatewatch install`, or mount the shim's folder there, or run `gatewatch uninstall`"
+        )
+    # A lone namesake that did not become the gate's definition has been ruled out.
+    if (
+        gate.hook in (None, GOAL)
+        or gate.attribution == "unknown"
+        or gate.definition
+        or len(suspects(session.setup.hooks, gate)) > 1
+    ):
+        return ""
+    return (
+        f"{gate.title} cannot be traced to a file of yours, so it may be your organisation's policy, which "
+        f"gatewatch never bypasses; ask whoever set it up to mend it, or `interrupt` the session{_unseen(session)}"
+    )
+
+
+def _unseen(session: Session) -> str:
+    return f". gatewatch cannot see {'; '.join(session.setup.unseen)}" if session.setup.unseen else ""
+
+
+def unidentified(session: Session, gate: Gate, how_to_name: str) -> str:
+    """For a gate whose one hook is not known for certain."""
+    if gate.hook == GOAL:
+        return "that gate is the session's own /goal; attach and type `/goal clear`"
+    listed = "".join(
+        f"\n  {mask(hook.resolved)}  ({'managed, ' * session.setup.is_managed(hook)}in {hook.source})"
+        for hook in suspects(session.setup.hooks, gate)
+    )
+    return untraced(session, gate) or (
+        f"it is unknown which hook is the {gate.event} gate of {session.title}, and gatewatch opens no gate on a "
+        f"guess{how_to_name and '; '}{how_to_name}{_unseen(session)}{listed and '. It may be:'}{listed}"
+    )
+
+
+def without_the_shim(session: Session) -> str:
+    """Names the actions that need no shim, as far as they work on this session."""
+    process = session.process
+    if process and process.shared:
+        stopping = "`kill --hook`, and Esc in its own terminal (`attach` tells how to reach it)"
+    elif process and not process.headless and not process.tmux:
+        stopping = "`kill`, and Esc in its own terminal"
+    else:
+        stopping = "`interrupt` and `kill`"
+    return f"What works there: `bypass` for a gate with a `token` in the config, `supervisor restart`, {stopping}"
+
+
+def no_process(session: Session) -> str:
+    return over(session) or ("" if session.process else f"the process of {session.title} is not known")
+
+
+def _shared(session: Session) -> str:
+    if not (session.process and session.process.shared):
+        return no_process(session)
+    return (
+        f"{session.title} runs in a daemon (pid {session.process.pid}) that serves other sessions too, so it gets no "
+        "signal. What works: Esc in the session's own terminal, or `kill --hook` for a hung hook"
+    )
+
+
+def uninterruptible(session: Session, in_pane: bool) -> str:
+    process = session.process
+    if (reason := _shared(session)) or not process:
+        return reason
+    if session.state == "idle":
+        return f"{session.title} is idle, so there is nothing to interrupt; `kill` ends the client"
+    if process.stop_command and (process.headless or not in_pane):
+        join = shlex.join(process.join_command)
+        return f"{session.title} runs in the background. What works: Esc after `{join}`, or `kill`"
+    if process.headless or in_pane:
+        return ""
+    return (
+        f"{session.title} is interactive and in no known tmux pane, and SIGINT would end the client, not the "
+        f"turn. What works: Esc in its own terminal (pid {process.pid}), or `kill`"
+    )
+
+
+def process_offers(session: Session) -> Offers:
+    in_pane = bool(session.process and session.process.tmux)
+    way_in = in_pane or session.resume_command or (session.process and session.process.join_command)
+    no_way_in = "" if way_in else f"no command is known that resumes {session.title}"
+    busy = {
+        "waiting": f"{session.title} waits for an answer, and typed text could give the wrong one; `attach`",
+        "working": f"{session.title} is working, so it needs no prompt",
+    }
+    hooks = (hook.why_not_kill for hook in session.hook_processes)
+    return {
+        "resume": busy.get(session.state, no_way_in),
+        "attach": no_way_in,
+        "interrupt": uninterruptible(session, in_pane),
+        "kill": _shared(session),
+        "kill-hook": no_process(session) or min(hooks, default=f"no hook of {session.title} is seen to be running"),
+    }

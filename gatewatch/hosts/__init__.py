@@ -1,0 +1,1 @@
+"""The seam between the operator and a machine that runs agents."""

@@ -1,0 +1,59 @@
+"""Answers the queries that need only the database and the latest snapshot."""
+
+from gatewatch.control.lookup import find_supervisor, session_by_id
+from gatewatch.control.plan import Context
+from gatewatch.history import filters, outcomes, ranking, search
+from gatewatch.hosts import queries
+from gatewatch.report.build import build_report
+from gatewatch.report.timeline import session_timeline
+from gatewatch.store import audit, database, search_index
+
+
+def answer(context: Context, query: object) -> object:
+    db, snapshot = context.db, context.snapshot
+    match query:
+        case queries.Checks(project):
+            from gatewatch.doctor import diagnose
+
+            return diagnose(context, project)
+        case queries.PolicyWarnings():
+            from gatewatch.control.policy_limits import preflight
+
+            return preflight(context)
+        case queries.SupervisorLogs(name, lines):
+            from gatewatch.supervisors.logs import read_logs
+
+            return read_logs(context.paths, db, find_supervisor(context.config, name), lines)
+        case queries.NightReport(since):
+            return build_report(snapshot, db, since)
+        case queries.SessionNight(session, report):
+            return session_timeline(session_by_id(snapshot, session), report, db)
+        case queries.AuditTrail(since, session, text, limit, offset):
+            return audit.entries(db, since=since, session=session, text=text, limit=limit, offset=offset)
+        case queries.GrantResults(grants):
+            return [row for grant in grants if (row := audit.made(db, grant))]
+        case queries.StoreNotices(check_index):
+            if check_index:
+                search_index.check(db)
+            return database.notices(db)
+        case queries.FacetValues(facet):
+            return filters.facet_values(db, facet)
+        case queries.LatestSessions(limit):
+            return search.latest_sessions(db, limit)
+        case queries.Refusals(wanted, limit):
+            return search.refusals(db, wanted, limit)
+        case queries.RefusalPlaces(wanted, limit):
+            return search.places(db, wanted, limit)
+        case queries.RefusalsAt(places):
+            return search.at(db, places)
+        case queries.RefusalsOverTime(wanted, bars, now):
+            return search.histogram(db, wanted, bars, now)
+        case queries.Episodes(wanted, limit):
+            return outcomes.episodes(db, wanted, outcomes.standing_of(snapshot), limit)
+        case queries.EpisodeTries(episode, limit):
+            return outcomes.episode(db, episode, outcomes.standing_of(snapshot)), search.tries(db, episode, limit)
+        case queries.Costs(wanted, by_gate):
+            return (ranking.by_gate if by_gate else ranking.by_message)(db, wanted)
+        case queries.CostGrade(cost, wanted):
+            return ranking.grade_cost(db, cost, wanted)
+    raise TypeError(f"{type(query).__name__} has no answer")

@@ -1,0 +1,73 @@
+"""Plans that change gatewatch's own state, and no session."""
+
+import time
+
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.requests import Outcome
+from gatewatch.errors import GatewatchError
+from gatewatch.history.purge import compact, doomed, drop_summaries, erase
+from gatewatch.model.history import Filter
+from gatewatch.model.session import Session
+from gatewatch.store import alerts, database, salvage
+from gatewatch.system import service_units
+from gatewatch.system.watch_unit import watch_service
+from gatewatch.text import plural
+from gatewatch.times import local_time, short_duration
+
+
+def plan_snooze(session: Session, seconds: float) -> Plan:
+    def apply(context: Context) -> Outcome:
+        if database.in_memory(context.db):
+            raise GatewatchError(f"the snooze cannot be saved. {' '.join(database.notices(context.db))}")
+        until = seconds and time.time() + seconds
+        alerts.snooze(context.db, session.id, until)
+        snoozed = f"snoozed for {short_duration(seconds)}, until {local_time(until, '%a %H:%M')}"
+        return Outcome(f"Alerts for {session.title} are {snoozed if seconds else 'on again'}.")
+
+    return Plan("snooze" if seconds else "unsnooze", "Snooze", [], [], apply, sessions=[session.id])
+
+
+def plan_watcher(context: Context, arguments: list[str], manager: service_units.Manager) -> Plan:
+    service = watch_service(context.paths, arguments)
+
+    def apply(context: Context) -> Outcome:
+        path = service_units.write_unit(context.paths, service, manager)
+        try:
+            warnings = service_units.activate(context.paths, service.name, manager)
+        except GatewatchError as error:
+            raise GatewatchError(f"{path} is written but not started: {error}") from None
+        return Outcome("\n".join([f"{path} is installed and started. It logs to {service.log}.", *warnings]))
+
+    return Plan("watch service", "Install the watcher", [], [], apply, target=service.name)
+
+
+def plan_purge(context: Context, wanted: Filter) -> Plan:
+    """It names no filter, since the plan goes into the audit trail and a filter may be the secret itself."""
+    if database.in_memory(context.db):
+        raise GatewatchError(f"nothing was purged. {database.notices(context.db)[-1]}")
+    if not (found := doomed(context.db, wanted)):
+        return Plan(
+            "purge", "No refusal matches; nothing was purged.", [], [], lambda _: Outcome("Nothing was purged.")
+        )
+    count, sessions = plural(len(found), "refusal"), {one.session for one in found}
+    first, last = (local_time(one.time, "%Y-%m-%d %H:%M") for one in (found[0], found[-1]))
+
+    def apply(context: Context) -> Outcome:
+        erase(context.db, [one.id for one in found])
+        drop_summaries(context.db, sessions)
+        if compact(context.db):
+            return Outcome(f"Purged {count}.")
+        return Outcome(f"Purged {count}. Their text stays in the database's log until other gatewatch processes exit.")
+
+    return Plan(
+        action="purge",
+        title=f"Purge {count}",
+        changes=[f"deletes them for good, from {first} to {last}"],
+        reach=[f"the history of {plural(len(sessions), 'session')}"],
+        apply=apply,
+        warnings=[
+            "transcripts are not touched; while one exists, `status` reads its latest refusals again",
+            *(f"{path} may still hold them; delete it yourself" for path in salvage.set_aside(context.paths.database)),
+        ],
+        target=count,
+    )

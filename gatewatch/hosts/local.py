@@ -1,0 +1,162 @@
+"""This machine as a host. What only some commands need is imported when it is asked for."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any, cast
+
+from gatewatch.config import Config
+from gatewatch.control.lookup import session_by_id
+from gatewatch.control.plan import Context, Plan
+from gatewatch.control.requests import Attempt, ByPolicy, Outcome, Preview, Purge, Request
+from gatewatch.engine.engine import Engine
+from gatewatch.errors import GatewatchError
+from gatewatch.hosts import queries
+from gatewatch.hosts.queries import Answer, Query
+from gatewatch.model.alerts import Alert
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.model.timeline import Moment
+from gatewatch.paths import Paths
+from gatewatch.runtime import open_engine
+from gatewatch.store import database
+
+if TYPE_CHECKING:
+    from gatewatch.alerts.bell import Notifier
+    from gatewatch.engine.transcripts.timeline import Timeline
+
+_KEPT_PLANS = 200
+
+
+def open_host(paths: Paths, config: Config, read_only: bool = False) -> "LocalHost":
+    return LocalHost(paths, config, read_only, open_engine(paths, config, read_only))
+
+
+class LocalHost:
+    """With no engine it sees grants and no sessions, which is enough to shut gates when the config does not load."""
+
+    def __init__(self, paths: Paths, config: Config, read_only: bool = False, engine: Engine | None = None) -> None:
+        self.snapshot = Snapshot(0)
+        self._paths, self._config, self._read_only, self._engine = paths, config, read_only, engine
+        self._engine_thread = threading.current_thread()
+        self._plans: deque[tuple[str, Plan, str]] = deque(maxlen=_KEPT_PLANS)
+        self._notifier: Notifier | None = None
+        self._timeline: tuple[object, Timeline] | None = None
+        self._plans_lock, self._timeline_lock = threading.Lock(), threading.Lock()
+
+    def follow(self, stop: threading.Event) -> Iterator[Snapshot]:
+        self._engine_thread = threading.current_thread()
+        for snapshot in self._engine.follow(stop) if self._engine else ():
+            self.snapshot = snapshot
+            yield snapshot
+
+    def wake(self, everything: bool) -> None:
+        if self._engine:
+            self._engine.everything = everything
+            self._engine.wake()
+
+    def plan(self, request: Request) -> Preview:
+        from gatewatch.hosts.planning import plan_of
+
+        actor, ticket = request.actor if isinstance(request, ByPolicy) else "operator", os.urandom(8).hex()
+        plan = self._reading(lambda context: plan_of(context, request), actor)
+        if isinstance(request, Purge) and (engine := self._own_engine()):
+            engine.save()  # Or it would save, after the purge, what it has just read.
+        with self._plans_lock:
+            self._plans.append((ticket, plan, actor))
+        shown = (plan.title, plan.changes, plan.reach, plan.warnings)
+        return Preview(ticket, plan.action, *shown, plan.sessions, plan.target, plan.reason)
+
+    def authorise(self, attempt: Attempt) -> None:
+        from gatewatch.control.execute import authorise
+
+        with self._context() as context:
+            authorise(context, attempt)
+
+    def execute(self, ticket: str) -> Outcome:
+        from gatewatch.control.execute import execute
+
+        with self._plans_lock:
+            if (kept := next((kept for kept in self._plans if kept[0] == ticket), None)) is None:
+                raise GatewatchError("that plan has been carried out already, or has lapsed; ask again")
+            self._plans.remove(kept)
+        with self._context(kept[2]) as context:
+            return execute(context, kept[1])
+
+    def ask(self, query: Query[Answer]) -> Answer:
+        return cast(Answer, self._answer(query))
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+
+    def _answer(self, query: Query[Any]) -> object:
+        match query:
+            case queries.Look(everything):
+                return self._look(everything)
+            case queries.StatusJson(everything) if self._engine:
+                self.snapshot, sessions = self._engine.refresh_as_json(everything)
+                return self.snapshot, sessions
+            case queries.NewAlerts():
+                return self._new_alerts()
+            case queries.Moments(session):
+                return self._moments(session)
+        from gatewatch.hosts.answers import answer
+
+        return self._reading(lambda context: answer(context, query))
+
+    def _look(self, everything: bool) -> Snapshot:
+        if self._engine:
+            self.snapshot = self._engine.refresh(everything)
+            return self.snapshot
+        from gatewatch.control.grants.reconcile import review_grants
+
+        self.snapshot = Snapshot(time.time())
+        with self._context() as context:
+            review_grants(self._paths, context.db, self.snapshot, once=True)
+        return self.snapshot
+
+    def _new_alerts(self) -> list[Alert]:
+        if self._notifier is None and self.snapshot.incidents:
+            from gatewatch.alerts.bell import Notifier
+
+            self._notifier = Notifier(self._paths, self._config)
+        return self._notifier.due(self.snapshot) if self._notifier else []
+
+    def _moments(self, session_id: str) -> list[Moment]:
+        """The latest session's reader is kept, so that it reads only what is new."""
+        from gatewatch.engine.transcripts.timeline import Timeline
+
+        session = session_by_id(self.snapshot, session_id)
+        with self._timeline_lock:
+            if self._timeline is None or self._timeline[0] != (session.id, session.files):
+                self._timeline = ((session.id, session.files), Timeline(session))
+            return self._timeline[1].read()
+
+    def _own_engine(self) -> Engine | None:
+        return self._engine if threading.current_thread() is self._engine_thread else None
+
+    @contextmanager
+    def _context(self, actor: str = "operator") -> Iterator[Context]:
+        """A connection belongs to one thread."""
+        engine = self._own_engine()
+        with nullcontext(engine.db) if engine else closing(database.connect(self._paths.database)) as db:
+            yield Context(self._paths, self._config, db, self.snapshot, self._read_only, actor)
+
+    def _reading(self, work: Callable[[Context], Answer], actor: str = "operator", retry: bool = True) -> Answer:
+        """If it meets damage, rebuild the database, read the transcripts again and try once more."""
+        try:
+            with self._context(actor) as context:
+                return work(context)
+        except sqlite3.Error as error:
+            if not database.is_fault(error):
+                raise
+            if not (database.is_damage(error) and retry and self._own_engine()):
+                harmless = "" if database.is_damage(error) else "; nothing was lost, so try again"
+                raise GatewatchError(f"{self._paths.database}: {error}{harmless}") from None
+        database.recover(self._paths.database)
+        self._look(everything=True)
+        return self._reading(work, actor, retry=False)

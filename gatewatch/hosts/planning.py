@@ -1,0 +1,42 @@
+"""Hands each request to its planner."""
+
+from gatewatch.agents.registry import drivers
+from gatewatch.control import policy_limits, requests
+from gatewatch.control.grants.bypass import plan_bypass
+from gatewatch.control.grants.disable import plan_disable
+from gatewatch.control.grants.revoke import plan_accept, plan_revoke
+from gatewatch.control.lookup import find_supervisor, session_by_id
+from gatewatch.control.plan import Context, Plan
+from gatewatch.hosts.housekeeping import plan_purge, plan_snooze, plan_watcher
+from gatewatch.supervisors.actions import plan_enable, plan_restart, plan_service
+
+
+def plan_of(context: Context, request: requests.Request) -> Plan:
+    match request:
+        case requests.SessionRequest(session):
+            return context.driver(session_by_id(context.snapshot, session)).plan(context, request)
+        case requests.Install() | requests.Uninstall():
+            return next(each for each in drivers(context.paths, context.config) if each.has_shim).plan(context, request)
+        case requests.Bypass(targets, seconds, once, reason):
+            return plan_bypass(context, targets, seconds=seconds, once=once, reason=reason)
+        case requests.Revoke(grants, accept):
+            return (plan_accept if accept else plan_revoke)(context, grants)
+        case requests.Restart(name, force, reason):
+            return plan_restart(context, name, force=force, reason=reason)
+        case requests.Disable(name, sessions, seconds, reason):
+            return plan_disable(
+                context, find_supervisor(context.config, name), sessions, seconds=seconds, reason=reason
+            )
+        case requests.Enable(name, session):
+            return plan_enable(context, name, session)
+        case requests.InstallSupervisor(name):
+            return plan_service(context, name)
+        case requests.InstallWatcher(arguments, manager):
+            return plan_watcher(context, arguments, manager)
+        case requests.Snooze(session, seconds):
+            return plan_snooze(session_by_id(context.snapshot, session), seconds)
+        case requests.Purge(wanted):
+            return plan_purge(context, wanted)
+        case requests.ByPolicy():
+            return plan_of(policy_limits.within_limits(context, request), request.request)
+    raise TypeError(f"{type(request).__name__} has no planner")

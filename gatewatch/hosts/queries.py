@@ -1,0 +1,144 @@
+"""What a host can be asked. Each query names the type of its answer."""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from gatewatch.model.alerts import Alert
+from gatewatch.model.audit import AuditEntry
+from gatewatch.model.checks import Check
+from gatewatch.model.history import Cost, EpisodeReport, Facet, Filter, Grade, Histogram
+from gatewatch.model.refusal import Refusal
+from gatewatch.model.snapshot import Snapshot
+from gatewatch.model.supervisors import Logs
+from gatewatch.model.timeline import Moment
+from gatewatch.report.model import Report, TimelineEntry
+
+Answer = TypeVar("Answer")
+
+
+class Query(Struct, Generic[Answer], tag=True): ...
+
+
+class Look(Query[Snapshot]):
+    """Read all that is new. Not for a host that is being followed."""
+
+    everything: bool = False
+
+
+class StatusJson(Query[tuple[Snapshot, list[bytes]]]):
+    """A `Look`, with each session as `status --json` has it."""
+
+    everything: bool
+
+
+class NewAlerts(Query[list[Alert]]):
+    """Those for the bell that this host has not given yet."""
+
+
+class Moments(Query[list[Moment]]):
+    session: str
+
+
+class Checks(Query[list[Check]]):
+    project: str
+
+
+class PolicyWarnings(Query[list[str]]):
+    """Fails if a policy cannot work at all."""
+
+
+class SupervisorLogs(Query[Logs]):
+    supervisor: str
+    lines: int
+
+
+class NightReport(Query[Report]):
+    """Without timelines, which take a read of each transcript."""
+
+    since: float
+
+
+class SessionNight(Query[list[TimelineEntry]]):
+    session: str
+    report: Report
+
+
+class AuditTrail(Query[list[AuditEntry]]):
+    """Newest first."""
+
+    since: float = 0.0
+    session: str = ""
+    text: str = ""
+    limit: int | None = None
+    offset: int = 0
+
+
+class GrantResults(Query[list[AuditEntry]]):
+    """The row that made each grant."""
+
+    grants: list[str]
+
+
+class StoreNotices(Query[list[str]]):
+    """Why the history may be incomplete."""
+
+    check_index: bool = False
+
+
+class FacetValues(Query[list[str]]):
+    facet: Facet
+
+
+class LatestSessions(Query[list[tuple[str, str, float]]]):
+    """Of those with refusals: the id, the project and the time."""
+
+    limit: int
+
+
+class Refusals(Query[list[Refusal]]):
+    """Newest first."""
+
+    wanted: Filter
+    limit: int
+
+
+class RefusalPlaces(Query[list[int]]):
+    """Oldest first, for a listing that is too long to hold."""
+
+    wanted: Filter
+    limit: int | None
+
+
+class RefusalsAt(Query[list[Refusal]]):
+    places: list[int]
+
+
+class RefusalsOverTime(Query[Histogram]):
+    wanted: Filter
+    bars: int
+    now: float
+
+
+class Episodes(Query[list[EpisodeReport]]):
+    """Newest first."""
+
+    wanted: Filter
+    limit: int | None
+
+
+class EpisodeTries(Query[tuple[EpisodeReport | None, list[Refusal]]]):
+    episode: str
+    limit: int
+
+
+class Costs(Query[list[Cost]]):
+    """Ranks gates, or else messages."""
+
+    wanted: Filter
+    by_gate: bool
+
+
+class CostGrade(Query[Grade]):
+    cost: Cost
+    wanted: Filter

@@ -1,0 +1,129 @@
+"""What is asked of the refusal history, and what it answers."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gatewatch.model.refusal import Episode, Outcome, Refusal
+
+Facet = Literal["project", "session", "kind", "tool", "hook", "unnamed", "wording"]
+
+
+class Filter(Struct, frozen=True):
+    since: float | None = None
+    until: float | None = None
+    words: str = ""
+    """Each must begin a word of the message, the call, the tool or the hook; each `!word` must not."""
+    text: str = ""
+    """Must occur as it is, but for case, in the message or the call."""
+    facets: tuple[tuple[Facet, tuple[str, ...]], ...] = ()
+    """Each facet must have one of its values."""
+
+    def having(self, facet: Facet, *values: str) -> "Filter":
+        return replace(self, facets=(*self.without(facet).facets, (facet, values)))
+
+    def without(self, *facets: Facet) -> "Filter":
+        return replace(self, facets=tuple(pair for pair in self.facets if pair[0] not in facets))
+
+
+MOST_BARS = 120
+
+
+class Histogram(Struct, frozen=True):
+    start: float = 0.0
+    end: float = 0.0
+    bars: tuple[int, ...] = ()
+    total: int = 0
+
+
+class Cost(Struct):
+    """The measured cost of one message or one gate."""
+
+    key: str
+    latest: Refusal
+    wording: str
+    refusals: int
+    sessions: int
+    episodes: int
+    """The sample size."""
+    attempts: float
+    """Mean over its episodes, from its first refusal on, that one included."""
+    most_attempts: int
+    tokens: int
+    seconds: float
+    got_through: int
+
+    @property
+    def project(self) -> str:
+        """The one project that a gate belongs to, if it does."""
+        return self.latest.project if self.key.endswith(f" {self.latest.project}") else ""
+
+
+WORDS: dict[Outcome, str] = {
+    "got-through": "got through by another spelling",
+    "gave-up": "gave up",
+    "alternative": "took the alternative",
+    "passed": "passed later",
+    "bypassed": "bypassed by the operator",
+    "overridden": "overridden by the client's cap",
+    "interrupted": "interrupted",
+    "cut-off": "the record ends while refused",
+    "ran": "the call had already run",
+    "open": "still going on",
+}
+
+
+class EpisodeReport(Struct):
+    episode: Episode
+    project: str
+    tokens: int
+    seconds: float
+
+
+_SKELETON = {
+    "scope": "<Scope: which calls or paths are refused, so that no other spelling is worth a try>",
+    "reason": "because <reason: what the rule protects>.",
+    "alternative": "Instead, <alternative: one thing that is allowed, or whom to ask>.",
+}
+
+
+class Flag(Struct, frozen=True):
+    kind: Literal["empty-reason", "bare-rule-name", "contradiction"]
+    detail: str
+
+
+class Grade(Struct):
+    scope: bool
+    reason: bool
+    alternative: bool
+    flags: list[Flag]
+
+    @property
+    def score(self) -> int:
+        return self.scope + self.reason + self.alternative
+
+    @property
+    def missing(self) -> list[str]:
+        return [part for part in _SKELETON if not getattr(self, part)]
+
+    @property
+    def summary(self) -> str:
+        """`1/3: has scope; lacks reason, alternative`."""
+        present = [part for part in _SKELETON if getattr(self, part)]
+        lists = (f"{verb} {', '.join(parts)}" for verb, parts in (("has", present), ("lacks", self.missing)) if parts)
+        return f"{self.score}/3: {'; '.join(lists)}"
+
+    @property
+    def skeleton(self) -> str:
+        """A rewrite to fill in; empty if none is needed."""
+        if not self.missing and not self.flags:
+            return ""
+        scope, reason, alternative = _SKELETON.values()
+        if self.scope and not self.flags:
+            scope = "<Its scope, as now>"
+        if self.reason:
+            reason = "because <its reason, as now>."
+        if self.alternative:
+            alternative = "<Its alternative, as now>."
+        return f"{scope}, {reason} {alternative}"

@@ -1,3 +1,0 @@
-from tests.support.overnight import watchers, webhook
-
-__all__ = ["watchers", "webhook"]
