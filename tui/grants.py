@@ -5,7 +5,13 @@ from gatewatch.text import plural
 from gatewatch.times import short_duration
 from gatewatch.tui.spans import Span, Tone, joined
 
-RESULT_TONES: dict[str, Tone] = {"pending": "attention", "applied": "ok", "no effect": "stuck"}
+RESULT_TONES: dict[str, Tone] = {
+    "pending": "attention",
+    "applied": "ok",
+    "no effect": "stuck",
+    "failed": "stuck",
+    "refused": "stuck",
+}
 
 
 def time_left(grant: Grant, now: float) -> str:

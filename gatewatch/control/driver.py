@@ -27,7 +27,7 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 
 if TYPE_CHECKING:
-    from gatewatch.control.grants.bypass import Target
+    from gatewatch.control.grants.bypass import GateToOpen
     from gatewatch.control.grants.disable import Switch
     from gatewatch.control.grants.means import Means
     from gatewatch.control.grants.steps import Step
@@ -125,8 +125,7 @@ class Driver(ABC):
 
     def out_of_reach(self, session: Session, action: str) -> str:
         """Why an action that works at the session's next hook call cannot."""
-        cause = f"the shim does not reach {session.agent} sessions"
-        return f"{action} cannot work on {session.title}: {cause}. {offers.without_the_shim(session)}"
+        return f"{action} cannot work on {session.title}: {self.unready(session)}. {offers.without_the_shim(session)}"
 
     def unready(self, session: Session) -> str:
         """Why a policy, which installs nothing, cannot act at the session's hook calls."""
@@ -142,9 +141,7 @@ class Driver(ABC):
 
     # Acting
 
-    def plan(self, context: Context, request: requests.Request) -> Plan:
-        if not isinstance(request, requests.SessionRequest):
-            raise GatewatchError(f"{self.agent.title} has nothing to install")
+    def plan(self, context: Context, request: requests.SessionRequest) -> Plan:
         session = session_by_id(context.snapshot, request.session)
         match request:
             case requests.Note(gate=str(key)):
@@ -172,12 +169,16 @@ class Driver(ABC):
                 return processes.plan_kill_hook(context, session, pid)
         raise GatewatchError(f"the driver of {self.agent.title} offers {request.action} and does not plan it")
 
+    def plan_setup(self, context: Context, request: requests.Install | requests.Uninstall) -> Plan | None:
+        """None if it has nothing to install."""
+        return None
+
     @staticmethod
     def means(paths: Paths) -> "list[Means]":
         """Its own ways to open a gate. A bypass file works for every client."""
         return []
 
-    def bypass_step(self, target: "Target") -> "Step":
+    def bypass_step(self, target: "GateToOpen") -> "Step":
         return target.by_token_file()
 
     def switch(self, hook: HookDef) -> "Switch | None":

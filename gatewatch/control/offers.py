@@ -55,7 +55,7 @@ def untraced(session: Session, gate: Gate) -> str:
 
 
 def _unseen(session: Session) -> str:
-    return f". gatewatch cannot see {'; '.join(session.setup.unseen)}" if session.setup.unseen else ""
+    return f". gatewatch cannot see {mask('; '.join(session.setup.unseen))}" if session.setup.unseen else ""
 
 
 def unidentified(session: Session, gate: Gate, how_to_name: str) -> str:

@@ -34,9 +34,14 @@ def bypass_objection(hook: HookDef, hooks: Iterable[HookDef], config: Config) ->
     return ""
 
 
-def _check_bypass(session: Session, gate: Gate, config: Config) -> None:
+def _check_bypass(title: str, session: Session, gate: Gate, config: Config) -> None:
     if gate.definition is None:
         raise GatewatchError(f"no settings file defines {gate.label}, so what a bypass would reach is not known")
+    # The host's snapshot may be newer than the one in which the policy chose the gate.
+    if not any(
+        policy.title == title and policy.gate and policy.names(gate.definition.command) for policy in config.policy
+    ):
+        raise GatewatchError(f"{gate.label} is not the gate that the policy names")
     if objection := bypass_objection(gate.definition, session.setup.hooks, config):
         raise GatewatchError(objection)
     if gate.definition.form != "shell":
@@ -50,7 +55,7 @@ def within_limits(context: Context, asked: ByPolicy) -> Context:
         sessions.append(session_by_id(context.snapshot, request.session))
     for session_id, key in request.targets if isinstance(request, Bypass) else ():
         sessions.append(session := session_by_id(context.snapshot, session_id))
-        _check_bypass(session, gate_by_key(session, key), context.config)
+        _check_bypass(asked.title, session, gate_by_key(session, key), context.config)
     for session in () if asked.dry_run else sessions:
         refuse(context.driver(session).unready(session))
     # Any hook may read a token file, while the shim opens one hook, on one event, in one session.

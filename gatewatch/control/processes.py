@@ -21,7 +21,7 @@ from gatewatch.model.process import Child, Process
 from gatewatch.model.session import Session
 from gatewatch.system.liveness import running, start_time
 from gatewatch.system.processes import PATIENCE, command_line, end, program_path, send
-from gatewatch.system.tmux import Pane
+from gatewatch.system.tmux import TmuxPane
 from gatewatch.text import one_line
 
 
@@ -37,7 +37,7 @@ def _end(processes: Sequence[psutil.Process], what: str) -> Outcome:
     return Outcome(f"{what} survived SIGKILL; it may be waiting for a disk.", result="no effect")
 
 
-def _press_escape(context: Context, session: Session, pane: Pane) -> Outcome:
+def _press_escape(context: Context, session: Session, pane: TmuxPane) -> Outcome:
     before, deadline = client_status(context, session), time.monotonic() + PATIENCE
     if before[0] == "idle":
         raise GatewatchError(f"{session.title} has gone idle meanwhile, so no key was sent")

@@ -140,7 +140,7 @@ class Preview(Struct, frozen=True):
     action: str
     title: str
     changes: list[str]
-    """None if it only tells something."""
+    """Empty if it only tells something."""
     reach: list[str]
     warnings: list[str]
     sessions: list[str]

@@ -9,16 +9,16 @@ from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import Outcome
 from gatewatch.errors import GatewatchError, UsageError
 from gatewatch.model.session import Session
-from gatewatch.system.tmux import Pane
+from gatewatch.system.tmux import TmuxPane
 from gatewatch.text import one_line
 
 
-def pane_of(session: Session) -> Pane | None:
+def pane_of(session: Session) -> TmuxPane | None:
     process = session.process
     if process is None or not process.tmux or process.shared:
         return None
     name = process.tmux[process.tmux.rindex("%") :] if "%" in process.tmux else process.tmux
-    pane = Pane(process.tmux_socket, name, process.pid)
+    pane = TmuxPane(process.tmux_socket, name, process.pid)
     return pane if pane.shows_client() else None
 
 

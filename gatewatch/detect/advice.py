@@ -4,6 +4,7 @@ import re
 import shlex
 
 from gatewatch.detect.attribution import suspects
+from gatewatch.masking import mask
 from gatewatch.model.session import Finding, Gate, Session
 from gatewatch.model.setup import GOAL, SHIM_CHECK
 
@@ -74,7 +75,7 @@ def _identify(session: Session, gate: Gate) -> Advice:
         return f"{lack} With the shim installed, its next call shows which it is.", "gatewatch install"
     if gate.hook is None and unlogged:
         return "No log can name this hook. If you know which it is, give it to `bypass` with --gate.", ""
-    unseen = f" gatewatch cannot see {session.setup.unseen[0]}." if session.setup.unseen else ""
+    unseen = f" gatewatch cannot see {mask(session.setup.unseen[0])}." if session.setup.unseen else ""
     return f"{_UNTRACED}{unseen} Mend it where it is defined{_or_stop(session)}.", ""
 
 

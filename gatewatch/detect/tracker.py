@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from gatewatch import events
 from gatewatch.config.detection import RetryConfig
-from gatewatch.detect.episodes.book import Episodes
+from gatewatch.detect.episodes.book import EpisodeBook
 from gatewatch.detect.gate_book import GateBook, Position
 from gatewatch.detect.retry import Said
 from gatewatch.detect.tally import gate_key
@@ -51,7 +51,7 @@ class Tracker(Struct):
     at: Position = field(default_factory=Position)
     turn: TurnState = field(default_factory=TurnState)
     gates: GateBook = field(default_factory=GateBook)
-    episodes: Episodes = field(default_factory=Episodes)
+    episodes: EpisodeBook = field(default_factory=EpisodeBook)
     stop: Literal["no", "maybe", "tried", "blocked"] = "no"
     """Whether the latest reply tries to end the turn, and has been refused that."""
     stop_answered: bool = False

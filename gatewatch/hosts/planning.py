@@ -16,7 +16,9 @@ def plan_of(context: Context, request: requests.Request) -> Plan:
         case requests.SessionRequest(session):
             return context.driver(session_by_id(context.snapshot, session)).plan(context, request)
         case requests.Install() | requests.Uninstall():
-            return next(each for each in drivers(context.paths, context.config) if each.has_shim).plan(context, request)
+            return next(
+                plan for each in drivers(context.paths, context.config) if (plan := each.plan_setup(context, request))
+            )
         case requests.Bypass(targets, seconds, once, reason):
             return plan_bypass(context, targets, seconds=seconds, once=once, reason=reason)
         case requests.Revoke(grants, accept):

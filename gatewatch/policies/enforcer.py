@@ -50,7 +50,9 @@ class Enforcer:
             if wanted := list(demands(self._policy, snapshot)):
                 with self._state.turn_at(f"policy {self._key}") as mine:
                     for demand in wanted if mine else ():
-                        self._consider(demand, snapshot)
+                        # Acting takes time, and the host plans on its latest snapshot.
+                        if any(each.subject == demand.subject for each in demands(self._policy, self.snapshot)):
+                            self._consider(demand, snapshot)
         return _IDLE
 
     def _runs(self, subject: str) -> list[Run]:

@@ -16,7 +16,7 @@ from gatewatch.model.supervisors import Start, Supervisor
 from gatewatch.supervisors import identity
 from gatewatch.supervisors.commands import working_folder
 from gatewatch.supervisors.probes import ProbeResult
-from gatewatch.supervisors.restart import Restart, in_the_way, record
+from gatewatch.supervisors.restart import Restarter, in_the_way, record
 from gatewatch.supervisors.service import log_path, obstacle, service_for, unit_of
 from gatewatch.supervisors.switches import LeftOn, Switches
 from gatewatch.system import service_units
@@ -84,7 +84,7 @@ def plan_restart(context: Context, name: str, *, force: bool = False, reason: st
         title=f"Restart {name}",
         changes=["None while it passes its probe; --force restarts it even so"] if up and not force else changes,
         reach=_reach(state),
-        apply=lambda now: _outcome(name, Restart(now, config, force).run()),
+        apply=lambda now: _outcome(name, Restarter(now, config, force).run()),
         warnings=["It passes its probe. Its gate will refuse calls until it is back."] if up and force else [],
         sessions=[*state.blocked, *state.gave_up],
         target=name,
@@ -107,7 +107,7 @@ def plan_service(context: Context, name: str) -> Plan:
 
         if cause := service_units.unreachable(manager):  # Asked first, so that a running daemon is not lost.
             raise GatewatchError(f"nothing was changed, since the service manager does not answer: {cause}")
-        running = _outcome(name, Restart(now, config, force=True).run(through=install))
+        running = _outcome(name, Restarter(now, config, force=True).run(through=install))
         return Outcome("\n".join([f"Installed {path}.", running.message, *warnings]))
 
     changes = [

@@ -39,7 +39,7 @@ def in_the_way(context: Context, config: SupervisorConfig, reading: ProbeResult)
     return [process for process in found if not unit or identity.outside_unit(process, unit)]
 
 
-class Restart:
+class Restarter:
     def __init__(self, context: Context, config: SupervisorConfig, force: bool) -> None:
         self._context, self._config, self._force = context, config, force
         self._log = log_path(context.paths, config)

@@ -10,7 +10,7 @@ from gatewatch.errors import GatewatchError
 
 
 @dataclass(frozen=True)
-class Pane:
+class TmuxPane:
     socket: str
     id: str
     client: int

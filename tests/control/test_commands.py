@@ -11,7 +11,7 @@ import pytest
 
 from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.config.load import parse_config
-from gatewatch.control.actions import plan_attach, plan_install, plan_interrupt, plan_kill
+from gatewatch.control.actions import plan_attach, plan_install, plan_interrupt, plan_kill, plan_resume
 from gatewatch.control.execute import execute
 from gatewatch.control.lookup import find_gate, find_session, held_alike
 from gatewatch.doctor import diagnose
@@ -22,6 +22,7 @@ from gatewatch.model.snapshot import Incident, Snapshot
 from gatewatch.store import audit
 from gatewatch.supervisors.actions import plan_enable
 from gatewatch.supervisors.monitor import Monitor
+from gatewatch.system.tmux import TmuxPane
 from tests.support.overnight import configure
 from tests.support.rig import wait_for
 from tests.support.scratch import RECORDINGS, kill_tree, run_gatewatch
@@ -193,3 +194,12 @@ def test_neither_an_organisations_hook_nor_its_child_is_killed(bench, defined, c
                     plan_kill(context, "one", child.pid)
         finally:
             kill_tree(client.pid)
+
+
+def test_resume_presses_enter_once_where_the_client_does_not_tell_its_status(bench, sleeper, monkeypatch):
+    pressed = []
+    monkeypatch.setattr(TmuxPane, "shows_client", lambda _: True)
+    monkeypatch.setattr(TmuxPane, "press", lambda _, *keys: pressed.append(keys[0]))
+    bench.session_fields = {"agent": "codex", "state": "idle", "process": Process(sleeper.pid, 1, tmux="%1")}
+    assert bench.do(plan_resume, "one").result == "pending"
+    assert pressed == ["-l", "Enter"]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gatewatch.config.load import parse_config
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.policy_limits import preflight
-from gatewatch.control.requests import Outcome
+from gatewatch.control.requests import Bypass, ByPolicy, Outcome
 from gatewatch.errors import ConfigError, GatewatchError
 from gatewatch.hosts.local import LocalHost
 from gatewatch.model.setup import Setup
@@ -170,3 +170,23 @@ def test_an_unsafe_bypass_is_refused_at_run_time(paths, hook, other, cause):
     assert entry.result == "refused"
     assert cause in entry.detail
     assert not (paths.data_dir / "grants").exists()
+
+
+def test_a_storm_that_clears_while_another_is_dealt_with_is_left_alone(paths, monkeypatch):
+    night, ended = Night(paths, END), []
+
+    def planner(_, asked):
+        night.enforcer.snapshot = snapshot(2, storm("a", 12), storm("c", 12))
+        ended.append(asked.request.session)
+        return Plan("end-turn", "A plan", [], [], lambda _: Outcome("Done."))
+
+    monkeypatch.setattr("gatewatch.hosts.planning.plan_of", planner)
+    night.at(1, storm("a", 12), storm("b", 12), storm("c", 12))
+    assert ended == ["a", "c"]
+
+
+def test_the_host_opens_only_the_gate_that_the_policy_names(paths):
+    night = Night(paths, BYPASS)
+    night.host.snapshot = snapshot(1, storm(hook=replace(REVIEW, command="./tests.sh")))
+    with pytest.raises(GatewatchError, match="not the gate that the policy names"):
+        night.host.plan(ByPolicy("bypass on stop-storm review.sh", Bypass([("a", "g")])))

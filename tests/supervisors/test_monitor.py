@@ -139,3 +139,11 @@ def test_a_suggested_block_is_valid_and_holds_no_command(reason, probe, switch):
 
 def test_an_ordinary_refusal_suggests_nothing():
     assert suggestions(snapshot_of(locked_out("a", "Force pushes are forbidden")), Config()) == []
+
+
+def test_a_daemon_that_cannot_be_started_is_not_advised_to_be_restarted(look, daemons):
+    daemons.configure(cwd="/no/such/folder")
+    snapshot = look(locked_out("a"))
+    (finding,), (incident,) = snapshot.sessions[0].findings, snapshot.incidents
+    assert (finding.command, incident.command) == ("", "")
+    assert "/no/such/folder, is not a folder" in finding.action

@@ -8,7 +8,7 @@ import orjson
 import pytest
 
 from gatewatch import events
-from gatewatch.detect.episodes.book import Episodes
+from gatewatch.detect.episodes.book import EpisodeBook
 from gatewatch.history import outcomes, search
 from gatewatch.model.history import Filter
 from gatewatch.model.refusal import HistoryRows, Refusal
@@ -44,11 +44,11 @@ def stored(db, wanted=None):
 
 
 class Thread:
-    """Drives `Episodes` as the tracker does. Each reply takes a second and 100 tokens."""
+    """Drives `EpisodeBook` as the tracker does. Each reply takes a second and 100 tokens."""
 
     def __init__(self, db, session="s1", restart=False):
         self.db, self.session, self.restart = db, session, restart
-        self.state, self.reply, self.count = Episodes(), 0, 0
+        self.state, self.reply, self.count = EpisodeBook(), 0, 0
 
     @property
     def time(self):
@@ -63,7 +63,7 @@ class Thread:
     def _step(self):
         if self.restart:
             self.save()
-            self.state = msgspec.msgpack.decode(msgspec.msgpack.encode(self.state), type=Episodes)
+            self.state = msgspec.msgpack.decode(msgspec.msgpack.encode(self.state), type=EpisodeBook)
 
     def _begin(self, spelling, parallel=False):
         if not parallel:

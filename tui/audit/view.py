@@ -9,21 +9,14 @@ from gatewatch.model.session import short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.times import local_time
 from gatewatch.tui.commands import Command
-from gatewatch.tui.grants import describe
-from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, matches
+from gatewatch.tui.grants import RESULT_TONES, describe
+from gatewatch.tui.spans import Line, Paragraph, Span, field, matches
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
 
 _PAGE = 300
-_TONES: dict[str, Tone] = {
-    "applied": "ok",
-    "pending": "attention",
-    "no effect": "stuck",
-    "failed": "stuck",
-    "refused": "stuck",
-}
 
 
 class AuditView(View):
@@ -126,4 +119,4 @@ class AuditView(View):
 
 
 def _result(entry: AuditEntry) -> Span:
-    return Span(entry.result, _TONES.get(entry.result, "muted"))
+    return Span(entry.result, RESULT_TONES.get(entry.result, "muted"))

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.text import plural
 from gatewatch.times import short_duration
-from gatewatch.tui.spans import Line, Paragraph, Span, field, joined
+from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, joined
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.wording import latency, number, running_for, source_of
 
@@ -31,19 +32,16 @@ def gate_state(gate: Gate, now: float) -> Span:
     return Span("passing", "ok") if gate.last_pass or gate.passes else Span("quiet", "muted")
 
 
+def count(title: str, value: Callable[[Any], int | None], drop: int, tone: Tone = "plain") -> Column[Any]:
+    def cell(row: object) -> Span:
+        return number(value(row), tone)
+
+    return Column(title, cell, len(title), right=True, drop=drop, sort=lambda row: value(row) or 0)
+
+
 def gate_columns(now: Callable[[], float]) -> list[Column[Gate]]:
     def name(gate: Gate) -> Line:
         return [gate.label, Span(f" (subagent {short_id(gate.subagent)})" if gate.subagent else "", "muted")]
-
-    def count(title: str, value: Callable[[Gate], int | None], drop: int) -> Column[Gate]:
-        return Column(
-            title,
-            lambda gate: number(value(gate)),
-            len(title),
-            right=True,
-            drop=drop,
-            sort=lambda gate: value(gate) or 0,
-        )
 
     return [
         Column("STATE", lambda gate: gate_state(gate, now()), 9),

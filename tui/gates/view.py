@@ -10,13 +10,13 @@ from gatewatch.text import plural
 from gatewatch.times import short_duration
 from gatewatch.tui.actions.keys import gate_commands
 from gatewatch.tui.commands import Command
-from gatewatch.tui.gates.detail import definition_lines, gate_state, timing_lines
-from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, joined, matches
+from gatewatch.tui.gates.detail import count, definition_lines, gate_state, timing_lines
+from gatewatch.tui.spans import Line, Paragraph, Span, field, joined, matches
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
-from gatewatch.tui.wording import latency, number, running_for, source_of
+from gatewatch.tui.wording import latency, running_for, source_of
 
 _MOST_MEMBERS = 30
 
@@ -29,18 +29,6 @@ class GatesView(View):
         yield from (self._table, self._detail)
 
     def _columns(self) -> list[Column[GateSummary]]:
-        def count(
-            title: str, value: Callable[[GateSummary], int | None], drop: int, tone: Tone = "plain"
-        ) -> Column[GateSummary]:
-            return Column(
-                title,
-                lambda row: number(value(row), tone),
-                len(title),
-                right=True,
-                drop=drop,
-                sort=lambda row: value(row) or 0,
-            )
-
         def timing(title: str, value: Callable[[GateSummary], float | None], drop: int) -> Column[GateSummary]:
             return Column(
                 title, lambda row: latency(value(row)), 5, right=True, drop=drop, sort=lambda row: value(row) or 0

@@ -10,6 +10,7 @@ from gatewatch.tui.supervisors import actions, text
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
+from gatewatch.tui.wording import short_path
 
 _TABLE_FRAME = 3  # two borders and the header
 
@@ -20,16 +21,14 @@ class SupervisorsView(View):
         columns = text.supervisor_columns(lambda: self.dashboard.snapshot.time)
         self._daemons: Table[text.Row] = Table(columns, key=text.row_key, title="Supervisors")
         self._sessions: Table[Guarded] = Table(
-            text.session_columns(self._short), key=lambda row: row.session, title="Sessions under its gate"
+            text.session_columns(lambda path: short_path(path, self.dashboard.paths.home)),
+            key=lambda row: row.session,
+            title="Sessions under its gate",
         )
         self._details = TextPane("Details")
 
     def compose(self) -> ComposeResult:
         yield from (self._daemons, self._sessions, self._details)
-
-    def _short(self, path: str) -> str:
-        home = f"{self.dashboard.paths.home}/"
-        return "~/" + path.removeprefix(home) if path.startswith(home) else path
 
     def show(self, snapshot: Snapshot) -> None:
         supervisors = sorted(snapshot.supervisors, key=lambda each: not each.failing)

@@ -19,7 +19,6 @@ from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.collectors.standard_input import StandardInput
 from gatewatch.control import requests
 from gatewatch.control.driver import Driver
-from gatewatch.control.offers import without_the_shim
 from gatewatch.control.plan import Context, Plan
 from gatewatch.detect.attribution import suspects
 from gatewatch.events import Refused, ToolCall
@@ -30,7 +29,7 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 
 if TYPE_CHECKING:
-    from gatewatch.control.grants.bypass import Target
+    from gatewatch.control.grants.bypass import GateToOpen
     from gatewatch.control.grants.disable import Switch
     from gatewatch.control.grants.means import Means
     from gatewatch.control.grants.steps import Step
@@ -97,7 +96,7 @@ class ClaudeDriver(Driver):
     def out_of_reach(self, session: Session, action: str) -> str:
         state, cause = shim_status(self.paths, session)
         if state == "unreachable":
-            return f"{action} cannot work on {session.title}: {cause}. {without_the_shim(session)}"
+            return super().out_of_reach(session, action)
         return f"{action} would have no effect on {session.title}: {cause}" if state == "overridden" else ""
 
     def unready(self, session: Session) -> str:
@@ -110,16 +109,13 @@ class ClaudeDriver(Driver):
     def how_to_name(self, session: Session, gate: Gate) -> str:
         return shim.how_to_name(suspects(session.setup.hooks, gate))
 
-    def plan(self, context: Context, request: requests.Request) -> Plan:
+    def plan_setup(self, context: Context, request: requests.Install | requests.Uninstall) -> Plan:
         from gatewatch.agents.claude.nudges.install import plan_with_nudges
         from gatewatch.agents.claude.shim.install import plan_uninstall
 
-        match request:
-            case requests.Install():
-                return plan_with_nudges(context)
-            case requests.Uninstall(everywhere):
-                return plan_uninstall(context, everywhere)
-        return super().plan(context, request)
+        if isinstance(request, requests.Install):
+            return plan_with_nudges(context)
+        return plan_uninstall(context, request.everywhere)
 
     def plan_offered(self, context: Context, session: Session, request: requests.SessionRequest) -> Plan:
         from gatewatch.agents.claude.shim import turns
@@ -138,7 +134,7 @@ class ClaudeDriver(Driver):
 
         return [Shim(paths), SettingsRemoval(paths)]
 
-    def bypass_step(self, target: "Target") -> "Step":
+    def bypass_step(self, target: "GateToOpen") -> "Step":
         from gatewatch.agents.claude import steps
 
         if target.hook.form == "shell":

@@ -6,7 +6,7 @@ from gatewatch.agents.claude.shim.rules import ANY, KEEP_CLEAR, ShimRule
 from gatewatch.agents.claude.shim.running_calls import may_stay_unshimmed
 from gatewatch.agents.claude.shim.status import veto_warning
 from gatewatch.config.supervisors import SupervisorConfig
-from gatewatch.control.grants.bypass import TIMER_PROMISE, Target
+from gatewatch.control.grants.bypass import TIMER_PROMISE, GateToOpen
 from gatewatch.control.grants.effect import watch
 from gatewatch.control.grants.journal import Entry
 from gatewatch.control.grants.open_close import new_entry
@@ -23,7 +23,7 @@ from gatewatch.system import git_files
 from gatewatch.times import short_duration
 
 
-def through_shim(target: Target) -> Step:
+def through_shim(target: GateToOpen) -> Step:
     session, gate, token = target.session, target.gate, target.token
     # A call that the gate would pass anyway must not use up a single pass.
     tools = tuple(gate.tools) if target.once and gate.event == "PreToolUse" else ()
@@ -45,7 +45,7 @@ def through_shim(target: Target) -> Step:
     return Step(change, lambda: target.entry(kind, token=token), [session.label], [session], shim, exposed)
 
 
-def _other_readers(target: Target) -> list[HookDef]:
+def _other_readers(target: GateToOpen) -> list[HookDef]:
     """Every other call of a hook that reads the token waits while it is in place, if the shim reaches that hook."""
     for other, hook in target.readers:
         if hook.form != "shell":
@@ -54,7 +54,7 @@ def _other_readers(target: Target) -> list[HookDef]:
     return [hook for command, hook in hooks.items() if command != target.hook.command]
 
 
-def _sharers(target: Target) -> list[Session]:
+def _sharers(target: GateToOpen) -> list[Session]:
     """The live sessions that run the same hook from the same file."""
     hook = target.hook
     return [
@@ -65,7 +65,7 @@ def _sharers(target: Target) -> list[Session]:
     ]
 
 
-def by_removal(target: Target) -> Step:
+def by_removal(target: GateToOpen) -> Step:
     hook, session = target.hook, target.session
     target.refuse_once()
     removal, sessions = prepare_removal(hook), _sharers(target)

@@ -32,7 +32,7 @@ TIMER_PROMISE = (
 
 
 @dataclass(frozen=True)
-class Target:
+class GateToOpen:
     """One gate to open, on what terms."""
 
     context: Context
@@ -93,7 +93,7 @@ class Target:
         )
 
 
-def _refuse_if_a_rival_is_out(target: Target) -> None:
+def _refuse_if_a_rival_is_out(target: GateToOpen) -> None:
     """A hook that is out of its file may have caused the blocks that now seem to be this one's."""
     for grant in target.context.snapshot.grants:
         rival = grant.kind == "removal" and grant.label.startswith(f"{target.gate.event} ")
@@ -104,7 +104,7 @@ def _refuse_if_a_rival_is_out(target: Target) -> None:
             )
 
 
-def bypass_step(target: Target) -> Step:
+def bypass_step(target: GateToOpen) -> Step:
     """For a hook that its driver's `why_not_open` allows."""
     session, gate, hook = target.session, target.gate, target.hook
     inferred = gate.attribution == "inferred" and not target.supervisor
@@ -137,13 +137,13 @@ def plan_bypass(
 ) -> Plan:
     """`targets` are session ids with gate keys."""
     check_duration(seconds)
-    found: list[Target] = []
+    found: list[GateToOpen] = []
     for session_id, key in dict.fromkeys(targets):
         session = session_by_id(context.snapshot, session_id)
         gate = gate_by_key(session, key)
         refuse(context.driver(session).gate_offers(session, gate)["bypass"])
         assert gate.definition
-        found.append(Target(context, session, gate, gate.definition, seconds, once, reason))
+        found.append(GateToOpen(context, session, gate, gate.definition, seconds, once, reason))
     if not found:
         raise GatewatchError("there is no gate to bypass")
     gates = ", ".join(dict.fromkeys(target.gate.title for target in found))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gatewatch.config.supervisors import SupervisorConfig
-from gatewatch.control.grants.bypass import Target, bypass_step, distinct
+from gatewatch.control.grants.bypass import GateToOpen, bypass_step, distinct
 from gatewatch.control.grants.steps import Step, plan_steps
 from gatewatch.control.lookup import session_by_id
 from gatewatch.control.offers import managed, refuse
@@ -63,7 +63,7 @@ def plan_disable(
                     gate = next((gate for gate in session.gates if gate.definition == hook), unseen)
                     refuse(driver.why_not_open(session, gate, hook))
                     steps.append(
-                        bypass_step(Target(context, session, gate, hook, seconds, False, reason, supervisor.name))
+                        bypass_step(GateToOpen(context, session, gate, hook, seconds, False, reason, supervisor.name))
                     )
             except GatewatchError as error:
                 if not everyone:

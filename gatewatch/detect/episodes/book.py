@@ -26,7 +26,7 @@ _MOST_INTENTS = 24
 _AGENT_ACTS = (Reply, ToolCall, Prose)
 
 
-class Episodes(Struct):
+class EpisodeBook(Struct):
     active: bool = False
     """Whether `observe` has anything to learn."""
     intents: list[Intent] = []

@@ -122,3 +122,10 @@ def test_a_broken_installation_is_silent(paths, fault):
         paths.state_dir.parent.mkdir(parents=True, exist_ok=True)
         paths.state_dir.touch()
     assert agent.stop() == ""
+
+
+def test_a_script_that_the_first_release_installed_still_nudges(paths):
+    agent, script = Agent(paths), nudge_script(paths)
+    assert "-m gatewatch.agents.claude.nudges " in script.read_text()
+    script.write_text(script.read_text().replace("gatewatch.agents.claude.nudges", "gatewatch.overnight.nudges"))
+    assert any([agent.stop() for _ in range(3)])

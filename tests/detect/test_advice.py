@@ -1,0 +1,56 @@
+"""The next step fits what the session offers."""
+
+import pytest
+from msgspec.structs import replace
+
+from gatewatch.detect.advice import advise
+from gatewatch.model.process import Process
+from gatewatch.model.session import RunningHook
+from gatewatch.model.setup import EnvValue, Setup
+from tests.tui.night import NOW, finding, gate, session
+
+HOOK = gate("Stop", "review.sh", 9, "No").definition
+IN_A_PLUGIN = replace(HOOK, form="exec", scope="plugin")
+OVERRIDE = {"CLAUDE_CODE_SHELL_PREFIX": EnvValue("/bin/other", "/home/dev/shop/.claude/settings.json")}
+AT_A_TERMINAL = {"process": Process(4121, 1.0)}
+
+
+def advice(kind, hook=HOOK, pids=(), **fields):
+    held = replace(gate("Stop", "review.sh", 9, "No"), definition=hook, running=[RunningHook(NOW, pid) for pid in pids])
+    found = finding(kind, "", 9, held if kind != "stalled" or pids else None)
+    advise(session("shop", "till", gates=[held], findings=[found], **fields))
+    return found.action, found.command.removeprefix("gatewatch ")
+
+
+@pytest.mark.parametrize(
+    ("fields", "words", "command"),
+    [
+        ({}, "bypass it, or end the turn", "bypass till-000 --gate review.sh"),
+        ({"setup": Setup((HOOK, replace(HOOK, scope="managed")))}, "managed policy", ""),
+        ({"setup": Setup((HOOK,), OVERRIDE)}, "or interrupt the session", "interrupt till-000"),
+        ({"setup": Setup((HOOK,), OVERRIDE), **AT_A_TERMINAL}, "press Esc", ""),
+        ({"hook": IN_A_PLUGIN, "setup": Setup((IN_A_PLUGIN, HOOK))}, "for, or end the turn", "end-turn till-000"),
+        ({"hook": IN_A_PLUGIN}, "or interrupt the session", "interrupt till-000"),
+    ],
+)
+def test_for_a_storm(fields, words, command):
+    action, found = advice("stop-storm", **fields)
+    assert words in action and found == command
+
+
+@pytest.mark.parametrize(
+    ("fields", "command"),
+    [
+        ({}, "interrupt till-000"),
+        (AT_A_TERMINAL, ""),
+        ({"pids": [77]}, "kill --hook till-000"),
+        ({"pids": [77, 78]}, "kill --pid 77 till-000"),
+        ({"pids": [77], "hook": replace(HOOK, scope="managed")}, "interrupt till-000"),
+    ],
+)
+def test_for_a_stall(fields, command):
+    assert advice("stalled", **fields)[1] == command
+
+
+def test_a_session_that_works_on_is_not_advised_to_resume():
+    assert [advice("api-error", state=state)[1] for state in ("working", "idle")] == ["", "resume till-000"]
