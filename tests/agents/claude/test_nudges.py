@@ -128,4 +128,4 @@ def test_a_script_that_the_first_release_installed_still_nudges(paths):
     agent, script = Agent(paths), nudge_script(paths)
     assert "-m gatewatch.agents.claude.nudges " in script.read_text()
     script.write_text(script.read_text().replace("gatewatch.agents.claude.nudges", "gatewatch.overnight.nudges"))
-    assert any([agent.stop() for _ in range(3)])
+    assert any(agent.stop() for _ in range(3))
