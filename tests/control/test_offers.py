@@ -47,7 +47,7 @@ def check_advice(snapshot):
     for command in commands:
         done = CliRunner().invoke(cli, shlex.split(command)[1:], input="n\n", catch_exceptions=False)
         planned = "cancelled; nothing was changed" in done.stderr
-        assert planned or not done.stderr.startswith("gatewatch: "), f"{command}: {done.stderr}"
+        assert planned or (done.exit_code < 2 and not done.stderr), f"{command}: {done.stderr}"
     return commands
 
 
@@ -69,26 +69,43 @@ def check_offers(paths, config):
                 assert refusal == why_not, request
 
 
-def define_hooks(paths, sessions, **form):
+def define_hooks(file, sessions, form, env):
     """Each named gate gets its hook, and an event with an unnamed one gets a hook to suspect."""
     table = {}
     for event, command in {(gate.event, gate.hook or "./only.sh") for each in sessions for gate in each.gates}:
         table.setdefault(event, []).append({"hooks": [{"type": "command", "command": command, **form}]})
-    (paths.claude_dirs[0] / "settings.json").write_text(json.dumps({"hooks": table}))
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps({"hooks": table, "env": env}))
+
+
+def cut_short(folder, share):
+    """Most recordings end after their trouble has."""
+    for file in folder.rglob("*.jsonl"):
+        lines = file.read_bytes().splitlines(keepends=True)
+        file.write_bytes(b"".join(lines[: round(len(lines) * share)]))
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
-def test_over_a_recording(folder, paths, clients, monkeypatch):
+@pytest.mark.parametrize("share", [1, 0.7], ids=["whole", "cut short"])
+def test_over_a_recording(folder, share, paths, clients, monkeypatch):
     is_codex = (folder / "sessions").is_dir()
     home = shutil.copytree(folder, (paths.codex_dirs if is_codex else paths.claude_dirs)[0])
+    cut_short(home, share)
     finished = look(paths, Config())
     check_advice(finished)
     check_offers(paths, Config())
 
     pid = clients().pid
-    for form in [None] if is_codex else [None, {}, {"args": []}]:
-        if form is not None:
-            define_hooks(paths, finished.sessions, **form)
+    own, policy = home / "settings.json", paths.managed_dir / "managed-settings.json"
+    no_hooks, shell, exec_form = (
+        (own, [], {}, {}),
+        (own, finished.sessions, {}, {}),
+        (own, finished.sessions, {"args": []}, {}),
+    )
+    shim_overridden = (policy, [], {}, {"CLAUDE_CODE_SHELL_PREFIX": "/bin/other"})
+    managed_twins = (policy, finished.sessions, {}, {})
+    for settings in [no_hooks] if is_codex else [no_hooks, exec_form, shell, shim_overridden, managed_twins]:
+        define_hooks(*settings)
         for status, fields in LIVES.values():
             process = Process(pid, start_time(psutil.Process(pid)), **fields)
             live = [Presence(each.id, str(home), True, process, status, arguments=("x",)) for each in finished.sessions]
