@@ -24,6 +24,8 @@ class Agent(Struct, frozen=True):
     """Imports its driver."""
     pid_env: str = ""
     """The variable that gives its tools the client's pid."""
+    stream_command: str = ""
+    """For hints: the command whose output `--stream-log` and `compare` read."""
 
     @property
     def dirs_key(self) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gatewatch import events
+from gatewatch.agents.registry import AGENTS
 from gatewatch.collectors.transcript_end import TranscriptEnd
 from gatewatch.errors import UsageError
 
@@ -62,7 +63,8 @@ def read_group(spec: str) -> Group:
         run.refusals += len(thread.refusals)
         run.tokens += thread.tokens
     if not runs:
-        raise UsageError(f"{spec}: no run found; give transcripts, or stream-json logs of runs with `--verbose`")
+        logs = "".join(f", or logs of `{agent.stream_command}`" for agent in AGENTS if agent.stream_command)
+        raise UsageError(f"{spec}: no run found; give transcripts{logs}")
     group.runs = list(runs.values())
     return group
 

@@ -16,5 +16,5 @@ def _driver() -> "type[Driver]":
 
 CLAUDE = Agent(
     "claude-code", "Claude Code", "--claude-dir", "CLAUDE_CONFIG_DIR", ".claude", ("CLAUDE_CODE_SESSION_ID",), _driver,
-    pid_env="CLAUDE_PID",
+    pid_env="CLAUDE_PID", stream_command="claude -p --output-format stream-json --verbose",
 )  # fmt: skip
