@@ -112,5 +112,5 @@ class Setup(Struct, frozen=True):
 
     def is_managed(self, hook: HookDef) -> bool:
         """The shim cannot tell a hook from a managed one that has the same command."""
-        same = (other for other in self.hooks if (other.event, other.command) == (hook.event, hook.command))
-        return any(other.scope == "managed" for other in (hook, *same))
+        managed = [(other.event, other.command) for other in self.hooks if other.scope == "managed"]
+        return hook.scope == "managed" or (hook.event, hook.command) in managed

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gatewatch.agents.claude.shim import offers as shim
 from gatewatch.agents.claude.shim.files import installations
-from gatewatch.agents.claude.shim.status import shim_status, veto_warning
+from gatewatch.agents.claude.shim.status import ShimStatus, shim_status, veto_warning
 from gatewatch.agents.claude.shim.upkeep import ShimUpkeep
 from gatewatch.collectors.base import Collector, HookLog
 from gatewatch.collectors.claude.collector import ClaudeCollector
@@ -40,6 +40,7 @@ class ClaudeDriver(Driver):
     formats = (TranscriptFormat(), HeadlessFormat())
     has_shim = True
     replayable_forms = ("shell", "exec", "http")
+    _latest: tuple[Session, ShimStatus] | None = None
 
     def collector(self, folder: Path) -> Collector:
         switches = [each.off_switch[0] for each in self.config.supervisor if each.off_switch]
@@ -69,6 +70,12 @@ class ClaudeDriver(Driver):
         for session in context.snapshot.sessions:
             yield from session_checks(context, session) if session.shim_reaches else ()
 
+    def _shim_status(self, session: Session) -> ShimStatus:
+        """Remembered, since each of a session's gates asks."""
+        if self._latest is None or self._latest[0] is not session:
+            self._latest = session, shim_status(self.paths, session)
+        return self._latest[1]
+
     def offers(self, session: Session) -> Offers:
         found = super().offers(session)
         found["end-turn"] = found["end-turn"] or shim.why_not_end_turn(self.paths, session)
@@ -94,17 +101,17 @@ class ClaudeDriver(Driver):
         )
 
     def out_of_reach(self, session: Session, action: str) -> str:
-        state, cause = shim_status(self.paths, session)
+        state, cause = self._shim_status(session)
         if state == "unreachable":
             return super().out_of_reach(session, action)
         return f"{action} would have no effect on {session.title}: {cause}" if state == "overridden" else ""
 
     def unready(self, session: Session) -> str:
-        state, cause = shim_status(self.paths, session)
+        state, cause = self._shim_status(session)
         return cause + ("; run `gatewatch install`" if state in ("absent", "missing") else "")
 
     def doubt(self, session: Session) -> str:
-        return shim_status(self.paths, session).cause or veto_warning(session)
+        return self._shim_status(session).cause or veto_warning(session)
 
     def how_to_name(self, session: Session, gate: Gate) -> str:
         return shim.how_to_name(suspects(session.setup.hooks, gate))
