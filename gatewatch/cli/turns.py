@@ -46,7 +46,7 @@ def note(
 
     def request(snapshot: Snapshot) -> Note:
         found = find_session(snapshot, session)
-        key = find_gate(found, gate).key if explained or gate is not None else None
+        key = find_gate(found, gate, "explain").key if explained or gate is not None else None
         return Note(found.id, f"{text}\n{explained}", key)
 
     act(invocation, "note", request, yes, wait)

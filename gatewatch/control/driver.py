@@ -39,6 +39,7 @@ class Driver(ABC):
     has_shim: ClassVar[bool] = False
     replayable_forms: ClassVar[Sequence[str]] = ()
     """The forms of hook that `replay` can run."""
+    why_unedited: ClassVar[str] = "gatewatch does not edit their hooks"
 
     def __init__(self, agent: Agent, paths: Paths, config: Config) -> None:
         self.agent, self.paths, self.config = agent, paths, config
@@ -74,13 +75,15 @@ class Driver(ABC):
     # Deciding
 
     def add_offers(self, session: Session) -> None:
+        session.hook_processes = hook_processes(session)
+        session.offers = offers.process_offers(session)  # The other reasons point to these.
         for gate in session.gates:
             gate.offers = self.gate_offers(session, gate)
-        session.hook_processes = hook_processes(session)
         session.offers = self.offers(session)
 
     def offers(self, session: Session) -> Offers:
-        held = [self.gate_offers(session, gate) for gate in session.holding_gates]
+        holding = session.holding_gates
+        held = [self.gate_offers(session, gate) for gate in [gate for gate in holding if gate.streak] or holding]
         no_gate = f"no gate is blocking {session.title}"
         return {
             "bypass": min((each["bypass"] for each in held), default=no_gate),
@@ -116,12 +119,7 @@ class Driver(ABC):
 
     def no_means(self, session: Session, hook: HookDef, token: str) -> str:
         """Why `bypass_step` has no way to open the hook."""
-        if token:
-            return ""
-        return (
-            f"the shim does not reach {session.agent} sessions, and their hooks are never edited, since the client "
-            f"would then skip them silently. {offers.without_the_shim(session)}"
-        )
+        return "" if token else f"{self.unready(session)}, and {self.why_unedited}. {offers.without_the_shim(session)}"
 
     def out_of_reach(self, session: Session, action: str) -> str:
         """Why an action that works at the session's next hook call cannot."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from gatewatch.config import Config
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.errors import GatewatchError
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Action, Gate, Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import one_line
 
@@ -64,10 +64,12 @@ def _names(gate: Gate) -> list[str]:
     return [name.casefold() for name in (gate.title, gate.label, gate.hook, resolved, gate.key) if name]
 
 
-def find_gate(session: Session, text: str | None) -> Gate:
+def find_gate(session: Session, text: str | None, action: Action = "bypass") -> Gate:
     """By a part of its event, label or command. With no text, the one that is stuck."""
     if text is None:
         found = session.holding_gates
+        if len(found) > 1 and (why_not := session.offers.get(action)):
+            raise GatewatchError(why_not)  # Naming one would not help.
         problem = f"no gate is blocking {session.title}"
     else:
         wanted = text.strip().casefold()

@@ -1,10 +1,12 @@
 """Why an action cannot be done, for any client. Each function gives the reason, or nothing if there is none.
 
-These read only the session. A planner asks them again, and then looks at the machine.
+These read only the session, and name another action only if it is offered. A planner asks them again, and then looks
+at the machine.
 """
 
 import shlex
 
+from gatewatch.detect.advice import or_stop
 from gatewatch.detect.attribution import suspects
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
@@ -20,7 +22,9 @@ def refuse(reason: str) -> None:
 def over(session: Session) -> str:
     if session.alive:
         return ""
-    return f"{session.title} has {session.state}; `gatewatch resume {session.short_id}` tells how to go on"
+    return f"{session.title} has {session.state}" + (
+        f"; `gatewatch resume {session.short_id}` tells how to go on" if session.resume_command else ""
+    )
 
 
 def managed(session: Session, hook: HookDef | None) -> str:
@@ -29,7 +33,7 @@ def managed(session: Session, hook: HookDef | None) -> str:
     why = f" (managed settings enable its plugin, {hook.plugin})" if hook.plugin and hook.scope == "managed" else ""
     return (
         f"{mask(hook.command)} on {hook.event} is a managed-policy hook{why}, which gatewatch never bypasses; "
-        "ask the policy's owner to mend it, or `interrupt` the session"
+        f"ask the policy's owner to mend it{or_stop(session)}"
     )
 
 
@@ -50,7 +54,7 @@ def untraced(session: Session, gate: Gate) -> str:
         return ""
     return (
         f"{gate.title} cannot be traced to a file of yours, so it may be your organisation's policy, which "
-        f"gatewatch never bypasses; ask whoever set it up to mend it, or `interrupt` the session{_unseen(session)}"
+        f"gatewatch never bypasses; ask whoever set it up to mend it{or_stop(session)}{_unseen(session)}"
     )
 
 
@@ -74,14 +78,12 @@ def unidentified(session: Session, gate: Gate, how_to_name: str) -> str:
 
 def without_the_shim(session: Session) -> str:
     """Names the actions that need no shim, as far as they work on this session."""
-    process = session.process
-    if process and process.shared:
-        stopping = "`kill --hook`, and Esc in its own terminal (`attach` tells how to reach it)"
-    elif process and not process.headless and not process.tmux:
-        stopping = "`kill`, and Esc in its own terminal"
-    else:
-        stopping = "`interrupt` and `kill`"
-    return f"What works there: `bypass` for a gate with a `token` in the config, `supervisor restart`, {stopping}"
+    stopping = [f"`{action}`" for action in ("interrupt", "kill") if session.offers.get(action) == ""]
+    if session.process and not session.process.headless and not session.can("interrupt"):
+        stopping.append("Esc in its own terminal")
+    return ", ".join(
+        ["What works there: a bypass of a gate with a `token` in the config", "`supervisor restart`", *stopping]
+    )
 
 
 def no_process(session: Session) -> str:

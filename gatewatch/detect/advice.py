@@ -40,7 +40,11 @@ def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
     if gate.definition and session.setup.is_managed(gate.definition):
         return "This hook is managed policy, which is never bypassed. Ask whoever sets that policy.", ""
     if not session.alive:
+        if storm and session.state == "died":
+            finding.explanation = "The client died before any stop passed, so its work is unchecked."
         return "Fix the gate, then resume the session.", session.command("resume")
+    if session.has_outlived(gate):
+        return "The subagent has ended. Check its work, and fix the gate before the next one meets it.", ""
     if gate.hook == GOAL:
         return "This is the session's own goal. Type `/goal clear` in the client to drop it.", ""
     if gate.can("bypass"):
@@ -54,11 +58,13 @@ def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
     if storm and session.can("end-turn"):
         return "Fix what the hook asks for, or end the turn.", session.command("end-turn")
     untraced = f"{_UNTRACED} " if gate.hook and not gate.definition else ""
-    mend = f"{untraced}Fix the hook's script, which takes effect at its next run{_or_stop(session)}."
-    return mend, session.command("interrupt")
+    is_script = gate.definition and gate.definition.form in ("shell", "exec")
+    mend = "Fix the hook's script, which takes effect at its next run" if is_script else "Mend the hook"
+    return f"{untraced}{mend}{or_stop(session)}.", session.command("interrupt")
 
 
-def _or_stop(session: Session) -> str:
+def or_stop(session: Session) -> str:
+    """Ends a sentence with the way to stop this session's turn, if there is one."""
     if session.can("interrupt"):
         return ", or interrupt the session"
     at_a_terminal = session.process and not session.process.headless and session.state != "idle"
@@ -76,7 +82,7 @@ def _identify(session: Session, gate: Gate) -> Advice:
     if gate.hook is None and unlogged:
         return "No log can name this hook. If you know which it is, give it to `bypass` with --gate.", ""
     unseen = f" gatewatch cannot see {mask(session.setup.unseen[0])}." if session.setup.unseen else ""
-    return f"{_UNTRACED}{unseen} Mend it where it is defined{_or_stop(session)}.", ""
+    return f"{_UNTRACED}{unseen} Mend it where it is defined{or_stop(session)}.", ""
 
 
 def _selector(session: Session, gate: Gate) -> str:
@@ -95,4 +101,4 @@ def _unstall(session: Session, hung: Gate | None) -> Advice:
         return "Interrupt the session" + ("." if hung else ", or end the process that it waits for."), session.command(
             "interrupt"
         )
-    return ("Mend the hung hook" if hung else "End the process that it waits for") + f"{_or_stop(session)}.", ""
+    return ("Mend the hung hook" if hung else "End the process that it waits for") + f"{or_stop(session)}.", ""

@@ -48,7 +48,10 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     alive = activity in ("running", "idle")
     activities: dict[str | None, Activity] = {None: activity}
     activities |= {key: _subagent_activity(t, stored, activity, now) for key, t in facts.threads.items() if key}
-    settled = {key: settle(thread, activities[key], facts.cap) for key, thread in facts.threads.items()}
+    ended = {log.subagent: log.ended for log in sorted(facts.logs.tallies, key=lambda log: log.ended)}
+    settled = {
+        key: settle(thread, activities[key], facts.cap, ended.get(key, 0.0)) for key, thread in facts.threads.items()
+    }
     threads = {key: thread for key, (thread, _) in settled.items()}
     process = presence.process if presence and alive else None
     since = process.started if process else stored.first_time
@@ -151,6 +154,8 @@ def _still_relevant(subagent: Subagent, session: Session, parent: Tracker) -> li
         return []
 
     def overcome(finding: Finding) -> bool:
+        if finding.kind == "stop-storm":
+            return parent.last_time > subagent.last_activity and session.state == "working"
         tools = {tool for key in finding.gates if (gate := session.gate(key)) for tool in gate.tools}
         return any(parent.last_run.get(tool, 0) > subagent.last_activity for tool in tools)
 

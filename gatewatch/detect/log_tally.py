@@ -50,6 +50,8 @@ class LogTally(Struct, omit_defaults=True):
     """Tool, earlier pass and streak, in case the log takes its latest pass back."""
     answers: list[Answer] = []
     """Its latest passes, bypasses and blocks."""
+    ended: float = 0.0
+    """When the shim last ended the turn in its place."""
 
     @property
     def latest(self) -> float:
@@ -61,7 +63,7 @@ class LogTally(Struct, omit_defaults=True):
         counts = (self.passes, self.streak, self.max_streak, self.crashes, self.crash_streak, self.timed, *self.running)
         times = (
             self.first_call, self.crash_since, self.last_crash, self.last_answer, self.seconds, self.max_seconds,
-            *self.passed.values(), *self.bypassed.values(), *self.running.values(),
+            self.ended, *self.passed.values(), *self.bypassed.values(), *self.running.values(),
             *(answer.time for answer in self.answers),
         )  # fmt: skip
         return all(0 <= count < 2**31 for count in counts) and all(0 <= time < 1e11 for time in times)
@@ -93,6 +95,8 @@ class LogTally(Struct, omit_defaults=True):
             self.last_crash = run.time
             plainly = "timed out" if run.verdict == "timeout" else "crashed"
             self.crash_message = mask_start(run.message, _KEPT_TEXT) or plainly
+        elif run.verdict == "ended":
+            self.ended = run.time
         elif run.verdict == "bypassed":
             self.bypassed[run.tool], self.streak = run.time, 0
         elif run.verdict == "pass":

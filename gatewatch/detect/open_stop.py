@@ -7,6 +7,7 @@ import msgspec
 from gatewatch.detect.tracker import Tracker
 from gatewatch.events import TurnEnded
 from gatewatch.model.session import Cap, Unchecked
+from gatewatch.text import OWN_MARK
 
 Activity = Literal["running", "idle", "gone", "killed"]
 
@@ -14,15 +15,20 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Tracker).decode
 
 
-def settle(tracker: Tracker, activity: Activity, configured_cap: int | None) -> tuple[Tracker, Cap]:
-    """A copy with its open stop decided. The stored tracker is left as it is, since more may be written."""
+def settle(tracker: Tracker, activity: Activity, configured_cap: int | None, ended: float = 0.0) -> tuple[Tracker, Cap]:
+    """A copy with its open stop decided. The stored tracker is left as it is, since more may be written.
+
+    `ended` is when the shim last ended this thread's turn. Not every client records that for a subagent.
+    """
     limit = _limit(tracker, configured_cap)
     if tracker.stop == "no" and not tracker.gates.open and not tracker.cut_off:
         return tracker, Cap(tracker.cap_count, limit, bool(tracker.turn.overridden))
     thread = _decode(_encode(tracker))
     thread.unchecked += [Unchecked(time, "cap") for time, count in thread.cut_off if limit and count == limit + 1]
     if activity in ("idle", "gone") and thread.turn.ending is None:
-        if thread.stop in ("maybe", "tried"):
+        if ended and ended >= thread.last_time:
+            thread.feed(TurnEnded(thread.last_time, "halted", OWN_MARK))
+        elif thread.stop in ("maybe", "tried"):
             thread.feed(TurnEnded(thread.last_time))
         elif thread.stop == "blocked" and limit and thread.cap_count == limit + 1:
             thread.override(thread.last_block_time())

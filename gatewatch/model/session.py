@@ -233,6 +233,10 @@ class Session(Struct):
         named = [gate for key in keys if (gate := self.gate(key))]
         return named or sorted((gate for gate in self.gates if gate.streak), key=lambda gate: -gate.streak)
 
+    def has_outlived(self, gate: Gate) -> bool:
+        """Whether the gate is that of a subagent which has ended."""
+        return any(each.id == gate.subagent and each.state in ("ended", "died") for each in self.subagents)
+
     def can(self, action: Action) -> bool:
         return self.offers.get(action) == ""
 

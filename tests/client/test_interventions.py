@@ -235,6 +235,25 @@ def test_end_turn_ends_a_storm_of_two_gates(rig):
     assert state(rig, session)["turn"]["ending"] == "operator"
 
 
+def test_end_turn_ends_only_the_subagent_where_no_hook_reaches_its_parent(rig):
+    project = shop(rig, hooks("SubagentStop", script("guard.sh")))
+    rig.api.plays["child"] = [say("Done.", delay=0.3), bash("true")] * 500
+    agent = call(
+        "Agent", description="d", prompt="[play:child]", subagent_type="general-purpose", run_in_background=False
+    )
+    session, _ = begin(rig, project, "one", [agent, mark("parent")])
+    assert wait_for(lambda: state(rig, session)["stuck"], 90)
+    said = do(rig, "end-turn", session, "--wait", "60s")
+    assert "1 subagent of" in said
+    assert "applied" in said
+    assert wait_for(lambda: marks(project, "parent") > 1)
+    after = state(rig, session)
+    assert (after["state"], after["stuck"], after["subagents"][0]["turn"]["ending"]) == ("working", False, "operator")
+    assert [mark["cause"] for mark in after["unchecked"]] == ["operator"]
+    assert after["subagents"][0]["findings"][0]["action"].startswith("The subagent has ended")
+    assert "no Stop or PreToolUse hook" in after["offers"]["end-turn"]
+
+
 def test_a_subagents_gate_is_bypassed_for_it_alone(rig):
     project = shop(rig, hooks("PreToolUse", script("guard.sh"), matcher="Bash"))
     rig.api.plays["child"] = [mark("child")]

@@ -59,6 +59,16 @@ def test_an_unclear_session_or_gate_lists_the_candidates(bench):
             find_gate(snapshot.sessions[0], text)
 
 
+def test_a_gate_is_not_asked_for_when_none_would_do(bench):
+    bench.hooks(Stop=["./a.sh", "./b.sh"])
+    session = bench.context().snapshot.sessions[0]
+    session.offers["explain"] = "it has ended"
+    with pytest.raises(GatewatchError, match=r"^it has ended$"):
+        find_gate(session, None, "explain")
+    with pytest.raises(GatewatchError, match="name one"):
+        find_gate(session, None, "bypass")
+
+
 @pytest.mark.parametrize("sign", ["ancestor", "environment"])
 def test_a_watched_agent_is_refused_and_audited(bench, monkeypatch, sleeper, sign):
     bench.session_fields = process_of(os.getppid() if sign == "ancestor" else sleeper.pid)

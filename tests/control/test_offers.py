@@ -1,6 +1,7 @@
 """Advice, offers and planners agree: over every recording, as it was left and as if it still ran, and over the demo."""
 
 import json
+import re
 import shlex
 import shutil
 from contextlib import closing
@@ -25,6 +26,7 @@ from tests.support.scratch import RECORDINGS
 from tests.support.wire import Wire
 
 FOLDERS = sorted(path.parent for path in RECORDINGS.rglob("expected.json"))
+NAMED_ACTION = re.compile(r"`(?:gatewatch )?([a-z-]+)(?: \w+)?`")
 LIVES = {
     "headless": ("busy", {"headless": True}),
     "at a terminal": ("busy", {}),
@@ -67,6 +69,8 @@ def check_offers(paths, config):
                 except GatewatchError as error:
                     refusal = str(error)
                 assert refusal == why_not, request
+                for action in ("interrupt" if "or interrupt" in why_not else "", *NAMED_ACTION.findall(why_not)):
+                    assert not session.offers.get(action), f"{action} is not offered, yet: {why_not}"
 
 
 def define_hooks(file, sessions, form, env):

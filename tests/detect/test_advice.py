@@ -30,6 +30,7 @@ def advice(kind, hook=HOOK, pids=(), **fields):
         ({"setup": Setup((HOOK,), OVERRIDE)}, "or interrupt the session", "interrupt till-000"),
         ({"setup": Setup((HOOK,), OVERRIDE), **AT_A_TERMINAL}, "press Esc", ""),
         ({"hook": IN_A_PLUGIN, "setup": Setup((IN_A_PLUGIN, HOOK))}, "for, or end the turn", "end-turn till-000"),
+        ({"hook": replace(IN_A_PLUGIN, form="prompt")}, "Mend the hook, or", "interrupt till-000"),
         ({"hook": IN_A_PLUGIN}, "or interrupt the session", "interrupt till-000"),
     ],
 )
@@ -54,3 +55,10 @@ def test_for_a_stall(fields, command):
 
 def test_a_session_that_works_on_is_not_advised_to_resume():
     assert [advice("api-error", state=state)[1] for state in ("working", "idle")] == ["", "resume till-000"]
+
+
+def test_the_storm_of_a_client_that_died_is_not_said_to_go_on():
+    held = gate("Stop", "review.sh", 9, "No")
+    found = finding("stop-storm", "", 9, held)
+    advise(session("shop", "till", gates=[held], findings=[found], state="died"))
+    assert found.explanation.startswith("The client died")

@@ -20,6 +20,7 @@ from gatewatch.collectors.standard_input import StandardInput
 from gatewatch.control import requests
 from gatewatch.control.driver import Driver
 from gatewatch.control.plan import Context, Plan
+from gatewatch.detect.advice import or_stop
 from gatewatch.detect.attribution import suspects
 from gatewatch.events import Refused, ToolCall
 from gatewatch.model.checks import Check
@@ -97,7 +98,7 @@ class ClaudeDriver(Driver):
         origin = f"the plugin {hook.plugin}" if hook.plugin else hook.source
         return (
             f"the shim cannot reach {hook.form} hooks, and a running client does not reload hooks from {origin}; "
-            "mend the hook, or give it a `token` in a [[gate]] block, or `interrupt` and `resume` the session"
+            f"mend the hook and resume the session, or give it a `token` in a [[gate]] block{or_stop(session)}"
         )
 
     def out_of_reach(self, session: Session, action: str) -> str:
@@ -114,7 +115,7 @@ class ClaudeDriver(Driver):
         return self._shim_status(session).cause or veto_warning(session)
 
     def how_to_name(self, session: Session, gate: Gate) -> str:
-        return shim.how_to_name(suspects(session.setup.hooks, gate))
+        return shim.how_to_name(suspects(session.setup.hooks, gate), not self.out_of_reach(session, "install"))
 
     def plan_setup(self, context: Context, request: requests.Install | requests.Uninstall) -> Plan:
         from gatewatch.agents.claude.nudges.install import plan_with_nudges

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class CodexDriver(Driver):
     formats = (RolloutFormat(),)
     replayable_forms = ("shell",)
+    why_unedited = "their hooks are never edited, since the client would then skip them silently"
 
     def collector(self, folder: Path) -> Collector:
         return CodexCollector(folder)

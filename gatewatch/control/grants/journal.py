@@ -73,6 +73,8 @@ class Entry(Struct):
     anchor: Anchor | None = None
     restored: bool = True
     """Whether the changed file was seen to be as before, once the change was undone."""
+    only_subagents: list[str] = []
+    """Those whose turns it ends, where it cannot reach the session's own."""
 
     @property
     def changed_file(self) -> str:

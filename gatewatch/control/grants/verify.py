@@ -19,9 +19,16 @@ def turn_is_over(entry: Entry, snapshot: Snapshot) -> bool:
     return not session.alive or session.turn.number > entry.turn or session.state == "idle"
 
 
+def _has_ended(entry: Entry, snapshot: Snapshot) -> bool:
+    session = snapshot.session(entry.grant.session or "")
+    ended = {each.id for each in session.subagents if each.state != "working"} if session else set()
+    return turn_is_over(entry, snapshot) or ended.issuperset(entry.only_subagents or [""])
+
+
 def judge_effect(means: Means, entry: Entry, calls: list[Call], snapshot: Snapshot | None) -> tuple[Result, str]:
     """From the shim's record and the transcripts. A gate that is open proves nothing yet."""
-    if any(call.outcome == "noted" or (call.outcome == "ended" and not call.subagent) for call in calls):
+    ended = {call.subagent for call in calls if call.outcome == "ended"}
+    if ended.issuperset(entry.only_subagents or [""]) or any(call.outcome == "noted" for call in calls):
         return "applied", ""
     passed = [call for call in calls if call.outcome == "passed"]
     if passed and not any(watched.refused or watched.blocks for watched in entry.watched):
@@ -56,7 +63,7 @@ def _effect(means: Means, entry: Entry, watched: Watched, passed: list[Call], sn
 
 def judge(means: Means, entry: Entry, calls: list[Call], snapshot: Snapshot) -> tuple[Result, str]:
     result, cause = judge_effect(means, entry, calls, snapshot)
-    if entry.grant.kind == "end-turn" and result == "applied" and not turn_is_over(entry, snapshot):
+    if entry.grant.kind == "end-turn" and result == "applied" and not _has_ended(entry, snapshot):
         if snapshot.time < calls[-1].time + _RELOAD_UNDER_LOAD:
             return "pending", ""
         return "no effect", "the client was told to end the turn and went on; try `gatewatch interrupt`"

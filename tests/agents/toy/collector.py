@@ -37,7 +37,7 @@ class ToyFormat:
         return path
 
     def parser(self, path, saved):
-        return ToyParser(Path(path).stem)
+        return msgspec.msgpack.decode(saved, type=ToyParser) if saved else ToyParser(Path(path).stem)
 
 
 class ToyCollector:

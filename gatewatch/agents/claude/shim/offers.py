@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.control import offers
+from gatewatch.detect.advice import or_stop
 from gatewatch.detect.attribution import suspects
 from gatewatch.events import AFTER_THE_TOOL, STOP_EVENTS
 from gatewatch.model.session import Session
@@ -11,6 +12,8 @@ from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 
 ENDING_EVENTS = ("PreToolUse", *STOP_EVENTS)
+OWN_ENDING_EVENTS = ("PreToolUse", "Stop")
+"""Those that the session meets itself, and not only in a subagent."""
 EXPLAINED_EVENTS = (*ENDING_EVENTS, *AFTER_THE_TOOL)
 HEARD_EVENTS = (*EXPLAINED_EVENTS, "UserPromptSubmit")
 
@@ -33,16 +36,24 @@ def why_not_end_turn(paths: Paths, session: Session) -> str:
         policy = (offers.managed(session, hook) for hook in suspects(session.setup.hooks, gate))
         if reason := offers.untraced(session, gate) or max(policy, default=""):
             return reason
-    if not carriers(paths, session, ENDING_EVENTS):
-        return f"{session.title} has no Stop or PreToolUse hook that the shim reaches; use `interrupt`"
-    return ""
+    if carriers(paths, session, OWN_ENDING_EVENTS) or (
+        held_subagents(session) and carriers(paths, session, ENDING_EVENTS)
+    ):
+        return ""
+    return f"{session.title} has no Stop or PreToolUse hook that the shim reaches; let it finish{or_stop(session)}"
+
+
+def held_subagents(session: Session) -> list[str]:
+    return sorted({gate.subagent for gate in session.holding_gates if gate.subagent and not session.has_outlived(gate)})
 
 
 def no_carrier(session: Session) -> str:
-    return f"no hook of {session.title} that the shim reaches can carry the note; `attach` and type it"
+    return f"no hook of {session.title} that the shim reaches can carry the note; type it in the client"
 
 
-def how_to_name(hooks: list[HookDef]) -> str:
+def how_to_name(hooks: list[HookDef], can_install: bool) -> str:
+    if not (hooks and can_install):
+        return "if you know which it is, give it with --gate" if hooks else ""
     by_log = "run `gatewatch install`: the shim's log will name it at its next call"
     unlogged = sum(hook.form != "shell" for hook in hooks)
     if not unlogged:

@@ -3,7 +3,7 @@
 import json
 
 from gatewatch.agents.claude.shim.means import Shim
-from gatewatch.agents.claude.shim.offers import ENDING_EVENTS, HEARD_EVENTS, carriers
+from gatewatch.agents.claude.shim.offers import ENDING_EVENTS, HEARD_EVENTS, OWN_ENDING_EVENTS, carriers, held_subagents
 from gatewatch.agents.claude.shim.rules import ANY, ShimRule
 from gatewatch.collectors.claude.recent import prompt_id
 from gatewatch.control.grants.effect import watch
@@ -16,7 +16,7 @@ from gatewatch.detect.attribution import suspects
 from gatewatch.errors import UsageError
 from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.model.session import Session
-from gatewatch.text import OWN_MARK, clean, one_line
+from gatewatch.text import OWN_MARK, clean, one_line, plural
 from gatewatch.times import short_duration
 
 _LONGEST_NOTE = 4000
@@ -36,27 +36,32 @@ def plan_end_turn(context: Context, session: Session, reason: str) -> Plan:
     at_stop = all(gate.event == "Stop" for gate in holding) and any(hook.event == "Stop" for hook in hooks)
     words = f"{OWN_MARK} The operator ended this turn{': ' + one_line(reason, 500) if reason else '.'}"
     turn = _this_turn(session)
+    # With only SubagentStop hooks, nothing carries the word to the session itself.
+    only = [] if any(hook.event in OWN_ENDING_EVENTS for hook in hooks) else held_subagents(session)
     rules = [
-        ShimRule("end-turn", hook, ANY, turn=turn, uses="once", value=_in_json(words), extra=words)
+        ShimRule("end-turn", hook, agent, turn=turn, uses="once", value=_in_json(words), extra=words)
         for hook in hooks
         if hook.event == "Stop" or not (holding and at_stop)
+        for agent in only or [ANY]
     ]
+    label = "its subagent's turn" if only else "this turn"
+    whose = f"{plural(len(only), 'subagent')} of {session.title}" if only else session.title
 
     def entry() -> Entry:
         watched = [watch(session, gate) for gate in holding]
         return new_entry(
-            "end-turn", session.id, "this turn", DEFAULT_SECONDS, reason, once=True, watched=watched,
-            turn=session.turn.number,
+            "end-turn", session.id, label, DEFAULT_SECONDS, reason, once=True, watched=watched,
+            turn=session.turn.number, only_subagents=only,
         )  # fmt: skip
 
-    change = (
-        f"End the turn of {session.title} at its next {'stop' if holding and at_stop else 'stop or gated tool call'}"
-    )
-    warning = "Every gate stays shut and no denied tool runs. The turn is marked as ended unchecked."
-    step = Step(change, entry, [session.label], [session], Shim(context.paths, rules), [warning])
-    message = f"The turn of {session.title} ends at its next hook call."
-    title = f"End the turn of {session.title}"
-    return plan_steps(context, "end-turn", title, [step], target="this turn", reason=reason, message=message)
+    title = f"End the turn of {whose}"
+    change = f"{title} at its next {'stop' if only or (holding and at_stop) else 'stop or gated tool call'}"
+    warnings = ["Every gate stays shut and no denied tool runs. The turn is marked as ended unchecked."]
+    if only:
+        warnings.append("The session itself goes on, since it has no Stop or PreToolUse hook that the shim reaches.")
+    step = Step(change, entry, [session.label], [session], Shim(context.paths, rules), warnings)
+    message = f"The turn of {whose} ends at its next hook call."
+    return plan_steps(context, "end-turn", title, [step], target=label, reason=reason, message=message)
 
 
 def plan_note(context: Context, session: Session, text: str, gate_key: str | None) -> Plan:
