@@ -10,8 +10,10 @@ from gatewatch.detect.advice import or_stop
 from gatewatch.detect.attribution import suspects
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
-from gatewatch.model.session import Gate, Offers, Session
+from gatewatch.model.session import Action, Gate, Offers, Session
 from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
+
+_STOPPING: tuple[Action, ...] = ("interrupt", "kill")
 
 
 def refuse(reason: str) -> None:
@@ -78,7 +80,7 @@ def unidentified(session: Session, gate: Gate, how_to_name: str) -> str:
 
 def without_the_shim(session: Session) -> str:
     """Names the actions that need no shim, as far as they work on this session."""
-    stopping = [f"`{action}`" for action in ("interrupt", "kill") if session.offers.get(action) == ""]
+    stopping = [f"`{action}`" for action in _STOPPING if session.can(action)]
     if session.process and not session.process.headless and not session.can("interrupt"):
         stopping.append("Esc in its own terminal")
     return ", ".join(

@@ -21,14 +21,18 @@ def turn_is_over(entry: Entry, snapshot: Snapshot) -> bool:
 
 def _has_ended(entry: Entry, snapshot: Snapshot) -> bool:
     session = snapshot.session(entry.grant.session or "")
-    ended = {each.id for each in session.subagents if each.state != "working"} if session else set()
-    return turn_is_over(entry, snapshot) or ended.issuperset(entry.only_subagents or [""])
+    if turn_is_over(entry, snapshot):
+        return True
+    if session is None or not entry.only_subagents:
+        return False
+    return {each.id for each in session.subagents if each.state != "working"}.issuperset(entry.only_subagents)
 
 
 def judge_effect(means: Means, entry: Entry, calls: list[Call], snapshot: Snapshot | None) -> tuple[Result, str]:
     """From the shim's record and the transcripts. A gate that is open proves nothing yet."""
     ended = {call.subagent for call in calls if call.outcome == "ended"}
-    if ended.issuperset(entry.only_subagents or [""]) or any(call.outcome == "noted" for call in calls):
+    meant = entry.only_subagents or [""]  # A call of the session itself names no subagent.
+    if ended.issuperset(meant) or any(call.outcome == "noted" for call in calls):
         return "applied", ""
     passed = [call for call in calls if call.outcome == "passed"]
     if passed and not any(watched.refused or watched.blocks for watched in entry.watched):

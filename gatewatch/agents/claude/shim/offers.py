@@ -12,7 +12,7 @@ from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 
 ENDING_EVENTS = ("PreToolUse", *STOP_EVENTS)
-OWN_ENDING_EVENTS = ("PreToolUse", "Stop")
+_OWN_ENDING_EVENTS = ("PreToolUse", "Stop")
 """Those that the session meets itself, and not only in a subagent."""
 EXPLAINED_EVENTS = (*ENDING_EVENTS, *AFTER_THE_TOOL)
 HEARD_EVENTS = (*EXPLAINED_EVENTS, "UserPromptSubmit")
@@ -36,14 +36,15 @@ def why_not_end_turn(paths: Paths, session: Session) -> str:
         policy = (offers.managed(session, hook) for hook in suspects(session.setup.hooks, gate))
         if reason := offers.untraced(session, gate) or max(policy, default=""):
             return reason
-    if carriers(paths, session, OWN_ENDING_EVENTS) or (
-        held_subagents(session) and carriers(paths, session, ENDING_EVENTS)
-    ):
+    if carriers(paths, session, _OWN_ENDING_EVENTS) or only_subagents(paths, session):
         return ""
     return f"{session.title} has no Stop or PreToolUse hook that the shim reaches; let it finish{or_stop(session)}"
 
 
-def held_subagents(session: Session) -> list[str]:
+def only_subagents(paths: Paths, session: Session) -> list[str]:
+    """The held subagents, where a hook can end their turns and none can end the session's own."""
+    if carriers(paths, session, _OWN_ENDING_EVENTS) or not carriers(paths, session, ENDING_EVENTS):
+        return []
     return sorted({gate.subagent for gate in session.holding_gates if gate.subagent and not session.has_outlived(gate)})
 
 
@@ -52,8 +53,10 @@ def no_carrier(session: Session) -> str:
 
 
 def how_to_name(hooks: list[HookDef], can_install: bool) -> str:
-    if not (hooks and can_install):
-        return "if you know which it is, give it with --gate" if hooks else ""
+    if not hooks:
+        return ""
+    if not can_install:
+        return "if you know which it is, give it with --gate"
     by_log = "run `gatewatch install`: the shim's log will name it at its next call"
     unlogged = sum(hook.form != "shell" for hook in hooks)
     if not unlogged:

@@ -3,7 +3,7 @@
 import json
 
 from gatewatch.agents.claude.shim.means import Shim
-from gatewatch.agents.claude.shim.offers import ENDING_EVENTS, HEARD_EVENTS, OWN_ENDING_EVENTS, carriers, held_subagents
+from gatewatch.agents.claude.shim.offers import ENDING_EVENTS, HEARD_EVENTS, carriers, only_subagents
 from gatewatch.agents.claude.shim.rules import ANY, ShimRule
 from gatewatch.collectors.claude.recent import prompt_id
 from gatewatch.control.grants.effect import watch
@@ -36,8 +36,7 @@ def plan_end_turn(context: Context, session: Session, reason: str) -> Plan:
     at_stop = all(gate.event == "Stop" for gate in holding) and any(hook.event == "Stop" for hook in hooks)
     words = f"{OWN_MARK} The operator ended this turn{': ' + one_line(reason, 500) if reason else '.'}"
     turn = _this_turn(session)
-    # With only SubagentStop hooks, nothing carries the word to the session itself.
-    only = [] if any(hook.event in OWN_ENDING_EVENTS for hook in hooks) else held_subagents(session)
+    only = only_subagents(context.paths, session)
     rules = [
         ShimRule("end-turn", hook, agent, turn=turn, uses="once", value=_in_json(words), extra=words)
         for hook in hooks
