@@ -41,7 +41,7 @@ def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
         return "This hook is managed policy, which is never bypassed. Ask whoever sets that policy.", ""
     if not session.alive:
         if storm and session.state == "died":
-            finding.explanation = "The client died before any stop passed, so its work is unchecked."
+            finding.explanation = "The client died while its stop was still refused, so its work is unchecked."
         return "Fix the gate, then resume the session.", session.command("resume")
     if session.has_outlived(gate):
         return "The subagent has ended. Check its work, and fix the gate before the next one meets it.", ""

@@ -61,4 +61,4 @@ def test_the_storm_of_a_client_that_died_is_not_said_to_go_on():
     held = gate("Stop", "review.sh", 9, "No")
     found = finding("stop-storm", "", 9, held)
     advise(session("shop", "till", gates=[held], findings=[found], state="died"))
-    assert found.explanation.startswith("The client died")
+    assert found.explanation == "The client died while its stop was still refused, so its work is unchecked."

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from gatewatch.control.grants.effect import Effect, effect_on
 from gatewatch.control.grants.journal import Entry, Watched
 from gatewatch.control.grants.means import Call, Means
+from gatewatch.detect.advice import or_stop
 from gatewatch.model.grants import RELOAD, Result
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import Snapshot
@@ -70,7 +71,9 @@ def judge(means: Means, entry: Entry, calls: list[Call], snapshot: Snapshot) -> 
     if entry.grant.kind == "end-turn" and result == "applied" and not _has_ended(entry, snapshot):
         if snapshot.time < calls[-1].time + _RELOAD_UNDER_LOAD:
             return "pending", ""
-        return "no effect", "the client was told to end the turn and went on; try `gatewatch interrupt`"
+        session = snapshot.session(entry.grant.session or "")
+        way_out = f"; let it finish{or_stop(session)}" if session else ""
+        return "no effect", f"the client was told to end the turn and went on{way_out}"
     if calls or result == "applied":
         return result, cause
     for watched in entry.watched:

@@ -13,7 +13,8 @@ import pytest
 from gatewatch.config.load import parse_config
 from gatewatch.control.actions import plan_bypass, plan_disable, plan_end_turn, plan_note, plan_revoke
 from gatewatch.control.execute import execute
-from gatewatch.control.grants import journal
+from gatewatch.control.grants import journal, verify
+from gatewatch.control.offers import process_offers
 from gatewatch.errors import GatewatchError
 from gatewatch.model.process import Process
 from gatewatch.store import audit
@@ -251,6 +252,20 @@ def test_end_turn_denies_the_call_once_and_only_in_its_own_turn(bench):
         words = '(gatewatch) The operator ended this turn: say "stop"'
         assert (done.returncode, json.loads(done.stdout)) == (2, {"continue": False, "stopReason": words})
     assert bench.call(GUARD).stdout == b""
+
+
+@pytest.mark.parametrize(("headless", "way_out"), [(True, "interrupt the session"), (False, "press Esc in the client")])
+def test_an_end_turn_that_the_client_ignores_names_a_way_out_that_works(bench, monkeypatch, headless, way_out):
+    monkeypatch.setattr(verify, "_RELOAD_UNDER_LOAD", 0)
+    bench.hooks(PreToolUse=[GUARD])
+    in_turn(bench, "turn-1")
+    bench.session_fields["process"] = Process(os.getpid(), psutil.Process().create_time(), headless=headless)
+    bench.session_fields["offers"] = process_offers(bench.session("one"))
+    [grant] = bench.do(plan_end_turn, "one").grants
+    bench.call(GUARD)
+    bench.context()
+    went_on = f"the client was told to end the turn and went on; let it finish, or {way_out}"
+    assert bench.result_of(grant) == ("no effect", went_on)
 
 
 def test_an_end_turn_is_withdrawn_when_the_turn_ends_by_itself(bench):
