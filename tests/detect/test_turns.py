@@ -1,8 +1,10 @@
 import threading
 import time
 
+import psutil
 import pytest
 
+from gatewatch.model.status_json import session_json
 from tests.support.rig import wait_for
 from tests.support.transcript import Transcript
 from tests.support.views import kinds
@@ -71,6 +73,16 @@ def test_a_stalled_session_names_the_child_that_it_waits_for(claude, look, clien
     Transcript(claude, start=time.time() - 900).prompt().call().register(clients().pid)
     assert wait_for(lambda: look().process.children)
     assert [(finding.kind, finding.subject) for finding in look().findings] == [("stalled", "sleep 600")]
+
+
+def test_status_json_lists_what_a_client_is_running(chat, look, clients):
+    client = clients()
+    chat.call().register(client.pid)
+    assert wait_for(lambda: [child.command for child in look().process.children] == ["sleep 600"])
+    (sleeper,) = psutil.Process(client.pid).children()
+    (listed,) = session_json(look())["process"]["children"]
+    assert listed.keys() == {"pid", "command", "cpu_percent"}
+    assert (listed["pid"], listed["command"]) == (sleeper.pid, "sleep 600")
 
 
 def test_a_child_that_uses_the_cpu_is_no_stall(claude, look, clients):
