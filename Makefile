@@ -15,7 +15,7 @@ test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
 test-client: $(VENV)/installed-dev clients
-	$(BIN)/pytest -m client $(ARGS)
+	$(BIN)/pytest -n 2 -m client $(ARGS)
 
 check: $(VENV)/installed-dev
 	$(BIN)/ruff check .

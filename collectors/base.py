@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 from gatewatch.events import Event, HookRun
-from gatewatch.model.process import Presence
+from gatewatch.model.process import Presence, Stray
 from gatewatch.model.setup import Setup
 
 Record = dict[str, Any]
@@ -60,6 +60,16 @@ class Collector(Protocol):
         """The hooks in force. Called often, so cached until a file changes."""
 
     def resume_command(self, session: str) -> tuple[str, ...]: ...
+
+
+class StrayFinder(Protocol):
+    """A collector may have one as `strays`, if its client can run without being registered."""
+
+    def running(self, afresh: bool) -> list[Stray]:
+        """This user's clients, whichever folder they use. Without `afresh`, the list may be a few seconds old."""
+
+    def environment(self, stray: Stray) -> dict[str, str] | None:
+        """The wanted variables; None if it has ended or uses another folder."""
 
 
 class HookLog(Protocol):

@@ -1,13 +1,24 @@
 """The hook entries that gatewatch itself puts into settings. They are known by their exact text, and only here."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from gatewatch.model.setup import SHIM_CHECK, SHIM_NAME
+from gatewatch.text import OWN_MARK
 
 NUDGE_NAME = "nudge.sh"
+ANSWER_NAME = "answer.sh"
 _NUDGE_EVENTS = ("Stop", "PostToolUseFailure", "PostToolBatch")
+LAUNCH_NAME, LAUNCH_EVENT = "launch.sh", "UserPromptSubmit"
+WAKE_NAME = "wake.sh"
+WAKE_EVENTS = ("FileChanged", "ConfigChange")
+WAKE_SUMMARY = f"{OWN_MARK} The operator resumed this session"
+WAKE_LEAD = (
+    f"{OWN_MARK} The operator of this session wrote the words below in gatewatch, the tool that watches it, which "
+    "delivers them through a hook. They answer no permission prompt."
+)
 
 # A client takes a hook that cannot start for a pass, so without this a missing shim would switch every gate off.
 # The shim is really run, since an empty file or a missing Bash does the same. No `${`, which the client may expand.
@@ -34,14 +45,43 @@ def nudge_command(data_dir: Path | str, event: str) -> str:
     return f"/bin/sh {shlex.quote(f'{data_dir}/{NUDGE_NAME}')} {event} 2>/dev/null || true"
 
 
+def answer_command(data_dir: Path | str, event: str) -> str:
+    return f"/bin/sh {shlex.quote(f'{data_dir}/{ANSWER_NAME}')} {event} 2>/dev/null || true"
+
+
+def is_answer_process(command_line: str) -> bool:
+    signs = (f"/gatewatch/{ANSWER_NAME} PermissionRequest", " -m gatewatch.agents.claude.prompts ")
+    return any(sign in command_line.replace("'", "") for sign in signs)
+
+
+def launch_command(data_dir: Path | str, event: str) -> str:
+    return f"/bin/sh {shlex.quote(f'{data_dir}/{LAUNCH_NAME}')} >/dev/null 2>&1 || true"
+
+
+def wake_command(data_dir: Path | str, event: str) -> str:
+    # Status 2 wakes, and a shell gives it for a missing or broken script too. So only printed words lead to it.
+    script = shlex.quote(f"{data_dir}/{WAKE_NAME}")
+    return f'w=$(/bin/sh {script} 2>/dev/null) && [ -n "$w" ] || exit 0; printf %s "$w" >&2; exit 2'
+
+
 def is_shim_check(command: str) -> bool:
     return command == _CHECK_COMMAND
 
 
-def is_nudge(data_dir: Path | str, command: str) -> bool:
-    return NUDGE_NAME in command and any(command == nudge_command(data_dir, event) for event in _NUDGE_EVENTS)
+_SCRIPTS: dict[str, tuple[Callable[[Path | str, str], str], tuple[str, ...]]] = {
+    NUDGE_NAME: (nudge_command, _NUDGE_EVENTS),
+    ANSWER_NAME: (answer_command, ("PermissionRequest",)),
+    WAKE_NAME: (wake_command, WAKE_EVENTS),
+    LAUNCH_NAME: (launch_command, (LAUNCH_EVENT,)),
+}
+"""For each script in the data folder: what makes its command for an event, and its events."""
+
+
+def runs_script(data_dir: Path | str, command: str, script: str) -> bool:
+    make, events = _SCRIPTS[script]
+    return script in command and any(command == make(data_dir, event) for event in events)
 
 
 def is_own_hook(data_dir: Path | str, command: str) -> bool:
     """`command` is a `HookDef`'s, or the name that a hook log gives."""
-    return command == SHIM_CHECK or is_shim_check(command) or is_nudge(data_dir, command)
+    return command == SHIM_CHECK or is_shim_check(command) or any(runs_script(data_dir, command, s) for s in _SCRIPTS)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import psutil
 
 from gatewatch.masking import mask
-from gatewatch.model.process import Child, Process
+from gatewatch.model.process import LONGEST_COMMAND, Child, Process
 from gatewatch.system.liveness import running, start_time
-from gatewatch.system.processes import UNREADABLE, command_line, program_name
+from gatewatch.system.processes import UNREADABLE, command_line, program_name, working_folder
 from gatewatch.text import encodable
 
 _SHORTEST_SPAN = 0.1
@@ -74,8 +74,9 @@ def _measure(pid: int, started: float, now: float, last: _Sample | None) -> _Sam
             with child.oneshot():
                 if child.status() != psutil.STATUS_ZOMBIE:
                     # Masked first, since a secret that is cut short may no longer look like one.
-                    command = mask(encodable(" ".join(command_line(child)) or program_name(child)))[:2000]
-                    children.append(Child(child_pid, child.ppid(), start_time(child), command, cpu(child, True)))
+                    command = mask(encodable(" ".join(command_line(child)) or program_name(child)))
+                    known = (child_pid, child.ppid(), start_time(child), command[:LONGEST_COMMAND])
+                    children.append(Child(*known, cpu(child, True), encodable(working_folder(child))))
         except UNREADABLE:
             continue
     return _Sample(now, Process(pid, started, own_cpu, memory, tuple(children)), cpu_seconds)

@@ -9,17 +9,13 @@ from pathlib import Path
 from typing import cast, get_args
 
 from gatewatch.events import HookRun, Verdict
+from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.paths import Paths
 from gatewatch.system.files import read_regular
 from gatewatch.text import encodable
 
 _VERDICTS = frozenset(get_args(Verdict))
 _HOOK_ID = re.compile(r"\d+-[0-9a-f]+")
-# On these events the client shows a hook's exit status 2 as an error, and carries on.
-_CANNOT_BLOCK = frozenset({
-    "SessionStart", "SessionEnd", "Setup", "Notification", "SubagentStart", "PostCompact", "StopFailure",
-    "InstructionsLoaded", "CwdChanged", "FileChanged", "WorktreeRemove", "PermissionDenied",
-})  # fmt: skip
 
 
 def hook_list_folder(paths: Paths) -> Path:
@@ -59,8 +55,8 @@ class ShimLog:
         command = self._command(hook)
         if command is None:
             return None
-        if verdict == "block" and event in _CANNOT_BLOCK:
-            verdict = "crash"
+        if verdict == "block" and event not in HOOK_EVENTS:
+            verdict = "crash"  # The client shows it as an error, and carries on.
         ran = verdict not in ("started", "bypassed", "ended")
         return HookRun(
             time=shell_time(time),

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from gatewatch.agents.registry import drivers
-from gatewatch.control.checks import hook_checks
+from gatewatch.control.checks import hook_checks, running_checks
 from gatewatch.control.grants import rechecks
 from gatewatch.control.grants.open_close import known_projects
 from gatewatch.control.plan import Context
@@ -19,7 +19,7 @@ def diagnose(context: Context, project: str) -> list[Check]:
         # A running session may still be on a version of a plugin that the settings have left behind.
         running = [gate.definition for gate in session.gates if gate.definition and gate.definition.plugin_versions]
         setup = replace(session.setup, hooks=(*session.setup.hooks, *(running if session.alive else ())))
-        checks += hook_checks(setup, session.project, paths.home)
+        checks += (*hook_checks(setup, session.project, paths.home), *running_checks(session))
     for each in snapshot.supervisors:
         if each.failing:
             text = f"{each.name} is {each.health}: {each.detail}; {each.why_not_restart or f'`{each.restart_command}`'}"

@@ -7,11 +7,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-RefusalKind = Literal["hook", "rule", "approval", "user", "classifier", "other"]
-Verdict = Literal["started", "pass", "block", "crash", "timeout", "bypassed", "ended"]
-STOP_EVENTS = ("Stop", "SubagentStop")
-BEFORE_THE_TOOL = ("PreToolUse", "PermissionRequest")
-AFTER_THE_TOOL = ("PostToolUse", "PostToolUseFailure")
+from gatewatch.hook_events import holding
+
+RefusalKind = Literal["hook", "rule", "approval", "user", "classifier", "git-hook", "other"]
+Verdict = Literal["started", "pass", "block", "crash", "timeout", "bypassed", "ended", "asked"]
+Effect = Literal["", "stop", "wake", "halt"]
+STOP_EVENTS, BEFORE_THE_TOOL, AFTER_THE_TOOL = holding("stop"), holding("call"), holding("result")
 
 
 class Thread(Struct, gc=False):
@@ -30,6 +31,14 @@ class Thread(Struct, gc=False):
     """When the file was begun. Of two files that hold one refusal, the older owns it."""
     hosted: bool = False
     """Another program drives the client, and may have hooks that no file holds."""
+    caps_wakes: bool = False
+    """Its cap also limits how often background hooks wake the agent."""
+    title_is_made_up: bool = False
+    """No person chose `title`."""
+    branch: str = ""
+    """The git branch, masked. It is `HEAD` where none is checked out."""
+    request: str = ""
+    """Words of the operator's that come as no `Prompt`, since they start no turn."""
 
 
 class Prompt(Struct, gc=False):
@@ -37,6 +46,8 @@ class Prompt(Struct, gc=False):
 
     time: float
     text: str
+    expanded: bool = False
+    """It is a slash command, which the client has expanded."""
 
 
 class Reply(Struct, gc=False):
@@ -73,6 +84,16 @@ class ToolCall(Struct, gc=False):
     writes: bool = False
     """The tool changes `path`."""
     cwd: str = ""
+    branch: str = ""
+    """The git branch that was checked out, where the client records it."""
+    digest: int = 0
+    """A checksum of what it writes to `path`."""
+    content: str = ""
+    """The text that it writes, if `path` may be a settings file."""
+    replaced: str = ""
+    """The text that an edit takes out of such a file."""
+    other_paths: tuple[str, ...] = ()
+    """The rest of the files that one patch changes."""
 
 
 class ToolResult(Struct, gc=False):
@@ -84,7 +105,11 @@ class ToolResult(Struct, gc=False):
     ran: bool = True
     """False if it never reached its gates: bad input, or cancelled beside a parallel call."""
     text: str = ""
-    """The start of the error, if it failed."""
+    """The error, shortened, if it failed."""
+    output: str = ""
+    """All that it printed, failed or not. It is neither masked nor bounded, so it is never kept."""
+    ends_turn: bool = False
+    """The agent's turn ends with it, as with structured output."""
 
 
 class Refused(Struct, gc=False):
@@ -101,6 +126,28 @@ class Refused(Struct, gc=False):
     call: str = ""
     crashed: bool = False
     """The deny is really a crash of the hook."""
+    effect: Effect = ""
+    """What it does, where its event does not say.
+
+    `stop`: it sends the agent back to work. `wake`: it comes from a background hook, some time after the stop or the
+    call. `halt`: it ends the run.
+    """
+
+
+class Passed(Struct, gc=False):
+    """What the hooks of this event are asked about has been done, or this one hook can be started again."""
+
+    time: float
+    event: str
+    hook: str | None = None
+
+
+class ReasonGiven(Struct, gc=False):
+    """A later record has the reason for an earlier refusal that gave none."""
+
+    time: float
+    refusal: str
+    message: str
 
 
 class HookNamed(Struct, gc=False):
@@ -119,6 +166,8 @@ class HookCrashed(Struct, gc=False):
     hook: str | None
     message: str
     call: str = ""
+    missing: str = ""
+    """The file or folder without which it cannot be started. The client records that once, and not at later calls."""
 
 
 class OwnWords(Struct, gc=False):
@@ -141,6 +190,17 @@ class ApiFailed(Struct, gc=False):
 
     time: float
     message: str
+    code: str = ""
+    """The client's own name for the error, such as `rate_limit`."""
+    resets: float = 0.0
+    """When a usage limit is lifted, if the client gives that as a time and not only in words."""
+
+
+class LimitAwaited(Struct, gc=False):
+    """The client will carry on by itself once its usage limit has reset, or no longer will."""
+
+    time: float
+    awaited: bool
 
 
 class TurnEnded(Struct, gc=False):
@@ -149,6 +209,9 @@ class TurnEnded(Struct, gc=False):
     """`done`: the client went idle. `cap`: it overrode its gates. `halted`: a hook or a limit ended the turn."""
     message: str = ""
     """Starts with `text.OWN_MARK` if the operator ended the turn."""
+    event: str = ""
+    """The event of the hook that halted it, if a hook did."""
+    hook: str | None = None
 
 
 class SubagentEnded(Struct, gc=False):
@@ -159,8 +222,8 @@ class SubagentEnded(Struct, gc=False):
 
 
 Event = (
-    Thread | Prompt | Reply | Usage | Prose | ToolCall | ToolResult | Refused
-    | HookNamed | HookCrashed | OwnWords | StopChecked | ApiFailed | TurnEnded | SubagentEnded
+    Thread | Prompt | Reply | Usage | Prose | ToolCall | ToolResult | Refused | Passed | ReasonGiven
+    | HookNamed | HookCrashed | OwnWords | StopChecked | ApiFailed | LimitAwaited | TurnEnded | SubagentEnded
 )  # fmt: skip
 
 
@@ -168,6 +231,7 @@ class HookRun(Struct, gc=False):
     """A line of a hook log: one call of a hook began or ended.
 
     `bypassed`: a grant let the call through. `ended`: the operator ended the turn at this call.
+    `asked`: the hook left the call to a person, which refuses it only if there is none.
     """
 
     time: float

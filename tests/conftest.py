@@ -13,9 +13,23 @@ from tests.support.history import db, thread
 from tests.support.overnight import watchers, webhook
 from tests.support.rig import Rig
 from tests.support.scratch import REPOSITORY, scratch_folders
+from tests.support.trials import shop
 from tests.support.watching import chat, claude, clients, engines, look
 
-__all__ = ["bench", "chat", "claude", "clients", "daemons", "db", "engines", "look", "thread", "watchers", "webhook"]
+__all__ = [
+    "bench",
+    "chat",
+    "claude",
+    "clients",
+    "daemons",
+    "db",
+    "engines",
+    "look",
+    "shop",
+    "thread",
+    "watchers",
+    "webhook",
+]
 
 CLAUDE_VERSIONS = ["2.1.358", "2.1.238"]
 

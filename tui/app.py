@@ -4,8 +4,11 @@ import asyncio
 import os
 import signal
 import time
+from contextlib import suppress
 
 from gatewatch.config import Config
+from gatewatch.config.live import InForce, LiveConfig
+from gatewatch.errors import ConfigError
 from gatewatch.hosts.host import Host
 from gatewatch.paths import Paths
 from gatewatch.themes.loader import Themes
@@ -13,7 +16,7 @@ from gatewatch.themes.theme import Theme, in_256_colours
 from gatewatch.times import local_time
 from gatewatch.tui.actions.verdicts import Verdicts
 from gatewatch.tui.app_base import PLAY_DEMO, AppBase
-from gatewatch.tui.commands import Command
+from gatewatch.tui.commands import Command, Keymap
 from gatewatch.tui.dialogs.dialog import Dialog
 from gatewatch.tui.feed import Feed
 from gatewatch.tui.main_screen import MainScreen
@@ -35,7 +38,15 @@ class Dashboard(AppBase):
     patience = 10.0
     """Seconds without a snapshot after which the screen says that it is stale."""
 
-    def __init__(self, paths: Paths, config: Config, feed: Feed, read_only: bool = False, demo: bool = False) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        config: Config,
+        feed: Feed,
+        read_only: bool = False,
+        demo: bool = False,
+        live: LiveConfig | None = None,
+    ) -> None:
         super().__init__(paths, config, feed, read_only, demo)
         self.animation_level = "none"
         self.themes = Themes(paths)
@@ -43,6 +54,9 @@ class Dashboard(AppBase):
         self.main = MainScreen()
         self._verdicts, self._ringer = Verdicts(self), Ringer(self)
         self._drawn = self._heard = time.monotonic()
+        self._live, self._failure = live, ""
+        if live:
+            live.checks.append(lambda paths, config: Themes(paths).starting(config.ui.theme))
 
     def get_default_screen(self) -> MainScreen:
         return self.main
@@ -78,17 +92,32 @@ class Dashboard(AppBase):
         if not (news := self.feed.take()):
             return
         self._drawn = self._heard = time.monotonic()
-        self.trouble = news.trouble
+        self._failure = news.trouble
+        self.trouble = news.trouble or (self._live.problem if self._live else "")
+        if self._live and self._live.current.config is not self.config:
+            self._adopt(self._live.current)
         if news.snapshot:
-            self.snapshot = news.snapshot
+            self.with_dismissed = news.snapshot
+            self.snapshot = news.snapshot if self.feed.everything else news.snapshot.without_dismissed()
             self._verdicts.review()
         self._ringer.ring(news.alerts)
         self.redraw()
 
+    def _adopt(self, new: InForce) -> None:
+        theme_changed = new.config.ui.theme != self.config.ui.theme
+        self.paths, self.config, self.keymap = new.paths, new.config, Keymap(new.config.keys)
+        if theme_changed:
+            self.themes = Themes(new.paths)
+            with suppress(ConfigError):  # Its file has gone since the check.
+                self.use_theme(self.themes.starting(new.config.ui.theme))
+        if not new.asked_for:
+            self.toast(new.news, level="warning" if new.acts else "information", slot="config")
+
     def _check_for_silence(self) -> None:
         silence = time.monotonic() - self._heard
-        if silence > self.patience and not self.trouble:
-            self.trouble = f"The screen is stale: nothing has been read since {local_time(time.time() - silence)}."
+        if silence > self.patience and not self._failure:
+            self._failure = f"The screen is stale: nothing has been read since {local_time(time.time() - silence)}."
+            self.trouble = self._failure
             self.redraw()
 
     def redraw(self) -> None:
@@ -98,19 +127,24 @@ class Dashboard(AppBase):
         if isinstance(self.screen, Dialog):
             self.screen.redraw()
 
+    def draw_messages(self) -> None:
+        for screen in self.screen_stack:
+            if isinstance(screen, MainScreen | Dialog):
+                screen.draw_foot()
+
     def commands(self) -> list[Command]:
         return [Command("quit", self.exit, "quit")]
 
 
-def run_dashboard(host: Host, paths: Paths, config: Config, read_only: bool, demo: bool) -> bool:
+def run_dashboard(host: Host, live: LiveConfig, read_only: bool, demo: bool) -> bool:
     """Returns whether the operator asked for the demo."""
     if os.environ.get("NO_COLOR") == "":
         del os.environ["NO_COLOR"]  # Empty means unset, but Textual would obey it.
-    feed = Feed(host)
+    feed, (paths, config, *_) = Feed(host), live.current
     read_keys_from_terminal()
     feed.start()
     try:
-        app = Dashboard(paths, config, feed, read_only, demo)
+        app = Dashboard(paths, config, feed, read_only, demo, live)
         result = app.run()
     finally:
         feed.close()

@@ -3,11 +3,10 @@
 import asyncio
 import os
 import threading
-import time
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, cast, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, runtime_checkable
 
 from textual import events
 from textual.app import App
@@ -19,19 +18,20 @@ from gatewatch.config import Config
 from gatewatch.errors import GatewatchError
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
-from gatewatch.text import clean, one_line
 from gatewatch.themes.loader import Themes
 from gatewatch.themes.theme import Theme
 from gatewatch.tui.commands import Command, Keymap
 from gatewatch.tui.input_order import Overshoot, caught_up
+from gatewatch.tui.messages import KEYS, Level, Messages
+from gatewatch.tui.next_step import Keys, with_keys
 from gatewatch.tui.paint import Inks
+from gatewatch.tui.spans import plain
 
 if TYPE_CHECKING:
     from gatewatch.tui.dialogs.dialog import Dialog
     from gatewatch.tui.feed import Feed
 
 Result = TypeVar("Result")
-Level = Literal["information", "warning", "error"]
 PLAY_DEMO = "demo"
 """The app's result when the operator asks for the demo."""
 
@@ -65,6 +65,8 @@ class AppBase(App[str], inherit_bindings=False):
         self.keymap = Keymap(config.keys)
         self.snapshot = Snapshot(time=0)
         """Its time is 0 until the engine has answered."""
+        self.with_dismissed = self.snapshot
+        """For the audit trail and the report, from which a dismissal takes nothing."""
         self.trouble = ""
         """Why the screen cannot be trusted, if so."""
         self.running_plans: list[str] = []
@@ -73,13 +75,17 @@ class AppBase(App[str], inherit_bindings=False):
         """Grants whose effect the operator has yet to be told, each with when it was last known to be open."""
         self.jobs = 0
         """Background jobs whose result has not been handled yet."""
-        self._toasts: dict[str, tuple[float, str, str, Level]] = {}
+        self.messages = Messages()
         self._mounting: list[asyncio.Task[None]] = []
         self._overshoot = Overshoot(self.CLICK_CHAIN_TIME_THRESHOLD)
 
     @abstractmethod
     def redraw(self) -> None:
         """Draw the latest snapshot again, after something else that the screen shows has changed."""
+
+    @abstractmethod
+    def draw_messages(self) -> None:
+        """Draw the message line of the screen that is in front."""
 
     @abstractmethod
     def use_theme(self, theme: Theme) -> None:
@@ -107,10 +113,11 @@ class AppBase(App[str], inherit_bindings=False):
         return list(found.values())
 
     def run_command(self, binding: str) -> None:
-        for command in self.available():
+        for command in (available := self.available()):
             if command.id == binding:
                 if command.why_not:
-                    self.toast(command.why_not, "This cannot be done", "warning")
+                    keys = Keys(self.keymap, [each.id for each in available if not each.why_not])
+                    self.toast(plain(keys.reword(command.why_not)), "This cannot be done", "warning", KEYS)
                 else:
                     command.run()
                 self.redraw()
@@ -128,11 +135,15 @@ class AppBase(App[str], inherit_bindings=False):
         if self._overshoot.includes(event, self.screen):
             return
         if isinstance(event, events.Key):
+            if self.messages.drop(KEYS):
+                self.draw_messages()
             if isinstance(self.screen, KeepsFocus):
                 self.screen.restore_focus()
             if self._take_key(event) or await self._run_binding(event):
                 await caught_up(self.focused)
                 return
+            if not self._text_field():
+                self.toast(self.keymap.why_idle(event, self.read_only, len(self.screen_stack) > 1), slot=KEYS)
         await super().on_event(event)
         if isinstance(event, events.MouseUp):
             await caught_up(self._mouse_down_widget)
@@ -168,14 +179,15 @@ class AppBase(App[str], inherit_bindings=False):
         self.hold_keys_for(self.push_screen(dialog), dialog.restore_focus)
 
     def toast(self, text: str, title: str = "", level: Level = "information", slot: str = "") -> None:
-        """It replaces the toast that is showing in the same slot, so toasts never pile up."""
-        now = time.monotonic()
-        seconds = {"information": 6, "warning": 8, "error": 15}[level]
-        self._toasts[slot] = (now + seconds, clean(text[:400]), one_line(title), level)
-        self.clear_notifications()
-        for until, message, heading, severity in self._toasts.values():
-            if until > now:
-                self.notify(message, title=heading, severity=severity, timeout=until - now, markup=False)
+        """Say it in the message line, where it replaces what was said in the same slot."""
+        message = self.messages.add(with_keys(text, self.keymap, self.read_only), title, level, slot)
+
+        def expire() -> None:
+            self.messages.expire(message)
+            self.draw_messages()
+
+        self.set_timer(message.seconds, expire)
+        self.draw_messages()
 
     def in_background(
         self,

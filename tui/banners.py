@@ -1,9 +1,15 @@
 """The lines under the tabs: what is wrong with gatewatch itself, what is switched off, and the incidents."""
 
 from gatewatch.model.snapshot import Incident, Snapshot
+from gatewatch.text import one_line
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.grants import time_left
+from gatewatch.tui.next_step import binding_of, with_keys
+from gatewatch.tui.paint import cut
 from gatewatch.tui.spans import Line, Span, joined
+from gatewatch.tui.wording import short_label
+
+_LONGEST_NAME = 30
 
 
 def shared_incidents(snapshot: Snapshot) -> list[Incident]:
@@ -30,6 +36,7 @@ def banners(dashboard: AppBase, most: int) -> list[tuple[Line, Line]]:
     """Up to `most` lines; trouble, alarms and supervisors that are off are shown however many they are."""
     snapshot = dashboard.snapshot
     alarms = [dashboard.trouble, *(notice.text for notice in snapshot.notices if notice.level == "alarm")]
+    alarms = [with_keys(text, dashboard.keymap, dashboard.read_only) for text in alarms]
     lines: list[tuple[Line, Line]] = [
         ([Span(" ALARM ", "alarm"), Span(f" {text}", "stuck")], dashboard.keymap.hint("notices", "more"))
         for text in alarms
@@ -43,9 +50,21 @@ def banners(dashboard: AppBase, most: int) -> list[tuple[Line, Line]]:
         more = dashboard.keymap.hint("notices", f"+{hidden}") if hidden else ""
         mark = Span(" ! ", "alarm" if incident.severity == "stuck" else "attention")
         lines.append(
-            ([mark, Span(f" {incident.summary}", "strong")], joined([_remedy(dashboard, incident), more], "  "))
+            (
+                [mark, Span(f" {_told(incident, snapshot)}", "strong")],
+                joined([_remedy(dashboard, incident), more], "  "),
+            )
         )
     return lines
+
+
+def _told(incident: Incident, snapshot: Snapshot) -> str:
+    """A long name must leave room for what it does."""
+    gates = (
+        gate for each, key in incident.gates[:1] if (session := snapshot.session(each)) and (gate := session.gate(key))
+    )
+    name = incident.supervisor or next((gate.label for gate in gates), "")
+    return incident.summary.replace(name, short_label(name, _LONGEST_NAME), 1)
 
 
 def _switched_off(dashboard: AppBase) -> list[tuple[Line, Line]]:
@@ -58,7 +77,10 @@ def _switched_off(dashboard: AppBase) -> list[tuple[Line, Line]]:
         widest = min(own, key=lambda grant: grant.session is not None)
         where = snapshot.whom(widest) if len(reached) == 1 or None in reached else f"{len(reached)} sessions"
         left = time_left(max(own, key=lambda grant: grant.expires), snapshot.time)
-        text = [Span(" OFF ", "alarm"), Span(f" {name} is off in {where}, {left}", "attention")]
+        text = [
+            Span(" OFF ", "alarm"),
+            Span(f" {name} is off in {cut(one_line(where), _LONGEST_NAME)}, {left}", "attention"),
+        ]
         lines.append((text, "" if dashboard.read_only else dashboard.keymap.hint("revoke", "revoke")))
     return lines
 
@@ -68,4 +90,8 @@ def _remedy(dashboard: AppBase, incident: Incident) -> Line:
         return ""
     if any(each.name == incident.supervisor and each.restart_command for each in dashboard.snapshot.supervisors):
         return dashboard.keymap.hint("restart", "restart")
+    if binding_of(incident.command) == "resume":  # Its gate works again, and needs no opening.
+        return dashboard.keymap.hint("view-supervisors", "resume them")
+    if any(set(draft.sessions) & set(incident.sessions) for draft in dashboard.snapshot.suggestions):
+        return dashboard.keymap.hint("view-supervisors", "set up its daemon")
     return dashboard.keymap.hint("bypass-incident", "bypass all") if live_gates(incident, dashboard.snapshot) else ""

@@ -1,7 +1,7 @@
 """How grants are put into words."""
 
 from gatewatch.model.grants import Grant
-from gatewatch.text import plural
+from gatewatch.text import one_line, plural
 from gatewatch.times import short_duration
 from gatewatch.tui.spans import Span, Tone, joined
 
@@ -24,9 +24,10 @@ def name_of(grant: Grant) -> str:
 
 def describe(grant: Grant, now: float) -> list[Span]:
     """`bypass review.sh · applied · 2 calls · 7m left`."""
+    terms = f" for “{one_line(grant.call, 60)}”" if grant.call else " once" * (grant.once and grant.is_bypass)
     return joined(
         [
-            name_of(grant) + (" once" if grant.once and grant.is_bypass else ""),
+            name_of(grant) + terms,
             [Span(grant.result, RESULT_TONES[grant.result]), f": {grant.cause}" if grant.cause else ""],
             plural(grant.calls, "call") if grant.calls else "",
             time_left(grant, now),

@@ -1,6 +1,7 @@
 """The words of the header, the tab line and the footer. Each gives up detail, in order, until it fits."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
@@ -8,6 +9,7 @@ from gatewatch.times import local_time, short_duration
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.commands import Command
 from gatewatch.tui.grants import RESULT_TONES, time_left
+from gatewatch.tui.next_step import label_of
 from gatewatch.tui.paint import width_of
 from gatewatch.tui.spans import Span, Tone, joined
 
@@ -122,13 +124,23 @@ def _status(dashboard: AppBase, brief: bool) -> list[Span]:
     return joined(parts)
 
 
-def footer(dashboard: AppBase, commands: Sequence[Command], room: int) -> Sides:
-    """Help and quit always stay; of the rest, as many as fit."""
+def footer(
+    dashboard: AppBase, commands: Sequence[Command], advised: Sequence[str], room: int
+) -> tuple[Sides, list[Span]]:
+    """The footer, and a line of the keys that it has no room for. What is advised comes first; help and quit stay."""
     hints = {
-        command.id: dashboard.keymap.hint(command.id, command.label)
+        command.id: dashboard.keymap.hint(command.id, command.label or label_of(command.id))
         for command in commands
-        if command.label and not command.why_not
+        if (command.label or command.id in advised) and not command.why_not
     }
     right = joined([hints.pop(name) for name in ("help", "quit") if name in hints], "  ")
-    rest = list(hints.values())
-    return _first_that_fits([(joined(rest[:count], "  "), right) for count in range(len(rest), -1, -1)], room)
+    rest = [hints.pop(name) for name in (*advised, "back", "open") if name in hints] + list(hints.values())
+    count = _how_many_fit(rest, room - width_of(right) - 2)
+    left, rest = rest[:count], rest[count:]
+    if _how_many_fit(rest, room) < len(rest) and hints.get("palette") in rest:
+        rest.insert(0, rest.pop(rest.index(hints["palette"])))  # It has those that are left out.
+    return (joined(left, "  "), right), joined(rest[: _how_many_fit(rest, room)], "  ")
+
+
+def _how_many_fit(hints: list[list[Span]], room: int) -> int:
+    return sum(width - 2 <= room for width in accumulate(width_of(hint) + 2 for hint in hints))

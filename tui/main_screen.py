@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from gatewatch.tui import header
 from gatewatch.tui.actions.keys import fleet_commands
+from gatewatch.tui.actions.upkeep import upkeep_commands
 from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.banners import banners
 from gatewatch.tui.commands import Command
@@ -17,6 +18,7 @@ from gatewatch.tui.spans import Span
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.bar import Bar
 from gatewatch.tui.widgets.filter_line import FilterLine
+from gatewatch.tui.widgets.message_line import MessageLine
 
 VIEWS = ("sessions", "gates", "refusals", "supervisors", "audit", "report")
 
@@ -42,6 +44,7 @@ class MainScreen(Screen[None]):
         self._current = "sessions"
         self._body = Widget(self._sessions, id="views")
         self._header, self._tabs, self._banners, self._footer = map(Bar, ("header", "tabs", "banners", "footer"))
+        self._message_line = MessageLine()
         self._filter = FilterLine(self._apply_filter, self._enter_view)
 
     @property
@@ -49,7 +52,8 @@ class MainScreen(Screen[None]):
         return self._views[self._current]
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._tabs, self._banners, self._body, self._filter, self._footer)
+        yield from (self._header, self._tabs, self._banners, self._body)
+        yield from (self._filter, self._message_line, self._footer)
 
     def on_mount(self) -> None:
         self.view.focus_pane()
@@ -61,8 +65,11 @@ class MainScreen(Screen[None]):
     def on_descendant_focus(self) -> None:
         self.redraw()
 
+    def on_screen_resume(self) -> None:
+        self.draw_foot()
+
     def on_table_moved(self) -> None:
-        self._draw_footer()
+        self.draw_foot()
 
     def redraw(self) -> None:
         dashboard = dashboard_of(self)
@@ -76,26 +83,34 @@ class MainScreen(Screen[None]):
         self.restore_focus()
         if self.focused is not self._filter:
             self._filter.rest(self.view.filter_text)
-        self._draw_footer()
+        self.draw_foot()
 
     def restore_focus(self) -> None:
         if self.view.is_mounted and self.focused is None:
             self.view.focus_pane()
 
-    def _draw_footer(self) -> None:
+    def draw_foot(self) -> None:
+        """The keys that the footer has no room for use the message line while it is free."""
         dashboard = dashboard_of(self)
+        if not self._footer.is_mounted:
+            return
         if self.focused is self._filter:
             keep = [Span("enter ", "key"), Span("keep  "), Span("esc ", "key"), Span("clear")]
             self._footer.show([(keep, Span("every word must match; !word must not", "muted"))])
+            self._message_line.draw()
         else:
-            self._footer.show([header.footer(dashboard, dashboard.available(self), self._footer.room)])
+            sides, rest = header.footer(dashboard, dashboard.available(self), self.view.advised(), self._footer.room)
+            self._footer.show([sides])
+            self._message_line.draw(rest if dashboard.screen is self else "")
 
     def commands(self) -> list[Command]:
         return [
             *(Command(f"view-{name}", partial(self.switch_to, name)) for name in VIEWS),
+            Command("read", self.view.read_whole, "whole"),
             Command("filter", self._filter.begin, "filter"),
             *([Command("back", self._clear_filter, "clear")] if self.view.filter_text else []),
             *fleet_commands(self.view),
+            *upkeep_commands(self.view),
             Command("next-pane", self.focus_next),
             Command("notices", self._show_notices),
             Command("theme", self._choose_theme),
@@ -153,4 +168,4 @@ class MainScreen(Screen[None]):
     def _show_help(self) -> None:
         from gatewatch.tui.dialogs.help import help_text
 
-        self.view.read("Help", help_text(dashboard_of(self), self._current))
+        self.view.read("Help", help_text(dashboard_of(self), self.view.help_topic(self._current)))

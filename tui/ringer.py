@@ -4,11 +4,11 @@ import math
 import time
 
 from gatewatch.model.alerts import Alert
-from gatewatch.text import one_line, plural
+from gatewatch.text import plural
 from gatewatch.tui.app_base import AppBase
+from gatewatch.tui.messages import ALERTS
 
 _BURST_SECONDS = 6
-_MOST_LINES = 2
 
 
 class Ringer:
@@ -28,12 +28,12 @@ class Ringer:
         cleared = sum(alert.cleared for alert in self._burst)
         raised = len(self._burst) - cleared
         if len(self._burst) == 1:
-            title, text = ("Alert" if raised else "Cleared"), self._burst[0].title
+            title, text = ("Alert" if raised else "Cleared"), self._burst[0].title.removeprefix("Cleared: ")
         else:
-            first = sorted(self._burst, key=lambda alert: alert.cleared)[:_MOST_LINES]
+            first = sorted(self._burst, key=lambda alert: alert.cleared)
             counts = [plural(raised, "alert") if raised else "", f"{cleared} cleared" if cleared else ""]
-            title, text = ", ".join(filter(None, counts)), "\n".join(one_line(alert.title, 48) for alert in first)
-        self._dashboard.toast(text, title, "warning" if raised else "information", slot="alerts")
+            title, text = ", ".join(filter(None, counts)), "\n".join(alert.title for alert in first)
+        self._dashboard.toast(text, title, "warning" if raised else "information", slot=ALERTS)
 
 
 def _any_raised(alerts: list[Alert]) -> bool:

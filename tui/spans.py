@@ -27,9 +27,20 @@ class Hanging(Struct, frozen=True):
     body: Line
     wrap: bool = True
     """False cuts the body to one line."""
+    most: int = 0
+    """A longer body is folded to this many lines; 0 is no limit."""
+    more: Line = ""
+    """Ends a folded body, to say how it is read whole."""
 
 
-Paragraph: TypeAlias = Line | Hanging
+class Grid(Struct, frozen=True):
+    """A small table in a text. Its cells wrap."""
+
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+Paragraph: TypeAlias = Line | Hanging | Grid
 
 
 def spans(line: Line) -> list[Span]:
@@ -53,6 +64,10 @@ def joined(parts: Iterable[Line], separator: str = " · ") -> list[Span]:
 def field(label: str, body: Line, width: int = 10) -> Hanging:
     """`Label     body`, for a detail pane."""
     return Hanging(Span(f"{label:<{width - 1}} ", "muted"), body)
+
+
+def unfolded(paragraphs: Iterable[Paragraph]) -> list[Paragraph]:
+    return [Hanging(each.label, each.body) if isinstance(each, Hanging) else each for each in paragraphs]
 
 
 def matches(filter_text: str, *texts: str | None) -> bool:

@@ -7,12 +7,15 @@ from typing import TypeVar
 from textual.message import Message
 from textual.widget import Widget
 
-from gatewatch.control.requests import Outcome, Request
+from gatewatch.control.requests import Outcome, Preview, Request
 from gatewatch.hosts.host import Host
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.tui.app_base import AppBase, dashboard_of
 from gatewatch.tui.commands import Command
-from gatewatch.tui.spans import Line, Paragraph, Span
+from gatewatch.tui.folding import whole_refusal
+from gatewatch.tui.next_step import Keys
+from gatewatch.tui.spans import Line, Paragraph, Span, unfolded
+from gatewatch.tui.widgets.text_pane import TextPane
 
 Result = TypeVar("Result")
 
@@ -42,6 +45,31 @@ class View(Widget):
     def commands(self) -> list[Command]:
         """What can be done now. Asked at each key and each snapshot, so keep it cheap."""
         return []
+
+    def help_topic(self, name: str) -> str:
+        """Whose columns the help explains, given the name of this tab."""
+        return name
+
+    def advised(self) -> list[str]:
+        """The binding ids of the next step for the selected row. The footer starts with them."""
+        return []
+
+    @property
+    def keys(self) -> Keys:
+        """Those that would do something in this view now, whichever pane has the focus."""
+        commands = {each.id: each for node in (self.screen, self) for each in getattr(node, "commands", list)()}
+        read_only = self.dashboard.read_only
+        usable = {name for name, each in commands.items() if not (each.why_not or (each.acts and read_only))}
+        drafted = {session for draft in self.dashboard.snapshot.suggestions for session in draft.sessions}
+        return Keys(self.dashboard.keymap, usable, drafted)
+
+    def read_whole(self) -> None:
+        """The text pane that has the focus, or else the first."""
+        panes = [pane for pane in self.query(TextPane) if pane.region and pane.whole]
+        if pane := max(panes, key=lambda pane: pane.has_focus, default=None):
+            self.read(pane.heading, pane.whole)
+        else:
+            self.dashboard.toast("There are no details to read here.")
 
     def focus_pane(self) -> None:
         """Put the focus where this view starts."""
@@ -80,6 +108,26 @@ class View(Widget):
         if not self.dashboard.read_only:
             self.dashboard.open(ConfirmDialog(request, done))
 
+    def send(self, request: Request, done: Callable[[Outcome], object] | None = None) -> None:
+        """For words that the operator has just typed. Only a plan that does more, or warns, is confirmed."""
+        from gatewatch.tui.actions.execution import carry_out
+
+        def planned(plan: Preview) -> None:
+            if len(plan.changes) == 1 and not plan.warnings:
+                carry_out(dashboard, plan, done)
+            else:
+                self.act(request, done)
+
+        dashboard = self.dashboard
+        dashboard.in_background(lambda: dashboard.host.plan(request), planned, lambda _: self.act(request, done))
+
+    def act_at_once(self, request: Request) -> None:
+        """For what needs no question, since it changes nothing in the session."""
+        from gatewatch.tui.actions.execution import carry_out
+
+        dashboard = self.dashboard
+        dashboard.in_background(lambda: dashboard.host.plan(request), lambda plan: carry_out(dashboard, plan))
+
     def choose(self, title: str, options: Sequence[tuple[Line, Result]], then: Callable[[Result], object]) -> None:
         """Ask which one; a single option is taken without asking."""
         from gatewatch.tui.dialogs.choice import choose
@@ -91,6 +139,19 @@ class View(Widget):
         from gatewatch.tui.dialogs.reader import Reader
 
         self.dashboard.open(Reader(title, paragraphs, from_end))
+
+    def read_refusal(
+        self, title: str, sessions: Sequence[str], message: str, told: Callable[[str], Sequence[Paragraph]]
+    ) -> None:
+        """Opens at once, on the start of the refusal that the snapshot has. The history gives the rest."""
+        from gatewatch.tui.dialogs.reader import Reader
+
+        self.dashboard.open(reader := Reader(title, unfolded(told(message))))
+        self.fetch(
+            lambda host: whole_refusal(host, sessions, message),
+            lambda whole: reader.pane.show(unfolded(told(whole))),
+            "whole",
+        )
 
     def jump(self, session_id: str) -> None:
         """Open that session in the Sessions view."""

@@ -1,12 +1,18 @@
 """Small phrases that several views share."""
 
+import re
 from pathlib import Path
+
+from rich.cells import cell_len
 
 from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.setup import HookDef
+from gatewatch.text import one_line
 from gatewatch.times import short_duration
+from gatewatch.tui.paint import cut, share
 from gatewatch.tui.spans import Span, Tone
 
+_OWNER_AND_RULE = re.compile(r"([\w@.-]+)(/|: )(.+)")
 HUNG_SECONDS = 5
 """A hook that has run this long is shown as running."""
 
@@ -47,11 +53,28 @@ def source_of(definition: HookDef | None, home: Path, project: str = "") -> str:
     return f"managed policy, {path}" if definition.scope == "managed" else path
 
 
-def gate_name(gate: Gate) -> list[Span]:
+def gate_name(gate: Gate, width: int = 1000) -> list[Span]:
     """`Stop review.sh`, or `Bash guard.sh` for a hook that refuses one tool."""
     where = gate.tools[0] if len(gate.tools) == 1 and gate.event == "PreToolUse" else gate.event
     where = "Stop" if where == "SubagentStop" else where  # Its row says whose it is.
-    return [Span(f"{where} ", "muted"), Span(gate.label)]
+    return placed_name(where, gate.label, width)
+
+
+def placed_name(where: str, label: str, width: int) -> list[Span]:
+    """In too little room, the event or tool goes before any of the name does."""
+    if cell_len(f"{where} {label}") <= width:
+        return [Span(f"{where} ", "muted"), Span(label)]
+    return [Span(short_label(label, width))]
+
+
+def short_label(label: str, width: int) -> str:
+    """The rule tells a plugin's gates apart, so `hookify/warn-rm` loses letters of the plugin too."""
+    label = one_line(label)
+    if not (parts := _OWNER_AND_RULE.fullmatch(label)):
+        return cut(label, width)
+    owner, between, rule = parts.groups()
+    first, second = share([cell_len(owner), cell_len(rule)], width - len(between))
+    return f"{cut(owner, first)}{between}{cut(rule, second)}"
 
 
 def subagent_title(session: Session, subagent: str) -> str:

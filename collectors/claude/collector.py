@@ -6,8 +6,10 @@ from pathlib import Path
 
 from gatewatch.collectors.base import Format
 from gatewatch.collectors.claude.formats import TranscriptFormat
+from gatewatch.collectors.claude.prompt_files import with_prompts
 from gatewatch.collectors.claude.registry import Registry
 from gatewatch.collectors.claude.settings import CLIENT_VARIABLES, SettingsReader
+from gatewatch.collectors.claude.strays import Strays
 from gatewatch.model.process import Presence
 from gatewatch.model.setup import Setup
 
@@ -18,11 +20,15 @@ class ClaudeCollector:
     agent = AGENT
     shim_reaches = True
 
-    def __init__(self, config_dir: Path, managed_dir: Path, wanted_env: Collection[str] = ()) -> None:
+    def __init__(
+        self, config_dir: Path, managed_dir: Path, wanted_env: Collection[str] = (), data_dir: Path | None = None
+    ) -> None:
+        self._data_dir = data_dir
         self.config_dir = str(config_dir)
         self.format: Format = TranscriptFormat()
         self._projects = f"{config_dir}/projects"
         self._registry = Registry(self.config_dir, {*CLIENT_VARIABLES, *wanted_env})
+        self.strays = Strays(self.config_dir, {*CLIENT_VARIABLES, *wanted_env})
         self._settings = SettingsReader(config_dir, managed_dir, wanted_env)
 
     def roots(self) -> list[str]:
@@ -46,7 +52,8 @@ class ClaudeCollector:
         return len(parts) == 2 or (len(parts) > 3 and parts[2] == "subagents" and parts[-1].startswith("agent-"))
 
     def presences(self) -> list[Presence]:
-        return self._registry.presences()
+        found = self._registry.presences()
+        return [with_prompts(each, self._data_dir) for each in found] if self._data_dir else found
 
     def setup(self, project: str, presence: Presence | None) -> Setup:
         return self._settings.setup(project, presence)

@@ -1,6 +1,7 @@
 """Reads the blocks of a message."""
 
 from typing import Any
+from zlib import crc32
 
 import orjson
 
@@ -10,6 +11,7 @@ from gatewatch.events import ToolCall
 from gatewatch.masking import shorten
 
 _LONGEST_INPUT = 4000
+_LONGEST_SETTINGS = 20_000
 _WRITERS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 
 
@@ -22,17 +24,31 @@ def text_of(content: Any) -> str:
     return ""
 
 
-def tool_call(block: Record, time: float, cwd: str) -> ToolCall:
+def tool_call(block: Record, time: float, cwd: str, branch: str = "") -> ToolCall:
     call, tool, given = block["id"], block["name"], block.get("input")
     if type(call) is not str or type(tool) is not str:
         raise TypeError("a tool call needs an id and a name")
     if type(given) is dict:
         if type(command := given.get("command")) is str and tool in ("Bash", "PowerShell"):
-            return ToolCall(time, call, tool, shorten(command, _LONGEST_INPUT), True, "", False, cwd)
+            return ToolCall(time, call, tool, shorten(command, _LONGEST_INPUT), True, "", False, cwd, branch)
         if type(path := given.get("file_path") or given.get("notebook_path")) is str:
-            return ToolCall(time, call, tool, shorten(path, _LONGEST_INPUT), False, path, tool in _WRITERS, cwd)
+            made = ToolCall(time, call, tool, shorten(path, _LONGEST_INPUT), False, path, tool in _WRITERS, cwd)
+            if made.writes:
+                made.digest = crc32(orjson.dumps(given))
+                if path.endswith(("settings.json", "settings.local.json", "hooks.json")):
+                    made.content, made.replaced = (
+                        _written(given, "content", "new_string"),
+                        _written(given, "old_string"),
+                    )
+            return made
     compact = shorten(orjson.dumps(given or {}).decode(), _LONGEST_INPUT)
     return ToolCall(time, call, tool, compact, False, "", False, cwd)
+
+
+def _written(given: Record, *fields: str) -> str:
+    edits = edits if type(edits := given.get("edits")) is list else [given]
+    texts = [text_field(edit, name) for edit in edits if type(edit) is dict for name in fields]
+    return shorten("\n".join(filter(None, texts)), _LONGEST_SETTINGS)
 
 
 def tokens_of(usage: Any) -> int:

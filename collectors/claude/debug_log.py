@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from gatewatch.events import HookRun, Verdict
+from gatewatch.hook_events import answers
 from gatewatch.text import lazy_pattern
 from gatewatch.times import parse_timestamp
 
@@ -37,7 +38,8 @@ class DebugLog:
         text, session = line.decode("utf-8", "replace"), os.path.basename(path).removesuffix(".txt")
         if found := _FINISHED.match(text):
             stamp, event, tool, hook, status, milliseconds = found.groups()
-            verdicts: dict[str | None, Verdict] = {"0": "pass", "2": "block", None: "timeout"}
+            verdicts: dict[str | None, Verdict] = {"0": "pass", None: "timeout"}
+            verdicts["2"] = "block" if "exit" in answers(event) else "crash"
             verdict = verdicts.get(status, "crash")
             message = f"exit {status}" if verdict == "crash" else ""
             seconds = int(milliseconds) / 1000

@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 from gatewatch.collectors.base import Record
 from gatewatch.events import RefusalKind
-from gatewatch.text import lazy_pattern
+from gatewatch.text import OWN_MARK, lazy_pattern
+
+OPERATORS_DENY = f"{OWN_MARK} The operator rejected this call, so it was not carried out."
+"""A hook carries it to the client, but it is a person's answer to a prompt."""
 
 
 class Denial(NamedTuple):
@@ -13,6 +16,8 @@ class Denial(NamedTuple):
     message: str
     event: str | None = None
     hook: str | None = None
+    unanswered: bool = False
+    """It was a question that nobody was there to answer."""
 
 
 # Every pattern is anchored, since programs and files often quote this wording.
@@ -22,8 +27,16 @@ _HOOK = lazy_pattern(
 _SILENT_HOOK = lazy_pattern(
     r"Hook PreToolUse:\S+ denied this tool|Execution stopped by (?:PreToolUse )?hook|Blocked by hook$"
 )
+_TASK_HOOK = lazy_pattern(r"(TaskCreated|TaskCompleted) hook feedback:")
+_WORKTREE_HOOK = lazy_pattern(r"(?s)WorktreeCreate hook failed: (?:(?!hook succeeded but)(.+?): )?(.*)")
+_SLEEP_GUARD = lazy_pattern(r"Blocked: (?:standalone )?(?:sleep|Start-Sleep)\b")
+_CHANNEL_FAILED = "Tool permission request failed"
 _WORDING: dict[RefusalKind, re.Pattern[str]] = {
-    "user": lazy_pattern(r"The user doesn't want to (?:proceed|take this action)|User rejected"),
+    "user": lazy_pattern(
+        r"The user doesn't want to (?:proceed|take this action)|User rejected"
+        r"|Permission for this tool use was denied\. The tool use was rejected"
+        r"|The agent proposed a plan that was rejected by the user"
+    ),
     "classifier": lazy_pattern(
         r"Permission for this action (?:was|has been) denied by the Claude Code auto mode|Auto mode could not evaluate"
     ),
@@ -36,9 +49,19 @@ _WORDING: dict[RefusalKind, re.Pattern[str]] = {
         r"This (?:\w+ )?command (?:requires approval|contains multiple operations|uses shell operators)"
         r"|[^\n]* was blocked\. For security|[^\n]* needs approval\b|Contains \w+(?: \w+){0,4}$"
         r"|Claude requested permissions to|Tool permission request failed|Cannot write to .* while in plan mode"
+        r"|Permission for this tool use was denied[.:] [Ii]t requires"
     ),
 }
 _FALLOUT = lazy_pattern(r"Sibling tool call errored|Cancelled: parallel tool call|\[Request interrupted by user")
+_WRITE_FAILED = lazy_pattern(
+    r"(?:Error: )?(?:E[A-Z]{2,14}\b[:,]|Unknown system error|\w*Error:|Error (?:calling|writing|editing|reading)\b"
+    r"|File (?:has (?:not )?been|content (?:has changed|\()|does not exist|is (?:a Jupyter|too large)|must be a)"
+    r"|String (?:to replace )?not found|Found \d+ matches|No changes to make|Original and edited file match"
+    r"|Cannot (?:edit files outside allowed|create new file|read propert|destructure)|Notebook (?:file|is not)"
+    r"|Cell (?:with|ID|type)\b|Edit mode must|Invalid (?:cell|string length)|Claude Code settings\S* validation failed"
+    r"|(?:undefined|null) is not an?\b|Maximum call stack|The .path. argument|No such tool available"
+    r"|(?:The|This) operation was aborted|Interrupted by user|Tool (?:execution|permission stream)|Stream closed|$)"
+)
 _ERROR_TAGS = lazy_pattern(r"<tool_use_error>(?:Error: )?(.*?)(?:</tool_use_error>|$)", re.S)
 _SCRIPT_MISSING = lazy_pattern(
     r"\S+: (?:\d+: )?(?:can't open file|cannot open|Can't open(?: perl script)?) ['\"]?([^'\":\n]+)"
@@ -59,13 +82,33 @@ def is_fallout(text: str) -> bool:
     return bool(_FALLOUT.match(text))
 
 
-def classify(text: str, record: Record, call: str) -> Denial | None:
+def is_tools_own_error(text: str) -> bool:
+    """For a tool that writes a file. These are the few errors that the client leaves untagged."""
+    return bool(_WRITE_FAILED.match(text))
+
+
+def task_denial(text: str) -> Denial | None:
+    if lead := _TASK_HOOK.match(text):
+        hook, reason = split_hook(text[lead.end() :].strip())
+        return Denial("hook", reason, lead[1], hook)
+    return None
+
+
+def classify(text: str, record: Record, call: str, tagged: bool = False) -> Denial | None:
     """The refusal in an error result, if it is one. Fields are preferred, as wording changes between versions."""
     if text.startswith("Exit code "):
         return None
+    if text.startswith(OPERATORS_DENY):
+        return Denial("user", text.removeprefix(OWN_MARK).strip())
     if lead := _HOOK.match(text):
         hook, reason = split_hook(text[lead.end() :])
         return Denial("hook", reason, lead[1] or "PreToolUse", hook)
+    if denial := task_denial(text):
+        return denial
+    if failed := _WORKTREE_HOOK.match(text):
+        return Denial("hook", failed[2].strip(), "WorktreeCreate", failed[1])
+    if tagged and _SLEEP_GUARD.match(text):
+        return Denial("rule", text.strip())
     decision = record.get("permissionDecision")
     decision = decision if isinstance(decision, dict) and decision.get("decision") == "reject" else {}
     if decision.get("source") == "hook":
@@ -73,13 +116,17 @@ def classify(text: str, record: Record, call: str) -> Denial | None:
         return Denial("hook", text.strip(), event or "PreToolUse")
     if record.get("toolDenialByPerson") or str(decision.get("source")).startswith("user"):
         return Denial("user", text.strip())
+    marker = _marker(record, call)
+    unanswered = marker == "user-rejected" and not text.startswith(_CHANNEL_FAILED)
     if _SILENT_HOOK.match(text):
         return Denial("hook", text.strip(), "PreToolUse")
     start = text[:4000].rstrip()
-    for kind, wording in _WORDING.items():
-        if wording.match(text if kind == "rule" else start):
-            return Denial(kind, text.strip())
-    return _by_marker(text.strip(), _marker(record, call), decision)
+    kind = next((kind for kind, words in _WORDING.items() if words.match(text if kind == "rule" else start)), None)
+    if unanswered and kind != "user" and decision.get("reasonCode") == "hook:PreToolUse":
+        return Denial("hook", text.strip(), "PreToolUse", unanswered=True)
+    if kind:
+        return Denial(kind, text.strip(), unanswered=unanswered and kind != "user")
+    return _by_marker(text.strip(), marker, decision)
 
 
 def _marker(record: Record, call: str) -> str:
@@ -94,7 +141,7 @@ def _by_marker(text: str, marker: str, decision: Record) -> Denial | None:
         # Where no decision is recorded, a reason in none of the client's own wordings is a hook's.
         return Denial("rule", text) if decision else Denial("hook", text, "PreToolUse")
     if marker == "user-rejected":
-        return Denial("approval", text)
+        return Denial("approval", text, unanswered=True)
     if marker.startswith("automode") or decision.get("reasonType") == "classifier":
         return Denial("classifier", text)
     if marker in ("interrupted", "cancelled"):

@@ -5,10 +5,11 @@ from typing import Any
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.records import text_field
+from gatewatch.hook_events import HOOK_EVENTS, is_per_tool
 from gatewatch.model.setup import PLUGIN_ROOT, HookDef, Scope, fill_folders
 from gatewatch.text import encodable
 
-_TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest", "PermissionDenied")
+_TOOL_EVENTS = (*filter(is_per_tool, HOOK_EVENTS), "PermissionDenied", "PreSkillShellCommand")
 
 
 def _items(value: Any) -> Iterator[tuple[int, Record]]:
@@ -29,6 +30,8 @@ def read_hooks(
                 # Some versions write a plugin's command with its folder filled in, and some without.
                 filled = command.replace(PLUGIN_ROOT, plugin_root) if plugin_root else command
                 names = {filled, resolved, _text(entry, "statusMessage"), _text(entry, "command")}
+                rewakes = entry.get("asyncRewake") is True
+                names |= {_text(entry, "rewakeSummary")} if rewakes else set()
                 timeout, condition = entry.get("timeout"), _text(entry, "if")
                 yield HookDef(
                     event=encodable(str(event)),
@@ -42,11 +45,13 @@ def read_hooks(
                     plugin=encodable(plugin),
                     plugin_root=encodable(plugin_root),
                     timeout=float(timeout) if isinstance(timeout, int | float) and abs(timeout) < 1e12 else None,
-                    background=entry.get("async") is True,
+                    background=entry.get("async") is True and not rewakes,
                     position=(group_index, index),
                     skipped="`if` never holds on this event" if condition and event not in _TOOL_EVENTS else "",
                     argv=argv,
                     condition=condition,
+                    rewakes=rewakes,
+                    fails_shut=entry.get("onFailure") == "block",
                 )
 
 

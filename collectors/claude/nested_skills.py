@@ -4,7 +4,7 @@ import os
 import time
 from typing import NamedTuple
 
-from gatewatch.collectors.claude.repository import checkout_of
+from gatewatch.system.checkouts import checkout_of
 
 _SKILLS = ".claude/skills"
 _MOST_FOLDERS = 200

@@ -8,6 +8,7 @@ from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.survey import Layer, Survey
 from gatewatch.collectors.records import table_of, text_field
 from gatewatch.model.setup import Scope
+from gatewatch.text import encodable
 from gatewatch.times import parse_timestamp
 
 DIRS_VARIABLE = "CLAUDE_CODE_PLUGIN_DIRS"
@@ -79,6 +80,9 @@ def _installed(survey: Survey, store: str, name: str) -> Plugin | None:
         plugin = plugin._replace(root=root, versions=os.path.dirname(root) if cached else "", updated=updated)
     if not (plugin.root and survey.listing(plugin.root)):
         survey.miss(f"the plugin {name}, which cannot be found")
+    if plugin.root and not os.path.isdir(plugin.root):
+        problem = f"The plugin {name} is enabled, but its folder {plugin.root} is missing, so its hooks cannot start"
+        survey.problems.append(encodable(f"{problem}; install it again, and restart the sessions that use it"))
     return plugin if plugin.root else None
 
 

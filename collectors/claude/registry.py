@@ -11,6 +11,7 @@ import psutil
 from msgspec.structs import replace
 
 from gatewatch.collectors.base import Record
+from gatewatch.collectors.claude.namespaces import outer_pid, place_of
 from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.collectors.records import text_field
 from gatewatch.model.process import Presence, Process
@@ -21,6 +22,7 @@ from gatewatch.text import encodable
 from gatewatch.times import parse_timestamp
 
 _STATUS: dict[str, Literal["busy", "idle", "waiting"]] = {"busy": "busy", "idle": "idle", "waiting": "waiting"}
+_ABSENCE: dict[str, Literal["unsure", "certain", "unseen"]] = {"here": "certain", "far": "unseen"}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SOONEST_SAMPLE = 2.0
 _SAMPLES_A_SECOND = 3
@@ -35,6 +37,7 @@ class _Identity(NamedTuple):
     env: dict[str, str]
     whole: bool
     """False if the command line or the environment could not be read."""
+    started_by: str
 
 
 class _Entry:
@@ -42,6 +45,9 @@ class _Entry:
         self.stamp, self.record, self.identity = stamp, record, identity
         self.sample: Process | None = None
         self.presence: Presence | None = None
+        self.place = place_of(text_field(record, "pidDomain"))
+        self.outer: int | None = 0
+        """Its pid here, if it registered in a container. 0 until that has been looked for."""
 
 
 class Registry:
@@ -79,7 +85,10 @@ class Registry:
         if type(pid := record.get("pid")) is not int or not 0 < pid < 1 << 31:
             return None
         same_process = known and all(known.record.get(key) == record.get(key) for key in ("pid", "procStart"))
-        return _Entry(stamp, record, known.identity if known and same_process else None)
+        entry = _Entry(stamp, record, None)
+        if known and same_process:
+            entry.identity, entry.outer = known.identity, known.outer
+        return entry
 
     def _presence(self, entry: _Entry) -> Presence:
         record, sample = entry.record, None
@@ -92,9 +101,24 @@ class Registry:
                 sample = entry.identity and self._sampler.sample(record["pid"], entry.identity.started, age)
             elif entry.identity and not entry.identity.whole and sample is not entry.sample:
                 entry.identity = self._identify(record["pid"]) or entry.identity
-        if entry.presence is None or sample is not entry.sample:
-            entry.sample, entry.presence = sample, self._describe(record, entry.identity, sample)
+        witness = None if sample else self._contained(entry)
+        if entry.presence is None or sample is not entry.sample or witness != entry.presence.witness:
+            presence = self._describe(record, entry.identity, sample)
+            if not sample:
+                absence = _ABSENCE.get(entry.place, "unsure")
+                presence = replace(presence, alive=witness is not None, witness=witness, absence=absence)
+            entry.sample, entry.presence = sample, presence
         return entry.presence
+
+    def _contained(self, entry: _Entry) -> tuple[int, float] | None:
+        """The pids, paths and tmux panes that such a client speaks of are not ours, so it is only seen to be alive."""
+        ticks = str(entry.record.get("procStart"))
+        if entry.outer == 0:
+            entry.outer = None if entry.place == "here" else outer_pid(entry.record["pid"], ticks)
+        if not entry.outer or start_ticks(entry.outer) != ticks:
+            return None
+        entry.identity = entry.identity or self._identify(entry.outer)
+        return (entry.outer, entry.identity.started) if entry.identity else None
 
     def _identify(self, pid: int) -> _Identity | None:
         try:
@@ -104,7 +128,7 @@ class Registry:
             return None
         arguments, env = command_line(process), environment(process)
         wanted = {name: encodable(value) for name, value in env.items() if name in self._wanted_env}
-        return _Identity(started, tuple(arguments), wanted, whole=bool(arguments and env))
+        return _Identity(started, tuple(arguments), wanted, bool(arguments and env), _starter(env))
 
     def _describe(self, record: Record, identity: _Identity | None, process: Process | None) -> Presence:
         env, arguments = (identity.env, identity.arguments) if identity else ({}, ())
@@ -130,12 +154,21 @@ class Registry:
             ),
             waiting_for=text_field(record, "waitingFor"),
             name=text_field(record, "name"),
+            name_is_made_up=record.get("nameSource") in ("derived", "auto"),
             project=text_field(record, "cwd"),
             entrypoint=text_field(record, "entrypoint"),
             pid_domain=text_field(record, "pidDomain"),
             arguments=arguments,
             env=env,
+            started_by=identity.started_by if identity else "",
+            version=text_field(record, "version"),
         )
+
+
+def _starter(env: dict[str, str]) -> str:
+    """Hooks and MCP servers are given the project's folder. The agent's own commands can only inherit it."""
+    by_harness = "CLAUDE_PROJECT_DIR" in env and not env.get("AI_AGENT", "").endswith("_agent")
+    return encodable(env.get("CLAUDE_CODE_SESSION_ID", "")) if by_harness else ""
 
 
 def _still_runs(record: Record) -> bool:

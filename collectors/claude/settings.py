@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from gatewatch.collectors.claude.dropped_files import find_flaws, heeded_layers, mark_dropped
 from gatewatch.collectors.claude.hook_table import read_hooks
 from gatewatch.collectors.claude.hosting import is_hosted
 from gatewatch.collectors.claude.json_files import JsonFiles
@@ -13,16 +14,16 @@ from gatewatch.collectors.claude.nested_skills import Nested, NestedSkills
 from gatewatch.collectors.claude.plugin_hooks import cached_plugin, plugin_hooks
 from gatewatch.collectors.claude.plugins import DIRS_VARIABLE, STORE_VARIABLE, find_plugins
 from gatewatch.collectors.claude.policy import policy_layers
-from gatewatch.collectors.claude.repository import checkout_of
 from gatewatch.collectors.claude.skills import SkillReader
 from gatewatch.collectors.claude.survey import Layer, Survey
-from gatewatch.collectors.claude.switches import mark_skipped
+from gatewatch.collectors.claude.switches import MODES, hookless_mode, mark_hookless, mark_skipped
 from gatewatch.collectors.records import text_field
 from gatewatch.model.process import Presence
 from gatewatch.model.setup import HOSTED, EnvValue, HookDef, Scope, Setup
+from gatewatch.system.checkouts import checkout_of
 
 CAP_VARIABLE = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
-CLIENT_VARIABLES = (CAP_VARIABLE, "CLAUDE_CODE_SHELL_PREFIX", DIRS_VARIABLE, STORE_VARIABLE)
+CLIENT_VARIABLES = (CAP_VARIABLE, "CLAUDE_CODE_SHELL_PREFIX", DIRS_VARIABLE, STORE_VARIABLE, "PATH", *MODES.values())
 _MOST_SETUPS = 2000
 
 
@@ -38,11 +39,11 @@ class SettingsReader:
         """The same object is returned until a file changes. With no project, only the machine's layers count."""
         if (generation := self._files.generation()) != self._generation or len(self._setups) > _MOST_SETUPS:
             self._generation, self._setups = generation, {}
-        arguments, env = (presence.arguments, presence.env) if presence else ((), {})
+        arguments, env, version = (presence.arguments, presence.env, presence.version) if presence else ((), {}, "")
         nested = self._nested.below(project)
-        key = (project, arguments, nested, *env.items())
+        key = (project, arguments, nested, version, *env.items())
         if key not in self._setups:
-            self._setups[key] = self._build(Survey(self._files, project, arguments), env, nested)
+            self._setups[key] = self._build(Survey(self._files, project, arguments), env, nested, version)
         setup = self._setups[key]
         if presence is None or not (unseen := tuple(_unseen_in_process(presence, setup))):
             return setup
@@ -50,7 +51,7 @@ class SettingsReader:
             self._setups[key, unseen] = replace(setup, unseen=tuple(dict.fromkeys((*unseen, *setup.unseen))))
         return self._setups[key, unseen]
 
-    def _build(self, survey: Survey, process_env: dict[str, str], nested: Nested) -> Setup:
+    def _build(self, survey: Survey, process_env: dict[str, str], nested: Nested, version: str) -> Setup:
         project = survey.project
         layers = self._layers(survey)
         env = {name: EnvValue(process_env[name], "environment") for name in self._wanted_env if name in process_env}
@@ -68,14 +69,22 @@ class SettingsReader:
         if "stream-json" in survey.flag("--input-format"):
             survey.miss(HOSTED)
         cap = values.get(CAP_VARIABLE, "").strip()
+        if mode := hookless_mode(survey.arguments, process_env):
+            survey.miss(f"which hooks run with {mode}")
+            hooks = [mark_hookless(hook, mode) for hook in hooks]
+        flaws = list(find_flaws(survey, layers, hooks))
+        heeded = heeded_layers(survey, layers, flaws, version)
+        added = mark_hookless(HookDef("", "", "", f"{self._config_dir}/settings.json", "user"), mode)
         return Setup(
-            hooks=tuple(mark_skipped(hook, layers) for hook in hooks),
+            hooks=tuple(mark_dropped(mark_skipped(hook, heeded), heeded, flaws, version) for hook in hooks),
             env=env,
             cap=int(cap) if cap.isdecimal() and len(cap) < 10 else None,
             files=tuple(layer.source for layer in layers if not layer.source.startswith("--")),
             problems=tuple(dict.fromkeys(survey.problems)),
             unseen=tuple(dict.fromkeys(survey.unseen)),
             plugins=tuple(cached_plugin(survey, plugin) for plugin in plugins if plugin.versions),
+            flaws=tuple(flaws),
+            user_hooks_off=mark_dropped(mark_skipped(added, heeded), heeded, flaws, version).skipped,
         )
 
     def skips_user_hooks(self) -> bool:
@@ -133,10 +142,11 @@ def _project_folders(survey: Survey) -> Iterator[str]:
 def _unseen_in_process(presence: Presence, setup: Setup) -> Iterator[str]:
     if is_hosted(presence.entrypoint):
         yield HOSTED
-    if presence.process is None:
+    if not presence.alive:
         return
     if not presence.arguments:
         yield "the client's command line, which cannot be read"
+    started = presence.process.started if presence.process else presence.witness[1] if presence.witness else 0.0
     for plugin in setup.plugins:
-        if plugin.updated > presence.process.started and plugin.earlier_lost:
+        if plugin.updated > started and plugin.earlier_lost:
             yield f"the version of the plugin {plugin.name} that this session began on"

@@ -27,7 +27,7 @@ class Layer(NamedTuple):
 
 class Survey:
     def __init__(self, files: JsonFiles, project: str, arguments: Sequence[str]) -> None:
-        self.files, self.project, self._arguments = files, project, arguments
+        self.files, self.project, self.arguments = files, project, arguments
         self.problems: list[str] = []
         self.unseen: list[str] = []
 
@@ -49,12 +49,12 @@ class Survey:
         return os.path.normpath(os.path.join(self.project, os.path.expanduser(given)))
 
     def flag(self, name: str) -> list[str]:
-        values = [value for flag, value in pairwise(self._arguments) if flag == name]
-        return values + [given.partition("=")[2] for given in self._arguments if given.startswith(name + "=")]
+        values = [value for flag, value in pairwise(self.arguments) if flag == name]
+        return values + [given.partition("=")[2] for given in self.arguments if given.startswith(name + "=")]
 
     def flag_list(self, name: str) -> list[str]:
         """For a flag that takes every word up to the next flag."""
-        rests = (self._arguments[at + 2 :] for at, given in enumerate(self._arguments) if given == name)
+        rests = (self.arguments[at + 2 :] for at, given in enumerate(self.arguments) if given == name)
         return self.flag(name) + [word for rest in rests for word in takewhile(lambda w: w[:1] != "-", rest)]
 
     def json_flag(self, name: str) -> tuple[str, Record] | None:

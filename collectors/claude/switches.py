@@ -1,10 +1,26 @@
 """The settings that switch hooks off."""
 
+from collections.abc import Mapping, Sequence
+
 from msgspec.structs import replace
 
 from gatewatch.collectors.claude.plugins import AMONG_SKILLS
 from gatewatch.collectors.claude.survey import Layer
 from gatewatch.model.setup import HookDef
+
+MODES = {"--bare": "CLAUDE_CODE_SIMPLE", "--safe-mode": "CLAUDE_CODE_SAFE_MODE"}
+"""Flags under which the client runs none of the user's hooks, each with the variable that does the same."""
+
+
+def hookless_mode(arguments: Sequence[str], env: Mapping[str, str]) -> str:
+    """The flag or the variable, if the client was started with one."""
+    variables = (name for name in MODES.values() if env.get(name, "").lower() in ("1", "true"))
+    return next((flag for flag in MODES if flag in arguments), "") or next(variables, "")
+
+
+def mark_hookless(hook: HookDef, mode: str) -> HookDef:
+    is_off = mode and hook.scope in ("user", "project", "local")
+    return replace(hook, skipped=f"the client was started with {mode}") if is_off else hook
 
 
 def mark_skipped(hook: HookDef, layers: list[Layer]) -> HookDef:

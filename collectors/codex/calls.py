@@ -3,6 +3,7 @@
 import os
 import re
 from typing import Any
+from zlib import crc32
 
 import orjson
 
@@ -47,9 +48,21 @@ def describe(time: float, call: str, tool: str, raw: str, arguments: dict[str, A
     if tool == SHELL and (command := command_line(arguments.get("cmd") or arguments.get("command"))):
         folder = os.path.join(cwd, workdir) if (workdir := as_text(arguments.get("workdir"))) else cwd
         return ToolCall(time, call, tool, command, shell=True, cwd=folder)
-    if tool == PATCH and (patched := _PATCHED_FILE.search(as_text(arguments.get("input")) or raw)):
-        path = patched[1].strip()
-        return ToolCall(time, call, tool, path, path=path, writes=True, cwd=cwd)
+    if tool == PATCH and _PATCHED_FILE.search(patch := as_text(arguments.get("input")) or raw):
+        return _patch_call(time, call, patch, cwd)
     if path := as_text(arguments.get("path")):
         return ToolCall(time, call, tool, path, path=path, cwd=cwd)
     return ToolCall(time, call, tool, shorten(raw, _LONGEST_INPUT), cwd=cwd)
+
+
+def _patch_call(time: float, call: str, patch: str, cwd: str) -> ToolCall:
+    pieces = _PATCHED_FILE.split(patch)
+    changes = {name.strip(): change for name, change in zip(pieces[1::2], pieces[2::2], strict=True)}
+    path, *others = changes
+    made = ToolCall(time, call, PATCH, path, path=path, writes=True, cwd=cwd, other_paths=tuple(others[:50]))
+    made.digest = crc32(patch.encode(errors="replace"))
+    settings = [change for name, change in changes.items() if name.endswith(("hooks.json", "config.toml"))]
+    if lines := "".join(settings).splitlines():
+        made.content = shorten("\n".join(line[1:] for line in lines if line.startswith("+")), _LONGEST_INPUT)
+        made.replaced = shorten("\n".join(line[1:] for line in lines if line.startswith("-")), _LONGEST_INPUT)
+    return made

@@ -10,6 +10,7 @@ from gatewatch.collectors.codex.calls import PATCH, POLL, SCRIPT, SHELL, describ
 from gatewatch.collectors.codex.executions import Execution
 from gatewatch.collectors.codex.javascript import scan
 from gatewatch.events import Event, Refused, ToolCall, ToolResult
+from gatewatch.model.stand_ins import DECLINED
 from gatewatch.text import lazy_pattern
 
 _ERROR_MARK = "Script error:\n"
@@ -111,7 +112,7 @@ class Script(Struct):
             return False
         proven = self.straight and header.startswith("Script completed")
         for slot in self.slots:
-            declined = Refused(time, f"{record_id}:{slot.id}", "other", "The approval was declined.", call=slot.id)
+            declined = Refused(time, f"{record_id}:{slot.id}", "other", DECLINED, call=slot.id)
             out.append(declined if slot.declined else ToolResult(time, slot.id, ran=proven and slot.tool != SCRIPT))
         return True
 

@@ -1,6 +1,7 @@
 """Codex's own record that a tool ran, which is separate from the output that the model sees."""
 
 from typing import NamedTuple
+from zlib import crc32
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.codex.calls import PATCH, SHELL, as_text, command_line, tool_name
@@ -20,7 +21,8 @@ class Execution(NamedTuple):
         if self.exit_code:
             return exited(self.call.time, call, self.exit_code, self.output)
         failed = self.status == "failed"
-        return ToolResult(self.call.time, call, failed, text=shorten(self.output, ERROR_LENGTH) if failed else "")
+        text = shorten(self.output, ERROR_LENGTH) if failed else ""
+        return ToolResult(self.call.time, call, failed, text=text, output=self.output)
 
 
 def read_execution(time: float, item: Record, cwd: str) -> Execution | None:
@@ -33,8 +35,10 @@ def read_execution(time: float, item: Record, cwd: str) -> Execution | None:
         known = isinstance(code, int) and abs(code) < 2**32
         return Execution(command, status, as_text(item.get("aggregated_output")), code if known else None)
     if kind in ("FileChange", "patch_apply_end"):
-        path = as_text(next(iter(item.get("changes") or ()), ""))
-        patch = ToolCall(time, call, PATCH, path, path=path, writes=True, cwd=cwd)
+        path, *others = [as_text(name) for name in item.get("changes") or ()] or [""]
+        digest = crc32(ascii(item.get("changes")).encode())
+        patch = ToolCall(time, call, PATCH, path, path=path, writes=True, cwd=cwd, digest=digest)
+        patch.other_paths = tuple(others[:50])
         return Execution(patch, status, as_text(item.get("stderr")))
     if kind == "McpToolCall":
         return Execution(_mcp_call(time, call, item, cwd), status, as_text((item.get("error") or {}).get("message")))

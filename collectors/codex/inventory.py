@@ -10,6 +10,7 @@ from gatewatch.collectors.codex.flags import Flags, read_flags
 from gatewatch.collectors.codex.hook_table import Entry, read_entries
 from gatewatch.collectors.codex.sources import Source, Sources
 from gatewatch.detect.attribution import matches
+from gatewatch.hook_events import is_per_tool
 from gatewatch.model.setup import HookDef, Setup
 
 _REVIEW = "review it with /hooks in Codex"
@@ -98,8 +99,10 @@ class _Reading:
 
     def _skipped(self, source: Source, entry: Entry) -> str:
         settings = self._sources.settings
-        if table(settings, "features").get("hooks") is False:
-            return "`features.hooks` is off in Codex"
+        if self._sources.hooks_off_in:
+            return f"`features.hooks` is off in Codex; see {self._sources.hooks_off_in}"
+        if is_per_tool(entry.event) and re.fullmatch(r"[\w ]+(?:,[\w ]+)+", entry.matcher or ""):
+            return "Codex reads its matcher as a regular expression, which fits no tool; join the names with |"
         if source.scope == "managed":
             return ""
         prefixes = [source.trust_key] if source.trust_key else self._names(source)
@@ -137,6 +140,7 @@ def _definition(source: Source, entry: Entry, aliases: tuple[str, ...], skipped:
         background=handler.background,
         position=entry.position,
         skipped=skipped,
+        fails_shut=handler.on_failure == "block",
     )
 
 

@@ -2,9 +2,10 @@
 
 import re
 
-from gatewatch.collectors.codex.calls import as_text
+from gatewatch.collectors.codex.calls import as_text, parse_arguments
 from gatewatch.events import RefusalKind, Refused, ToolResult
 from gatewatch.masking import shorten
+from gatewatch.model.stand_ins import SANDBOX_DENIED
 from gatewatch.text import lazy_pattern
 
 ERROR_LENGTH = 500
@@ -13,7 +14,7 @@ BLOCKED = "blocked by PreToolUse hook: "
 _HOOK = lazy_pattern(
     rf"(?:Command {BLOCKED}(.*?)(?:\. Command: .*)?|Tool call {BLOCKED}(.*?)(?:\. Tool: \S+)?)\Z", re.S
 )
-_REJECTED = lazy_pattern(r'\w+ failed[^\n]*?Rejected\(\\?"(.*?)\\?"\)"?(?: \})?\s*\Z', re.S)
+_REJECTED = lazy_pattern(r'\w+ failed(?: for `.*?`: )?[^\n]*?Rejected\(\\?"(.*?)\\?"\)"?(?: \})?\s*\Z', re.S)
 _NO_SCRIPT = lazy_pattern(r"\S+: can't open file '.*': \[Errno 2\] .*|\S*sh: 0: (?:cannot|Can't) open .*")
 _ESCAPE = lazy_pattern(r"\\(.)")
 _WORDINGS: tuple[tuple[re.Pattern[str], RefusalKind], ...] = (
@@ -22,12 +23,21 @@ _WORDINGS: tuple[tuple[re.Pattern[str], RefusalKind], ...] = (
     (lazy_pattern(r"This action was rejected due to unacceptable risk|[Aa]utomatic approval review"), "classifier"),
     (lazy_pattern(r"`.*` rejected: |rejected by configuration|MCP tool call blocked by ", re.S), "rule"),
 )
+# The sandbox's verdict is a Rust value, printed after the command, and sometimes printed again inside a string.
+_SANDBOX = lazy_pattern(
+    r"(?:\w+ failed(?: for `(?s:.*?)`)?|execution error): "
+    r'(?:SandboxDenied|(?P<nested>\w+ \{ message: ")?(?:Codex\()?Sandbox\(Denied) \{'
+)
+_PRINTED = lazy_pattern(r'(?:message|text): "((?:[^"\\]++|\\.)++)')
+# Some versions first repeat the command, which may have many lines.
 _HEADER = lazy_pattern(
-    r"(?:Chunk ID: \w+\n)?(?:Wall time: .*\n)?"
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID: |Wall time: ))?(?:Chunk ID: \w+\n)?(?:Wall time: .*\n)?"
     r"(?:(?:Process exited with code|Exit code:) (-?\d{1,12})|Process running).*\n"
 )
 _ABORTED = lazy_pattern(r"(?:Wall time: .*\n)?(?:command )?aborted(?: by user|\Z)")
-_ERROR = lazy_pattern(r"unsupported (?:custom tool )?call|(?:failed|unable) to |\w+(?: \w+)? failed\b|execution error")
+_ERROR = lazy_pattern(
+    r"unsupported (?:custom tool )?call|(?:failed|unable) to |[\w/]+(?: \w+)? failed\b|execution error"
+)
 
 
 def output_parts(output: object) -> list[str]:
@@ -46,6 +56,11 @@ def refusal(time: float, refusal_id: str, call: str, text: str, declined: bool =
     if hook := _HOOK.match(text):
         reason = hook[1] or hook[2] or ""
         return Refused(time, refusal_id, "hook", reason, "PreToolUse", call=call, crashed=is_crash(reason))
+    if denied := _SANDBOX.match(text):
+        details = text[denied.end() :]
+        printed = _PRINTED.search(unescape(details) if denied["nested"] else details)
+        reason = f"{SANDBOX_DENIED}\n{unescape(printed[1])}" if printed else SANDBOX_DENIED
+        return Refused(time, refusal_id, "rule", reason.strip(), call=call)
     rejected = _REJECTED.match(text)
     reason = unescape(unescape(rejected[1])) if rejected else text
     for wording, kind in _WORDINGS:
@@ -61,12 +76,21 @@ def result(time: float, call: str, text: str) -> ToolResult | None:
     """What Codex's own wording says of a call that was not refused; None if `text` is not in that wording."""
     if header := _HEADER.match(text):
         code = int(header[1] or 0)
-        return exited(time, call, code, text.partition("Output:\n")[2])
+        return exited(time, call, code, text[header.end() :].partition("Output:\n")[2])
+    if text.startswith('{"output":') and (wrapped := _wrapped_result(time, call, text)):
+        return wrapped
     if _ABORTED.match(text):
         return ToolResult(time, call, ran=False)
     if _ERROR.match(text):
         return failure(time, call, text)
     return None
+
+
+def _wrapped_result(time: float, call: str, text: str) -> ToolResult | None:
+    """Older versions give a patch's or a command's result as JSON."""
+    fields = parse_arguments(text)
+    code = metadata.get("exit_code") if isinstance(metadata := fields.get("metadata"), dict) else None
+    return exited(time, call, code, as_text(fields["output"])) if type(code) is int else None
 
 
 def is_shell_error(text: str) -> bool:
@@ -81,8 +105,9 @@ def is_crash(reason: str) -> bool:
 
 def exited(time: float, call: str, code: int, output: str) -> ToolResult:
     if not code:
-        return ToolResult(time, call)
-    return ToolResult(time, call, failed=True, text=f"Exit code {code}\n{shorten(output, ERROR_LENGTH)}".strip())
+        return ToolResult(time, call, output=output)
+    text = f"Exit code {code}\n{shorten(output, ERROR_LENGTH)}".strip()
+    return ToolResult(time, call, failed=True, text=text, output=output)
 
 
 def failure(time: float, call: str, text: str) -> ToolResult:

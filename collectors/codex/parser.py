@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct, field
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.codex import header
+from gatewatch.collectors.codex import api_errors, header
 from gatewatch.collectors.codex.calls import as_text
 from gatewatch.collectors.codex.executions import read_execution
 from gatewatch.collectors.codex.outcomes import is_crash, output_parts
@@ -27,11 +27,11 @@ from gatewatch.events import (
     TurnEnded,
     Usage,
 )
+from gatewatch.model.stand_ins import DROPPED_PROMPT
 from gatewatch.times import parse_timestamp
 
 _HOOK_PROMPT = re.compile(r'<hook_prompt hook_run_id="([^"]*)">(.*)</hook_prompt>\s*\Z', re.S)
 _PHASES = {"final_answer": True, "commentary": False}
-_DROPPED_PROMPT = "The prompt never reached the model. Codex does not record the hook's reason."
 
 
 class RolloutParser(Struct):
@@ -49,6 +49,10 @@ class RolloutParser(Struct):
     """The latest reply called no tool. Codex then runs the Stop hooks, even if it was empty or commentary."""
     itemised_usage: bool = False
     total_tokens: int = 0
+    limit_resets: float = 0.0
+    """When the usage limits that are used up are lifted."""
+    error: ApiFailed | None = None
+    """An error that no reply has followed. Older versions record it apart from the turn's end."""
     tools: Tools = field(default_factory=Tools)
 
     def feed(self, record: Record, out: list[Event]) -> None:
@@ -91,6 +95,7 @@ class RolloutParser(Struct):
 
     def _task_started(self, time: float, event: Record, out: list[Event]) -> None:
         self.empty_turn, self.in_reply, self.stopping, self.tools = True, False, "", Tools()
+        self.error = None
 
     def _chore(self, time: float, event: Record, out: list[Event]) -> None:
         """Compaction and review run as tasks too, with no prompt."""
@@ -98,12 +103,17 @@ class RolloutParser(Struct):
         if self.stopping == "silence":
             self.stopping = ""
 
+    def _error(self, time: float, event: Record, out: list[Event]) -> None:
+        self.error = api_errors.failure(time, event, self.limit_resets)
+
     def _task_complete(self, time: float, event: Record, out: list[Event]) -> None:
         if error := event.get("error"):
-            out.append(ApiFailed(time, as_text(error.get("message") if isinstance(error, dict) else error)))
+            out.append(api_errors.failure(time, error, self.limit_resets))
+        elif self.error and not event.get("last_agent_message"):
+            out.append(self.error)
         elif self.empty_turn and not event.get("last_agent_message"):
             turn = as_text(event.get("turn_id")) or f"{self.thread.session}:{time}"
-            out.append(Refused(time, f"{turn}:prompt", "hook", _DROPPED_PROMPT, "UserPromptSubmit"))
+            out.append(Refused(time, f"{turn}:prompt", "hook", DROPPED_PROMPT, "UserPromptSubmit"))
         elif self.in_turn:
             if self.stopping:
                 self._stop(time, [], out)
@@ -129,7 +139,7 @@ class RolloutParser(Struct):
 
     def _begin_reply(self, time: float, out: list[Event]) -> None:
         if not self.in_reply:
-            self.empty_turn, self.in_turn, self.in_reply = False, True, True
+            self.empty_turn, self.in_turn, self.in_reply, self.error = False, True, True, None
             out.append(Reply(time))
 
     def _prose(self, time: float, item: Record, out: list[Event]) -> None:
@@ -193,6 +203,8 @@ class RolloutParser(Struct):
 
     def _token_count(self, time: float, event: Record, out: list[Event]) -> None:
         """Repeats the usage record where there is one, and repeats itself when only rate limits changed."""
+        if limits := event.get("rate_limits"):
+            self.limit_resets = api_errors.lifted_at(limits)
         if self.itemised_usage or not (info := event.get("info")):
             return
         total = _count(info["total_token_usage"].get("total_tokens"))
@@ -238,6 +250,7 @@ _HANDLERS: dict[str, Callable[[RolloutParser, float, Record, list[Event]], None]
     # Legacy history has these in place of typed items.
     "event_msg/user_message": RolloutParser._prompt,
     "event_msg/agent_message": RolloutParser._prose,
+    "event_msg/error": RolloutParser._error,
     "event_msg/patch_apply_end": RolloutParser._execution,
     "event_msg/mcp_tool_call_end": RolloutParser._execution,
     "event_msg/sub_agent_activity": RolloutParser._subagent,

@@ -47,6 +47,10 @@ class Sources:
             Source(files.read(f"{system}/managed_config.toml"), "managed"),
             *self._of_plugins(),
         ]
+        loaded = [source.file for source in self.all[1:] if not (source.left_out or source.plugin)]
+        value, path = _switch([requirements]) or _switch(loaded) or (True, "")
+        self.hooks_off_in = "" if value is not False else "its command line" if path == _FLAGS_PATH else path
+        """The file that turns Codex's hooks feature off, if one does. What policy requires beats every other."""
 
     def _of_project(self, cwd: Path) -> Iterator[Source]:
         """One layer for each folder from the repository's root down to `cwd`."""
@@ -85,6 +89,15 @@ class Sources:
                 name = os.path.normpath(as_text(entry))
                 file = self._files.read(f"{root}/{name}")
             yield Source(file, "plugin", plugin=plugin, plugin_root=root, trust_key=f"{plugin}:{name}")
+
+
+def _switch(files: list[ConfigFile]) -> tuple[object, str] | None:
+    """The feature's value and its file, from the strongest. Its older name counts only where the newer is not set."""
+    for name in ("hooks", "codex_hooks"):
+        for file in reversed(files):
+            if name in (features := table(file.content, "features")):
+                return features[name], file.path
+    return None
 
 
 def _main_checkout(root: Path) -> Path:

@@ -23,6 +23,9 @@ class Notifier:
         self._triggers = Triggers(config.alerts)
         self._told: dict[str, alerts.Told] = {}
 
+    def reconfigure(self, config: Config) -> None:
+        self._config = self._triggers.config = config.alerts
+
     def due(self, snapshot: Snapshot) -> list[Alert]:
         if not self._config.bell:
             return []

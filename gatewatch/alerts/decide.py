@@ -137,13 +137,17 @@ def _clear(
 
 def _was_opened(gate: Gate, session: str, grants: list[Grant], windows: EndedWindows) -> bool:
     own = [grant for grant in grants if grant.opens_a_gate and grant.reaches(session)]
-    if any(grant.supervisor or gate.label in grant.label for grant in own):
+    if any(grant.supervisor or _is_named(gate, grant.label) for grant in own):
         return True
     # A gate that was known by inference loses its label while its entry is out of the settings.
     return any(
-        window.covers(gate.event, gate.last_pass) and (gate.definition is None or gate.label in window.gate)
+        window.covers(gate.event, gate.last_pass) and (gate.definition is None or _is_named(gate, window.gate))
         for window in (*in_force(grants), *windows(gate.last_pass))
     )
+
+
+def _is_named(gate: Gate, title: str) -> bool:
+    return any(name in title for name in gate.names)
 
 
 def _passed(session: Session, marks: list[_Mark]) -> list[Gate]:

@@ -92,21 +92,43 @@ class Alerter:
     """Each endpoint has its own record of what it was told, so watchers with different URLs lose nothing."""
 
     def __init__(self, config: AlertsConfig, endpoints: list["Endpoint"], state: SharedState, log: Log) -> None:
-        self._config, self._state, self._log = config, state, log
+        self._state, self._log = state, log
         self._triggers = Triggers(config)
-        self._audiences = [endpoint.audience for endpoint in endpoints] or [_LOG_ALONE]
-        self.couriers = [Courier(endpoint, state, log) for endpoint in endpoints]
-        self.workers = [Worker(f"Delivery to {each.endpoint.label}", each.step, log) for each in self.couriers]
+        self._serving: dict[str, tuple[Courier, Worker]] = {}
+        self.couriers: list[Courier] = []
+        """Those of URLs that have since been removed too, since their counts must not fall."""
+        self._audiences: list[str] = []
+        self.reconfigure(config, endpoints)
+
+    @property
+    def workers(self) -> list[Worker]:
+        return [worker for _, worker in self._serving.values()]
+
+    def reconfigure(self, config: AlertsConfig, endpoints: list["Endpoint"]) -> None:
+        self._config = self._triggers.config = config
+        before, serving = dict(self._serving), {}
+        for endpoint in endpoints:
+            if (kept := before.pop(endpoint.audience, None)) is None:
+                self.couriers.append(courier := Courier(endpoint, self._state, self._log))
+                kept = courier, Worker(f"Delivery to {endpoint.label}", courier.step, self._log)
+            kept[0].endpoint, serving[endpoint.audience] = endpoint, kept
+        self._former = self._audiences[:1]
+        self._serving, self._audiences = serving, list(serving) or [_LOG_ALONE]
+        for _, worker in before.values():
+            worker.stop()
 
     def observe(self, snapshot: Snapshot) -> None:
         snoozed = self._state.read(lambda db: alerts.snoozed(db, snapshot.time))
         situation = Situation(snapshot, self._triggers.current(snapshot), self._triggers.ripe, snoozed, self._config)
         raised: list[Alert] = []
+        # A URL that a reload has added is told of what is wrong now. To the log, that is no news.
+        old_news = any(not self._state.read(partial(_decide, situation, each)).alerts for each in self._former)
+        self._former = []
         for audience in self._audiences:
             # Nearly always nothing is due, and a read tells so without taking the write lock.
             if self._state.read(partial(_decide, situation, audience)):
                 raised += self._state.write(partial(_record, situation, audience))
-        self._announce(raised)
+        self._announce(raised, logged=old_news)
 
     def send(self, alert: Alert) -> None:
         """For an alert that the caller has made sure of raising once."""
@@ -114,8 +136,8 @@ class Alerter:
             self._state.write(partial(_enqueue, audience, [alert]))
         self._announce([alert])
 
-    def _announce(self, raised: list[Alert]) -> None:
-        for alert in dict.fromkeys(raised):
+    def _announce(self, raised: list[Alert], logged: bool = False) -> None:
+        for alert in () if logged else dict.fromkeys(raised):
             event = "cleared" if alert.cleared else "alert"
             self._log(
                 event, f"{alert.title.rstrip('.')}. {alert.body}", level=alert.level, sessions=list(alert.sessions)

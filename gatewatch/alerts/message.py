@@ -60,6 +60,10 @@ def _session_lines(own: list[Trigger], now: float) -> list[str]:
     session, finding = own[0].session, own[0].finding
     assert session
     lines = [f"Session: {session.title} ({session.id})"]
+    if session.task.rstrip(".") not in session.title:
+        lines.append(f"Task: {session.task}")
+    if session.branch:
+        lines.append(f"Branch: {session.branch}")
     if finding is None:
         lines.append("Its process vanished in the middle of a turn.")
     lines += [trigger.finding.summary for trigger in own if trigger.finding]
@@ -70,9 +74,12 @@ def _session_lines(own: list[Trigger], now: float) -> list[str]:
         reason = gate.crash_message if finding.kind == "broken-hook" else ""
         lines.append(f"Reason: {safe(reason or gate.message) or 'it gives none'}")
     if not own[0].gates:
-        lines.append(f"Reason: {'; '.join(finding.evidence[-2:]) or finding.explanation}")
+        evidence = finding.evidence[:1] if finding.kind == "dead-end" else finding.evidence[-2:]
+        lines.append(f"Reason: {'; '.join(evidence) or finding.explanation}")
+    if finding.diagnosis:
+        lines.append(f"Diagnosis: {finding.diagnosis}")
     if own[0].over:
-        ending = "the agent has given up" if session.blocked else "the turn has ended"
+        ending = "the agent has given up" if session.gave_up else "the turn has ended"
         lines.append(f"State: {ENDINGS.get(session.turn.ending or '', ending)}")
     else:
         lines.append(f"State: {session.state}; this has lasted {short_duration(now - finding.since)}")

@@ -42,7 +42,16 @@ class Trigger:
     @property
     def over(self) -> bool:
         """The agent has stopped trying."""
-        return self.session is not None and (not self.session.alive or self.session.turn.ending is not None)
+        if (session := self.session) is None:
+            return False
+        return not session.alive or (session.turn.ending is not None and not session.awaits_subagent)
+
+    @property
+    def attended(self) -> bool:
+        """Somebody has just typed in the session, and may be about to try again."""
+        return (
+            self.session is not None and self.session.alive and self.session.turn.ending in ("refused", "interrupted")
+        )
 
 
 def gates_of(session: Session, finding: Finding) -> list[Gate]:
@@ -58,6 +67,13 @@ def occurrence(session: Session, finding: Finding) -> str:
     return f"{session.id}/{turn}/{finding.kind}/{finding.since:.3f}"
 
 
+def _news(session: Session, finding: Finding) -> str:
+    """A hook that goes on crashing holds nobody, so it is not news again at each turn."""
+    if finding.kind == "broken-hook" and any(gate.crash_streak for gate in gates_of(session, finding)):
+        return f"{session.id}/{finding.gates[0]}/{finding.kind}/{finding.since:.3f}"
+    return occurrence(session, finding)
+
+
 def _triggers_in(snapshot: Snapshot, sessions: list[Session]) -> Iterator[Trigger]:
     for session in sessions:
         death = None
@@ -69,7 +85,7 @@ def _triggers_in(snapshot: Snapshot, sessions: list[Session]) -> Iterator[Trigge
         for finding in session.findings:
             if finding.severity != "hint":
                 incident = death or _incident(snapshot, session, finding.kind, finding.gates)
-                yield Trigger(occurrence(session, finding), finding.kind, finding.since, incident, session, finding)
+                yield Trigger(_news(session, finding), finding.kind, finding.since, incident, session, finding)
     for incident in snapshot.incidents:
         if incident.kind == "supervisor-down":
             yield Trigger(
@@ -121,7 +137,7 @@ class Triggers:
     """Follows snapshots, and knows how long it has seen each trigger."""
 
     def __init__(self, config: AlertsConfig, monotonic: Callable[[], float] = time.monotonic) -> None:
-        self._config = config
+        self.config = config
         self._monotonic = monotonic
         self._seen = SessionsSeen(monotonic)
         self._first_seen: dict[str, float] = {}
@@ -136,7 +152,7 @@ class Triggers:
         seen_for = self._monotonic() - self._first_seen[trigger.occurrence]
         if trigger.session and trigger.session.state == "died":
             return seen_for >= _SETTLE
-        if trigger.session and trigger.finding and streak_of(trigger.session, trigger.finding) >= self._config.streak:
+        if trigger.session and trigger.finding and streak_of(trigger.session, trigger.finding) >= self.config.streak:
             return True
         # Either clock may fall short: the wall clock steps back, and the other stands still in sleep.
-        return trigger.over or max(seen_for, now - trigger.since) >= self._config.after
+        return (trigger.over and not trigger.attended) or max(seen_for, now - trigger.since) >= self.config.after

@@ -33,9 +33,10 @@ wait_option = click.option(
 
 def _show(plan: Preview) -> None:
     say(plan.title)
-    for heading, lines in (("Change", plan.changes), ("Reaches", plan.reach), ("Note", plan.warnings)):
+    calls = [call.replace("\n", "\n" + " " * 13) for call in dict.fromkeys(plan.calls.values())]
+    for heading, lines in (("Call", calls), ("Change", plan.changes), ("Reaches", plan.reach), ("Note", plan.warnings)):
         for line in lines:
-            say(f"  {heading + ':':9}{line}")
+            say(f"  {heading + ':':9}{line}".replace("\n", "\n" + " " * 13))
 
 
 def _at_a_terminal() -> bool:
@@ -69,14 +70,19 @@ def _wait_for_effect(invocation: Invocation, grants: list[str], seconds: float) 
         raise click.exceptions.Exit(1)
 
 
-def carry_out(invocation: Invocation, plan: Preview, yes: bool, wait: float = 0.0) -> None:
-    """Exits 1 if the operator declines, or if the plan has no effect."""
+def confirm(invocation: Invocation, plan: Preview, yes: bool) -> None:
+    """Raises unless the operator agrees."""
     if plan.changes:
         by: Confirmer = "flag" if yes else "person" if _at_a_terminal() else "pipe"
         invocation.host.authorise(Attempt(plan.action, by, plan.sessions, plan.target, plan.reason))
         _show(plan)
         if not yes and not ask(plan):
             raise GatewatchError("cancelled; nothing was changed")
+
+
+def carry_out(invocation: Invocation, plan: Preview, yes: bool, wait: float = 0.0) -> None:
+    """Exits 1 if the operator declines, or if the plan has no effect."""
+    confirm(invocation, plan, yes)
     outcome = invocation.host.execute(plan.ticket)
     if outcome.run_in_terminal and sys.stdin.isatty() and sys.stdout.isatty():
         invocation.close()
@@ -89,6 +95,15 @@ def carry_out(invocation: Invocation, plan: Preview, yes: bool, wait: float = 0.
         raise click.exceptions.Exit(1)
 
 
+def planned(invocation: Invocation, action: str, request: Callable[[], Request], yes: bool) -> Preview:
+    """An agent's try is refused and audited even where it would not have made a valid plan."""
+    try:
+        return invocation.host.plan(request())
+    except GatewatchError:
+        invocation.host.authorise(Attempt(action, "flag" if yes else "person"))
+        raise
+
+
 def act(
     invocation: Invocation,
     action: str,
@@ -97,12 +112,7 @@ def act(
     wait: float | None = None,
     everything: bool = False,
 ) -> None:
-    """An agent's try is refused and audited even where it would not have made a valid plan."""
     snapshot = invocation.look(everything)
-    try:
-        plan = invocation.host.plan(request(snapshot))
-    except GatewatchError:
-        invocation.host.authorise(Attempt(action, "flag" if yes else "person"))
-        raise
+    plan = planned(invocation, action, lambda: request(snapshot), yes)
     at_work = any(session.state == "working" for session in snapshot.sessions if session.id in plan.sessions)
     carry_out(invocation, plan, yes, DEFAULT_WAIT * at_work if wait is None else wait)

@@ -1,5 +1,7 @@
 """`gatewatch demo`."""
 
+import os
+
 import click
 from msgspec.structs import replace
 
@@ -16,8 +18,9 @@ def demo(invocation: Invocation) -> None:
 
 
 def play_demo(invocation: Invocation) -> None:
-    from gatewatch.demo.stage import simulated_night
+    from gatewatch.demo.stage import demo_environment, simulated_night
 
     keys = invocation.config.keys
     with simulated_night() as paths:
+        os.environ["PATH"] = demo_environment(paths.home)["PATH"]  # A form may name the demo's daemon.
         show(paths, replace(load_config(paths.config_file), keys=keys), invocation.read_only, demo=True)

@@ -18,6 +18,7 @@ from gatewatch.times import iso, short_duration
 @click.argument("session")
 @click.option("--gate", help="Part of the gate's event, label or command.  [default: the one that is stuck]")
 @click.option("--once", is_flag=True, help="Let one call through.")
+@click.option("--call", is_flag=True, help="Let the refused call through once, and no other.")
 @click.option("--for", "seconds", type=DURATION, help="How long it lasts.  [default: 10m]")
 @click.option("--incident", is_flag=True, help="Also every other session that the same gate holds.")
 @reason_option
@@ -29,13 +30,14 @@ def bypass(
     session: str,
     gate: str | None,
     once: bool,
+    call: bool,
     seconds: float | None,
     incident: bool,
     reason: str,
     wait: float | None,
     yes: bool,
 ) -> None:
-    """Open one gate in one session, once or for a time."""
+    """Open one gate in one session: for the refused call, once, or for a time."""
     if once and seconds is not None:
         raise UsageError("give --once or --for, not both")
     span = DEFAULT_SECONDS if seconds is None else seconds
@@ -45,7 +47,7 @@ def bypass(
         found = find_session(snapshot, session)
         chosen = find_gate(found, gate)
         targets = [(found.id, chosen.key), *(held_alike(snapshot, found, chosen) if incident else [])]
-        return Bypass(targets, span, once, reason)
+        return Bypass(targets, span, once, reason, call)
 
     act(invocation, "bypass", request, yes, wait)
 
@@ -67,7 +69,8 @@ def bypasses(invocation: Invocation, as_json: bool) -> None:
     else:
         rows = (
             (
-                grant.id, grant.kind + " once" * grant.once, snapshot.whom(grant), grant.label,
+                grant.id, grant.kind + (" call" if grant.call else " once" * grant.once),
+                snapshot.whom(grant), grant.label,
                 short_duration(left[grant.id]), "-" if grant.kind == "removal" else grant.calls,
                 grant.result, grant.reason,
             )
@@ -75,6 +78,8 @@ def bypasses(invocation: Invocation, as_json: bool) -> None:
         )  # fmt: skip
         print_table(("ID", "KIND", "SESSION", "GATE", "LEFT", "CALLS", "RESULT", "REASON"), rows)
         for grant in snapshot.grants:
+            if grant.call:
+                say(f"{grant.id} is for: {grant.call}")
             if grant.cause:
                 say(f"{grant.id}: {grant.cause}")
     for notice in snapshot.notices:

@@ -9,6 +9,7 @@ import click
 
 from gatewatch.cli.invocation import Invocation
 from gatewatch.cli.output import say
+from gatewatch.control.lookup import by_work, find_session
 from gatewatch.errors import UsageError
 from gatewatch.events import RefusalKind
 from gatewatch.history.dates import parse_moment
@@ -22,14 +23,14 @@ _Command = TypeVar("_Command", bound=Callable[..., None])
 _OPTIONS = [
     click.option("--since", metavar="WHEN", help="From then on: 12h, 7d, yesterday, 2026-12-25, 2026-12-25T03:00."),
     click.option("--until", "--before", metavar="WHEN", help="Before then."),
-    click.option("--session", metavar="ID", help="The start of a session's id, or its name."),
-    click.option("--project", metavar="TEXT", help="A project's folder, or part of its path."),
+    click.option("--session", metavar="ID", help="The start of a session's id, its name, branch or task."),
+    click.option("--project", metavar="TEXT", help="A project's folder, or part of its path. Worktrees are included."),
     click.option(
         "--kind", type=click.Choice(get_args(RefusalKind), case_sensitive=False), multiple=True, help="Repeatable."
     ),
-    click.option("--hook", metavar="TEXT", help="Part of the hook's command."),
+    click.option("--hook", metavar="TEXT", help="Part of the gate's name, or of the hook's command."),
     click.option("--tool", metavar="NAME", help="The refused tool, such as Bash."),
-    click.option("--grep", metavar="TEXT", help="Literal text in the message or the call, in any case."),
+    click.option("--grep", metavar="TEXT", help="Literal text in the message, call, gate, task, repository or branch."),
     click.option("--search", metavar="WORDS", help="Words in any order, as the dashboard searches."),
 ]
 
@@ -77,7 +78,7 @@ def _narrowed(host: Host, wanted: Filter, options: dict[str, Any], snapshot: Sna
     if project := options["project"]:
         wanted = wanted.having("project", *_projects(host, project))
     if hook := options["hook"]:
-        wanted = wanted.having("hook", *_containing(host.ask(FacetValues("hook")), hook))
+        wanted = wanted.having("called", hook)
     if tool := options["tool"]:
         tools = host.ask(FacetValues("tool"))
         wanted = wanted.having("tool", *(name for name in tools if name.casefold() == tool.strip().casefold()))
@@ -89,7 +90,10 @@ def _sessions(host: Host, text: str, snapshot: Snapshot) -> list[str]:
     if text in known:
         return [text]
     named = [session.id for session in snapshot.sessions if session.name.casefold() == text.casefold()]
-    return named or [session for session in known if session.casefold().startswith(text.casefold())]
+    found = named or [session for session in known if session.casefold().startswith(text.casefold())]
+    if found or not by_work(snapshot.sessions, text.casefold()):
+        return found
+    return [find_session(snapshot, text).id]
 
 
 def _projects(host: Host, text: str) -> list[str]:

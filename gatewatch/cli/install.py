@@ -8,17 +8,19 @@ from gatewatch.control.requests import Install, Uninstall
 
 
 @click.command()
+@click.option("--answers", is_flag=True, help="Also add the hook that `answer` needs.")
 @yes_option
 @pass_invocation
-def install(invocation: Invocation, yes: bool) -> None:
+def install(invocation: Invocation, answers: bool, yes: bool) -> None:
     """Install the shim, which logs hook calls and carries out interventions."""
-    act(invocation, "install", lambda _: Install(), yes)
+    act(invocation, "install", lambda _: Install(answers=answers), yes)
 
 
 @click.command()
+@click.option("--answers", is_flag=True, help="Take out only the hook that `answer` needs.")
 @yes_option
 @pass_invocation
-def uninstall(invocation: Invocation, yes: bool) -> None:
+def uninstall(invocation: Invocation, answers: bool, yes: bool) -> None:
     """Revoke every grant, and take the shim out of the settings."""
     everywhere = invocation.manage_without_config()  # The folders that the config names are then unknown.
-    act(invocation, "uninstall", lambda _: Uninstall(everywhere), yes)
+    act(invocation, "uninstall", lambda _: Uninstall(everywhere, answers=answers), yes)

@@ -94,8 +94,15 @@ class Invocation:
 
     @cached_property
     def paths(self) -> Paths:
+        return self._paths_under(self.config)
+
+    def load_again(self) -> tuple[Paths, Config]:
+        config = self._load_config()
+        return self._paths_under(config), config
+
+    def _paths_under(self, config: Config) -> Paths:
         """A flag replaces the folders that the environment and the config name."""
-        defaults, sources, base = self._defaults, self.config.sources, self._config_file.parent
+        defaults, sources, base = self._defaults, config.sources, self._config_file.parent
 
         def folders(agent: Agent) -> tuple[Path, ...]:
             given = self._folders.get(agent.dirs_key)

@@ -10,8 +10,8 @@ from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
 from gatewatch.errors import UsageError
 from gatewatch.history import export
-from gatewatch.history.lint import grade
-from gatewatch.hosts.queries import CostGrade, Costs
+from gatewatch.history.lint import grade, has_message
+from gatewatch.hosts.queries import CostGrade, Costs, RefusalPlaces
 from gatewatch.masking import mask
 from gatewatch.model.history import Cost, Grade
 from gatewatch.text import decode_saved, encodable, one_line, plural, short_count
@@ -44,7 +44,8 @@ def lint(invocation: Invocation, /, text: str | None, limit: int | None, as_json
 def _lint_history(invocation: Invocation, limit: int | None, as_json: bool, options: dict[str, Any]) -> None:
     snapshot, wanted = read_history(invocation, options)
     ask = invocation.host.ask
-    graded = [(cost, ask(CostGrade(cost, wanted))) for cost in ask(Costs(wanted, by_gate=False))[:limit]]
+    costs = [cost for cost in ask(Costs(wanted, by_gate=False)) if has_message(cost.latest)]
+    graded = [(cost, mark) for cost in costs[:limit] if (mark := ask(CostGrade(cost, wanted)))]
     tell_notices(invocation, snapshot)
     if as_json:
         print_json({"messages": [export.message_record(cost) | export.grade_record(mark) for cost, mark in graded]})
@@ -53,7 +54,9 @@ def _lint_history(invocation: Invocation, limit: int | None, as_json: bool, opti
         if place:
             say()
         _print_grade(cost.latest.message, mark, cost)
-    if not graded:
+    if not graded and ask(RefusalPlaces(wanted, 1)):
+        say("Nothing to grade: these are people's own rejections or a program's output. See `gatewatch refusals`.")
+    elif not graded:
         found = "No refusal matches" if is_filtered(options) else "No refusals are recorded"
         say(f'{found}. To grade a message of your own, run: gatewatch lint "TEXT"')
 

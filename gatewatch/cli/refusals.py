@@ -16,7 +16,7 @@ from gatewatch.errors import UsageError
 from gatewatch.history import export
 from gatewatch.hosts.host import Host
 from gatewatch.hosts.queries import Costs, Episodes, RefusalPlaces, RefusalsAt
-from gatewatch.model.history import Cost, EpisodeReport, Filter
+from gatewatch.model.history import LEFT_OUT, Cost, EpisodeReport, Filter
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.session import short_id
 from gatewatch.text import one_line, plural, short_count
@@ -52,6 +52,8 @@ def refusals(
         export.write_csv(sys.stdout, export.KEYS[name], map(to_record, rows))
     elif listed := list(rows):
         print_rows(listed)
+    elif name in LEFT_OUT and invocation.host.ask(RefusalPlaces(wanted, 1)):
+        say(f"Nothing to rank. {LEFT_OUT[name]} Add --kind to rank them all the same.")
     elif is_filtered(options):
         say("No refusal matches. Drop a filter, or run `gatewatch refusals` for all history.")
     else:
@@ -108,7 +110,7 @@ def _print_messages(rows: Sequence[Cost]) -> None:
 
 def _gate_labels(rows: Sequence[Cost]) -> Iterator[str]:
     """Gates that would read alike are told apart by their project."""
-    labels = [export.gate_label(row.latest) for row in rows]
+    labels = [export.gate_label(row.latest, with_rule=False) for row in rows]
     uses = Counter(labels)
     for label, row in zip(labels, rows, strict=True):
         yield f"{label} ({os.path.basename(row.project)})" if uses[label] > 1 and row.project else label

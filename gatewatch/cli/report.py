@@ -43,10 +43,10 @@ def report(invocation: Invocation, since: str | None, markdown: bool, as_json: b
 
 
 def _print(night: Report, searched: list[str]) -> None:
-    say(f"{sections.period(night)}. {sections.headline(night)}")
+    say(sections.headline(night))
     if not night.sessions:
         say(f"Searched {', '.join(searched)}. For a longer period, try --since 7d.")
-    for section in (*sections.session_sections(night), *sections.night_sections(night)):
+    for section in (sections.summary(night), *sections.session_sections(night), *sections.night_sections(night)):
         if section.rows:
             click.secho(f"\n{section.title}", bold=True)
             print_table([header.upper() for header in section.headers], section.rows)

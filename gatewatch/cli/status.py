@@ -11,10 +11,11 @@ from gatewatch.hosts.queries import StatusJson
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import encodable, one_line, plural, short_count
-from gatewatch.times import iso, short_duration
+from gatewatch.times import iso, local_time, short_duration
 
 _STUCK = 3
 _MOST_EXPLAINED = 10
+_MOST_EVIDENCE = 4
 
 
 @click.command()
@@ -29,7 +30,7 @@ def status(invocation: Invocation, everything: bool, check: bool, as_json: bool)
         print_json({"sessions": orjson.Fragment(b"[%b]" % b",".join(sessions)), **_context_json(snapshot)})
     else:
         snapshot = invocation.look(everything)
-        _print_sessions(snapshot)
+        _print_sessions(snapshot if everything else snapshot.without_dismissed())
         _print_caveats(snapshot)
     if check and any(session.stuck for session in snapshot.sessions):
         raise click.exceptions.Exit(_STUCK)
@@ -57,7 +58,7 @@ def _context_json(snapshot: Snapshot) -> dict[str, object]:
 
 def _print_sessions(snapshot: Snapshot) -> None:
     if snapshot.sessions:
-        headers = ("STATE", "ID", "SESSION", "GATE", "STREAK", "CAP", "FAILS", "RETRY", "FOR")
+        headers = ("STATE", "ID", "SESSION", "BRANCH", "GATE", "STREAK", "CAP", "FAILS", "RETRY", "FOR")
         print_table(headers, (_row(session, snapshot.time) for session in snapshot.sessions))
     else:
         say(f"No {'live or recent ' if snapshot.older else ''}sessions in {', '.join(snapshot.searched)}.")
@@ -66,19 +67,25 @@ def _print_sessions(snapshot: Snapshot) -> None:
     troubled = [s for s in snapshot.sessions if s.findings and s.findings[0].severity != "hint"]
     for session in troubled[:_MOST_EXPLAINED]:
         _explain(session)
+    for session in (each for each in snapshot.sessions if each.id in snapshot.snoozed):
+        say(f"\n{one_line(session.title)} is snoozed until {local_time(snapshot.snoozed[session.id], '%a %H:%M')}.")
     if snapshot.older:
-        say(f"\n{plural(snapshot.older, 'older session')} not shown; add --all.")
+        kind = "older or dismissed session" if snapshot.dismissed else "older session"
+        say(f"\n{plural(snapshot.older, kind)} not shown; add --all.")
 
 
 def _row(session: Session, now: float) -> tuple[object, ...]:
     finding = session.findings[0] if session.findings else None
     gate = session.gate(finding.gates[0]) if finding and finding.gates else None
+    loop = next((each for each in session.gates if each.progress and each.expected and each.streak), None)
+    subject = finding.subject if finding and finding.subject else f"{loop.label} ({loop.progress})" if loop else ""
     cap, since = session.cap, finding.since if finding else session.turn.started
     return (
         status_word(session),
         session.short_id,
-        one_line(session.title.removesuffix(f" · {session.short_id}"), 40),
-        one_line(finding.subject, 40) if finding else "",
+        one_line(session.title.removesuffix(f" · {session.short_id}"), 50),
+        one_line(session.branch, 24) or "-",
+        one_line(subject, 40),
         gate.streak if gate and gate.streak else "-",
         f"{cap.count}/{cap.limit or 'none'}" if cap.count else "-",
         session.turn.failures,
@@ -91,12 +98,13 @@ def _row(session: Session, now: float) -> tuple[object, ...]:
 
 def _explain(session: Session) -> None:
     finding = session.findings[0]
-    cost = f" {short_count(finding.tokens)} tokens since the first block." if finding.tokens else ""
+    cost = f" {short_count(finding.tokens)} tokens since it began." if finding.tokens else ""
     say(f"\n{one_line(session.title)}: {finding.summary}\n  {finding.explanation}{cost}")
-    if finding.evidence:
-        say(f"  {finding.evidence[0]}")
+    for line in finding.evidence[:_MOST_EVIDENCE]:
+        say(f"  {line}")
     if finding.gates and (gate := session.gate(finding.gates[0])) and gate.definition:
-        guess = " (inferred: nothing names the hook, and no other is known to match)"
+        why = "it alone gave this refusal when tested" if gate.found_by_test else "no other is known to match"
+        guess = f" (inferred: nothing names the hook, and {why})"
         say(f"  From {one_line(gate.definition.source)}{guess if gate.attribution == 'inferred' else ''}")
     say(f"  Next: {finding.action}" + (f"\n  $ {finding.command}" if finding.command else ""))
 

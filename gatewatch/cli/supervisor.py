@@ -9,6 +9,7 @@ import msgspec
 from gatewatch.cli.confirm import DURATION, act, carry_out, reason_option, wait_option, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
+from gatewatch.cli.setting_up import add
 from gatewatch.cli.supervisor_status import print_status, start_json, status_json
 from gatewatch.control.lookup import find_session, find_supervisor
 from gatewatch.control.requests import Disable, Enable, InstallSupervisor, Restart, Resume
@@ -27,6 +28,9 @@ name_argument = click.argument("name", required=False)
 @click.group()
 def supervisor() -> None:
     """Watch, restart or switch off the daemon behind a fail-closed gate."""
+
+
+supervisor.add_command(add)
 
 
 @supervisor.command()
@@ -52,7 +56,7 @@ def status(invocation: Invocation, name: str | None, check: bool, as_json: bool)
 @supervisor.command()
 @name_argument
 @click.option("--force", is_flag=True, help="Restart it even if it passes its probe.")
-@click.option("--resume", is_flag=True, help="Then prompt the sessions in tmux that gave up.")
+@click.option("--resume", is_flag=True, help="Then wake the sessions that gave up.")
 @reason_option
 @yes_option
 @pass_invocation
@@ -66,15 +70,17 @@ def restart(invocation: Invocation, name: str | None, force: bool, resume: bool,
             _offer_resume(invocation, find_session(snapshot, session), resume, yes)
         except GatewatchError as error:
             say(f"Not resumed: {error}")
+        except click.exceptions.Exit:
+            continue  # It has said why that one did not wake, and the others may.
 
 
 def _offer_resume(invocation: Invocation, session: Session, wanted: bool, yes: bool) -> None:
-    """`--yes` answers for the restart alone; it types into nobody's terminal."""
+    """`--yes` answers for the restart alone; it wakes nobody."""
     if wanted or (not yes and sys.stdin.isatty()):
         say()
         carry_out(invocation, invocation.host.plan(Resume(session.id)), yes)
     else:
-        say(f"{session.title} gave up, and will not carry on by itself: gatewatch resume {session.short_id}")
+        say(f"{session.title} gave up, and its turn has ended: gatewatch resume {session.short_id}")
 
 
 @supervisor.command()

@@ -67,9 +67,11 @@ def print_status(supervisors: list[Supervisor], drafts: list[Suggestion], config
         if number or supervisors:
             say()
         say(f"{draft.label} locks out {plural(len(draft.sessions), 'session')}: {one_line(mask(draft.reason))}")
-        say(f"To watch and restart its daemon, check this block and add it to {config_file}:\n\n{draft.block}")
+        say(f"To watch and restart its daemon, check this draft for {config_file}:\n\n{draft.block}")
+        say(f"`{draft.command}` writes it, as `c` does in the dashboard.")
     if not supervisors and not drafts:
-        say(f"No supervisor is configured. If a hook asks a daemon, add a block like this to {config_file}:\n")
+        say("No supervisor is configured. If a hook asks a daemon, `gatewatch supervisor add` or the dashboard's `c`")
+        say(f"writes a block like this to {config_file}:\n")
         say(wording.EXAMPLE)
 
 

@@ -5,7 +5,7 @@ import click
 from gatewatch.cli.confirm import act, reason_option, wait_option, yes_option
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.control.lookup import find_gate, find_session
-from gatewatch.control.requests import RESUME_PROMPT, EndTurn, Note, Resume, explanation
+from gatewatch.control.requests import EndTurn, Note, Relaunch, Resume, explanation
 from gatewatch.model.snapshot import Snapshot
 
 
@@ -41,7 +41,7 @@ def note(
     wait: float | None,
     yes: bool,
 ) -> None:
-    """Give the agent your words at its next hook call, once."""
+    """Give the agent your words at its next hook call, once. A session at rest is woken with them."""
     explained = explanation(scope, why, instead)
 
     def request(snapshot: Snapshot) -> Note:
@@ -54,9 +54,17 @@ def note(
 
 @click.command()
 @click.argument("session")
-@click.option("--prompt", default=RESUME_PROMPT, help="What to type in place of the request to continue.")
+@click.argument("words", required=False)
+@click.option("--prompt", help="The same as WORDS, which take the place of the request to continue.")
+@click.option("--background", is_flag=True, help="Start an ended headless run again, with what it had and no more.")
 @yes_option
 @pass_invocation
-def resume(invocation: Invocation, session: str, prompt: str, yes: bool) -> None:
-    """Prompt an idle session in tmux to continue, or print the command that resumes it."""
-    act(invocation, "resume", lambda now: Resume(find_session(now, session).id, prompt), yes, everything=True)
+def resume(
+    invocation: Invocation, session: str, words: str | None, prompt: str | None, background: bool, yes: bool
+) -> None:
+    """Wake an idle session with your words. For one that has ended, print the command that resumes it."""
+    given = [each for each in (words, prompt) if each is not None]
+    if len(given) > 1:
+        raise click.UsageError("give WORDS or --prompt, not both")
+    kind = Relaunch if background else Resume
+    act(invocation, "resume", lambda now: kind(find_session(now, session).id, *given), yes, everything=True)

@@ -66,14 +66,19 @@ def _run(invocation: Invocation, as_json: bool, metrics: str | None) -> None:
         signal.signal(number, lambda number, _: signals.append(number))
 
     from gatewatch.alerts.endpoints import open_endpoints
+    from gatewatch.config.live import LiveConfig
+    from gatewatch.hosts.local import open_host
     from gatewatch.system.event_log import Log
     from gatewatch.watch.metrics import parse_address
+    from gatewatch.watch.reloads import Reloads
     from gatewatch.watch.runner import Runner
 
     paths, config, log = invocation.paths, invocation.config, Log(_write, as_json)
     address = None if metrics is None else parse_address(metrics)
     endpoints = open_endpoints(paths, config)
-    stop = threading.Event()
+    live, stop = LiveConfig(paths, config, invocation.load_again), threading.Event()
+    invocation.host = open_host(paths, config, invocation.read_only, live)
+    reloads = Reloads(live, log, invocation.read_only)
     snapshots = invocation.host.follow(stop)
     snapshot = next(snapshots)
     warnings = _preflight(invocation)
@@ -85,6 +90,7 @@ def _run(invocation: Invocation, as_json: bool, metrics: str | None) -> None:
         for warning in warnings:
             log("notice", warning, level="warning")
         for latest in chain([snapshot], snapshots):
+            reloads.follow(runner, latest)
             runner.observe(latest)
             if signals:
                 stop.set()

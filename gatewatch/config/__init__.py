@@ -3,10 +3,13 @@
 import os
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
 from gatewatch.config.detection import DetectConfig, GateConfig, RetryConfig
 from gatewatch.config.history import HistoryConfig
 from gatewatch.config.overnight import AlertsConfig, NudgesConfig, PolicyConfig, check_policies
+from gatewatch.config.recipes import RecipesConfig, shipped
+from gatewatch.config.recipes.accepted import with_daemons, with_tokens
 from gatewatch.config.sources import HookLogConfig, SourcesConfig
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.config.types import Section
@@ -28,11 +31,15 @@ class Config(Section, frozen=True):
     ui: UiConfig = field(default_factory=UiConfig)
     keys: dict[str, str] = {}
     """Keys by binding id."""
+    recipes: RecipesConfig = field(default_factory=RecipesConfig)
 
     def __post_init__(self) -> None:
         names = [supervisor.name for supervisor in self.supervisor]
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"two [[supervisor]] blocks have the name {repeated!r}; rename one")
+        if accepted := [shipped()[name] for name in dict.fromkeys(self.recipes.accept)]:
+            force_setattr(self, "gate", with_tokens(self.gate, accepted))
+            force_setattr(self, "supervisor", with_daemons(self.supervisor, accepted))
         check_policies(self.policy, self.supervisor)
         if self.keys:
             from gatewatch.config.keys import resolve_keys
@@ -41,9 +48,22 @@ class Config(Section, frozen=True):
 
     def gate_rules(self, *names: str | None) -> list[GateConfig]:
         """The `[[gate]]` blocks that match any of a hook's names."""
-        return [rule for rule in self.gate if any(name and rule.match in name for name in names)]
+        return [rule for rule in self.gate if rule.matches(*names)]
+
+    def rules_for(
+        self, event: str, hook: HookDef | None, project: str, *names: str | None, recipe: str = ""
+    ) -> list[GateConfig]:
+        """The blocks that are about one gate, the narrowest first. `match` may be the name of its recipe."""
+        names += (hook.command, hook.resolved) if hook else ()
+        rules = [
+            rule
+            for rule in self.gate
+            if (rule.matches(*names) or rule.match == recipe) and rule.event in ("", event)
+            if rule.is_from(hook, project, " ".join(filter(None, names)))
+        ]
+        return sorted(rules, key=lambda rule: -rule.narrowness)
 
     def token_of(self, hook: HookDef, project: str, name: str | None = None) -> str:
         """The hook's bypass file; empty if it has none. `name` is what the client's records call the hook."""
-        token = next((rule.token for rule in self.gate_rules(hook.command, hook.resolved, name) if rule.token), "")
+        token = next((rule.token for rule in self.rules_for(hook.event, hook, project, name) if rule.token), "")
         return token and os.path.normpath(os.path.join(project, os.path.expanduser(token)))

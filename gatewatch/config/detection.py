@@ -1,16 +1,22 @@
 """`[detect]`, `[retry]` and `[[gate]]`."""
 
+import os
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import field
 
 from gatewatch.config.types import Count, Duration, Section, Text, check_pattern
+from gatewatch.model.setup import HookDef
+from gatewatch.system.checkouts import checkout_of
 
 
 class DetectConfig(Section, frozen=True):
     storm_stops: Count = 3
     lockout_tries: Count = 3
     ladder_tries: Count = 3
+    loop_tries: Count = 5
     crashes: Count = 3
     failures: Count = 3
     waiting_after: Duration = Duration(60)
@@ -36,6 +42,43 @@ class RetryConfig(Section, frozen=True):
 class GateConfig(Section, frozen=True):
     match: Text
     """A substring of the hook's command."""
-    expected: bool = False
+    expected: bool | None = None
+    """None leaves it to the gate's recipe."""
     token: str = ""
     label: str = ""
+    event: str = ""
+    source: str = ""
+    """A substring of the path of the file that defines the hook."""
+    exact: bool = False
+    """`match` is the whole command."""
+
+    @property
+    def narrowness(self) -> int:
+        """Of two blocks that differ about a gate, the narrower wins."""
+        return bool(self.event) + bool(self.source) + self.exact
+
+    def matches(self, *names: str | None) -> bool:
+        return any(name and (self.match == name if self.exact else self.match in name) for name in names)
+
+    def is_from(self, hook: HookDef | None, project: str, name: str) -> bool:
+        """An old session's hook has no definition, and is placed by its project or by a plugin's folder in its name."""
+        if not self.source:
+            return True
+        if hook:
+            return self.source in hook.source or self.source in in_main_checkout(hook.source)
+        return self.source in name or os.path.dirname(os.path.dirname(self.source)) == in_main_checkout(project)
+
+
+def said_expected(rules: Iterable[GateConfig]) -> bool | None:
+    """Among blocks that are equally narrow, `true` wins. None if none says."""
+    said = [(rule.narrowness, rule.expected) for rule in rules if rule.expected is not None]
+    return max(said)[1] if said else None
+
+
+@lru_cache(maxsize=1024)
+def in_main_checkout(path: str) -> str:
+    """The same for each worktree of a repository."""
+    checkout = checkout_of(path) if os.path.isabs(path) else None
+    if checkout is None or os.path.isdir(f"{checkout.root}/.git"):
+        return path
+    return checkout.repository() + path.removeprefix(checkout.root)

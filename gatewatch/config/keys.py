@@ -40,20 +40,31 @@ BINDINGS = {
     "restart": Binding("R", EVERYWHERE, "Restart a supervisor", acts=True),
     "bypass-incident": Binding("B", EVERYWHERE, "Bypass an incident for all its sessions", acts=True),
     "revoke": Binding("u", EVERYWHERE, "Revoke a grant", acts=True),
-    "notices": Binding("!", EVERYWHERE, "List incidents, grants, notices and skipped input"),
+    "install": Binding("S", EVERYWHERE, "Install the shim, which names and logs each hook", acts=True),
+    "read": Binding("w", EVERYWHERE, "Read the details whole, with nothing folded"),
+    "notices": Binding("!", EVERYWHERE, "List messages, incidents, grants, notices and skipped input"),
     "theme": Binding("T", EVERYWHERE, "Choose a theme"),
     "palette": Binding("ctrl+p,:", EVERYWHERE, "Open the command palette"),
-    "help": Binding("?,f1", EVERYWHERE, "Show the keys"),
+    "help": Binding("?,f1", EVERYWHERE, "Explain the columns, the keys and the states"),
     "quit": Binding("q,ctrl+c", EVERYWHERE, "Quit"),
     "bypass": Binding("b", SESSIONS, "Bypass the gate, once or for a time", acts=True),
     "end-turn": Binding("e", SESSIONS, "End the turn, with every gate shut", acts=True),
     "note": Binding("n", SESSIONS, "Send the agent a note", acts=True),
     "explain": Binding("N", SESSIONS, "Add an explanation to the gate's refusal", acts=True),
-    "resume": Binding("r", SESSIONS, "Resume a session that gave up", acts=True),
+    "resume": Binding("r", SESSIONS, "Resume a session, with your words", acts=True),
+    "answer": Binding("A", SESSIONS, "Answer the open prompt", acts=True),
+    "test-gate": Binding("t", SESSIONS, "Run the hook on the refused call again", acts=True),
+    "edit-hook": Binding("E", SESSIONS, "Open the hook's script in your editor", acts=True),
     "attach": Binding("a", SESSIONS, "Attach to the session's terminal", acts=True),
     "interrupt": Binding("i", SESSIONS, "Interrupt the session", acts=True),
     "kill": Binding("K", SESSIONS, "Kill the client, or a hung hook", acts=True),
-    "old-sessions": Binding("o", SESSIONS, "Show or hide old sessions"),
+    "expect": Binding("L", SESSIONS, "Mark the gate's loop as expected, or not", acts=True),
+    "rename": Binding("m", SESSIONS, "Rename the gate", acts=True),
+    "set-up": Binding("c", SESSIONS, "Turn a drafted supervisor or a recipe into config", acts=True),
+    "snooze": Binding("z", SESSIONS, "Snooze the session's alerts, or end the snooze", acts=True),
+    "dismiss": Binding("x", SESSIONS, "Dismiss a finished row, or restore it", acts=True),
+    "doctor": Binding("D", SESSIONS, "Check the hooks and the set-up of the session's project"),
+    "old-sessions": Binding("o", SESSIONS, "Show or hide old and dismissed sessions"),
     "demo": Binding("d", SESSIONS, "Play the demo, from the empty screen"),
     "refusals-group": Binding("v", "refusals", "Change the grouping"),
     "refusals-period": Binding("p", "refusals", "Change the period"),
@@ -63,8 +74,23 @@ BINDINGS = {
     "supervisor-enable": Binding("e", "supervisors", "Switch the supervisor on again", acts=True),
     "supervisor-logs": Binding("l", "supervisors", "Show the supervisor's log"),
     "supervisor-resume": Binding("r", "supervisors", "Resume the sessions that gave up", acts=True),
+    "supervisor-set-up": Binding("c", "supervisors", "Turn a drafted supervisor or a recipe into config", acts=True),
     "report-period": Binding("p", "report", "Change the period"),
 }
+
+# A config that was written before these existed may use their keys, and must still load.
+_GIVE_WAY: tuple[str, ...] = (
+    "answer",
+    "test-gate",
+    "edit-hook",
+    "expect",
+    "rename",
+    "set-up",
+    "snooze",
+    "dismiss",
+    "supervisor-set-up",
+)
+_GIVE_WAY += ("install", "read", "doctor")
 
 _NAMED = "enter|escape|tab|space|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 # Terminals send ctrl+h, i, j and m as backspace, tab and enter.
@@ -84,7 +110,11 @@ def resolve_keys(changes: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
         for other, binding in BINDINGS.items():
             places = {BINDINGS[name].place, binding.place}
             shared = set(resolved[name]) & set(resolved[other])
-            if other != name and shared and (len(places) == 1 or EVERYWHERE in places):
+            if other == name or not shared or (len(places) > 1 and EVERYWHERE not in places):
+                continue
+            if other in _GIVE_WAY and other not in changes:
+                resolved[other] = tuple(key for key in resolved[other] if key not in shared)
+            else:
                 raise ValueError(
                     f"`keys.{name}`: {min(shared)!r} is also the key of `{other}`; "
                     f'choose another, or move `{other}` too ("" leaves it without a key)'

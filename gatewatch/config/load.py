@@ -44,6 +44,8 @@ def parse_config(text: str, source: str = "config") -> Config:
         return msgspec.convert(tomllib.loads(text), Config, dec_hook=_duration)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{source}: {_explain_syntax(str(error), text)}") from None
+    except RecursionError:
+        raise ConfigError(f"{source}: not valid TOML: its brackets are nested too deeply") from None
     except msgspec.ValidationError as error:
         raise ConfigError(f"{source}: {_explain(str(error))}") from None
 

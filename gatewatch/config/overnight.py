@@ -11,9 +11,10 @@ from gatewatch.config.types import Count, Duration, Section, Text
 
 Limit = Annotated[int, Meta(ge=0)]
 Trigger = Literal[
-    "stop-storm", "lockout", "refusal-ladder", "broken-hook", "failure-pileup", "retry-narration", "supervisor-down"
-]
-_ACTIONS = ("end-turn", "restart", "note", "bypass")
+    "stop-storm", "lockout", "refusal-ladder", "refusal-loop", "dead-end", "broken-hook", "failure-pileup",
+    "retry-narration", "supervisor-down", "usage-limit",
+]  # fmt: skip
+_ACTIONS = ("end-turn", "restart", "note", "bypass", "resume")
 
 
 class AlertsConfig(Section, frozen=True):
@@ -45,6 +46,7 @@ class PolicyConfig(Section, frozen=True):
     project: str = ""
     """A substring of the project's path."""
     text: str = ""
+    """The words of a note or a resume."""
     duration: Duration = field(default=Duration(0), name="for")
     """Of a bypass; 0 lets one stop through."""
     supervisor: str = ""
@@ -82,6 +84,10 @@ class PolicyConfig(Section, frozen=True):
             return 'a bypass must name its gate; add gate = "part of the hook\'s command"'
         if self.action == "note" and not self.text.strip():
             return 'a note needs its words; add text = "..."'
+        if (self.action == "resume") != (self.finding == "usage-limit"):
+            return 'a policy resumes only after a usage limit; write finding = "usage-limit" with action = "resume"'
+        if self.action == "resume" and (self.gate or self.streak > 1):
+            return "a usage limit has no `gate` and no `streak`; remove them"
         if self.action == "restart" and self.finding not in ("supervisor-down", "lockout"):
             return 'a restart answers a supervisor that is down; write finding = "supervisor-down" or "lockout"'
         if self.action != "restart" and self.finding == "supervisor-down":
@@ -91,7 +97,7 @@ class PolicyConfig(Section, frozen=True):
         if self.per < 1:
             return '`per` is too short to limit anything; write "1s" or more'
         own = {
-            "text": (self.text, "note"),
+            "text": (self.text and self.action != "resume", "note"),
             "for": (self.duration, "bypass"),
             "supervisor": (self.supervisor, "restart"),
         }

@@ -1,29 +1,52 @@
 """What is wrong with the hooks and variables that a client would run under."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from gatewatch.collectors.own_hooks import is_shim_check
+from gatewatch.control.hook_programs import program_problems
 from gatewatch.control.hook_scripts import script_problems
 from gatewatch.control.plan import Context
+from gatewatch.detect.gate_names import session_label
 from gatewatch.masking import mask
 from gatewatch.model.checks import Check
+from gatewatch.model.session import Session
 from gatewatch.model.setup import SHIM_CHECK, Setup
 
 
 def hook_checks(setup: Setup, project: str, home: Path) -> Iterator[Check]:
     for problem in setup.problems:
         yield Check("error", "settings", problem)
+    search_path = setup.env["PATH"].value if "PATH" in setup.env else None
     for hook in setup.hooks:
         name = f"{hook.event} hook {SHIM_CHECK if is_shim_check(hook.command) else mask(hook.command)} in {hook.source}"
         if hook.skipped:
-            yield Check("warning", "skipped-hook", f"{name} does not run: {hook.skipped}")
+            # A file that the client drops is reported once, with all its hooks.
+            if not any(hook.skipped.endswith(flaw.text) for flaw in setup.flaws):
+                yield Check("warning", "skipped-hook", f"{name} does not run: {hook.skipped}")
             continue
         for topic, text in script_problems(hook, project, home):
             yield Check("warning" if topic == "relative-path" else "error", topic, f"{name}: {text}")
-        if hook.event == "ConfigChange":
+        for level, text in () if is_shim_check(hook.command) else program_problems(hook, project, home, search_path):
+            yield Check(level, "cannot-start", f"{name} cannot start: {text}")
+        if hook.event == "ConfigChange" and not hook.rewakes:
             text = f"{name} can veto settings edits: if it blocks, running sessions will not take up the shim"
             yield Check("warning", "config-change", text)
+
+
+def running_checks(session: Session) -> Iterator[Check]:
+    """What keeps a live session's hooks from running, and no settings file shows."""
+    hooks = [hook for hook in session.setup.hooks if hook.form in ("shell", "exec") and not hook.skipped]
+    if session.process and session.project and not os.path.isdir(session.project):
+        names = ", ".join(dict.fromkeys(f"{hook.event} hook {session_label(session, hook)}" for hook in hooks))
+        text = f"{session.label} works in {session.project}, which is gone, so its hooks may not start"
+        yield Check("warning", "cannot-start", f"{text}{names and f' ({names})'}; bring the folder back, or restart it")
+    for finding in session.findings if session.alive else ():
+        if finding.kind == "broken-hook":
+            yield Check(
+                "error", "broken-hook", " ".join([f"{session.label}: {finding.summary}", *finding.evidence[:1]])
+            )
 
 
 def setup_checks(context: Context, setup: Setup, project: str) -> Iterator[Check]:

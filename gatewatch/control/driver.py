@@ -4,13 +4,14 @@ A driver is made at each start, so the code that acts is imported only when it i
 """
 
 import os
+import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from gatewatch.agents.agent import Agent
-from gatewatch.collectors.base import Collector, HookLog, KnownFormat
+from gatewatch.collectors.base import Collector, HookLog, KnownFormat, Record
 from gatewatch.collectors.containers import project_signs
 from gatewatch.collectors.standard_input import StandardInput
 from gatewatch.config import Config
@@ -18,6 +19,7 @@ from gatewatch.control import offers, requests
 from gatewatch.control.lookup import gate_by_key, session_by_id
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.running_hooks import hook_processes
+from gatewatch.control.trial import offers as trial
 from gatewatch.errors import GatewatchError
 from gatewatch.events import Refused, ToolCall
 from gatewatch.model.checks import Check
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
     from gatewatch.control.grants.disable import Switch
     from gatewatch.control.grants.means import Means
     from gatewatch.control.grants.steps import Step
-    from gatewatch.control.hook_runner import HookVerdict
+    from gatewatch.control.hook_verdict import HookVerdict
 
 
 class Driver(ABC):
@@ -39,6 +41,7 @@ class Driver(ABC):
     has_shim: ClassVar[bool] = False
     replayable_forms: ClassVar[Sequence[str]] = ()
     """The forms of hook that `replay` can run."""
+    replayable_events: ClassVar[Sequence[str]] = ()
     why_unedited: ClassVar[str] = "gatewatch does not edit their hooks"
 
     def __init__(self, agent: Agent, paths: Paths, config: Config) -> None:
@@ -65,6 +68,9 @@ class Driver(ABC):
     def keep_up(self, snapshot: Snapshot) -> None:  # noqa: B027
         """Runs for each snapshot, to look after what gatewatch has installed."""
 
+    def follow_up(self, db: sqlite3.Connection, snapshot: Snapshot) -> None:  # noqa: B027
+        """Likewise, to settle the audit rows of its actions whose effect shows late."""
+
     def checks(self, context: Context, project: str) -> Iterator[Check]:
         """For `doctor`: of its folders, and of `project`."""
         from gatewatch.control.checks import setup_checks
@@ -78,8 +84,9 @@ class Driver(ABC):
         session.hook_processes = hook_processes(session)
         session.offers = offers.process_offers(session)  # The other reasons point to these.
         for gate in session.gates:
-            gate.offers = self.gate_offers(session, gate)
-        session.offers = self.offers(session)
+            gate.offers = trial.gate_offers(session, gate, self.replayable_forms, self.replayable_events)
+            gate.offers |= self.gate_offers(session, gate)
+        session.offers = self.offers(session) | trial.session_offers(session)
 
     def offers(self, session: Session) -> Offers:
         holding = session.holding_gates
@@ -91,18 +98,29 @@ class Driver(ABC):
             "end-turn": offers.over(session) or self.out_of_reach(session, "end-turn"),
             "note": offers.over(session) or self.out_of_reach(session, "note"),
             **offers.process_offers(session),
+            "resume-background": f"gatewatch starts no {self.agent.title} run again; `resume` gives its command",
             "install": self.out_of_reach(session, "install"),
+            "answer": offers.over(session) or self.why_not_answer(session),
         }
+
+    def why_not_answer(self, session: Session) -> str:
+        return f"gatewatch cannot answer the prompts of {self.agent.title} yet; answer in the session's own terminal"
 
     def gate_offers(self, session: Session, gate: Gate) -> Offers:
         hook, unheard = gate.definition, offers.over(session) or self.out_of_reach(session, "note")
         if hook is None or gate.attribution == "unknown":
             unknown = offers.unidentified(session, gate, self.how_to_name(session, gate))
-            return {"bypass": unknown, "explain": unheard or unknown}
+            return {"bypass": unknown, "bypass-call": unknown, "explain": unheard or unknown}
         bypass = self.why_not_open(session, gate, hook)
         if not bypass and gate.attribution == "inferred" and hook.form not in self.replayable_forms:
             bypass = f"{gate.label} is only inferred and gatewatch cannot try a {hook.form} hook, so it is not opened"
-        return {"bypass": bypass, "explain": unheard or offers.managed(session, hook)}
+        if not bypass and gate.attribution == "inferred" and gate.event not in self.replayable_events:
+            bypass = (
+                f"{gate.label} is only inferred, and no transcript holds enough of a {gate.event} call to try it, "
+                f"so it is not opened{self.has_shim * '; the log of the shim names a shell hook at its next call'}"
+            )
+        one_call = bypass or offers.no_single_call(gate, hook, self.has_shim)
+        return {"bypass": bypass, "bypass-call": one_call, "explain": unheard or offers.managed(session, hook)}
 
     def why_not_open(self, session: Session, gate: Gate, hook: HookDef) -> str:
         token = self.config.token_of(hook, session.project, gate.hook)
@@ -187,11 +205,19 @@ class Driver(ABC):
         """In a settings file that `Setup.env` gave as its source."""
         raise GatewatchError(f"gatewatch does not edit {file}; set {name} to nothing there yourself")
 
+    def hook_input(self, session: Session, gate: Gate, refusal: Refused) -> Record | None:
+        """What the gate was given when it refused. None if the transcript does not hold enough."""
+        return None
+
     def replay(
         self, session: Session, gate: Gate, refusal: Refused, call: ToolCall | None
     ) -> "Callable[[HookDef], HookVerdict] | None":
         """What runs a hook on the refused call as the client would. None if the transcript does not hold enough."""
         return None
+
+    def hook_environment(self, session: Session, hook: HookDef) -> dict[str, str]:
+        """That in which `replay` runs it."""
+        return {}
 
     def container_signs(self, folder: Path, projects: Iterable[str]) -> Iterator[str]:
         return project_signs(folder, projects)

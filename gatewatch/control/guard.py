@@ -7,6 +7,7 @@ import os
 import re
 import sqlite3
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,7 +70,29 @@ def asking_agent(context: Context, action: str, piped: bool) -> str | None:
 
     `piped`: the answer comes from a pipe and not from `--yes`, so only a call that feeds one counts.
     """
-    now, word = time.time(), action.removeprefix("supervisor-")
+    # A note to a session at rest is planned as a resume.
+    words = ("resume", "note") if action == "resume" else (action.removeprefix("supervisor-"),)
+    return _agent_whose_call(
+        context, lambda call: not call.path and any(names_action(call.input, word, piped) for word in words)
+    )
+
+
+def writing_agent(context: Context, file: Path) -> str | None:
+    """The session whose running or just-finished tool call writes `file`, or names it in a command."""
+    real = os.path.realpath(file)
+
+    def writes(call: ToolCall) -> bool:
+        if call.path:
+            named = (os.path.join(call.cwd, os.path.expanduser(path)) for path in (call.path, *call.other_paths))
+            return call.writes and any("\0" not in path and os.path.realpath(path) == real for path in named)
+        text = re.sub(r"""["'\\]""", "", call.input)
+        return any(path.name in text and path.parent.name in f"{text} {call.cwd}" for path in (file, Path(real)))
+
+    return _agent_whose_call(context, writes)
+
+
+def _agent_whose_call(context: Context, fits: Callable[[ToolCall], bool]) -> str | None:
+    now = time.time()
     alive = {path for session in context.snapshot.sessions if session.alive for path in session.files.values()}
     known = {path: session.format for session in context.snapshot.sessions for path in session.files.values()}
     known |= {path: collector.format.name for collector in _collectors(context) for path in collector.transcripts()}
@@ -77,7 +100,7 @@ def asking_agent(context: Context, action: str, piped: bool) -> str | None:
         with suppress(OSError):
             if path in alive or now - os.path.getmtime(path) < _LONGEST_CALL:
                 for session, call in _current_calls(TranscriptEnd(path, format_name, _LATEST_BYTES), now):
-                    if not call.path and names_action(call.input, word, piped):
+                    if fits(call):
                         return session
     return None
 

@@ -1,9 +1,12 @@
 """Finds the session or gate that the operator means. Where that is unclear, the error lists the candidates."""
 
+import re
 from collections.abc import Iterable
 
 from gatewatch.config import Config
 from gatewatch.config.supervisors import SupervisorConfig
+from gatewatch.detect.hook_names import hook_name
+from gatewatch.detect.labels import hook_label
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Action, Gate, Session
 from gatewatch.model.snapshot import Snapshot
@@ -19,19 +22,19 @@ def _with_candidates(problem: str, candidates: Iterable[str]) -> GatewatchError:
 
 
 def _session_lines(sessions: list[Session]) -> list[str]:
-    return [f"{session.id}  {session.state:7}  {session.title}" for session in sessions]
+    return [f"{session.id}  {session.state:7}  {session.title}  {session.branch}" for session in sessions]
 
 
 def find_session(snapshot: Snapshot, text: str) -> Session:
-    """By its id or the start of it, its name, or its project's folder. Of namesakes, a live one is meant."""
+    """By its id or the start of it, its name, or else what it works on. Of namesakes, a live one is meant."""
     if exact := snapshot.session(text):
         return exact
     wanted = text.strip().casefold()
     sessions = snapshot.sessions if wanted else []
-    named = [session for session in sessions if wanted in (session.name.casefold(), session.title.casefold())]
+    named = [session for session in sessions if wanted in _session_names(session)]
     by_id = [session for session in sessions if session.id.casefold().startswith(wanted)]
     if not named and not by_id:
-        named = [session for session in sessions if session.project.rpartition("/")[2].casefold() == wanted]
+        named = by_work(sessions, wanted)
     named = [session for session in named if session.alive] or named
     found = list({session.id: session for session in (*by_id, *named)}.values())
     if len(found) == 1:
@@ -41,6 +44,23 @@ def find_session(snapshot: Snapshot, text: str) -> Session:
     if not snapshot.sessions:
         raise GatewatchError(f"no session fits {text!r}; none is live or recent in {', '.join(snapshot.searched)}")
     raise _with_candidates(f"no session fits {text!r}; these are known:", _session_lines(snapshot.sessions))
+
+
+def _session_names(session: Session) -> list[str]:
+    by_folder = f"{session.project.rpartition('/')[2]} · {session.name or session.short_id}"
+    return [name.casefold() for name in (session.name, session.title, by_folder)]
+
+
+def by_work(sessions: list[Session], wanted: str) -> list[Session]:
+    """Those in the folder, repository or branch of that name, or else those with these words in their task."""
+    found = [session for session in sessions if session.project.rpartition("/")[2].casefold() == wanted]
+    found = found or [each for each in sessions if wanted in (each.place.casefold(), each.branch.casefold())]
+    if found or re.fullmatch(
+        r"(?=.*\d)[0-9a-f-]{6,}|\W*", wanted
+    ):  # A task may quote the id of a session that is gone.
+        return found
+    words = re.compile(rf"(?<![a-z0-9]){re.escape(' '.join(wanted.split()))}(?![a-z0-9])")
+    return [session for session in sessions if words.search(session.task.casefold())]
 
 
 def session_by_id(snapshot: Snapshot, session_id: str) -> Session:
@@ -61,19 +81,20 @@ def _gate_line(gate: Gate) -> str:
 
 def _names(gate: Gate) -> list[str]:
     resolved = gate.definition.resolved if gate.definition else ""
-    return [name.casefold() for name in (gate.title, gate.label, gate.hook, resolved, gate.key) if name]
+    return [name.casefold() for name in (*gate.titles, *gate.names, gate.hook, resolved, gate.key) if name]
 
 
-def find_gate(session: Session, text: str | None, action: Action = "bypass") -> Gate:
+def find_gate(session: Session, text: str | None, action: Action | None = "bypass") -> Gate:
     """By a part of its event, label or command. With no text, the one that is stuck."""
     if text is None:
         found = session.holding_gates
-        if len(found) > 1 and (why_not := session.offers.get(action)):
+        if len(found) > 1 and action and (why_not := session.offers.get(action)):
             raise GatewatchError(why_not)  # Naming one would not help.
         problem = f"no gate is blocking {session.title}"
     else:
         wanted = text.strip().casefold()
-        found = [gate for gate in session.gates if wanted in _names(gate)]
+        found = [gate for gate in session.gates if wanted in (gate.title.casefold(), gate.label.casefold())]
+        found = found or [gate for gate in session.gates if wanted in _names(gate)]
         found = found or [gate for gate in session.gates if wanted and any(wanted in name for name in _names(gate))]
         # One hook may be a gate on several events and in several subagents; the one that blocks is meant.
         if len({gate.definition.resolved if gate.definition else gate.hook or gate.key for gate in found}) == 1:
@@ -98,8 +119,14 @@ def held_alike(snapshot: Snapshot, session: Session, gate: Gate) -> list[tuple[s
         for incident in incidents
         for session_id, key in incident.gates
         if (other := snapshot.session(session_id)) and other.alive
-        if (twin := other.gate(key)) and twin.streak and (twin.event, twin.label) == (gate.event, gate.label)
+        if (twin := other.gate(key)) and twin.streak and _likeness(twin) == _likeness(gate)
     ]
+
+
+def _likeness(gate: Gate) -> tuple[str, ...]:
+    """A label may fit several hooks of a plugin, and differs with the rule and the project."""
+    command = gate.definition.command if gate.definition else gate.hook or gate.message
+    return gate.event, hook_label(command), hook_name(command), gate.definition.plugin if gate.definition else ""
 
 
 def find_supervisor(config: Config, name: str | None) -> SupervisorConfig:
@@ -108,6 +135,6 @@ def find_supervisor(config: Config, name: str | None) -> SupervisorConfig:
     if len(found) == 1:
         return found[0]
     if not config.supervisor:
-        raise GatewatchError("no [[supervisor]] is configured; `gatewatch supervisor status` shows how to add one")
+        raise GatewatchError("no [[supervisor]] is configured; `gatewatch supervisor add` writes one, as `c` does")
     names = ", ".join(supervisor.name for supervisor in config.supervisor)
     raise GatewatchError(f"no supervisor is called {name!r}; use one of {names}" if name else f"name one of {names}")

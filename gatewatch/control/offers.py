@@ -6,9 +6,10 @@ at the machine.
 
 import shlex
 
-from gatewatch.detect.advice import or_stop
 from gatewatch.detect.attribution import suspects
+from gatewatch.detect.ways_out import or_stop
 from gatewatch.errors import GatewatchError
+from gatewatch.hook_events import HOOK_EVENTS, is_per_tool
 from gatewatch.masking import mask
 from gatewatch.model.session import Action, Gate, Offers, Session
 from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
@@ -39,6 +40,31 @@ def managed(session: Session, hook: HookDef | None) -> str:
     )
 
 
+def futile(session: Session, hook: HookDef, token: str) -> str:
+    """Where skipping the hook would release nothing. Given its bypass file, a hook still runs and may do the work."""
+    event = HOOK_EVENTS.get(hook.event)
+    if token or event is None:
+        return ""
+    if event.no_bypass:
+        return f"a {hook.event} hook cannot be bypassed: {event.no_bypass}. Mend the hook{or_stop(session)}"
+    others = (other for other in session.setup.hooks if other.event == hook.event and other.identity != hook.identity)
+    unattended = session.process and session.process.headless and not session.setup.unseen
+    if hook.event == "PermissionRequest" and unattended and not any(others):
+        return (
+            f"a bypass of a PermissionRequest hook allows nothing, and {session.title} is headless, so the call would "
+            f"be refused for want of approval. Mend the hook, or allow the call in its permissions{or_stop(session)}"
+        )
+    return ""
+
+
+def no_single_call(gate: Gate, hook: HookDef, has_shim: bool) -> str:
+    if not is_per_tool(hook.event):
+        return f"{gate.title} is not asked about one tool call; `--once` lets one {hook.event} through"
+    if not (has_shim and hook.form == "shell"):
+        return f"only the shim can tell calls apart, and it does not reach {gate.title}; open it for a short time"
+    return "" if gate.blocks else f"{gate.title} has refused no call"
+
+
 def untraced(session: Session, gate: Gate) -> str:
     """Policy also comes from a server or from device management, and gatewatch cannot read those."""
     if gate.hook == SHIM_CHECK:
@@ -54,6 +80,8 @@ def untraced(session: Session, gate: Gate) -> str:
         or len(suspects(session.setup.hooks, gate)) > 1
     ):
         return ""
+    if gate.origin and not session.alive:
+        return f"{session.title} has {session.state}, and {gate.title} of {gate.origin.source} went with its client"
     return (
         f"{gate.title} cannot be traced to a file of yours, so it may be your organisation's policy, which "
         f"gatewatch never bypasses; ask whoever set it up to mend it{or_stop(session)}{_unseen(session)}"
@@ -72,6 +100,8 @@ def unidentified(session: Session, gate: Gate, how_to_name: str) -> str:
         f"\n  {mask(hook.resolved)}  ({'managed, ' * session.setup.is_managed(hook)}in {hook.source})"
         for hook in suspects(session.setup.hooks, gate)
     )
+    if gate.can("test-gate"):
+        how_to_name = f"`gatewatch test-gate {session.short_id}` runs the candidates{how_to_name and '; '}{how_to_name}"
     return untraced(session, gate) or (
         f"it is unknown which hook is the {gate.event} gate of {session.title}, and gatewatch opens no gate on a "
         f"guess{how_to_name and '; '}{how_to_name}{_unseen(session)}{listed and '. It may be:'}{listed}"
@@ -122,13 +152,21 @@ def process_offers(session: Session) -> Offers:
     in_pane = bool(session.process and session.process.tmux)
     way_in = in_pane or session.resume_command or (session.process and session.process.join_command)
     no_way_in = "" if way_in else f"no command is known that resumes {session.title}"
+    to_answer = "`answer`" if any(question.id for question in session.questions) else "`attach`"
     busy = {
-        "waiting": f"{session.title} waits for an answer, and typed text could give the wrong one; `attach`",
+        "waiting": f"{session.title} waits for an answer, and typed text could give the wrong one; {to_answer}",
         "working": f"{session.title} is working, so it needs no prompt",
     }
+    if session.turn.awaits_limit:
+        no_prompt = (
+            f"{session.title} carries on by itself when its usage limit resets, and waking it would run two turns; "
+            "Esc in its terminal cancels that wait"
+        )
+    else:
+        no_prompt = no_way_in
     hooks = (hook.why_not_kill for hook in session.hook_processes)
     return {
-        "resume": busy.get(session.state, no_way_in),
+        "resume": busy.get(session.state, no_prompt),
         "attach": no_way_in,
         "interrupt": uninterruptible(session, in_pane),
         "kill": _shared(session),

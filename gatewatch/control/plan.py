@@ -51,3 +51,5 @@ class Plan:
     sessions: list[str] = field(default_factory=list)
     target: str = ""
     reason: str = ""
+    writes_config: bool = False
+    calls: dict[str, str] = field(default_factory=dict)

@@ -12,21 +12,27 @@ from gatewatch.control.guard import calling_agent
 from gatewatch.control.lookup import gate_by_key, session_by_id
 from gatewatch.control.offers import refuse
 from gatewatch.control.plan import Context
-from gatewatch.control.requests import Bypass, ByPolicy, SessionRequest
+from gatewatch.control.requests import Bypass, ByPolicy, Relaunch, SessionRequest
 from gatewatch.detect.labels import hook_label
 from gatewatch.errors import ConfigError, GatewatchError
-from gatewatch.events import BEFORE_THE_TOOL, STOP_EVENTS
+from gatewatch.events import BEFORE_THE_TOOL
+from gatewatch.hook_events import is_per_tool, namesakes
 from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.setup import HookDef
+from gatewatch.store import audit
+
+_STOPS = namesakes("Stop")
+_STARTED = ("applied", "pending", "no effect")
+_GUARDS = tuple(filter(is_per_tool, BEFORE_THE_TOOL))
 
 
 def bypass_objection(hook: HookDef, hooks: Iterable[HookDef], config: Config) -> str:
     """Why no policy may bypass this hook; empty if one may."""
     script = hook_label(hook.resolved)
-    if hook.event not in STOP_EVENTS:
+    if hook.event not in _STOPS:
         return f"{script} is a {hook.event} gate, and a policy may bypass only a Stop gate"
     for other in hooks:
-        if other.event in BEFORE_THE_TOOL and hook_label(other.resolved) == script:
+        if other.event in _GUARDS and hook_label(other.resolved) == script:
             return f"{script} also serves {other.event} (in {other.source}), and no policy may open such a gate"
     for supervisor in config.supervisor:
         if supervisor.owns(hook):
@@ -48,10 +54,24 @@ def _check_bypass(title: str, session: Session, gate: Gate, config: Config) -> N
         raise GatewatchError(f"the shim does not reach {gate.label}, and any other bypass would reach other sessions")
 
 
+def _check_resume(context: Context, title: str, session: Session) -> None:
+    """The audit trail holds what every policy of every watcher has done."""
+    if not 0 < (resets := session.turn.limit_resets) <= context.snapshot.time:
+        raise GatewatchError(f"{session.title} did not end on a usage limit that is known to have reset")
+    rows = [row for row in audit.entries(context.db, session=session.id) if row.action == "resume"]
+    starts = [row for row in rows if row.actor.startswith("policy ") and row.result in _STARTED]
+    if any(row.time >= resets for row in starts):
+        raise GatewatchError(f"a policy has started {session.title} again for this limit already")
+    if len(starts) >= max((policy.attempts for policy in context.config.policy if policy.title == title), default=0):
+        raise GatewatchError(f"policies have started {session.title} again as often as `attempts` allows")
+
+
 def within_limits(context: Context, asked: ByPolicy) -> Context:
     """The context in which to plan it. A policy never installs anything: that is for the operator to confirm."""
     request, sessions = asked.request, list[Session]()
-    if isinstance(request, SessionRequest):
+    if isinstance(request, Relaunch):
+        _check_resume(context, asked.title, session_by_id(context.snapshot, request.session))
+    elif isinstance(request, SessionRequest):
         sessions.append(session_by_id(context.snapshot, request.session))
     for session_id, key in request.targets if isinstance(request, Bypass) else ():
         sessions.append(session := session_by_id(context.snapshot, session_id))
@@ -81,7 +101,7 @@ def preflight(context: Context) -> list[str]:
         raise GatewatchError(
             f"policies cannot act from inside agent session {short_id(agent)}; use a terminal of your own"
         )
-    needy = next((policy for policy in acting if policy.action != "restart"), None)
+    needy = next((policy for policy in acting if policy.action not in ("restart", "resume")), None)
     if needy is None:
         return []
     if not future:
@@ -105,6 +125,6 @@ def _check_rules(context: Context, policy: PolicyConfig, sessions: list[Session]
             raise reject(f"supervisor {supervisor.name} cannot be started; give it `start` or `unit`")
     for session in sessions if policy.action == "bypass" else ():
         for hook in session.setup.hooks:
-            named = hook.event in (*STOP_EVENTS, *BEFORE_THE_TOOL) and policy.names(hook.command)
+            named = hook.event in (*_STOPS, *_GUARDS) and policy.names(hook.command)
             if named and (objection := bypass_objection(hook, session.setup.hooks, context.config)):
                 raise reject(f'{objection}; name another gate, or use action = "end-turn"')

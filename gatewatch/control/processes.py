@@ -20,9 +20,9 @@ from gatewatch.masking import mask
 from gatewatch.model.process import Child, Process
 from gatewatch.model.session import Session
 from gatewatch.system.liveness import running, start_time
-from gatewatch.system.processes import PATIENCE, command_line, end, program_path, send
+from gatewatch.system.processes import PATIENCE, command_line, end, frozen_tree, program_path, send
 from gatewatch.system.tmux import TmuxPane
-from gatewatch.text import one_line
+from gatewatch.text import one_line, plural
 
 
 def _checked(known: Process | Child) -> psutil.Process:
@@ -31,8 +31,8 @@ def _checked(known: Process | Child) -> psutil.Process:
     raise GatewatchError(f"pid {known.pid} is no longer the process that was meant, so no signal was sent")
 
 
-def _end(processes: Sequence[psutil.Process], what: str) -> Outcome:
-    if end(processes):
+def _end(processes: Sequence[psutil.Process], what: str, outright: bool = False) -> Outcome:
+    if send(processes, signal.SIGKILL) if outright else end(processes):
         return Outcome(f"{what} has ended.")
     return Outcome(f"{what} survived SIGKILL; it may be waiting for a disk.", result="no effect")
 
@@ -98,6 +98,13 @@ def _refuse_if_unclear_whose(context: Context, session: Session, child: Child) -
         raise GatewatchError(f"pid {child.pid} runs under a shared daemon and fits {fits}, so it gets no signal")
 
 
+def _clients_under(context: Context, hook: psutil.Process) -> list[Session]:
+    with suppress(psutil.Error):
+        below = {process.pid for process in (hook, *hook.children(recursive=True))}
+        return [each for each in context.snapshot.sessions if each.process and each.process.pid in below]
+    return []
+
+
 def plan_kill_hook(context: Context, session: Session, pid: int | None) -> Plan:
     """A pid may name any child, so it needs no hook to be seen."""
     pid = pid or _only_hook(session)
@@ -115,17 +122,21 @@ def plan_kill_hook(context: Context, session: Session, pid: int | None) -> Plan:
     refuse(why_not_kill(session, child))
     _refuse_if_unclear_whose(context, session, child)
     name = one_line(mask(hook.command) if hook else child.command, 100)
+    clients = _clients_under(context, target)
+    # A client that is asked to end runs its last hooks, and those may start the next client.
+    outright = any(each.event == "SessionEnd" for client in clients for each in client.setup.hooks)
 
     def apply(_: Context) -> Outcome:
-        root = _checked(child)
-        with suppress(psutil.NoSuchProcess):
-            return _end([root, *root.children(recursive=True)], f"{name} (pid {pid})")
+        with suppress(psutil.NoSuchProcess), frozen_tree(_checked(child)) as tree:
+            return _end(tree, f"{name} (pid {pid})", outright)
         return Outcome(f"{name} (pid {pid}) had ended already.")
 
     warnings = ["The client takes a killed hook for a failed one, and goes on: this one call or stop is not checked."]
     if not hook and pid not in logged:
         warnings.append("This process is not known to be a hook.")
-    change = f"End {name} (pid {pid}) and its children with SIGTERM, then SIGKILL"
+    if clients:
+        warnings.append(f"This also ends {plural(len(clients), 'client')} that it has started.")
+    change = f"End {name} (pid {pid}) and its children with {'SIGKILL' if outright else 'SIGTERM, then SIGKILL'}"
     title = f"Kill a hook of {session.title}"
     return Plan("kill", title, [change], [session.label], apply, warnings, [session.id], f"hook {name}")
 

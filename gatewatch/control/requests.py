@@ -9,9 +9,10 @@ from gatewatch.errors import UsageError
 from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.model.history import Filter
 from gatewatch.model.session import Action
+from gatewatch.model.trial import Trial
 
 Confirmer = Literal["person", "flag", "pipe"]
-RESUME_PROMPT = "The operator has dealt with what blocked you. Please continue with the task."
+RESUME_PROMPT = "The operator asks you to continue with the task."
 _LONGEST_SECONDS = 7 * 86400
 
 
@@ -43,6 +44,24 @@ class Resume(SessionRequest, frozen=True):
     prompt: str = RESUME_PROMPT
 
 
+class Answer(SessionRequest, frozen=True):
+    """With neither a verdict nor words, the prompt is only shown."""
+
+    action = "answer"
+    verdict: Literal["allow", "deny"] | None = None
+    words: list[str] = []
+    """An answer to each of its questions, or what the agent is told of a deny."""
+    question: str | None = None
+    """None for the one prompt that is open."""
+
+
+class Relaunch(SessionRequest, frozen=True):
+    """Starts an ended headless run again."""
+
+    action = "resume-background"
+    prompt: str = RESUME_PROMPT
+
+
 class Attach(SessionRequest, frozen=True):
     action = "attach"
 
@@ -67,6 +86,20 @@ class Bypass(Request, frozen=True):
     seconds: float = DEFAULT_SECONDS
     once: bool = False
     reason: str = ""
+    only_call: bool = False
+    """Let the refused call through once, and no other."""
+    refusals: list[str] = []
+    """Those whose calls an earlier preview showed. Otherwise it is about each gate's latest."""
+
+
+class TryGate(Request, frozen=True):
+    session: str
+    gate: str
+
+
+class EditHook(Request, frozen=True):
+    session: str
+    gate: str
 
 
 class Revoke(Request, frozen=True):
@@ -75,12 +108,16 @@ class Revoke(Request, frozen=True):
     """Stop checking the files of grants that have ended."""
 
 
-class Install(Request, frozen=True): ...
+class Install(Request, frozen=True):
+    answers: bool = False
+    """Also add the answer hook. Without this, it stays as it is."""
 
 
 class Uninstall(Request, frozen=True):
     everywhere: bool = False
     """Also from each folder that has the shim and is not watched."""
+    answers: bool = False
+    """Only the answer hook."""
 
 
 class Restart(Request, frozen=True):
@@ -117,15 +154,48 @@ class Snooze(Request, frozen=True):
     """0 ends it."""
 
 
+class Dismiss(Request, frozen=True):
+    session: str
+    dismissed: bool = True
+
+
+class Expect(Request, frozen=True):
+    session: str
+    gate: str
+    expected: bool = True
+
+
+class Rename(Request, frozen=True):
+    session: str
+    gate: str
+    label: str
+    """Empty gives the gate its own name back."""
+
+
+class SetSupervisor(Request, frozen=True):
+    name: str
+    values: dict[str, str]
+    """Keys of its block. An empty value removes one, and those that are not given stay."""
+    new: bool = False
+    """A block that has this name already is not meant."""
+
+
+class AcceptRecipe(Request, frozen=True):
+    recipe: str
+    accept: bool = True
+
+
 class Purge(Request, frozen=True):
     wanted: Filter
+    by_names: bool = False
+    """Also what matches only by its names. Scripts that purge were written for filters that did not search those."""
 
 
 class ByPolicy(Request, frozen=True):
     """A request that nobody confirms, and that is therefore held to narrower limits."""
 
     title: str
-    request: Bypass | EndTurn | Note | Restart
+    request: Bypass | EndTurn | Note | Restart | Relaunch
     dry_run: bool = False
 
     @property
@@ -146,6 +216,8 @@ class Preview(Struct, frozen=True):
     sessions: list[str]
     target: str
     reason: str
+    calls: dict[str, str] = {}
+    """What a bypass lets through, in words, by the id of its refusal."""
 
 
 class Attempt(Struct, frozen=True):
@@ -166,7 +238,11 @@ class Outcome:
     run_in_terminal: tuple[str, ...] = ()
     """A command that needs the operator's terminal, such as `tmux attach`."""
     result: str = "applied"
-    """Or `pending`, or `no effect`, whose cause is then in `message`. Grants have results of their own."""
+    """Or `pending`; `shown`, where a command was only printed; or `no effect`, whose cause is then in `message`.
+
+    Grants have results of their own.
+    """
+    trial: Trial | None = None
 
 
 def check_duration(seconds: float) -> None:

@@ -1,29 +1,19 @@
-"""Tells which of a client's children are its hooks."""
+"""Lists the hooks that a client runs now, and which of them may be killed."""
 
 import os
 from contextlib import suppress
-from functools import lru_cache
 
 import psutil
 
+from gatewatch.collectors.own_hooks import is_answer_process
 from gatewatch.control import offers
-from gatewatch.detect.labels import hook_label
-from gatewatch.masking import mask
+from gatewatch.detect.gate_names import session_label
+from gatewatch.detect.running_hooks import hook_roots, lineage
+from gatewatch.detect.running_hooks import runs_hook as runs_hook
 from gatewatch.model.process import Child
 from gatewatch.model.session import HookProcess, Session
 from gatewatch.model.setup import HookDef
 from gatewatch.system.processes import UNREADABLE
-from gatewatch.system.shell_words import words_of
-
-
-@lru_cache(maxsize=1024)
-def _endings(command: str, resolved: str) -> tuple[str, ...]:
-    return tuple(f" {mask(line)}" for line in {command, resolved, " ".join(words_of(resolved))} if line)
-
-
-def runs_hook(masked_line: str, hook: HookDef) -> bool:
-    """A hook runs as `sh -c COMMAND`, unless the shell has replaced itself with that command."""
-    return f" {masked_line}".endswith(_endings(hook.command, hook.resolved))
 
 
 def works_in(child: Child, project: str) -> bool:
@@ -43,15 +33,18 @@ def hook_behind(session: Session, child: Child) -> HookDef | None:
 
 def why_not_kill(session: Session, child: Child) -> str:
     """The client takes a killed hook for a pass, and a hook may end likewise when a child of it is killed."""
-    children, lineage = _children(session), [child]
-    while parent := children.pop(lineage[-1].parent, None):
-        lineage.append(parent)
-    if hooks := [hook for each in lineage if (hook := hook_behind(session, each))]:
+    line = lineage(session.process, child) if session.process else [child]
+    if any(is_answer_process(each.command) for each in line):
+        return f"pid {child.pid} is gatewatch's own answer hook, which holds nothing up and ends by itself"
+    hooks = [hook for each in line if (hook := hook_behind(session, each))]
+    # Of two hooks with one command, either may be the one that runs.
+    hooks += [hook for each in line for hook in session.setup.hooks if runs_hook(each.command, hook)]
+    if hooks:
         return max(offers.managed(session, hook) for hook in hooks)
     reasons = (
         offers.untraced(session, gate)
         for gate in session.gates
-        for each in lineage
+        for each in line
         if runs_hook(each.command, HookDef(gate.event, gate.hook or "", gate.hook or "", "", "managed"))
         or each.pid in {run.pid for run in gate.running}
     )
@@ -59,17 +52,15 @@ def why_not_kill(session: Session, child: Child) -> str:
 
 
 def hook_processes(session: Session) -> list[HookProcess]:
-    """Those that a hook log shows, and else children that run a configured hook."""
+    """Those that a hook log shows, and other children that run a configured hook."""
     children = _children(session)
     found = {run.pid: (gate.label, run.since) for gate in session.gates for run in gate.running if run.pid}
-    if session.process and not found:
-        hooks = {pid: hook for pid, child in children.items() if (hook := hook_behind(session, child))}
-        found = {
-            pid: (hook_label(mask(hook.command)), children[pid].started)
-            for pid, hook in hooks.items()
-            if children[pid].parent not in hooks
-            if not session.process.shared or works_in(children[pid], session.project)
-        }
+    if process := session.process:
+        logged = {above.pid for pid in found.keys() & children.keys() for above in lineage(process, children[pid])}
+        project = os.path.realpath(session.project) if process.shared else session.project
+        for child, hooks in hook_roots(process, session.setup.hooks, project):
+            if child.pid not in logged and found.keys().isdisjoint(above.pid for above in lineage(process, child)):
+                found[child.pid] = (session_label(session, hooks[0]), child.started)
     return [
         HookProcess(pid, label, since, why_not_kill(session, children.get(pid, Child(pid, 0, since, ""))))
         for pid, (label, since) in found.items()

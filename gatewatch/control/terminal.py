@@ -5,12 +5,18 @@ import shlex
 import time
 from pathlib import Path
 
+from gatewatch.control.input_box import typed_text
+from gatewatch.control.next_turn import LONGEST_WORDS, NextTurn, checked_words, limit_warnings
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import Outcome
-from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.errors import GatewatchError
+from gatewatch.events import Prompt
 from gatewatch.model.session import Session
 from gatewatch.system.tmux import TmuxPane
 from gatewatch.text import one_line
+
+_PIECE = 200
+"""A client folds more than that into `[Pasted text]`, which cannot be checked."""
 
 
 def pane_of(session: Session) -> TmuxPane | None:
@@ -25,18 +31,19 @@ def pane_of(session: Session) -> TmuxPane | None:
 def _resume_line(session: Session) -> str:
     if not session.resume_command:
         raise GatewatchError(f"no command is known that resumes {session.title}")
-    return (f"cd {shlex.quote(session.project)} && " if session.project else "") + shlex.join(session.resume_command)
+    return session.resume_line
 
 
 def _plan_telling(action: str, session: Session, message: str) -> Plan:
     """It changes nothing, and says so by having no `changes`."""
     title = f"{action.capitalize()} {session.title}"
-    return Plan(action, title, [], [session.label], lambda _: Outcome(message), sessions=[session.id])
+    return Plan(action, title, [], [session.label], lambda _: Outcome(message, result="shown"), sessions=[session.id])
 
 
 def _elsewhere(session: Session) -> str:
     if not session.alive:
-        return f"{session.title} has {session.state}. Resume it with:\n{_resume_line(session)}"
+        again = " `resume --background` starts it again as it was." * session.can("resume-background")
+        return f"{session.title} has {session.state}.{again} Resume it with:\n{_resume_line(session)}"
     if session.process and session.process.shared:
         return f"{session.title} runs in a shared daemon. Join it with:\n{_resume_line(session)}"
     if session.process and session.process.stop_command:
@@ -54,32 +61,53 @@ def client_status(context: Context, session: Session) -> tuple[str | None, float
     return next(((each.status, each.status_since) for each in presences if each.session == session.id), (None, 0.0))
 
 
-def plan_resume(context: Context, session: Session, prompt: str) -> Plan:
-    if not (prompt := one_line(prompt, 2000)):
-        raise UsageError("the prompt is empty")
+def plan_resume(context: Context, session: Session, prompt: str, why_typed: str = "") -> Plan:
+    words = one_line(checked_words(prompt), LONGEST_WORDS)
     pane = pane_of(session) if session.process and not session.process.headless else None
     if pane is None:
         return _plan_telling("resume", session, _elsewhere(session))
+    _check_empty(session, pane)
+    turn, warnings = NextTurn(context, session), [*filter(None, [why_typed]), *limit_warnings(context, session)]
+    title, changes = f"Resume {session.title}", [f"Type into tmux pane {pane.id}, whose input box is empty: {words}"]
+    apply = lambda _: type_words(turn, pane, words)  # noqa: E731
+    return Plan("resume", title, changes, [session.label], apply, warnings, [session.id], reason=words)
 
-    def apply(_: Context) -> Outcome:
-        idle = client_status(context, session)
-        if idle[0] in ("busy", "waiting"):
-            raise GatewatchError(f"{session.title} is no longer idle, so nothing was typed")
-        pane.press("-l", "--", prompt + " ")  # tmux would take a final semicolon for the end of its command.
-        # Where the client does not tell its status, a second Enter might answer a question of its own.
-        for _attempt in range(3 if idle[0] else 1):
-            time.sleep(0.4)  # An Enter that follows at once counts as part of a paste.
-            if client_status(context, session) == idle:
-                pane.press("Enter")
-            for _poll in range(15):
-                time.sleep(0.1)
-                if client_status(context, session) != idle:
-                    return Outcome(f"{session.title} took the prompt.")
-        return Outcome(f"The prompt was typed, but {session.title} has not started on it; `attach`.", result="pending")
 
-    warnings = ["Any text that is already in its input box is sent along."]
-    title, change = f"Resume {session.title}", f"Type into tmux pane {pane.id}: {prompt}"
-    return Plan("resume", title, [change], [session.label], apply, warnings, [session.id], reason=prompt)
+def _box(pane: TmuxPane) -> str | None:
+    return typed_text(pane.run("capture-pane", "-p", "-e", "-t", pane.id))
+
+
+def _check_empty(session: Session, pane: TmuxPane) -> None:
+    if (held := _box(pane)) != "":
+        cause = "holds half-typed text" if held else "is not to be seen, so a dialog may be open"
+        raise GatewatchError(f"the input box of {session.title} {cause}, and nothing was typed; `attach`")
+
+
+def type_words(turn: NextTurn, pane: TmuxPane, words: str) -> Outcome:
+    """Enter is pressed only while the box holds these words and nothing else."""
+    turn.check_at_rest()
+    _check_empty(turn.session, pane)
+    idle, wanted = turn.status(), "".join(words.split())
+    for start in range(0, len(words), _PIECE):
+        # tmux would take a final semicolon for the end of its command.
+        piece = words[start : start + _PIECE]
+        pane.press("-l", "--", piece[:-1] + "\\;" if piece.endswith(";") else piece)
+        time.sleep(0.1)
+    pane.press("-l", " ")  # It closes a list of completions, which would take the Enter.
+    # Where the client does not tell its status, a second Enter might answer a question of its own.
+    enters = 3 if idle[0] else 1
+    for _look in range(10):
+        time.sleep(0.4)  # An Enter that follows at once counts as part of a paste.
+        if turn.status() != idle or not enters or any(isinstance(each, Prompt) for each in turn.events()):
+            break
+        if _box(pane) == wanted:
+            pane.press("Enter")
+            enters -= 1
+            time.sleep(1)
+    if enters == (3 if idle[0] else 1):
+        message = f"The words were typed but not sent, since the input box of {turn.session.title} shows other text"
+        return Outcome(f"{message}, or only a part of them; `attach`.", result="no effect")
+    return turn.outcome(words, "They were typed and sent; `attach`.")
 
 
 def plan_attach(session: Session) -> Plan:

@@ -5,6 +5,7 @@ import sqlite3
 
 from gatewatch.agents.registry import drivers
 from gatewatch.config import Config
+from gatewatch.control.unchecked_stops import mark_unchecked_stops
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 
@@ -19,10 +20,12 @@ class Upkeep:
     def enrich(self, snapshot: Snapshot, once: bool) -> None:
         for driver in self._drivers:
             driver.keep_up(snapshot)
+            driver.follow_up(self._db, snapshot)
         if any(map(_has_entries, self._grant_folders)):
             from gatewatch.control.grants.reconcile import review_grants  # Rarely needed, and slow to import.
 
             review_grants(self._paths, self._db, snapshot, once)
+        mark_unchecked_stops(snapshot, self._db)
 
     def close(self) -> None:
         self._drivers.clear()

@@ -10,12 +10,15 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, NoReturn
 
-from gatewatch.demo.hooks import Answer, HookRunner
+from gatewatch.demo.hooks import Answer, Hook, HookRunner
 from gatewatch.demo.transcript import VERSION, Json, Transcript, new_id, transcript_path
+from gatewatch.system.files import stamp, write_atomically
 
 _CAP = 8
 _LIVE_PAUSE = 3.0
+_WATCH_PAUSE = 0.5
 
 
 class TurnHalted(Exception):
@@ -23,18 +26,21 @@ class TurnHalted(Exception):
 
 
 class Agent:
-    def __init__(self, claude_dir: Path, project: Path, name: str, began: float, on_live: Callable[[], None]) -> None:
-        self.id = str(uuid.uuid5(uuid.NAMESPACE_URL, name))
-        self.past: Callable[[str], tuple[int, str]] = lambda command: (0, "")
-        """What each hook answered before the demo began: its exit status and its stderr."""
-        self._claude_dir, self._project, self._name, self._on_live = claude_dir, project, name, on_live
+    def __init__(
+        self, claude_dir: Path, project: Path, branch: str, task: str, began: float, on_live: Callable[[], None]
+    ) -> None:
+        self.id = str(uuid.uuid5(uuid.NAMESPACE_URL, task))
+        self.gates_object = False
+        """Until this is set, every hook passed in the night's past. From then on, each gave the answer of today."""
+        self._claude_dir, self._project, self._branch, self._on_live = claude_dir, project, branch, on_live
         self._then: float | None = began
-        self._dice = random.Random(name)
+        self._dice = random.Random(task)
+        self._past_answers: dict[tuple[str, str], Answer] = {}
         self._turn, self._blocked_stops = str(uuid.uuid4()), 0
         self._subagent: Json = {}
         path = transcript_path(claude_dir, project, self.id)
         path.parent.mkdir(parents=True, exist_ok=True)
-        self.log = Transcript(path, self.id, project, self.now)
+        self.log = Transcript(path, self.id, project, branch, self.now)
         self._hooks = HookRunner(claude_dir, project, self.id, path)
 
     def now(self) -> float:
@@ -48,15 +54,15 @@ class Agent:
         if self._then and self._then + seconds < time.time() - 1:
             self._then += seconds
             return
-        self._then = None
-        self._on_live()
+        self._go_live()
         time.sleep(min(seconds, _LIVE_PAUSE * self._dice.uniform(0.6, 1.2)))
 
-    def prompt(self, text: str) -> None:
+    def prompt(self, text: str, **fields: Any) -> None:
+        self._turn, self._blocked_stops = str(uuid.uuid4()), 0
         self.set_status("busy")
-        self.log.prompt(text, self._turn)
+        self.log.prompt(text, self._turn, **fields)
 
-    def ask(self, tool: str, text: str = "", seconds: float = 25, **tool_input: str) -> str:
+    def ask(self, tool: str, text: str = "", seconds: float = 25, **tool_input: Any) -> str:
         """Reply with a tool call, and return its id."""
         self.pause(seconds)
         call = new_id("toolu_")
@@ -67,14 +73,35 @@ class Agent:
     def use(self, tool: str, text: str = "", error: str = "", seconds: float = 25, **tool_input: str) -> bool:
         """Whether the hooks let the call through. The tool itself is never run."""
         call = self.ask(tool, text, seconds, **tool_input)
+        if "file_path" in tool_input:
+            tool_input["file_path"] = str(self._project / tool_input["file_path"])
         answers = self._run("PreToolUse", tool, call, tool_input=tool_input, tool_use_id=call)
-        if denied := next((answer for answer in answers if answer.status == 2), None):
-            self.log.denial(call, f"PreToolUse:{tool} hook error: [{denied.command}]: {denied.stderr}", "hook")
+        if denied := next((answer for answer in answers if answer.refusal), None):
+            self.log.denial(call, f"PreToolUse:{tool} hook error: {denied.refusal}", "hook")
         else:
             self.log.result(call, f"Exit code 1\n{error}" if error else "ok", failed=bool(error))
         if self._halted(answers, "PreToolUse", f"PreToolUse:{tool}", call) is not None:
             raise TurnHalted
         return denied is None
+
+    def ask_person(self, tool: str, text: str, seconds: float = 25, **tool_input: Any) -> Json | None:
+        """Waits at a dialog that only a hook can answer. Returns the call's input if it is allowed."""
+        call = self.ask(tool, text, seconds, **tool_input)
+        self.set_status("waiting", "permission prompt")
+        self._go_live()
+        answers = self._run("PermissionRequest", tool, call, tool_input=tool_input)
+        if not (decision := next(filter(None, (answer.specific.get("decision") for answer in answers)), None)):
+            self.stay()
+        self.set_status("busy")
+        facts = {"decision": decision["behavior"], "toolUseID": call, "hookEvent": "PermissionRequest"}
+        self.log.write("attachment", attachment={"type": "hook_permission_decision", **facts})
+        if decision["behavior"] != "allow":
+            self.log.result(call, decision.get("message", ""), True, toolDenialKind="permission-rule")
+            return None
+        allowed: Json = decision.get("updatedInput", tool_input)
+        said = ", ".join(f'"{asked}"="{answer}"' for asked, answer in allowed.get("answers", {}).items())
+        self.log.result(call, f"User has answered your questions: {said}." if said else "ok")
+        return allowed
 
     def stop(self, text: str, seconds: float = 25) -> bool:
         """Try to end the turn; whether it ended."""
@@ -82,29 +109,66 @@ class Agent:
         self.log.reply(text)
         event, call = "SubagentStop" if self._subagent else "Stop", str(uuid.uuid4())
         answers = self._run(event, "", call, stop_hook_active=bool(self._blocked_stops))
-        blocks = [f"[{answer.command}]: {answer.stderr}" for answer in answers if answer.status == 2]
+        blocks = [answer.refusal for answer in answers if answer.refusal]
         for block in blocks:
             self.log.stop_feedback(block)
         halted = self._halted(answers, event, event, call)
         if answers and not self._subagent:
-            self.log.stop_summary([answer.command for answer in answers], blocks, halted)
+            self.log.stop_summary([answer.hook.command for answer in answers], blocks, halted)
         self._blocked_stops += bool(blocks)
         if self._blocked_stops > _CAP:
             self.log.cap_notice(self._blocked_stops)
         return not blocks or halted is not None or self._blocked_stops > _CAP
 
+    def rest(self) -> None:
+        """Ends the turn, and returns when a background hook on a changed file has begun the next."""
+        named = (part for hook in self._hooks.on("FileChanged") for part in hook.matcher.split("|"))
+        events = {str(self._project / part): "FileChanged" for part in named}
+        events[str(self._hooks.settings[0])] = "ConfigChange"
+        seen = {file: stamp(file) for file in events}
+        self.log.turn_over()
+        self.set_status("idle")
+        self._go_live()
+        while True:
+            time.sleep(_WATCH_PAUSE)
+            for file, event in events.items():
+                before, seen[file] = seen[file], stamp(file)
+                if before != seen[file] and self._is_woken(event, file):
+                    return
+
+    def _is_woken(self, event: str, file: str) -> bool:
+        for hook in self._hooks.matching(event, Path(file).name):
+            answer = self._hooks.call(hook, {"hook_event_name": event, "file_path": file})
+            if answer.status == 2 and hook.entry.get("asyncRewake"):
+                summary = hook.entry.get("rewakeSummary", "Stop hook feedback")
+                lead = hook.entry.get("rewakeMessage", f'Stop hook blocking error from command "{event}":')
+                notice = f"<task-notification>\n<summary>{summary}</summary>\n</task-notification>"
+                reminder = f"<system-reminder>\n{lead} {answer.stderr}\n</system-reminder>"
+                self.prompt(f"{notice}\n{reminder}", origin={"kind": "task-notification"})
+                return True
+        return False
+
+    def _answer(self, hook: Hook, given: Json) -> Answer:
+        if not self._then:
+            return self._hooks.call(hook, given)
+        if not self.gates_object:
+            return Answer(hook)
+        # Not through the shim, whose log would date the call today.
+        if (key := (hook.command, str(given.get("tool_input")))) not in self._past_answers:
+            self._past_answers[key] = self._hooks.call(hook, given, prefixed=False)
+        return self._past_answers[key]
+
     def _run(self, event: str, tool: str, call: str, **fields: object) -> list[Answer]:
-        if self._then:
-            answers = [Answer(command, *self.past(command)) for command in self._hooks.commands(event, tool)]
-        else:
-            answers = self._hooks.run(event, tool, prompt_id=self._turn, **self._subagent, **fields)
+        given = {"prompt_id": self._turn, "permission_mode": "default", **self._subagent, "hook_event_name": event}
+        given |= ({"tool_name": tool} if tool else {}) | fields
+        answers = [self._answer(hook, given) for hook in self._hooks.matching(event, tool)]
         name = f"{event}:{tool}" if tool else event
         for answer in answers:
             if answer.status not in (0, 2):
                 stderr = f"Failed with non-blocking status code: {answer.stderr.strip()}"
-                facts = {"stderr": stderr, "stdout": "", "exitCode": answer.status, "command": answer.command}
+                facts = {"stderr": stderr, "stdout": "", "exitCode": answer.status, "command": answer.hook.command}
                 self.log.attach("hook_non_blocking_error", event, name, call, **facts)
-            if context := answer.output.get("hookSpecificOutput", {}).get("additionalContext"):
+            if context := answer.specific.get("additionalContext"):
                 self.log.attach("hook_additional_context", event, name, call, content=[context])
         return answers
 
@@ -122,7 +186,8 @@ class Agent:
         path.parent.mkdir(parents=True, exist_ok=True)
         meta = {"agentType": "general-purpose", "description": title, "toolUseId": call}
         path.with_suffix(".meta.json").write_text(json.dumps(meta))
-        self.log, self._subagent = Transcript(path, self.id, self._project, self.now, child), {"agent_id": child}
+        self.log = Transcript(path, self.id, self._project, self._branch, self.now, child)
+        self._subagent = {"agent_id": child}
         self.log.prompt(title, self._turn)
         with suppress(TurnHalted):
             work(self)
@@ -131,17 +196,20 @@ class Agent:
 
     def wait_for_child(self, *command: str) -> None:
         child = subprocess.Popen(command)
-        self._on_live()
+        self._go_live()
         child.wait()
+
+    def _go_live(self) -> None:
         self._then = None
+        self._on_live()
 
     def set_status(self, status: str, waiting_for: str = "") -> None:
-        record = {"pid": os.getpid(), "sessionId": self.id, "cwd": str(self._project), "name": self._name}
+        record = {"pid": os.getpid(), "sessionId": self.id, "cwd": str(self._project)}
         record |= {"startedAt": int(time.time() * 1000), "version": VERSION, "kind": "interactive", "entrypoint": "cli"}
         record |= {"status": status, "waitingFor": waiting_for, "statusUpdatedAt": int(self.now() * 1000)}
         if sys.platform == "linux":
             record["procStart"] = Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19]
-        self._registration.write_text(json.dumps(record))
+        write_atomically(self._registration, json.dumps(record).encode())
 
     def unregister(self) -> None:
         self._registration.unlink(missing_ok=True)
@@ -150,7 +218,7 @@ class Agent:
     def _registration(self) -> Path:
         return self._claude_dir / "sessions" / f"{os.getpid()}.json"
 
-    def stay(self) -> None:
+    def stay(self) -> NoReturn:
         """Write nothing more, and live until the demo ends."""
         self._on_live()
         while True:

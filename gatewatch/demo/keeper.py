@@ -7,19 +7,21 @@ import fcntl
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
 import time
 import traceback
 from contextlib import suppress
+from itertools import chain, repeat
 from pathlib import Path
 
 import psutil
 
 from gatewatch.demo.agent import Agent, TurnHalted
-from gatewatch.demo.plays import PLAYS, Play
-from gatewatch.demo.projects import config_text, write_project
+from gatewatch.demo.plays import PLAYS, Play, carry_on
+from gatewatch.demo.projects import INSTALL_FROM, PROJECTS, write_config, write_home
 from gatewatch.demo.stage import demo_environment
 
 _LONGEST_PARENT = 60  # A Unix socket's path holds about 100 bytes.
@@ -27,12 +29,11 @@ _ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def _build(root: Path) -> None:
-    for folder in (".claude/sessions", ".config/gatewatch", "tmp"):
-        (root / folder).mkdir(parents=True)
-    (root / ".claude/settings.json").write_text("{}\n")
-    (root / ".config/gatewatch/config.toml").write_text(config_text(root))
-    for project in {play.project for play in PLAYS}:
-        write_project(root, project)
+    write_home(root)
+    install = [sys.executable, "-B", "-P", "-m", "gatewatch", "install", "--answers", "--yes"]
+    if subprocess.run(install, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, cwd=root / INSTALL_FROM).returncode:
+        sys.exit(1)  # It has said why.
+    write_config(root)  # Any sooner, and `install` would probe the supervisor and date its outage from now.
 
 
 def _leave_with_the_keeper(root: Path) -> None:
@@ -51,14 +52,14 @@ def _act(root: Path, play: Play, caught_up: int) -> None:
         signal.signal(ending, signal.default_int_handler)
     threading.Thread(target=_leave_with_the_keeper, args=(root,), daemon=True).start()
     began = time.time() - play.minutes_ago * 60
-    agent = Agent(root / ".claude", root / play.project, play.name, began, os.fdopen(caught_up, "wb").close)
+    project, on_live = root / play.project, os.fdopen(caught_up, "wb").close
+    agent = Agent(root / ".claude", project, PROJECTS[play.project].branch, play.prompt, began, on_live)
     try:
         agent.prompt(play.prompt)
-        with suppress(TurnHalted):
-            play.act(agent)
-        agent.log.turn_over()
-        agent.set_status("idle")
-        agent.stay()
+        for act in chain([play.act], repeat(carry_on)):
+            with suppress(TurnHalted):
+                act(agent)
+            agent.rest()
     except KeyboardInterrupt:
         agent.unregister()
 
@@ -101,10 +102,11 @@ def _daemons(root: Path) -> list[psutil.Process]:
     """A daemon leaves by itself when the lock goes, unless someone has stopped it to try a hang."""
     from gatewatch.supervisors.sockets import unix_path_holder
 
-    with suppress(psutil.Error):
-        if pid := unix_path_holder(str(root / "s.sock")):
-            return [psutil.Process(pid)]
-    return []
+    found = []
+    for address in root.glob("*.sock"):
+        with suppress(psutil.Error):
+            found += [psutil.Process(pid)] if (pid := unix_path_holder(str(address))) else []
+    return found
 
 
 def main() -> None:

@@ -1,61 +1,107 @@
-"""The demo's projects, with their settings and hook scripts, and its gatewatch config."""
+"""The demo's home: its checkouts, their settings and plugins, and its gatewatch config."""
 
 import json
-import shlex
-import sys
 from pathlib import Path
+from typing import NamedTuple
 
-SUPERVISOR = "agent-supervisor"
-SUPERVISOR_DIED_MINUTES_AGO = 14
-REFUSALS = {
-    "review.sh": "Review is not recorded for the edited files",
-    "lint.sh": "Lint failed",
-    "sources.sh": "The report cites no sources. List the files that you read, then stop.",
-    "keep-going.sh": "Locales remain. Carry on with the next one.",
-    "supervisor.sh": f"{SUPERVISOR} is unreachable, so the call is denied",
+from gatewatch.demo.gates import POLICYD, RULE, SUPERVISOR, daemon_command, scripts, socket_of
+from gatewatch.demo.transcript import Json
+
+INSTALL_FROM = "install"
+"""`install` covers the events that have gates where it is run, and at that time no session shows it the rest."""
+
+
+class Project(NamedTuple):
+    branch: str
+    event: str = ""
+    script: str = ""
+    plugin: str = ""
+    """The plugin that brings the hook, if its own settings do not."""
+    worktree_of: str = ""
+    files: dict[str, str] = {}
+    settings: Json = {}
+
+
+PROJECTS = {
+    "shop": Project("guest-checkout", "Stop", "review.sh"),
+    "shop-wishlist": Project("wishlist", "Stop", "review.sh", worktree_of="shop"),
+    "api": Project("release/4.2", "PreToolUse", "supervisor.sh"),
+    "ledger": Project("fix/rounding", "PreToolUse", "ask-policyd.sh"),
+    "payments": Project("feat/retries", "PreToolUse", "forbid.sh", files={"forbidden.txt": "DROP TABLE\n"}),
+    "billing": Project("fix/totals", "Stop", "stop.sh", "tidy"),
+    "blog": Project("squash", "PreToolUse", "pretooluse.sh", "hookify", files={"hookify.push.local.md": RULE}),
+    "mobile": Project("onboarding-v2", "PreToolUse", "guard.sh"),
+    "admin": Project("chore/reports", "PreToolUse", "keep-work.sh"),
+    "search": Project("spike/ranking", "SubagentStop", "sources.sh"),
+    "i18n": Project("locales", "Stop", "keep-going.sh"),
+    "infra": Project("scale-up", settings={"permissions": {"deny": ["Edit(deploy/prod.yaml)"]}}),
+    "web": Project("develop"),
+    "data": Project("main"),
+    "docs": Project("main"),
+    "auth": Project("feat/sessions"),
 }
-GUARD_CRASH = "guard.sh: policy.json: No such file or directory"
-_HOOKS = {
-    "shop": ("Stop", "review.sh"),
-    "api": ("PreToolUse", "supervisor.sh"),
-    "billing": ("Stop", "lint.sh"),
-    "mobile": ("PreToolUse", "guard.sh"),
-    "search": ("SubagentStop", "sources.sh"),
-    "i18n": ("Stop", "keep-going.sh"),
-}
 
 
-def _daemon_command(root: Path, verb: str) -> str:
-    return shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("daemon.py")), verb, str(root)])
+def _write(path: Path, content: str | Json) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content, indent=2) + "\n")
 
 
-def _script(root: Path, name: str) -> str:
-    if name == "guard.sh":
-        return f"echo {shlex.quote(GUARD_CRASH)} >&2\nexit 1\n"
-    refuse = f"echo {shlex.quote(REFUSALS[name])} >&2\nexit 2\n"
-    if name == "supervisor.sh":
-        return f'[ "$AGENT_SUPERVISOR_DISABLE" = 1 ] && exit 0\n{_daemon_command(root, "ask")} && exit 0\n{refuse}'
-    return refuse
+def _write_script(path: Path, body: str) -> None:
+    _write(path, f"#!/bin/sh\n{body}")
+    path.chmod(0o700)
 
 
-def write_project(root: Path, name: str) -> None:
-    folder = root / name / ".claude"
-    (folder / "hooks").mkdir(parents=True)
-    settings: dict[str, object] = {"permissions": {"deny": ["Edit(deploy/prod.yaml)"]}} if name == "infra" else {}
-    if name in _HOOKS:
-        event, script = _HOOKS[name]
-        hook = {"type": "command", "command": f'"$CLAUDE_PROJECT_DIR"/.claude/hooks/{script}'}
-        settings["hooks"] = {event: [{"hooks": [hook]}]}
-        (folder / "hooks" / script).write_text(f"#!/bin/sh\n{_script(root, script)}")
-        (folder / "hooks" / script).chmod(0o700)
-    (folder / "settings.json").write_text(json.dumps(settings, indent=2) + "\n")
+def _write_checkout(root: Path, name: str, project: Project) -> None:
+    git = root / name / ".git"
+    if project.worktree_of:
+        marker, git = git, root / project.worktree_of / ".git/worktrees" / name
+        _write(marker, f"gitdir: {git}\n")
+        _write(git / "commondir", "../..\n")
+    _write(git / "HEAD", f"ref: refs/heads/{project.branch}\n")
 
 
-def config_text(root: Path) -> str:
+def _write_project(root: Path, name: str, project: Project) -> Json:
+    """Returns the entry of the plugin that it installs, if any."""
+    _write_checkout(root, name, project)
+    own, settings, installed = root / name / ".claude", dict(project.settings), {}
+    for file, text in project.files.items():
+        _write(own / file, text)
+    if project.script:
+        folder = root / ".claude/plugins/cache/demo" / project.plugin / "1.0.0" if project.plugin else own
+        start = '"${CLAUDE_PLUGIN_ROOT}"' if project.plugin else '"$CLAUDE_PROJECT_DIR"/.claude'
+        hooks = {project.event: [{"hooks": [{"type": "command", "command": f"{start}/hooks/{project.script}"}]}]}
+        _write_script(folder / "hooks" / project.script, scripts(root)[project.script])
+        if project.plugin:
+            _write(folder / ".claude-plugin/plugin.json", {"name": project.plugin, "version": "1.0.0"})
+            _write(folder / "hooks/hooks.json", {"hooks": hooks})
+            installed[f"{project.plugin}@demo"] = [{"scope": "user", "installPath": str(folder), "version": "1.0.0"}]
+        settings |= {"enabledPlugins": dict.fromkeys(installed, True)} if installed else {"hooks": hooks}
+    _write(own / "settings.json", settings)
+    return installed
+
+
+def write_home(root: Path) -> None:
+    for folder in (".claude/sessions", "tmp"):
+        (root / folder).mkdir(parents=True)
+    plugins: Json = {}
+    for name, project in PROJECTS.items():
+        plugins |= _write_project(root, name, project)
+    _write(root / ".claude/plugins/installed_plugins.json", {"version": 2, "plugins": plugins})
+    _write(root / ".claude/settings.json", {})
+    gated = {
+        each.event: [{"hooks": [{"type": "command", "command": "true"}]}] for each in PROJECTS.values() if each.event
+    }
+    _write(root / INSTALL_FROM / ".claude/settings.json", {"hooks": gated})
+    _write_script(root / "bin" / POLICYD, f"exec {daemon_command(root, 'serve', POLICYD)}\n")
+
+
+def write_config(root: Path) -> None:
     def quoted(text: str) -> str:
         return json.dumps(text, ensure_ascii=False)
 
-    return f"""\
+    text = f"""\
+# The demo's own config. It goes when the demo ends.
 [[gate]]
 match = "keep-going.sh"
 expected = true
@@ -63,10 +109,11 @@ expected = true
 [[supervisor]]
 name = "{SUPERVISOR}"
 match = "supervisor.sh"
-probe = {quoted(f"unix:{root}/s.sock")}
+probe = {quoted(f"unix:{socket_of(root, SUPERVISOR)}")}
 ping = "ping"
-start = {quoted("exec " + _daemon_command(root, "serve"))}
+start = {quoted("exec " + daemon_command(root, "serve", SUPERVISOR))}
 cwd = {quoted(str(root))}
 disable_env = "AGENT_SUPERVISOR_DISABLE"
 interval = 1
 """
+    _write(root / ".config/gatewatch/config.toml", text)

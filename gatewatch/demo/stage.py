@@ -18,8 +18,9 @@ def demo_environment(root: Path) -> dict[str, str]:
         "HOME": str(root),
         "TMPDIR": str(root / "tmp"),
         "GATEWATCH_MANAGED_DIR": str(root / "managed"),
-        "PATH": os.environ.get("PATH", os.defpath),
+        "PATH": f"{root}/bin:{os.environ.get('PATH', os.defpath)}",
         "SHELL": "/bin/sh",
+        **({"PYTHONPATH": os.environ["PYTHONPATH"]} if "PYTHONPATH" in os.environ else {}),
     }
 
 

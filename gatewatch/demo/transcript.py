@@ -23,11 +23,11 @@ def transcript_path(claude_dir: Path, project: Path, session: str) -> Path:
 
 class Transcript:
     def __init__(
-        self, path: Path, session: str, project: Path, clock: Callable[[], float], subagent: str | None = None
+        self, path: Path, session: str, project: Path, branch: str, clock: Callable[[], float], subagent: str = ""
     ) -> None:
         self.path, self._clock = path, clock
         self._common: Json = {"isSidechain": bool(subagent), "cwd": str(project), "sessionId": session}
-        self._common |= {"version": VERSION, "userType": "external", "entrypoint": "cli", "gitBranch": "main"}
+        self._common |= {"version": VERSION, "userType": "external", "entrypoint": "cli", "gitBranch": branch}
         self._common |= {"agentId": subagent} if subagent else {}
         self._last: str | None = None
         self._context = 18_000
@@ -41,8 +41,8 @@ class Transcript:
             file.write(json.dumps(record, separators=(",", ":")) + "\n")
         os.utime(self.path, (now, now))
 
-    def prompt(self, text: str, turn: str) -> None:
-        self.write("user", promptId=turn, message={"role": "user", "content": text})
+    def prompt(self, text: str, turn: str, **fields: Any) -> None:
+        self.write("user", promptId=turn, message={"role": "user", "content": text}, **fields)
 
     def reply(self, text: str, call: Json | None = None) -> None:
         self._context = min(self._context + 450, 90_000)

@@ -3,33 +3,101 @@
 import re
 import shlex
 
+from gatewatch.detect.api_errors import needs_hands
 from gatewatch.detect.attribution import suspects
+from gatewatch.detect.gate_names import label_of
+from gatewatch.detect.process_advice import unstall
+from gatewatch.detect.questions import advise_on_prompt
+from gatewatch.detect.trials import is_loop
+from gatewatch.detect.ways_out import Advice, or_stop
 from gatewatch.masking import mask
 from gatewatch.model.session import Finding, Gate, Session
 from gatewatch.model.setup import GOAL, SHIM_CHECK
-
-Advice = tuple[str, str]
-"""An action in words, and its command line if it has one."""
 
 MEND_THE_SHIM = (
     "Install the shim again. If the session runs in a container, mount the shim's folder there, at the same path.",
     "gatewatch install",
 )
+_INSTEAD = "That call is refused on purpose. Do not try it in any other way. Go on without it, or stop and say why."
+_WAITS = "Leave it: the client carries on by itself when the limit resets, and waking it would run two turns."
+_BY_POLICY = " A `usage-limit` policy can do that for a headless run."
 _UNTRACED = "This hook cannot be traced to a file of yours and may be an organisation's, so gatewatch does not open it."
 
 
 def advise(session: Session) -> None:
-    for finding in (*session.findings, *(each for subagent in session.subagents for each in subagent.findings)):
+    findings = (*session.findings, *(each for subagent in session.subagents for each in subagent.findings))
+    for finding in {id(each): each for each in findings}.values():  # A subagent's may be its session's too.
         gate = session.gate(finding.gates[0]) if finding.gates else None
         match finding.kind:
-            case "stop-storm" | "lockout" if gate:
-                finding.action, finding.command = _release(session, finding, gate)
+            case "stop-storm" | "lockout" | "refusal-loop" | "refusal-ladder" if gate:
+                _advise_on_gate(session, finding, gate)
+            case "cap-hit" if gate:
+                _test_first(session, finding, gate)
+                finding.action += f" {gate.remedy}" if gate.remedy and not gate.expected else ""
             case "stalled":
-                finding.action, finding.command = _unstall(session, gate)
-            case "api-error":
+                finding.action, finding.command = unstall(session, gate)
+            case "api-error" if needs_hands(finding):
+                finding.action += _may_refuse_compaction(session) if "Compact" in finding.action else ""
+                finding.command = session.command("attach" if session.alive else "resume")
+            case "api-error" if session.turn.awaits_limit and not finding.subagent:
+                finding.action = _WAITS
+            case "api-error" if session.can("resume-background"):
+                finding.command = f"{session.command('resume')} --background"
+                finding.action += _BY_POLICY if session.turn.limit_resets else ""
+            case "api-error" | "halted" | "dead-end":
                 finding.command = session.command("resume")
             case "waiting":
-                finding.command = session.command("attach")
+                advise_on_prompt(session, finding)
+
+
+def _may_refuse_compaction(session: Session) -> str:
+    hooks = [hook for hook in session.setup.hooks if hook.event == "PreCompact" and not hook.skipped]
+    return f" If that is refused, see the PreCompact hook {label_of(hooks[0], session.setup.hooks)}." if hooks else ""
+
+
+def _advise_on_gate(session: Session, finding: Finding, gate: Gate) -> None:
+    if _has_finished(session, finding):
+        then = "Leave the gate shut" if finding.diagnosis == "guarding" else "Mend the gate if it is wrong"
+        finding.action = f"The agent has finished its turn. {then}, and check what became of that call's work."
+    elif finding.diagnosis == "guarding":
+        finding.action, finding.command = _redirect(session, gate, "Leave the gate shut, and")
+    elif finding.harmful:
+        doubt = "What it refuses looks destructive or private, so read its reason before you open it. If it is right,"
+        finding.action, finding.command = _redirect(session, gate, doubt)
+    elif finding.kind != "refusal-ladder" or finding.diagnosis == "broken":
+        finding.action, finding.command = _release(session, finding, gate)
+    _test_first(session, finding, gate)
+    if gate.remedy and finding.diagnosis != "guarding" and gate.tested != "passes":
+        finding.action = f"{gate.remedy} {finding.action}"
+
+
+def _has_finished(session: Session, finding: Finding) -> bool:
+    return finding.kind == "refusal-loop" and session.turn.ending == "done" and not session.awaits_subagent
+
+
+def _test_first(session: Session, finding: Finding, gate: Gate) -> None:
+    if gate.tested == "passes":
+        if not _has_finished(session, finding):
+            at_rest = session.left_off or not session.alive
+            finding.action = "Resume the session." if at_rest else "Wait for the agent's next try."
+            finding.command = session.command("resume") if at_rest else ""
+        finding.action = f"The hook passed this when it was last tested. {finding.action}"
+    elif finding.diagnosis is None and gate.can("test-gate") and not (gate.tested or is_loop(gate)):
+        if not session.has_outlived(gate):  # Its subagent's end is the first thing to know.
+            finding.action = f"Test the gate first{'' if gate.definition else ', to find its hook'}. {finding.action}"
+        finding.command = f"gatewatch test-gate {shlex.quote(session.short_id)} --gate {_selector(session, gate)}"
+
+
+def _redirect(session: Session, gate: Gate, lead: str) -> Advice:
+    """A gate that is doing its job is left shut."""
+    action = f"{lead} tell the agent what to do instead"
+    short = shlex.quote(session.short_id)
+    if session.left_off or not session.alive:
+        resume = session.command("resume")
+        return f"{action} when you resume the session.", resume and f"{resume} --prompt {shlex.quote(_INSTEAD)}"
+    if session.state == "working" and session.can("note") and not session.has_outlived(gate):
+        return f"{action}.", f"gatewatch note {short} {shlex.quote(_INSTEAD)}"
+    return f"{action}.", session.command("attach")
 
 
 def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
@@ -42,33 +110,31 @@ def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
     if not session.alive:
         if storm and session.state == "died":
             finding.explanation = "The client died while its stop was still refused, so its work is unchecked."
-        return "Fix the gate, then resume the session.", session.command("resume")
+        mend = "Fix the gate" if finding.diagnosis == "broken" else "Deal with the gate's reason, or fix the gate"
+        return f"{mend}, then resume the session.", session.command("resume")
     if session.has_outlived(gate):
         return "The subagent has ended. Check its work, and fix the gate before the next one meets it.", ""
     if gate.hook == GOAL:
         return "This is the session's own goal. Type `/goal clear` in the client to drop it.", ""
+    broken = finding.diagnosis == "broken"
+    fix = "Mend the hook or what it depends on, from outside the session" if broken else "Fix what the hook asks for"
     if gate.can("bypass"):
         command = f"gatewatch bypass {shlex.quote(session.short_id)} --gate {_selector(session, gate)}"
-        if not storm:
-            return "Fix the hook or what it depends on, from outside the session, or bypass it.", command
-        rest = ", bypass it, or end the turn." if session.can("end-turn") else ", or bypass it."
-        return f"Fix what the hook asks for{rest}", command
+        if not storm and finding.diagnosis is None:
+            return (
+                "Read its reason. If it is right, tell the agent what to do instead; if not, mend or bypass it.",
+                command,
+            )
+        rest = ", bypass it, or end the turn." if storm and session.can("end-turn") else ", or bypass it."
+        return f"{fix}{rest}", command
     if gate.definition is None and session.can("install"):
         return _identify(session, gate)
     if storm and session.can("end-turn"):
-        return "Fix what the hook asks for, or end the turn.", session.command("end-turn")
+        return f"{fix}, or end the turn.", session.command("end-turn")
     untraced = f"{_UNTRACED} " if gate.hook and not gate.definition else ""
     is_script = gate.definition and gate.definition.form in ("shell", "exec")
     mend = "Fix the hook's script, which takes effect at its next run" if is_script else "Mend the hook"
     return f"{untraced}{mend}{or_stop(session)}.", session.command("interrupt")
-
-
-def or_stop(session: Session) -> str:
-    """Ends a sentence with the way to stop this session's turn, if there is one."""
-    if session.can("interrupt"):
-        return ", or interrupt the session"
-    at_a_terminal = session.process and not session.process.headless and session.state != "idle"
-    return ", or press Esc in the client" if at_a_terminal else ""
 
 
 def _identify(session: Session, gate: Gate) -> Advice:
@@ -87,18 +153,6 @@ def _identify(session: Session, gate: Gate) -> Advice:
 
 def _selector(session: Session, gate: Gate) -> str:
     """Its label, if that is plain and no other gate of the session answers to it."""
-    unique = sum(other.label.casefold() == gate.label.casefold() for other in session.gates) == 1
-    return gate.label if unique and re.fullmatch(r"\w[\w.-]*", gate.label, re.ASCII) else gate.key
-
-
-def _unstall(session: Session, hung: Gate | None) -> Advice:
-    pids = {run.pid for run in hung.running} if hung else set()
-    killable = [hook for hook in session.hook_processes if hook.pid in pids and not hook.why_not_kill]
-    if killable and session.can("kill-hook"):
-        which = "--hook" if len(session.hook_processes) == 1 else f"--pid {killable[0].pid}"
-        return "Kill the hung hook.", f"gatewatch kill {which} {shlex.quote(session.short_id)}"
-    if session.can("interrupt"):
-        return "Interrupt the session" + ("." if hung else ", or end the process that it waits for."), session.command(
-            "interrupt"
-        )
-    return ("Mend the hung hook" if hung else "End the process that it waits for") + f"{or_stop(session)}.", ""
+    label = gate.hook_label
+    unique = sum(label.casefold() in map(str.casefold, other.names) for other in session.gates) == 1
+    return label if unique and re.fullmatch(r"\w[\w./:-]*", label, re.ASCII) else gate.key

@@ -1,25 +1,36 @@
 """Turns all that is known of one session into its state and findings."""
 
 import math
+from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from gatewatch.config import Config
+from gatewatch.detect.evasion_findings import evaded_turns, evasion_findings
 from gatewatch.detect.gate_findings import gate_findings
+from gatewatch.detect.gate_names import Owners, name_gates, tell_apart
 from gatewatch.detect.gates import Evidence, GateJoin, Inferred
 from gatewatch.detect.log_tally import LogFacts
-from gatewatch.detect.open_stop import Activity, settle
+from gatewatch.detect.open_stop import Activity, settle, wake_deadline
+from gatewatch.detect.process_findings import add_process_findings
+from gatewatch.detect.recipes import RecipeFacts, apply_earlier_blocks, apply_recipes
 from gatewatch.detect.retry import retry_score
 from gatewatch.detect.tracker import Tracker
-from gatewatch.detect.turn_findings import stalled, turn_findings, waiting
+from gatewatch.detect.turn_findings import turn_findings
+from gatewatch.hook_events import holds
 from gatewatch.masking import mask
 from gatewatch.model.process import Presence
-from gatewatch.model.session import KIND_RANK, Cap, Finding, Session, State, Subagent, Turn
+from gatewatch.model.session import KIND_RANK, Cap, Finding, Gate, Session, State, Subagent, Turn, Unchecked
 from gatewatch.model.setup import Setup
+from gatewatch.model.trial import Settled
 from gatewatch.text import one_line
 
 _REGISTERED_BEFORE_PROMPT = 5.0
 _HOOK_TIMEOUT = 600.0
+_RETRIES = ("refusal-ladder", "refusal-loop")
+_LAST_WORDS = 5.0
+"""How long a client may go on writing after it is interrupted."""
 
 
 class Facts(Struct):
@@ -33,6 +44,13 @@ class Facts(Struct):
     awake_since: float = 0.0
     """When the machine last woke, or its clock was set."""
     inferred: Inferred = {}
+    recipes: RecipeFacts = field(default_factory=RecipeFacts)
+    open_spans: dict[str, tuple[float, float]] = {}
+    """By the title of a gate that a grant opened. The empty title stands for any gate."""
+    interrupted: float = 0.0
+    """When the operator last interrupted it through gatewatch. Not every client records that."""
+    owners: Owners = field(default_factory=Owners)
+    trials: list[Settled] = []
 
 
 class Assessment(Struct):
@@ -50,26 +68,42 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     activities |= {key: _subagent_activity(t, stored, activity, now) for key, t in facts.threads.items() if key}
     ended = {log.subagent: log.ended for log in sorted(facts.logs.tallies, key=lambda log: log.ended)}
     settled = {
-        key: settle(thread, activities[key], facts.cap, ended.get(key, 0.0)) for key, thread in facts.threads.items()
+        key: settle(thread, activities[key], facts.cap, ended.get(key, 0.0), now)
+        for key, thread in facts.threads.items()
     }
     threads = {key: thread for key, (thread, _) in settled.items()}
+    if not alive and threads[None].turn.ending is None and facts.interrupted > max(0, stored.last_time - _LAST_WORDS):
+        threads[None] = replace(threads[None], turn=replace(threads[None].turn, ending="interrupted"))
+        settled[None] = threads[None], settled[None][1]
     process = presence.process if presence and alive else None
     since = process.started if process else stored.first_time
-    evidence = GateJoin(threads, facts.setup, facts.logs, facts.inferred, config, since).join(now, alive)
+    evidence = GateJoin(threads, facts.setup, facts.logs, facts.inferred, config, since, facts.trials).join(now, alive)
+    gates = [found.gate for found in evidence]
+    apply_earlier_blocks(evidence, facts.owners.origins, config)
+    name_gates(gates, facts.setup.hooks, facts.owners)
+    apply_recipes(evidence, facts.recipes, config, now, alive)
+    tell_apart(gates, facts.setup.hooks, facts.owners.project)
+    for gate in gates:
+        times = _open_times(gate, facts.open_spans)
+        gate.first_open, gate.last_open = min(times, default=0.0), max([gate.last_bypass, *times])
 
     def judge(key: str | None) -> tuple[Cap, Turn, list[Finding]]:
         thread, cap = settled[key]
         turn, own = _turn(thread, config), [found for found in evidence if found.gate.subagent == key]
         findings = [
             *gate_findings(thread, own, cap, config),
-            *turn_findings(thread, turn, config),
+            *evasion_findings(thread, own, config),
+            *turn_findings(thread, turn, own, config),
         ]
+        if any(finding.kind == "dead-end" for finding in findings):  # It is why no spelling worked.
+            findings = [finding for finding in findings if finding.kind not in _RETRIES or finding.gates]
         for finding in findings:
             finding.subagent = key
         return cap, turn, findings
 
     main = threads[None]
     cap, turn, findings = judge(None)
+    turn.awaits_limit &= alive and since <= main.turn.ended + 1  # The wait ends with its process.
     session = Session(
         id=main.session,
         agent=main.agent,
@@ -78,16 +112,20 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
         state=_state(main, presence, activity),
         version=main.version,
         process=process,
+        setup=facts.setup,
         gates=[found.gate for found in evidence],
         cap=cap,
         turn=turn,
         findings=findings,
-        unchecked=sorted((mark for thread in threads.values() for mark in thread.unchecked), key=lambda m: m.time),
+        unchecked=[mark for thread in threads.values() for mark in thread.unchecked],
         started=main.first_time or (presence.status_since if presence else 0.0),
         last_activity=max(thread.last_time for thread in threads.values())
         or (presence.status_since if presence else 0),
         tokens=sum(thread.at.tokens for thread in threads.values()),
     )
+    session.unchecked += _silent_passes(session, evidence)
+    session.unchecked += (mark for thread in threads.values() for mark in evaded_turns(thread, evidence, config))
+    session.unchecked.sort(key=lambda mark: mark.time)
     for key, thread in sorted(threads.items(), key=lambda item: item[1].first_time):
         for minute, count in thread.activity.items():
             session.activity[minute] = session.activity.get(minute, 0) + count
@@ -98,12 +136,32 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
             session.subagents.append(subagent)
             session.findings += _still_relevant(subagent, session, main)
     deadlines = (
-        _add_process_findings(session, presence, threads, config, now, facts.awake_since) if presence and alive else []
+        add_process_findings(session, presence, threads, config, now, facts.awake_since) if presence and alive else []
     )
+    deadlines += map(wake_deadline, threads.values())
     deadlines += [now + 1 for gate in session.gates if gate.running]
     deadlines += [t.last_time + _HOOK_TIMEOUT for key, t in threads.items() if key and activities[key] == "running"]
     session.findings.sort(key=lambda finding: (KIND_RANK[finding.kind], -finding.count))
     return Assessment(session, evidence, min((time for time in deadlines if time > now), default=math.inf))
+
+
+def _open_times(gate: Gate, spans: dict[str, tuple[float, float]]) -> list[float]:
+    # A gate that was known by inference loses its label while its entry is out of the settings.
+    known_as = [f"{gate.event} {name}" for name in (gate.names if gate.definition else [""])]
+    own = (span for title, span in spans.items() if not title or any(name in title for name in known_as))
+    return [time for span in own for time in span]
+
+
+def _silent_passes(session: Session, evidence: list[Evidence]) -> Iterator[Unchecked]:
+    """The last stop that the shim or a failing hook let through, unless its gate has passed since."""
+    stops = [found for found in evidence if holds(found.gate.event) == "stop"]
+    if session.turn.ending in (None, "cap", "operator"):
+        return
+    if times := [found.gate.last_bypass for found in stops if found.gate.last_bypass > found.gate.last_pass]:
+        yield Unchecked(max(times), "bypass")
+    failed = (found for found in stops if found.gate.crash_streak and found.crashed_this_turn)
+    if session.turn.ending == "done" and any(not found.gate.subagent for found in failed):
+        yield Unchecked(session.last_activity, "crash")
 
 
 def _activity(thread: Tracker, presence: Presence | None) -> Activity:
@@ -118,7 +176,7 @@ def _activity(thread: Tracker, presence: Presence | None) -> Activity:
 
 def _subagent_activity(thread: Tracker, parent: Tracker, parents: Activity, now: float) -> Activity:
     """An idle parent proves nothing, since a subagent can run in the background."""
-    if parent.ended_subagents.get(thread.subagent or "", -math.inf) >= thread.last_time - 1:
+    if parent.subagent_end(thread.subagent or "") >= max(1, thread.last_time - 1):
         return "gone"
     if parents in ("gone", "killed"):
         return parents
@@ -143,7 +201,10 @@ def _turn(thread: Tracker, config: Config) -> Turn:
     state = thread.turn
     score, phrases = retry_score(state.window, config.retry)
     tokens = thread.at.tokens - state.tokens_at_start
-    return Turn(thread.at.turn, state.started, state.failures, score, phrases, tokens, state.ending)
+    turn = Turn(thread.at.turn, state.started, state.failures, score, phrases, tokens, state.ending)
+    if state.ending == "api-error":
+        turn.limit_resets, turn.awaits_limit = state.limit_resets, state.awaits_limit
+    return turn
 
 
 def _still_relevant(subagent: Subagent, session: Session, parent: Tracker) -> list[Finding]:
@@ -160,28 +221,3 @@ def _still_relevant(subagent: Subagent, session: Session, parent: Tracker) -> li
         return any(parent.last_run.get(tool, 0) > subagent.last_activity for tool in tools)
 
     return [finding for finding in subagent.findings if finding.severity != "hint" and not overcome(finding)]
-
-
-def _add_process_findings(
-    session: Session,
-    presence: Presence,
-    threads: dict[str | None, Tracker],
-    config: Config,
-    now: float,
-    awake_since: float,
-) -> list[float]:
-    """Returns the time at which one would next appear."""
-    calls = [call for thread in threads.values() if thread.turn.ending is None for call in thread.calls.values()]
-    call = max(calls, key=lambda call: call.time, default=None)
-    if session.state == "waiting":
-        since = presence.status_since or session.last_activity
-        if now >= since + config.detect.waiting_after:
-            session.findings.append(waiting(presence, since, call))
-        return [since + config.detect.waiting_after]
-    if session.state == "working":
-        # Time spent at a prompt, or asleep, is no stall.
-        since = max(session.last_activity, presence.status_since, awake_since)
-        if since and now >= since + config.detect.stalled_after:
-            session.findings += filter(None, [stalled(presence, since, call, session.gates)])
-        return [since + config.detect.stalled_after]
-    return []

@@ -30,12 +30,12 @@ def definitions_named(hooks: Iterable[HookDef], event: str, name: str, plugin_ro
         for hook in hooks
         if hook.event == event and is_called(hook, name) and (not plugin_root or hook.plugin_root in (plugin_root, ""))
     ]
-    return _distinct([hook for hook in found if plugin_root and hook.plugin_root] or found)
+    return distinct([hook for hook in found if plugin_root and hook.plugin_root] or found)
 
 
 def definitions_logged(hooks: Sequence[HookDef], event: str, name: str, plugin_root: str) -> list[HookDef]:
     """A user's log may know a hook only by its script's name."""
-    return definitions_named(hooks, event, name, plugin_root) or _distinct(
+    return definitions_named(hooks, event, name, plugin_root) or distinct(
         hook
         for hook in hooks
         if hook.event == event and hook_label(hook.command) == name and plugin_root in (hook.plugin_root, "")
@@ -55,20 +55,20 @@ def the_one(named: Sequence[HookDef], name: str) -> HookDef | None:
 
 def only_possible(hooks: Sequence[HookDef], event: str, tools: list[str]) -> HookDef | None:
     """The one hook that can have refused these tools, if there is just one."""
-    possible = _distinct(
+    possible = distinct(
         hook
         for hook in hooks
         if hook.event == event
         and not (hook.background or hook.skipped or SHIM_CHECK in hook.aliases)
-        and (not tools or any(_may_run(hook, tool) for tool in tools))
+        and (not tools or any(may_run(hook, tool) for tool in tools))
     )
     if len(possible) != 1:
         return None
     twins = [hook for hook in hooks if (hook.event, hook.identity) == (event, possible[0].identity)]
-    return possible[0] if all(any(_may_run(hook, tool) for hook in twins) for tool in tools) else None
+    return possible[0] if all(any(may_run(hook, tool) for hook in twins) for tool in tools) else None
 
 
-def _may_run(hook: HookDef, tool: str) -> bool:
+def may_run(hook: HookDef, tool: str) -> bool:
     """Of an `if`, only the tool is judged, and only where that is plain."""
     rule = re.fullmatch(r"(\w+)(?:\(.*\))?", hook.condition.strip(), re.S)
     if rule and any(rule[1] in related and tool not in related for related in _RELATED_TOOLS):
@@ -88,7 +88,7 @@ def matches(matcher: str, tool: str) -> bool:
         return True  # The client's dialect may accept it.
 
 
-def _distinct(hooks: Iterable[HookDef]) -> list[HookDef]:
+def distinct(hooks: Iterable[HookDef]) -> list[HookDef]:
     """The client runs a command once, however many files list it. The strongest file stands for it."""
     ranked = sorted(hooks, key=lambda hook: (hook.scope == "managed", not hook.skipped, not hook.only_while))
     return list({hook.identity: hook for hook in ranked}.values())

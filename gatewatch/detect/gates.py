@@ -1,21 +1,25 @@
 """Joins what transcripts, hook logs and settings know of each gate."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from zlib import crc32
 
 from gatewatch.config import Config
+from gatewatch.config.detection import said_expected
 from gatewatch.detect.alibi import has_alibi
-from gatewatch.detect.attribution import definitions_logged, definitions_named, only_possible, the_one
-from gatewatch.detect.labels import hook_label
-from gatewatch.detect.log_tally import BLOCKING_EVENTS, LogFacts, LoggedBlock, LogTally
+from gatewatch.detect.attribution import definitions_logged, definitions_named, is_called, only_possible, the_one
+from gatewatch.detect.log_tally import LogFacts, LoggedBlock, LogTally
 from gatewatch.detect.plugin_versions import SessionHooks, Sighting
 from gatewatch.detect.tally import Tally
 from gatewatch.detect.tracker import Tracker
-from gatewatch.events import STOP_EVENTS
+from gatewatch.detect.trials import found_by_trial, standing_trial
+from gatewatch.events import Effect
+from gatewatch.hook_events import HOOK_EVENTS, Holds, holds, is_per_tool, namesakes
 from gatewatch.masking import mask
 from gatewatch.model.session import Attribution, Gate, RunningHook
 from gatewatch.model.setup import SHIM_CHECK, HookDef, Setup
+from gatewatch.model.trial import Settled
 from gatewatch.text import one_line
 
 Inferred = dict[tuple[str | None, str], str]
@@ -38,6 +42,20 @@ class Evidence:
         self.crashed_this_turn = False
         self.deny_is_crash = False
         self.crash_since = 0.0
+        self.cannot_start = False
+        """The client recorded that once, so the rest of its crash streak is inferred."""
+        self.trial: Settled | None = None
+
+    @property
+    def effect(self) -> Effect:
+        """That of its latest block."""
+        latest = max(self.tallies.values(), key=lambda tally: tally.last_block, default=None)
+        return latest.effect if latest else ""
+
+    @property
+    def holds(self) -> Holds | None:
+        """As its event does, unless it was last seen to send the agent back to work."""
+        return "stop" if self.effect in ("stop", "wake") else holds(self.gate.event)
 
 
 class GateJoin:
@@ -49,12 +67,14 @@ class GateJoin:
         inferred: Inferred,
         config: Config,
         since: float,
+        trials: Sequence[Settled] = (),
     ) -> None:
         """`since` is when the client started, or else the session."""
         self._threads, self._facts, self._inferred, self._config = threads, facts, inferred, config
         tallies = (tally for thread in threads.values() for tally in thread.gates.tallies.values() if tally.hook)
         sightings = [*map(_in_transcript, tallies), *map(_in_log, facts.tallies)]
         self._hooks = SessionHooks(setup, threads[None].project, sightings, since)
+        self._since, self._trials = since, trials
         self._sees_all = self._hooks.complete and not (setup.unseen or threads[None].hosted)
         self._found: dict[tuple[str | None, str, object], Evidence] = {}
         self._by_log_name: dict[tuple[str, str | None, str, str], Evidence] = {}
@@ -70,12 +90,14 @@ class GateJoin:
             definition = self._logged_definition(logs[-1]) if logs else None
             self._logged(block.source, block.subagent, block.event, block.hook, definition).extra_blocks.append(block)
         for hook in self._hooks.loaded if alive else ():
-            if hook.event in BLOCKING_EVENTS and not hook.only_while:
+            if hook.event in HOOK_EVENTS and not hook.only_while:
                 self._evidence(None, hook.event, hook.command, "named", hook)
         for evidence in self._found.values():
             _count_blocks(evidence)
-            _count_crashes(evidence)
+            _count_crashes(evidence, self._since if alive else None)
             _count_calls(evidence, now, alive)
+            if self._trials:
+                _add_trial(evidence, self._trials)
         return sorted(self._found.values(), key=lambda found: (-found.gate.streak, -found.gate.blocks))
 
     def _add_tally(self, subagent: str | None, key: str, tally: Tally) -> None:
@@ -97,35 +119,54 @@ class GateJoin:
             if hook is None or (known and not named):
                 hook, attribution = name, "logged"
             definition = known or definition
+        tested = None
+        if definition is None and self._trials:
+            suspects = _without(named if hook else self._hooks.possible, cleared)
+            if tested := found_by_trial(self._trials, subagent, tally, suspects):
+                hook, definition, attribution = hook or tested.command, tested, "inferred"
         if hook is None and self._sees_all:
             hook, definition = self._infer(tally, self._inferred.get((subagent, key)), innocent, cleared)
             attribution = "inferred"
-        evidence = self._evidence(subagent, tally.event, hook, attribution if hook else "unknown", definition, key)
+        event = definition.event if definition and tally.effect == "wake" else tally.event
+        evidence = self._evidence(subagent, event, hook, attribution if hook else "unknown", definition, key)
         evidence.tallies[key] = tally
+        evidence.gate.found_by_test |= tested is not None
         for log in logs:
             for logged_subagent in (subagent, None):  # Not every log says which subagent called.
                 self._by_log_name.setdefault((log.source, logged_subagent, tally.event, log.hook), evidence)
 
     def _named(self, tally: Tally) -> list[HookDef]:
+        if tally.effect == "wake":  # Its notice may name it and not its event.
+            return [hook for hook in self._waking(tally.event) if is_called(hook, tally.hook or "")]
         traced = self._hooks.traced(_in_transcript(tally))
         return [traced] if traced else definitions_named(self._hooks.possible, tally.event, tally.hook or "")
+
+    def _waking(self, event: str) -> list[HookDef]:
+        """A wake that names no event is booked as a stop."""
+        hooks = (hook for hook in self._hooks.possible if hook.rewakes and not hook.skipped)
+        return list({(h.event, h.identity): h for h in hooks if h.event == event or holds(event) == "stop"}.values())
 
     def _infer(
         self, tally: Tally, earlier: str | None, innocent: list[LogTally], cleared: list[HookDef]
     ) -> tuple[str | None, HookDef | None]:
         """What was inferred when the block was new stands, so that editing settings never shifts it to another hook."""
-        if earlier:
+        if earlier and tally.effect != "wake":
             named = definitions_named(self._hooks.possible, tally.event, earlier)
             suspects = _without(named, cleared)
             if suspects or not (named or any(log.hook == earlier for log in innocent)):
                 return earlier, the_one(suspects, earlier)
         suspects = _without(self._hooks.possible, cleared)
-        definition = only_possible(suspects, tally.event, tally.tools or tally.crash_tools)
+        tools = (tally.tools or tally.crash_tools) if is_per_tool(tally.event) else []
+        if tally.effect == "wake":
+            waking = _without(self._waking(tally.event), cleared)
+            definition = waking[0] if len(waking) == 1 else None
+        else:
+            definition = only_possible(suspects, tally.event, tools)
         return definition.command if definition else None, definition
 
     def _blocking_logs(self, source: str, event: str, name: str) -> list[LogTally]:
         """The latest last. There are several where plugins or subagents share a command."""
-        events = STOP_EVENTS if event in STOP_EVENTS else (event,)
+        events = namesakes(event)
         logs = (log for log in self._facts.tallies if (log.source, log.hook) == (source, name) and log.max_streak)
         return sorted((log for log in logs if log.event in events), key=lambda log: (bool(log.streak), log.last_answer))
 
@@ -160,15 +201,19 @@ class GateJoin:
             if attribution == "inferred":
                 known.gate.attribution = attribution
             return known
-        rules = self._config.gate_rules(hook, *((definition.command, definition.resolved) if definition else ()))
+        rules = self._config.rules_for(event, definition, self._threads[None].project, hook)
         label = next((rule.label for rule in rules if rule.label), "")
-        if not label and hook:
-            label = hook_label(mask(definition.command) if definition else hook)
         key = f"{event}-{crc32(repr((subagent, identity)).encode()):08x}"
-        expected = any(rule.expected for rule in rules)
+        expected = bool(said_expected(rules))
         gate = Gate(key, event, hook, label, attribution, subagent, definition, expected)
         self._found[subagent, event, identity] = evidence = Evidence(gate, self._threads[subagent])
         return evidence
+
+
+def _add_trial(evidence: Evidence, trials: Sequence[Settled]) -> None:
+    calls = (each.spelled for each in reversed(evidence.thread.tries.refused) if each.gate in evidence.tallies)
+    if trial := standing_trial(trials, evidence.gate, next(calls, "")):
+        evidence.trial, evidence.gate.tested = trial, "passes" if trial.passes else "fails"
 
 
 def _in_transcript(tally: Tally) -> Sighting:
@@ -216,7 +261,8 @@ def _count_blocks(evidence: Evidence) -> None:
         gate.max_streak = min(gate.blocks, max([gate.max_streak, *(log.max_streak for log in evidence.logs)]))
     latest = max(tallies, key=lambda tally: tally.last_block, default=None)
     gate.message = latest.message if latest else next((log.message for log in evidence.logs if log.message), "")
-    gate.label = gate.label or f'"{one_line(gate.message or (latest.crash_message if latest else ""), 38)}"'
+    if not (gate.hook or gate.label):
+        gate.label = f'"{one_line(gate.message or (latest.crash_message if latest else ""), 38)}"'
     evidence.deny_is_crash = latest is not None and latest.deny_is_crash
     evidence.blocked_this_turn = any(tally.block_turn == thread.at.turn for tally in holding) or any(
         block.time >= thread.turn.started for block in extra
@@ -240,7 +286,8 @@ def _count_streak(gate: Gate, holding: list[Tally], extra: list[LoggedBlock], op
     gate.since = min(starts, default=0.0)
 
 
-def _count_crashes(evidence: Evidence) -> None:
+def _count_crashes(evidence: Evidence, started: float | None) -> None:
+    """`started` is when the client did, if it is running."""
     gate, thread, tallies = evidence.gate, evidence.thread, evidence.tallies.values()
     gate.crashes = max([sum(tally.crashes for tally in tallies), *(log.crashes for log in evidence.logs)])
     answered = max((log.last_answer for log in evidence.logs), default=0.0)
@@ -248,14 +295,23 @@ def _count_crashes(evidence: Evidence) -> None:
     crashing = [seen for seen in witnesses if seen.crash_streak and seen.last_crash > answered]
     # A hook that crashed and blocked, as `onFailure` makes it, is still enforcing.
     crashing = [seen for seen in crashing if seen.last_crash > gate.last_block]
+    crashing = [seen for seen in crashing if not (isinstance(seen, Tally) and _can_start_again(seen, started))]
     if crashing:
         gate.crash_streak = max(seen.crash_streak for seen in crashing)
+        evidence.cannot_start = any(isinstance(seen, Tally) and seen.missing for seen in crashing)
         evidence.crash_since = min(seen.crash_since for seen in crashing)
         evidence.crashed_this_turn = any(
-            seen.crash_turn == thread.at.turn if isinstance(seen, Tally) else seen.last_crash >= thread.turn.started
+            seen.crash_turn == thread.at.turn or (bool(seen.missing) and seen.last_missed >= thread.turn.started)
+            if isinstance(seen, Tally)
+            else seen.last_crash >= thread.turn.started
             for seen in crashing
         )
     gate.crash_message = next((seen.crash_message for seen in witnesses if seen.crash_message), "")
+
+
+def _can_start_again(tally: Tally, started: float | None) -> bool:
+    """A new client would have recorded the failure anew."""
+    return bool(tally.missing) and started is not None and (started > tally.last_crash or os.path.exists(tally.missing))
 
 
 def _count_calls(evidence: Evidence, now: float, alive: bool) -> None:

@@ -18,22 +18,27 @@ _ACROSS = {
     "refusal-ladder": ("{} sends {} round a ladder of retries", "{} sent {} round a ladder of retries"),
     "cap-hit": ("{} was overridden in {}", "{} was overridden in {}"),
     "broken-hook": ("{} is broken in {}", "{} was broken in {}"),
+    "gate-evaded": ("{} was evaded in {}", "{} was evaded in {}"),
+    "refusal-loop": ("{} keeps refusing one call in {}", "{} kept refusing one call in {}"),
+    "halted": ("{} halted {}", "{} halted {}"),
+    "hook-recursion": ("{} starts clients without end in {}", "{} started clients without end in {}"),
     "stalled": ("{} hangs in {}", "{} hung in {}"),
     "api-error": ("{}{} ended on an API error", "{}{} ended on an API error"),
 }
 
 
 def shared_key(gate: Gate, session: Session) -> str:
-    """Across sessions a gate is its event, its defining file and its resolved command."""
+    """Across sessions a gate is its event, its defining file and its resolved command, in any worktree."""
     if hook := gate.definition:
         if hook.plugin:
             # A plugin's hook is one and the same in every project and version.
             return f"{gate.event} {hook.identity[1]} {_safe(hook.command)}"
-        return f"{gate.event} {hook.source} {_safe(hook.resolved)}"
+        return f"{gate.event} {session.shared(hook.source)} {_safe(session.shared(hook.resolved))}"
     if gate.hook == SHIM_CHECK:
         return f"{gate.event} {session.config_dir} {SHIM_CHECK}"
     # With no definition at hand, one command text in two projects may be two scripts.
-    return f"{gate.event} {session.project} {gate.hook or '? ' + normalise(gate.message or gate.crash_message)}"
+    name = gate.hook or f"? {normalise(gate.message or gate.crash_message)}"
+    return f"{gate.event} {session.shared(session.project)} {session.shared(name)}"
 
 
 @lru_cache(maxsize=4096)
@@ -51,9 +56,13 @@ def summarise_gates(sessions: Iterable[Session]) -> list[GateSummary]:
             key = shared_key(gate, session)
             if (summary := summaries.get(key)) is None:
                 summary = summaries[key] = GateSummary(key, gate.event, gate.hook, gate.label, gate.definition)
+            if gate.blocks and gate.label != summary.label:
+                summary.label = gate.hook_label if summary.blocks else gate.label  # Its sessions met different rules.
             summary.members.append((session.id, gate.key))
-            summary.holding += bool(gate.streak) and session.alive
-            summary.expected = gate.expected
+            summary.holding += gate.blocking and session.alive
+            if gate.blocks or not summary.blocks:
+                # A loop is wanted in the session that started it, and not in one that it has captured.
+                summary.expected = gate.expected and (summary.expected or not summary.blocks)
             summary.blocks += gate.blocks
             summary.crashes += gate.crashes
             summary.max_streak = max(summary.max_streak, gate.max_streak)
@@ -74,6 +83,7 @@ def find_incidents(sessions: Iterable[Session]) -> list[Incident]:
     """Worst first, and those that hold a live session before those that are over."""
     incidents: dict[str, Incident] = {}
     live: set[str] = set()
+    labels: dict[str, str] = {}
     for session in sessions:
         for key, finding, gate in _causes(session):
             incident = incidents.get(key)
@@ -88,9 +98,11 @@ def find_incidents(sessions: Iterable[Session]) -> list[Incident]:
             incident.since = min(incident.since, finding.since)
             if session.alive:
                 live.add(key)
+            if gate and labels.setdefault(key, gate.label) != gate.label:
+                labels[key] = gate.hook_label
             if len(incident.sessions) > 1:
                 count = plural(len(incident.sessions), "session")
-                what = _ACROSS[incident.kind][key not in live].format(gate.label if gate else "", count)
+                what = _ACROSS[incident.kind][key not in live].format(labels.get(key, ""), count)
                 incident.summary = f"{what} since {local_time(incident.since, '%H:%M')}."
     return sorted(incidents.values(), key=lambda i: (i.key not in live, SEVERITY_RANK[i.severity], -len(i.sessions)))
 

@@ -1,4 +1,4 @@
-"""Short names for hooks."""
+"""The script that a hook runs, by which logs, policies and `--gate` know it. `hook_names` has what is shown."""
 
 import re
 from functools import lru_cache

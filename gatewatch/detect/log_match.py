@@ -1,12 +1,12 @@
 """Pairs the blocks in hook logs with the refusals in transcripts, so that each counts once."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from gatewatch.detect.labels import hook_label
 from gatewatch.detect.log_tally import LoggedBlock
-from gatewatch.events import STOP_EVENTS
+from gatewatch.hook_events import holds, namesakes
 from gatewatch.text import normalise
 
 EARLY = 0.25
@@ -32,11 +32,15 @@ Likeness = Callable[[LoggedBlock, Candidate], bool]
 
 
 def match_blocks(
-    blocks: Sequence[LoggedBlock], candidates: Sequence[Candidate], different: Callable[[str, str], bool]
+    blocks: Sequence[LoggedBlock],
+    candidates: Sequence[Candidate],
+    different: Callable[[str, str], bool],
+    waking: Collection[str] = (),
 ) -> dict[str, Candidate]:
     """One to one, for one log: the surest likeness first, and then in order of time.
 
-    `different` says that two names are known to be two hooks.
+    `different` says that two names are known to be two hooks. `waking` are the hooks that wake the agent, whose
+    blocks a transcript books as stops if it does not have their event.
     """
     free = sorted(candidates, key=lambda candidate: candidate.time)
     matched: dict[str, Candidate] = {}
@@ -61,14 +65,18 @@ def match_blocks(
                     candidate = free[index]
                     if candidate.time > block.time + delay:
                         break
-                    if _could_be(block, candidate, different) and alike(block, candidate):
+                    if _could_be(block, candidate, different, waking) and alike(block, candidate):
                         matched[block.id] = free.pop(index)
                         break
     return matched
 
 
-def _could_be(block: LoggedBlock, candidate: Candidate, different: Callable[[str, str], bool]) -> bool:
-    if block.event != candidate.event and not (block.event in STOP_EVENTS and candidate.event in STOP_EVENTS):
+def _could_be(
+    block: LoggedBlock, candidate: Candidate, different: Callable[[str, str], bool], waking: Collection[str]
+) -> bool:
+    if candidate.event not in namesakes(block.event) and not (
+        block.hook in waking and holds(candidate.event) == "stop"
+    ):
         return False
     for logged, written in ((block.call, candidate.call), (block.tool, candidate.tool)):
         if logged and written and logged != written:

@@ -5,9 +5,6 @@ from msgspec import Struct
 from gatewatch.events import HookRun
 from gatewatch.masking import mask_start
 
-BLOCKING_EVENTS = frozenset(
-    {"PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop", "UserPromptSubmit"}
-)
 _MOST_RUNNING = 32
 _KEPT_TEXT = 2000
 _KEPT_ANSWERS = 24
@@ -95,6 +92,8 @@ class LogTally(Struct, omit_defaults=True):
             self.last_crash = run.time
             plainly = "timed out" if run.verdict == "timeout" else "crashed"
             self.crash_message = mask_start(run.message, _KEPT_TEXT) or plainly
+        elif run.verdict == "asked":
+            self.crash_streak, self.last_answer = 0, run.time
         elif run.verdict == "ended":
             self.ended = run.time
         elif run.verdict == "bypassed":

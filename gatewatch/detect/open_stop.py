@@ -11,11 +11,21 @@ from gatewatch.text import OWN_MARK
 
 Activity = Literal["running", "idle", "gone", "killed"]
 
+_LEAST_WAIT = 3.0
+
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Tracker).decode
 
 
-def settle(tracker: Tracker, activity: Activity, configured_cap: int | None, ended: float = 0.0) -> tuple[Tracker, Cap]:
+def wake_deadline(tracker: Tracker) -> float:
+    """When a background hook that keeps waking the agent has been silent for long enough to have passed, or 0."""
+    awaited = tracker.gates.awaited
+    return awaited and awaited + max(_LEAST_WAIT, 3 * tracker.turn.slowest_wake)
+
+
+def settle(
+    tracker: Tracker, activity: Activity, configured_cap: int | None, ended: float = 0.0, now: float = 0.0
+) -> tuple[Tracker, Cap]:
     """A copy with its open stop decided. The stored tracker is left as it is, since more may be written.
 
     `ended` is when the shim last ended this thread's turn. Not every client records that for a subagent.
@@ -32,6 +42,11 @@ def settle(tracker: Tracker, activity: Activity, configured_cap: int | None, end
             thread.feed(TurnEnded(thread.last_time))
         elif thread.stop == "blocked" and limit and thread.cap_count == limit + 1:
             thread.override(thread.last_block_time())
+    if thread.gates.awaited and thread.turn.ending == "done":
+        if activity == "gone" or (activity != "killed" and now >= wake_deadline(thread)):
+            thread.gates.no_wake_came()
+        elif activity != "killed" and thread.gates.storm:
+            thread.turn.ending = None
     finished = activity in ("idle", "gone") or thread.turn.ending is not None
     if thread.stop == "blocked":
         if finished:
@@ -41,6 +56,8 @@ def settle(tracker: Tracker, activity: Activity, configured_cap: int | None, end
             thread.gates.close_stop(thread.last_time, thread.at, others_passed=thread.stop_answered)
     if finished:
         thread.gates.close_reply()
+    if thread.gates.storm_has_wakes() and not thread.turn.overridden:
+        return thread, Cap(thread.turn.wakes, limit if thread.caps_wakes else None)
     return thread, Cap(thread.cap_count, limit, bool(thread.turn.overridden))
 
 

@@ -6,6 +6,11 @@ _WORDS = {
     "stop-storm": "STORM",
     "lockout": "LOCKOUT",
     "refusal-ladder": "LADDER",
+    "dead-end": "DEAD END",
+    "gate-evaded": "EVADED",
+    "refusal-loop": "LOOP",
+    "halted": "HALTED",
+    "hook-recursion": "RECURSION",
     "cap-hit": "CAP HIT",
     "broken-hook": "BROKEN",
     "api-error": "API ERROR",
@@ -19,7 +24,8 @@ def status_word(session: Session) -> str:
     """Capitals ask for the operator."""
     if session.state == "died":
         return "DIED"
-    if session.turn.ending == "operator":
+    troubled = any(finding.severity != "hint" for finding in session.findings)
+    if session.turn.ending == "operator" or (session.silent_pass and not troubled):
         return "UNCHECKED"
     if session.gave_up:
         return "GAVE UP"
@@ -29,6 +35,7 @@ def status_word(session: Session) -> str:
 def worst_first(session: Session) -> str:
     """A sort key: live trouble, finished trouble, live work, then the rest. It is text, so that it can be stored."""
     kind = KIND_RANK[session.findings[0].kind] if session.findings else len(KIND_RANK)
+    kind = min(kind, KIND_RANK["stalled"]) if session.state == "waiting" else kind  # Ahead of any hint.
     trouble = session.state == "died" or (bool(session.findings) and session.findings[0].severity != "hint")
     if session.alive:  # By start, so that rows keep their place from tick to tick.
         return f"{0 if trouble else 2} {kind:02} {_STATES[session.state]} {session.started:015.3f} {session.id}"

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from gatewatch.events import Effect
 from gatewatch.masking import mask, shorten
 from gatewatch.text import normalise, without_own_words
 
@@ -50,10 +51,19 @@ class Tally(Struct, omit_defaults=True):
     """The calls of the current reply that it blocked or crashed on."""
     last_call: str = ""
     """The call of its latest block."""
+    effect: Effect = ""
+    """That of its latest block."""
+    missing: str = ""
+    """What it cannot be started without. While that is set, it fails at each call and nothing records it."""
+    last_missed: float = 0.0
+    """The latest such call."""
+    varied: bool = False
+    """The streak's refusals do not all start with the same line."""
 
     def block(self, time: float, message: str, tool: str, reply: int, turn: int, tokens: int, crashed: bool) -> None:
         if not self.streak:
             self.since, self.tokens_at_start, self.tools, self.recent, self.tries = time, tokens, [], [], 0
+        self.varied = bool(self.streak) and (self.varied or not message.startswith(self.message[:200].split("\n")[0]))
         self.blocks += 1
         self.streak += 1
         self.max_streak = max(self.max_streak, self.streak)
@@ -64,7 +74,7 @@ class Tally(Struct, omit_defaults=True):
         self.message, self.deny_is_crash = shorten(message, _KEPT_TEXT), crashed
         self.last_block, self.block_turn = time, turn
         self.crashes += crashed
-        self.crash_streak = 0
+        self.crash_streak, self.missing = 0, ""
 
     def crash(self, time: float, message: str, tool: str, turn: int) -> None:
         if not self.crash_streak:
@@ -81,6 +91,12 @@ class Tally(Struct, omit_defaults=True):
             self.streak, self.recent, self.streak_ended = 0, [], time
             self.last_pass = self.last_pass if crashed else time
         if not crashed:
+            self._drew_no_crash(time)
+
+    def _drew_no_crash(self, time: float) -> None:
+        if self.missing:
+            self.crashes, self.crash_streak, self.last_missed = self.crashes + 1, self.crash_streak + 1, time
+        else:
             self.crash_streak = 0
 
     def tool_ran(self, time: float, tool: str, call: str) -> None:
@@ -89,7 +105,8 @@ class Tally(Struct, omit_defaults=True):
         if tool in self.tools and self.streak:
             self.let_through(time, crashed)
         elif not crashed and tool in self.crash_tools:
-            self.crash_streak = 0
+            self._drew_no_crash(time)
 
     def mask_text(self) -> None:
         self.message, self.crash_message = mask(self.message), self.crash_message and mask(self.crash_message)
+        self.missing = self.missing and mask(self.missing)

@@ -1,114 +1,36 @@
 """Folds the events of one thread, a session or a subagent, into what is stored about it."""
 
 from collections.abc import Callable
-from typing import Any, Literal
-
-from msgspec import Struct, field
+from typing import Any
 
 from gatewatch import events
-from gatewatch.config.detection import RetryConfig
-from gatewatch.detect.episodes.book import EpisodeBook
-from gatewatch.detect.gate_book import GateBook, Position
+from gatewatch.detect.git_hooks import git_hook_rejection
 from gatewatch.detect.retry import Said
 from gatewatch.detect.tally import gate_key
-from gatewatch.masking import mask, mask_start, shorten
+from gatewatch.detect.thread_state import ThreadState
+from gatewatch.detect.turn_state import TurnState as TurnState
+from gatewatch.hook_events import holds
+from gatewatch.masking import mask, mask_start
 from gatewatch.model.refusal import Refusal
-from gatewatch.model.session import Ending, Unchecked
-from gatewatch.text import OWN_MARK, one_line
+from gatewatch.model.session import Unchecked
+from gatewatch.text import OWN_MARK
 
-ACTIVITY_MINUTES = 30
-_KEPT = 50
-_KEPT_SUBAGENTS = 1000
+_OPEN_CALLS = 200
 
 
-class TurnState(Struct):
-    started: float = 0.0
-    tokens_at_start: int = 0
-    failures: int = 0
-    first_failure: float = 0.0
-    failure_texts: list[str] = []
-    window: list[Said] = []
-    ending: Ending | None = None
-    ended: float = 0.0
-    ending_text: str = ""
-    overridden: float = 0.0
-    """When the client said that it overrode its gates, unless a stop has passed since."""
-
-
-class Tracker(Struct):
-    session: str
-    subagent: str | None
-    agent: str
-    window_size: int
-    project: str = ""
-    title: str = ""
-    version: str = ""
-    default_cap: int | None = None
-    closes_turns: bool = False
-    born: float = 0.0
-    first_time: float = 0.0
-    last_time: float = 0.0
-    at: Position = field(default_factory=Position)
-    turn: TurnState = field(default_factory=TurnState)
-    gates: GateBook = field(default_factory=GateBook)
-    episodes: EpisodeBook = field(default_factory=EpisodeBook)
-    stop: Literal["no", "maybe", "tried", "blocked"] = "no"
-    """Whether the latest reply tries to end the turn, and has been refused that."""
-    stop_answered: bool = False
-    """All the hooks of a blocked stop have reported."""
-    reply_calls_tool: bool = False
-    cap_count: int = 0
-    cap_honoured: int = 0
-    """The longest run of blocked stops that the client went along with."""
-    cap_announced: int | None = None
-    cut_off: list[tuple[float, int]] = []
-    """Earlier turns that ended on a block with no notice, and the cap counter then."""
-    unchecked: list[Unchecked] = []
-    calls: dict[str, events.ToolCall] = {}
-    """Calls that have no result yet."""
-    finished_calls: dict[str, events.ToolCall] = {}
-    last_run: dict[str, float] = {}
-    """When each tool last succeeded."""
-    ended_subagents: dict[str, float] = {}
-    activity: dict[int, int] = {}
-    hosted: bool = False
-
+class Tracker(ThreadState):
     def feed(self, event: Any) -> None:
         if event.time > self.last_time:
             self.last_time = event.time
         HANDLERS[type(event)](self, event)
-
-    def describe(self, thread: events.Thread) -> None:
-        self.project = self.project or thread.project
-        self.title = one_line(mask(thread.title), 80) if thread.title else self.title
-        self.version = thread.version or self.version
-        self.born = self.born or thread.born
-        self.hosted = self.hosted or thread.hosted
-        self.closes_turns = self.closes_turns or bool(thread.closes_turns)
-        if thread.default_cap is not None:
-            self.default_cap = thread.default_cap
-
-    def seal(self, retry: RetryConfig) -> None:
-        """Make it fit to be stored: scored, masked and bounded."""
-        for said in self.turn.window:
-            said.search(retry)
-        self.turn.failure_texts = [mask(text) for text in self.turn.failure_texts]
-        self.gates.mask_text()
-        for call in (*self.calls.values(), *self.finished_calls.values()):
-            call.input, call.path = mask(call.input), call.path and mask(call.path)
-        first_minute = max(self.activity, default=0) - ACTIVITY_MINUTES
-        self.activity = {minute: count for minute, count in self.activity.items() if minute > first_minute}
-        del self.cut_off[:-_KEPT], self.unchecked[:-_KEPT]
-        if len(self.ended_subagents) > _KEPT_SUBAGENTS:
-            self.ended_subagents = dict(list(self.ended_subagents.items())[-_KEPT_SUBAGENTS:])
 
     def close_stop(self, time: float, passed: bool) -> None:
         """`passed`: a stop that drew no block is known to have gone through."""
         if self.stop == "no" and not self.gates.stop_blocks:
             return
         cut_short = self.turn.ending in ("halted", "operator", "interrupted")
-        blocked = self.stop == "blocked"
-        self.gates.close_stop(time, self.at, others_passed=(blocked or passed) and not cut_short)
+        blocked, held = self.stop == "blocked", not self.turn.halted_at_stop
+        self.gates.close_stop(time, self.at, others_passed=(blocked or passed) and not cut_short, held=held)
         if passed and not blocked and not cut_short:
             self.cap_count, self.turn.overridden = 0, 0.0
         self.stop = "no"
@@ -117,7 +39,10 @@ class Tracker(Struct):
         if self.stop == "blocked" and self.turn.ending is None:
             self.cut_off.append((self.last_block_time(), self.cap_count))
         self.close_stop(time, passed=True)
+        if self.gates.awaited:
+            self.gates.no_wake_came()
         self.gates.close_reply()
+        self.tries.new_turn()
         self.at.turn += 1
         self.first_time = self.first_time or time
         self.turn, self.cap_count, self.calls = TurnState(time, self.at.tokens), 0, {}
@@ -131,11 +56,22 @@ class Tracker(Struct):
             self.episodes.observe(event, None, self.at.tokens)
 
     def _prompt(self, prompt: events.Prompt) -> None:
-        self._observe(prompt)
+        if self.gates.awaited:
+            self._observe(events.StopChecked(self.gates.awaited))
+        if self.gates.halts_prompts():
+            self.doubtful_prompt = events.Prompt(prompt.time, mask_start(prompt.text, 2000))
+        else:
+            self.episodes.observe(prompt, None, self.at.tokens)  # Even the first may give leave to skip a hook.
         self._new_turn(prompt.time)
-        self.gates.prompt_accepted(prompt.time, self.at.turn - 1)
+        self.commands.see_prompt(prompt)
+        if not self.subagent:
+            self.task.hear(prompt.text)
+        self.gates.prompt_accepted(prompt, self.at.turn - 1)
 
     def _reply(self, reply: events.Reply) -> None:
+        if self.doubtful_prompt:
+            self.episodes.observe(self.doubtful_prompt, None, self.at.tokens)
+            self.doubtful_prompt = None
         if self.stop != "no":
             if self.stop == "blocked" and self.turn.ending is None:
                 self.cap_honoured = max(self.cap_honoured, self.cap_count)
@@ -144,7 +80,7 @@ class Tracker(Struct):
         if self.gates.open:
             self.gates.close_reply()
         if self.turn.ending is not None:
-            self.turn.ending, self.cap_count = None, 0
+            self.turn.ending, self.turn.halted_at_stop, self.cap_count = None, False, 0
         # Other records may be stamped early, but a reply's time is the clock's, even if that was set back.
         self.last_time = reply.time
         at = self.at
@@ -175,9 +111,11 @@ class Tracker(Struct):
     def _tool_call(self, call: events.ToolCall) -> None:
         if self.stop == "blocked":
             self.close_stop(call.time, passed=False)
-        self.stop, self.reply_calls_tool, self.cap_count = "no", True, 0
+        self.stop, self.reply_calls_tool, self.cap_count, self.turn.wakes = "no", True, 0, 0
         self.calls[call.id] = call
-        if len(self.calls) > _KEPT * 4:
+        if not (call.shell or call.path):
+            self.commands.see_call(call)
+        if len(self.calls) > _OPEN_CALLS:
             del self.calls[next(iter(self.calls))]
         if self.episodes.active:
             self.episodes.observe(call, call, self.at.tokens)
@@ -191,37 +129,63 @@ class Tracker(Struct):
                     self.last_run[call.tool] = result.time
                 if self.gates.open:
                     self.gates.tool_ran(result.time, call.tool, call.id, result.failed)
+                self.tries.see_result(result, call, self.at)
+                if call.shell and (rejection := git_hook_rejection(call, result)):
+                    self.turn.fail(result.time, call, result.text or rejection.message)
+                    return self._refused(rejection)
+        if result.ends_turn:
+            self.stop = "tried"
         if result.failed:
-            self._fail(result.time, call, result.text)
+            self.turn.fail(result.time, call, result.text)
         if self.episodes.active:
             self.episodes.observe(result, call, self.at.tokens)
 
-    def _fail(self, time: float, call: events.ToolCall | None, text: str) -> None:
-        turn = self.turn
-        turn.failures += 1
-        turn.first_failure = turn.first_failure or time
-        text = shorten(text, 300)
-        turn.failure_texts = [*turn.failure_texts[-2:], f"{call.tool}: {text}" if call else text]
-
     def _refused(self, refused: events.Refused) -> None:
         call = self.calls.pop(refused.call, None)
-        gate = ""
+        tool, gate = call.tool if call else "", ""
         if call is None and refused.call in self.finished_calls:
             call = self.finished_calls[refused.call]
+            tool = call.tool
+            if refused.effect == "halt" and holds(refused.event) == "call":
+                call, refused.call = None, ""  # It ran, and only what would have followed was refused.
         elif refused.call:
-            self._fail(refused.time, call, refused.message)
-        if refused.event in events.STOP_EVENTS:
+            self.turn.fail(refused.time, call, refused.message, by_a_person=refused.kind == "user")
+        if self._holds_stop(refused):
             self._hold_stop()
             self.gates.stop_blocks.append(refused)
             gate = gate_key(refused.event or "", refused.hook, refused.message)
         elif refused.kind == "hook":
-            if refused.event == "UserPromptSubmit":
-                self._new_turn(refused.time)
-                self._end(refused.time, "refused", refused.message)
-            gate = self.gates.block(refused, call.tool if call else "", self.at)
+            if holds(refused.event) == "prompt":
+                self._refuse_prompt(refused)
+            gate = self.gates.block(refused, tool, self.at)
+        elif refused.kind in ("approval", "user"):
+            self.gates.went_on_to_approval(refused.time, tool)
+            if refused.effect == "halt":
+                self.turn.end(refused.time, "interrupted")
         minute = int(refused.time) // 60
         self.activity[minute] = self.activity.get(minute, 0) + 1
-        self.episodes.refused(self._refusal(refused, call, gate), call, self.at.reply, self.at.tokens)
+        refusal = self._refusal(refused, call, gate)
+        episode = self.episodes.refused(refusal, call, self.at.reply, self.at.tokens)
+        if call:
+            self.tries.see_refusal(refusal, episode, call, self.at)
+
+    def _holds_stop(self, refused: events.Refused) -> bool:
+        """A background hook's objection does so only if it finds the agent at rest."""
+        turn = self.turn
+        if refused.effect != "wake":
+            return refused.effect == "stop" or holds(refused.event) == "stop"
+        if turn.ending == "done" or self.stop in ("maybe", "tried"):
+            turn.slowest_wake = max(turn.slowest_wake, refused.time - turn.ended if turn.ending else 0.0)
+            turn.wakes, turn.ending, self.gates.awaited = turn.wakes + 1, None, 0.0
+            return True
+        return self.stop == "blocked"
+
+    def _refuse_prompt(self, refused: events.Refused) -> None:
+        """A halted prompt is in the transcript, and has begun its turn."""
+        if not (refused.effect == "halt" and refused.event == "UserPromptSubmit" and self.turn.ending is None):
+            self._new_turn(refused.time)
+        self.doubtful_prompt = None
+        self.turn.end(refused.time, "refused", refused.message)
 
     def _refusal(self, refused: events.Refused, call: events.ToolCall | None, gate: str) -> Refusal:
         return Refusal(
@@ -254,6 +218,16 @@ class Tracker(Struct):
                 refused.hook = named.hook
                 self.episodes.named(refused.id, named.hook, gate_key(refused.event or "", named.hook, ""))
 
+    def _reason_given(self, given: events.ReasonGiven) -> None:
+        for refused in self.gates.stop_blocks:
+            refused.message = given.message if refused.id == given.refusal else refused.message
+        self.gates.explain(self.episodes.latest_gates.get(given.refusal, ""), given.message)
+        self.episodes.explained(given.refusal, given.message)
+
+    def _passed(self, passed: events.Passed) -> None:
+        self.gates.passed(passed)
+        self._observe(passed)
+
     def _crashed(self, crashed: events.HookCrashed) -> None:
         call = self.calls.get(crashed.call) or self.finished_calls.get(crashed.call)
         call = call or next(iter(self.calls.values()), None) or next(iter(self.finished_calls.values()), None)
@@ -264,42 +238,52 @@ class Tracker(Struct):
             self._hold_stop()
 
     def _stop_checked(self, checked: events.StopChecked) -> None:
-        self._observe(checked)
         self.stop_answered = True
         if self.stop != "blocked" and self.turn.ending is None:
             self.stop = "tried"
             self.close_stop(checked.time, passed=True)
-            self._end(checked.time, "done")
+            self.turn.end(checked.time, "done")
+        if not self.gates.awaited:
+            self._observe(checked)
 
     def _api_failed(self, failed: events.ApiFailed) -> None:
         self._observe(failed)
         self.close_stop(failed.time, passed=False)
-        self._end(failed.time, "api-error", failed.message)
+        self.turn.end(failed.time, "api-error", failed.message)
+        self.turn.error_code, self.turn.limit_resets = failed.code[:80], failed.resets
+        self.turn.awaits_limit = False
+
+    def _limit_awaited(self, notice: events.LimitAwaited) -> None:
+        self.turn.awaits_limit = notice.awaited
 
     def _turn_ended(self, ended: events.TurnEnded) -> None:
-        self._observe(ended)
+        if not (self.gates.awaited and ended.cause == "done"):
+            self._observe(ended)
         by_operator = ended.cause == "halted" and OWN_MARK in ended.message[:200]
         if by_operator and self.turn.ending != "operator":
             self.unchecked.append(Unchecked(ended.time, "operator"))
-            self._end(ended.time, "operator", ended.message)
+            self.turn.end(ended.time, "operator", ended.message)
         elif self.turn.ending not in (None, "done"):
             return
         elif ended.cause == "cap" or (ended.cause == "done" and self.stop == "blocked" and self.default_cap != 0):
             self.override(ended.time)
         else:
-            self._end(ended.time, ended.cause, ended.message)
+            self.turn.end(ended.time, ended.cause, ended.message)
+            if holds(ended.event) == "stop":
+                self.turn.halted_at_stop = True
+            else:
+                self.turn.halted_at, self.turn.halted_by = ended.event, ended.hook and mask(ended.hook)
             if ended.cause == "done":
                 self.close_stop(ended.time, passed=True)
 
     def override(self, time: float) -> None:
         """The client ended the turn although its stop was blocked."""
+        if any(refused.effect == "wake" for refused in self.gates.stop_blocks):
+            self.cap_count = self.turn.wakes
         self.cap_announced = max(1, self.cap_count - 1)
         self.turn.overridden = time
         self.unchecked.append(Unchecked(time, "cap"))
-        self._end(time, "cap")
-
-    def _end(self, time: float, ending: Ending, text: str = "") -> None:
-        self.turn.ending, self.turn.ended, self.turn.ending_text = ending, time, mask_start(text, 1000) if text else ""
+        self.turn.end(time, "cap")
 
     def _subagent_ended(self, ended: events.SubagentEnded) -> None:
         self.ended_subagents[ended.subagent] = ended.time
@@ -313,11 +297,14 @@ HANDLERS: dict[type, Callable[[Tracker, Any], None]] = {
     events.ToolCall: Tracker._tool_call,
     events.ToolResult: Tracker._tool_result,
     events.Refused: Tracker._refused,
+    events.Passed: Tracker._passed,
+    events.ReasonGiven: Tracker._reason_given,
     events.HookNamed: Tracker._named,
     events.HookCrashed: Tracker._crashed,
     events.OwnWords: Tracker._own_words,
     events.StopChecked: Tracker._stop_checked,
     events.ApiFailed: Tracker._api_failed,
+    events.LimitAwaited: Tracker._limit_awaited,
     events.TurnEnded: Tracker._turn_ended,
     events.SubagentEnded: Tracker._subagent_ended,
 }

@@ -9,9 +9,11 @@ from typing import TypeVar
 from gatewatch.collectors.base import Collector
 from gatewatch.config import Config
 from gatewatch.detect.incidents import find_incidents, summarise_gates
+from gatewatch.engine.chains import Chains
 from gatewatch.engine.extension import Extension
 from gatewatch.engine.pipeline import Pipeline, Urgency
 from gatewatch.engine.sources import Sources
+from gatewatch.engine.unregistered import DOUBT
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import GateSummary, Incident, Notice, Snapshot
 from gatewatch.paths import Paths
@@ -20,7 +22,9 @@ from gatewatch.store import database
 T = TypeVar("T")
 
 _CPU_SAMPLE_SPAN = 0.3
+_DOUBT_POLL = 0.1
 _CLOCK_JUMP = 30.0
+_CATCH_UP = 3.0
 
 
 class Engine:
@@ -38,6 +42,7 @@ class Engine:
         """Whether `follow` includes sessions that are neither live nor recent."""
         self._make_extensions, self._clock = extensions, clock
         self._sources = Sources(paths, config)
+        self._chains = Chains(config, str(paths.home))
         self._woken = threading.Event()
         self._asked = self._to_the_end = False
         self._skew = clock() - time.monotonic()
@@ -90,6 +95,18 @@ class Engine:
         finally:
             file_events.close()
 
+    def reconfigure(self, paths: Paths, config: Config) -> None:
+        """Go on under another config. It catches up first, so that no session or finding seems to come and go."""
+        self.save()
+        self.paths, self.config, self._chains.config = paths, config, config
+        self._sources = Sources(paths, config, self._sources.standard_input)
+        deadline = time.monotonic() + _CATCH_UP
+        self._advance(None, to_the_end=False)
+        while self._pipeline().behind and time.monotonic() < deadline:
+            self._advance((), to_the_end=False)
+        self._sample_again(to_the_end=False)
+        self.wake()
+
     def wake(self) -> None:
         self._asked = True
         self._woken.set()
@@ -113,10 +130,18 @@ class Engine:
         if self._sources.standard_input:
             self._sources.standard_input.wait()
         self._advance(None, to_the_end=True)
+        # Whether a transcript still grows takes a moment to see.
+        deadline = time.monotonic() + DOUBT
+        while self._pipeline().unregistered.in_doubt and time.monotonic() < deadline:
+            time.sleep(_DOUBT_POLL)
+            self._advance((), to_the_end=True)
+        self._sample_again(to_the_end=True)
+
+    def _sample_again(self, to_the_end: bool) -> None:
         if any(map(self._may_be_stalled, self._surviving(lambda: self._sessions(False))[0])):
             # Whether a child uses the CPU takes two samples.
             time.sleep(_CPU_SAMPLE_SPAN)
-            self._advance((), to_the_end=True)
+            self._advance((), to_the_end)
 
     def _may_be_stalled(self, session: Session) -> bool:
         quiet = session.state == "working" and self._clock() - session.last_activity >= self.config.detect.stalled_after
@@ -139,6 +164,7 @@ class Engine:
     def _snapshot(self, everything: bool, once: bool) -> Snapshot:
         pipeline = self._pipeline()
         sessions, older = self._sessions(everything)
+        sessions = self._chains.mark(sessions, pipeline.presences, self._clock())
         pipeline.finish()
         known = self._across[0]
         if len(known) != len(sessions) or any(a.gates is not b.gates for a, b in zip(known, sessions, strict=True)):
@@ -146,6 +172,7 @@ class Engine:
         snapshot = Snapshot(self._clock(), sessions, older, self._across[1], list(self._across[2]))
         snapshot.searched = self._sources.searched
         snapshot.notices += map(Notice, database.notices(self.db))
+        snapshot.notices += self._sources.other_folders.notices({each.id for each in sessions if each.alive})
         pipeline.report(snapshot)
         for extension in self._attached[1] if self._attached else ():
             extension.enrich(snapshot, once)

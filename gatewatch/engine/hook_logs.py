@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from hashlib import blake2b
 from itertools import accumulate
 from zlib import crc32
@@ -16,10 +17,12 @@ from msgspec.structs import asdict
 from gatewatch.collectors.base import HookLog
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.tail import Cursor, Tail
-from gatewatch.detect.log_tally import BLOCKING_EVENTS, LogFacts, LoggedBlock, LogTally
+from gatewatch.collectors.user_logs import UserLog
+from gatewatch.detect.log_tally import LogFacts, LoggedBlock, LogTally
 from gatewatch.events import HookRun
+from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.masking import mask, mask_start
-from gatewatch.store import hook_runs
+from gatewatch.store import hook_runs, trials
 from gatewatch.store.database import transaction
 from gatewatch.system.files import stamp_of
 from gatewatch.text import encodable
@@ -138,7 +141,7 @@ class HookLogs:
             tally = _tally_for(tallies[run.session], log.name, run)
             if not again or run.time > counted_until.setdefault(id(tally), tally.latest):
                 tally.add(run)
-            if run.verdict == "block" and run.event in BLOCKING_EVENTS:
+            if run.verdict == "block" and run.event in HOOK_EVENTS:
                 name = blake2b(b"%d %b" % (offset, line.strip()), digest_size=12).hexdigest()
                 about = (run.subagent, run.event, run.hook, run.tool, run.call, mask_start(run.message, 16_000))
                 hook_runs.add_block(self._db, run.session, LoggedBlock(f"log:{name}", log.name, run.time, *about))
@@ -162,12 +165,15 @@ class HookLogs:
         return tallies
 
     def _runs(self, log: HookLog, path: str, tail: Tail, budget: int) -> Iterator[tuple[int, bytes, HookRun]]:
-        """Each with its offset and its line."""
+        """Each with its offset and its line. What a hook wrote to its own log while it was tested is left out."""
+        tests = cache(lambda session: trials.of(self._db, session).spans if isinstance(log, UserLog) else [])
         for offset, line in _numbered_lines(tail, budget):
             try:
                 run = log.parse(path, line) if line.strip() else None
             except ValueError:
                 tail.cursor.damaged += 1
+                continue
+            if run and any(start <= run.time <= end for start, end in tests(run.session)):
                 continue
             # gatewatch's own hooks are no gates.
             if run and run.time and not is_own_hook(self._own_folder, run.hook):

@@ -14,12 +14,15 @@ from gatewatch.detect.assess import Assessment, Facts, assess
 from gatewatch.detect.log_tally import LogFacts
 from gatewatch.detect.tracker import Tracker
 from gatewatch.engine.hook_logs import HookLogs
+from gatewatch.engine.identity import Identifier
+from gatewatch.engine.recipe_facts import Recipes
 from gatewatch.engine.transcripts.catalogue import Catalogue
 from gatewatch.engine.transcripts.ingest import Ingest
+from gatewatch.engine.trials import Trials
 from gatewatch.model.process import Presence
 from gatewatch.model.session import Session
 from gatewatch.model.setup import Setup
-from gatewatch.store import history, hook_runs, index
+from gatewatch.store import audit, bypass_windows, history, hook_runs, index
 from gatewatch.store.database import transaction
 from gatewatch.text import encodable
 
@@ -27,6 +30,7 @@ Found = tuple[Presence, Collector]
 
 _NO_SETUP = Setup()
 _MOST_NAMED = 2000
+_SENT = ("pending", "applied")
 
 
 class Judge:
@@ -41,8 +45,10 @@ class Judge:
         add_offers: Callable[[Session], None],
     ) -> None:
         self.awake_since = 0.0
+        self.trials = Trials(db)
         self._db, self._config, self._catalogue, self._ingest, self._logs = db, config, catalogue, ingest, logs
         self._own_folder, self._add_offers = own_folder, add_offers
+        self._recipes = Recipes(db, config, catalogue, ingest)
         self._named: dict[tuple[str, str], tuple[int, str]] = {}
 
     def live(self, key: str, found: Found, setup: Setup, now: float) -> Assessment:
@@ -68,8 +74,11 @@ class Judge:
         remembered = index.remembered(self._db, key)
         cap = setup.cap if remembered.cap is None else remembered.cap
         facts = Facts(threads, presence, setup, self._logged(key), cap)
-        session = self._assess(key, collector, facts, now).session
-        session.files, session.name = paths, remembered.name or session.name
+        if (main := threads.get(None)) and main.turn.ending is None:
+            done = audit.entries(self._db, since=main.turn.started, session=key)
+            facts.interrupted = next((row.time for row in done if row.action == "interrupt" and row.result in _SENT), 0)
+        session = self._assess(key, collector, facts, now, remembered.name).session
+        session.files = paths
         self._advise(session, setup)
         session.setup = _NO_SETUP  # It is not stored.
         return session
@@ -85,7 +94,7 @@ class Judge:
         threads, _, owner = self._threads(key, keep=False)
         return (owner, _project(threads), self.setup_now(owner, _project(threads))) if owner else None
 
-    def _assess(self, key: str, collector: Collector, facts: Facts, now: float) -> Assessment:
+    def _assess(self, key: str, collector: Collector, facts: Facts, now: float, name: str = "") -> Assessment:
         if None not in facts.threads:
             facts.threads[None] = Tracker(
                 key, None, collector.agent, self._config.retry.window, _project(facts.threads)
@@ -96,7 +105,16 @@ class Judge:
             for gate, tally in thread.gates.tallies.items()
             if not tally.hook and (hook := hook_runs.inferred_hook(self._db, key, subagent, gate, tally.last_block))
         }
+        if any(thread.gates.tallies for thread in facts.threads.values()):
+            facts.open_spans = bypass_windows.open_spans(self._db, key, now)
+        facts.trials = self.trials.of(key)
+        facts.recipes = self._recipes.gather(facts)
+        identifier = Identifier(self._db, facts)
+        facts.owners = identifier.owners
         assessment = assess(facts, self._config, now)
+        assessment.session.name = name or assessment.session.name
+        identifier.finish(assessment)
+        self._recipes.keep(facts.recipes, assessment, now)
         session = assessment.session
         session.config_dir, session.format = encodable(collector.config_dir), collector.format.name
         session.resume_command, session.shim_reaches = collector.resume_command(key), collector.shim_reaches

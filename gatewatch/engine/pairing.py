@@ -5,8 +5,9 @@ import time
 
 from gatewatch.detect.attribution import definitions_named
 from gatewatch.detect.log_match import EARLY, match_blocks
-from gatewatch.detect.log_tally import BLOCKING_EVENTS, LoggedBlock
+from gatewatch.detect.log_tally import LoggedBlock
 from gatewatch.detect.tally import gate_key
+from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.model.refusal import HistoryRows, Refusal
 from gatewatch.model.setup import HookDef
 from gatewatch.store import history, hook_runs
@@ -34,14 +35,15 @@ class Pairing:
 
     def _different(self, one: str, other: str) -> bool:
         first, second = (
-            {hook.command for event in BLOCKING_EVENTS for hook in definitions_named(self._hooks, event, name)}
+            {hook.command for event in HOOK_EVENTS for hook in definitions_named(self._hooks, event, name)}
             for name in (one, other)
         )
         return bool(first and second) and first.isdisjoint(second)
 
     def _pair_with_transcript(self, blocks: list[LoggedBlock], source: str) -> None:
         refusals = hook_runs.free_refusals(self._db, self._session, source, blocks[0].time - EARLY, logged=False)
-        matched = match_blocks(blocks, refusals, self._different)
+        waking = {name for hook in self._hooks if hook.rewakes for name in (hook.command, *hook.aliases)}
+        matched = match_blocks(blocks, refusals, self._different, waking)
         for block in blocks:
             if refusal := matched.get(block.id):
                 if block.refusal == block.id:

@@ -13,6 +13,7 @@ from gatewatch.engine.sources import Sources
 from gatewatch.engine.transcripts.catalogue import Catalogue
 from gatewatch.engine.transcripts.held_open import HeldOpenFiles, stamps
 from gatewatch.engine.transcripts.ingest import Ingest, reading_rules
+from gatewatch.engine.unregistered import Unregistered
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.store import hook_runs, index
 from gatewatch.text import plural
@@ -41,6 +42,8 @@ class Pipeline:
         self._logs = HookLogs(db, sources.logs, own_folder)
         self._judge = Judge(db, config, self._catalogue, self._ingest, self._logs, own_folder, sources.add_offers)
         self.sessions = Sessions(db, config, self._catalogue, self._ingest, self._logs, self._judge)
+        patience = config.detect.stalled_after
+        self.unregistered = Unregistered(db, sources.collectors, self._catalogue, self._ingest, patience)
         self._held_open = HeldOpenFiles()
         self._unpaired: set[str] = set()
         self._scanned = False
@@ -76,8 +79,11 @@ class Pipeline:
         if not catalogue.changed_sessions <= live:
             # A client that started meanwhile must not look dead.
             self.presences |= {k: found for k, found in self._look().items() if found[0].alive and k not in live}
-        logged = self._logs.changed_sessions()
+        logged = self._logs.changed_sessions() | self._judge.trials.changed_sessions()
         self.sessions.note_changes(catalogue.changed_sessions | logged, now)
+        self.presences |= self.unregistered.presences(
+            self.presences, self.sessions.recent(), catalogue.changed_sessions
+        )
         self._unpaired |= self._logs.revisions.keys() & self._ingest.refused_in
         if logged or not self._logs.revisions.keys().isdisjoint(catalogue.changed_sessions):
             self._unpaired |= hook_runs.sessions_with_uncounted_blocks(self._db)
@@ -123,7 +129,9 @@ class Pipeline:
         return {key for key, (presence, _) in self.presences.items() if presence.alive}
 
     def _statuses(self) -> dict[str, object]:
-        return {key: (presence.alive, presence.status) for key, (presence, _) in self.presences.items()}
+        return {
+            key: (presence.alive, presence.status, presence.prompts) for key, (presence, _) in self.presences.items()
+        }
 
     def _look(self) -> Presences:
         """A resumed session may have a dead registration beside its live one."""

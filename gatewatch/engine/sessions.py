@@ -50,7 +50,7 @@ class Sessions:
     ) -> None:
         self._db, self._config, self._catalogue, self._ingest, self._logs = db, config, catalogue, ingest, logs
         self._judge = judge
-        self._rules = crc32(repr((__version__, config.detect, config.retry, config.gate)).encode())
+        self._rules = crc32(repr((__version__, config.detect, config.retry, config.gate, config.recipes)).encode())
         self._views: dict[str, _View] = {}
         self._outdated: set[str] = set()
         self._last_time: dict[str, float] = {}
@@ -68,6 +68,10 @@ class Sessions:
                 self._last_time.pop(session, None)
                 self._recent.discard(session)
         self._outdated.update(self._views.keys() & sessions)
+
+    def recent(self) -> dict[str, float]:
+        """The time of each recent session's last record."""
+        return {key: self._last_time[key] for key in self._recent}
 
     def clock_jumped(self, now: float) -> None:
         self._judge.awake_since = now
@@ -168,7 +172,8 @@ class Sessions:
         files = self._catalogue.by_session.get(key, ())
         read = sum([crc32(ascii(file.path).encode(), file.row.mark) + file.row.offset for file in files])
         left_behind = presence and (presence.status, presence.status_since)
-        return f"{self._rules} {self._logs.revisions.get(key)} {left_behind} {read}"
+        tested = self._judge.trials.revisions.get(key, "")
+        return f"{self._rules} {self._logs.revisions.get(key)} {left_behind} {read} {tested}"
 
 
 def _json(session: Session) -> bytes:

@@ -1,6 +1,7 @@
 """A finished session as it is stored: with no secret in its hooks' definitions. Acting needs the true ones back."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import msgspec
 from msgspec.structs import astuple, replace
@@ -13,7 +14,7 @@ _decode = msgspec.msgpack.Decoder(Session).decode
 
 
 def encode(session: Session) -> bytes:
-    gates = [replace(gate, definition=gate.definition and _masked(gate.definition)) for gate in session.gates]
+    gates = [replace(gate, definition=gate.definition and masked_hook(gate.definition)) for gate in session.gates]
     return msgspec.msgpack.encode(replace(session, gates=gates))
 
 
@@ -32,7 +33,7 @@ def rejoin(session: Session, hooks: Iterable[HookDef]) -> None:
     """Put back the definitions that were masked. One that the settings no longer settle is unknown."""
     configured: dict[tuple[str, ...], dict[str, HookDef]] = {}
     for hook in hooks:
-        configured.setdefault(_identity(_masked(hook)), {})[hook.command] = hook
+        configured.setdefault(_identity(masked_hook(hook)), {})[hook.command] = hook
     for gate in session.gates:
         if gate.definition and _is_masked(gate.definition):
             alike = list(configured.get(_identity(gate.definition), {}).values())
@@ -47,5 +48,6 @@ def _is_masked(hook: HookDef | None) -> bool:
     return hook is not None and MASK in repr(hook)
 
 
-def _masked(hook: HookDef) -> HookDef:
+@lru_cache(maxsize=1024)
+def masked_hook(hook: HookDef) -> HookDef:
     return HookDef(*mask_within(astuple(hook)))

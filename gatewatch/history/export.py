@@ -7,8 +7,9 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from gatewatch.detect.labels import hook_label
+from gatewatch.detect.hook_names import hook_name
 from gatewatch.model.history import Cost, EpisodeReport, Grade
+from gatewatch.model.places import repository_name
 from gatewatch.model.refusal import Refusal
 from gatewatch.text import clean
 from gatewatch.times import iso
@@ -40,12 +41,16 @@ KEYS = {
 }  # fmt: skip
 
 
-def gate_label(refusal: Refusal, by_tool: bool = False) -> str:
+def gate_label(refusal: Refusal, by_tool: bool = False, with_rule: bool = True) -> str:
     """`Stop review.sh`, or the kind where no hook refused. `by_tool` gives `Bash guard.sh` for a refused call."""
+    if refusal.kind == "git-hook" and refusal.hook:
+        return f"git-hook {refusal.hook}"
     if refusal.kind != "hook":
         return refusal.kind
     place = refusal.tool if by_tool and refusal.event == "PreToolUse" else None
-    name = hook_label(refusal.hook_command) if refusal.hook_command else "(unnamed)"
+    name = refusal.names.label if with_rule else refusal.names.hook_label
+    owner = repository_name(refusal.shared_project)
+    name = name or (hook_name(refusal.hook_command, owner) if refusal.hook_command else "(unnamed)")
     return f"{place or refusal.event or 'hook'} {name}"
 
 
@@ -80,12 +85,13 @@ def message_record(cost: Cost) -> Record:
 def gate_record(cost: Cost) -> Record:
     latest = cost.latest
     gate = {"kind": latest.kind, "event": latest.event, "hook": latest.hook, "project": latest.project}
-    return {"label": gate_label(latest), **gate, **_cost_record(cost)}
+    return {"label": gate_label(latest, with_rule=False), **gate, **_cost_record(cost)}
 
 
 def grade_record(grade: Grade) -> Record:
     return {
         "heuristic": True,
+        "graded": grade.graded,
         "score": grade.score,
         "scope": grade.scope,
         "reason": grade.reason,

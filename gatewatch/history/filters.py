@@ -2,7 +2,11 @@
 
 import re
 import sqlite3
+from collections.abc import Callable, Iterable
+from itertools import starmap
+from typing import NamedTuple
 
+from gatewatch.history import names
 from gatewatch.model.history import Facet, Filter
 from gatewatch.store.search_index import EVERY_ROW, SIGNS, SLOTS, facet_token, first_seq, sign_token
 from gatewatch.text import encodable
@@ -13,36 +17,53 @@ _WORD_SIGN = re.compile(r"[^\W_]")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
 
+class _Literal(NamedTuple):
+    """A text that only the rows themselves can answer for."""
+
+    text: str
+    present: bool
+    named: str
+    """The index query for the rows that have it in their names, if any do."""
+
+
 def facet_values(db: sqlite3.Connection, facet: Facet) -> list[str]:
-    return [value for (value,) in db.execute("SELECT value FROM refusal_facets WHERE facet = ?", (facet,))]
+    values = [value for (value,) in db.execute("SELECT value FROM refusal_facets WHERE facet = ?", (facet,))]
+    shared = names.shared_projects(db) if facet == "project" else {}
+    return sorted({*values, *(shared[value] for value in values if value in shared)}) if shared else values
 
 
 def matching(db: sqlite3.Connection, wanted: Filter) -> tuple[str, list[object]]:
     """A query for the `seq` of each match, and its parameters. It can be ordered by `seq` with no sort."""
-    query, literals = _index_query(wanted)
+    query, literals = _index_query(db, wanted)
     sql = "SELECT refusal_search.rowid AS seq FROM refusal_search"
     if literals:
         sql += " CROSS JOIN refusals AS row ON row.seq = refusal_search.rowid"
     sql += " WHERE refusal_search MATCH ? AND refusal_search.rowid BETWEEN ? AND ?"
     last = first_seq(float("inf")) + SLOTS if wanted.until is None else first_seq(wanted.until) - 1
     parameters: list[object] = [query, first_seq(wanted.since or 0), last]
-    for literal, present in literals:
-        sql += " AND " if present else " AND NOT "
+    for literal, present, named in literals:
+        sql += " AND (" if present else " AND NOT ("
         if literal.isascii() and len(literal) < 1000:
-            sql += r"(row.message LIKE ? ESCAPE '\' OR row.input LIKE ? ESCAPE '\')"
+            sql += r"row.message LIKE ? ESCAPE '\' OR row.input LIKE ? ESCAPE '\'"
             parameters += ["%" + re.sub(r"[\\%_]", r"\\\g<0>", literal) + "%"] * 2
         else:
             db.create_function("folded", 1, str.casefold, deterministic=True)
-            sql += "(instr(folded(row.message), ?) OR instr(folded(row.input), ?))"
+            sql += "instr(folded(row.message), ?) OR instr(folded(row.input), ?)"
             parameters += [literal.casefold()] * 2
+        sql += " OR row.seq IN (SELECT rowid FROM refusal_search(?)))" if named else ")"
+        parameters += [named] if named else []
     return sql, parameters
 
 
-def _index_query(wanted: Filter) -> tuple[str, list[tuple[str, bool]]]:
-    """The FTS5 query, and the texts that only the rows themselves can answer for."""
-    needed = [_any_of(facet, values) for facet, values in wanted.facets]
+def _index_query(db: sqlite3.Connection, wanted: Filter) -> tuple[str, list[_Literal]]:
+    def named(text: str, fits: Callable[[str], bool]) -> str:
+        found = (*names.of_sessions(db, text, fits), *names.of_gates(db, text, fits)) if wanted.by_names else ()
+        return _any_of(found) if found else ""
+
+    needed = [_any_of(_having(db, facet, values, wanted.by_names)) for facet, values in wanted.facets]
     barred: list[str] = []
-    literals = [(_typed(wanted.text), True)] if wanted.text else []
+    text = _typed(wanted.text)
+    literals = [_Literal(text, True, named(text, _holds(text)))] if text else []
     for word in list(dict.fromkeys(_typed(wanted.words).replace("\ue000", " ").split()))[:_MOST_WORDS]:
         present = not word.startswith("!")
         if not (word := word.removeprefix("!")):
@@ -50,17 +71,46 @@ def _index_query(wanted: Filter) -> tuple[str, list[tuple[str, bool]]]:
         if word in SIGNS:
             (needed if present else barred).append(f'"{sign_token(word)}"')
         elif not _WORD_SIGN.search(word) or _UNSPACED.search(word):
-            literals.append((word, present))
-            needed += [f'"{sign_token(sign)}"' for sign in sorted(SIGNS.intersection(word)) if present]
+            in_names = named(word, _holds(word)) if _WORD_SIGN.search(word) else ""
+            literals.append(_Literal(word, present, in_names))
+            needed += [f'"{sign_token(sign)}"' for sign in sorted(SIGNS.intersection(word)) if present and not in_names]
         else:
             phrase = '"' + word[:200].replace('"', '""') + '"*'
-            (needed if present else barred).append(phrase)
+            in_names = named(word, _begins_a_word(word[:200]))
+            (needed if present else barred).append(f"({phrase} OR {in_names})" if in_names else phrase)
     query = "(" + " AND ".join(needed or [f'"{EVERY_ROW}"']) + ")"
     return query + "".join(f" NOT {phrase}" for phrase in barred), literals
 
 
-def _any_of(facet: Facet, values: tuple[str, ...]) -> str:
-    tokens = [f'"{facet_token(facet, value)}"' for value in values] or ['"\ue000none"']
+def _holds(text: str) -> Callable[[str], bool]:
+    return lambda name: text.casefold() in name.casefold()
+
+
+def _begins_a_word(word: str) -> Callable[[str], bool]:
+    """As the index would have it: any signs may stand between the word's parts."""
+    pattern = re.compile(r"(?<![^\W_])" + r"[\W_]+".join(re.findall(r"[^\W_]+", word)), re.I)
+    return lambda name: pattern.search(name) is not None
+
+
+def _having(db: sqlite3.Connection, facet: Facet, values: tuple[str, ...], by_names: bool) -> list[names.Facets]:
+    if facet == "called":
+        hooks = [hook for hook in facet_values(db, "hook") if any(_holds(value)(hook) for value in values)]
+        found = (each for value in values if by_names for each in names.of_gates(db, value, _holds(value)))
+        return [*found, {"hook": hooks}]
+    if facet == "project" and by_names:
+        values += tuple(project for project, shared in names.shared_projects(db).items() if shared in values)
+    return [{facet: list(values)}]
+
+
+def _any_of(choices: Iterable[names.Facets]) -> str:
+    def one_of(facet: str, values: list[str]) -> str:
+        return _either([f'"{facet_token(facet, value)}"' for value in values])
+
+    return _either(["(" + " AND ".join(starmap(one_of, facets.items())) + ")" for facets in choices])
+
+
+def _either(queries: list[str]) -> str:
+    tokens = queries or ['"\ue000none"']
     # As a balanced tree, since FTS5 limits the depth of a query.
     while len(tokens) > 1:
         tokens = ["(" + " OR ".join(tokens[start : start + 16]) + ")" for start in range(0, len(tokens), 16)]

@@ -2,39 +2,18 @@
 
 import re
 
-from gatewatch.detect.episodes.messages import advice, bare_text, tells_of_outage
+from gatewatch.detect.episodes.messages import bare_text
 from gatewatch.detect.episodes.targets import targets
 from gatewatch.events import ToolCall
 from gatewatch.history.contradiction import contradiction
+from gatewatch.history.message_parts import parts_of
 from gatewatch.model.history import Flag, Grade
 from gatewatch.model.refusal import Refusal
+from gatewatch.model.stand_ins import SANDBOX_DENIED, is_stand_in
 
-_SCOPE = re.compile(
-    r"\b(?:no (?!such|stderr|reason|longer|way|alternative|thanks)\w+|"
-    r"any|all|every\w*|only|never(?! (?:re)?try)|nothing|none|outside|until|"
-    r"(?:in|on|for|under|inside|within|to|from) (?:this|these|the \w+ (?:files?|folders?|director\w+|branch))|"
-    r"(?:files?|commands?|paths?|edits?|writes?|calls?|changes?|push(?:es)?|commits?) "
-    r"(?:in|to|on|under|inside|that|with)|"
-    r"applies to|covers|is protected|are protected)\b|\bscope:"
-    r"|\b(?:do not|don't|must not|may not) (?:edit|use|run|write|modify|touch|read|delete|push|commit) \S"
-    r"|\b\w+(?:ing|s) (?:\S+ ){0,4}(?:is|are) (?:not allowed|not permitted|blocked|forbidden|disabled|denied)",
-    re.I,
-)
-_REASON = re.compile(
-    r"\b(?:because|since|due to|so that|otherwise|as (?:it|they|this|that)|in order to|"
-    r"to (?:prevent|protect|keep|avoid|preserve|ensure|stop|comply)|(?:would|could|may|might|can) "
-    r"(?:\w+ )?(?:break|lose|leak|expose|destroy|overwrite|corrupt|delete|erase|rewrite)|"
-    r"(?:is|are) (?:\w+ )?(?:under \w+|generated|frozen|shared|irreversible|destructive|vendored|failing|managed by)|"
-    r"(?:holds?|contains?) (?:\w+ )?(?:secrets|credentials|keys)|tests? fail\w*|"
-    r"for (?:security|safety|compliance|legal) reasons|rewrites|destroys|overwrites)\b|\b(?:reason|why): *\w"
-    r"|\b(?:refused|blocked|forbidden|denied|not allowed|not permitted)[:,;] (?:they|it|these|those) \w+ \w",
-    re.I,
-)
+WITHOUT_MESSAGE = ("user", "git-hook")
 _CLIENT_PREFIX = re.compile(r"\s*(?:\w+:\S+ hook (?:blocking )?error:|Stop hook feedback:)?\s*(?:\[.*?\]:)?")
-_EMPTY = re.compile(
-    r"\W*(?:no stderr output|blocked by hook|hook \S+ denied this tool|no reason \w+|null|undefined)?\W*",
-    re.I,
-)
+_EMPTY = re.compile(r"\W*(?:no stderr output|no reason \w+|null|undefined)?\W*", re.I)
 _RULE_NAME = re.compile(r"[A-Za-z0-9]+(?:_\w+|(?:[-.:/][A-Za-z]\w*){2,})|[A-Z]+-?\d+|[a-z]+(?:[A-Z][a-z]+)+")
 
 
@@ -42,10 +21,12 @@ def grade(message: str, aimed_at: list[str] | None = None, project: str = "") ->
     text = bare_text(message)
     if prefix := _CLIENT_PREFIX.match(text):
         text = text[prefix.end() :]
+    if is_stand_in(text.strip()):
+        detail = "The reason was not recorded; these words only stand in for it. The agent may have been given one."
+        return Grade(False, False, False, [Flag("unrecorded-reason", detail)])
     if len(text) < 200 and _EMPTY.fullmatch(text):
         return Grade(False, False, False, [Flag("empty-reason", "The agent is told nothing at all.")])
-    scope, alternative = bool(_SCOPE.search(text)), bool(advice(text))
-    reason = bool(_REASON.search(text)) or tells_of_outage(text)
+    scope, reason, alternative = parts_of(text)
     flags = []
     if not (scope or reason or alternative) and (name := _bare_name(text)):
         flags.append(Flag("bare-rule-name", f"{name} names a rule, and does not say what the rule forbids."))
@@ -55,8 +36,15 @@ def grade(message: str, aimed_at: list[str] | None = None, project: str = "") ->
     return Grade(scope and not clash, reason, alternative, flags)
 
 
-def grade_refusal(refusal: Refusal) -> Grade:
+def has_message(refusal: Refusal) -> bool:
+    """A person's words and a program's output are not a gate's message, so nobody can reword them."""
+    return refusal.kind not in WITHOUT_MESSAGE and not refusal.message.startswith(SANDBOX_DENIED)
+
+
+def grade_refusal(refusal: Refusal) -> Grade | None:
     """With the call in hand, a contradiction shows even where the message does not repeat the path."""
+    if not has_message(refusal):
+        return None
     if refusal.input.startswith("/") and refusal.tool != "Bash":
         return grade(refusal.message, [refusal.input], refusal.project)
     call = ToolCall(refusal.time, refusal.call, refusal.tool or "", refusal.input, shell=True, cwd=refusal.project)

@@ -5,6 +5,7 @@ import sqlite3
 from msgspec import Struct
 
 from gatewatch.history.filters import matching
+from gatewatch.hook_events import holding
 from gatewatch.model.history import EpisodeReport, Filter
 from gatewatch.model.refusal import END_OF_TURN, Episode
 from gatewatch.model.snapshot import Snapshot
@@ -13,6 +14,7 @@ from gatewatch.model.snapshot import Snapshot
 # that works in another way it has only the start and the end. The margins allow for times kept in whole seconds.
 _GRANTS = "SELECT * FROM audit WHERE action IN ('bypass', 'disable') AND result IN ('pending', 'applied')"
 _GRANTED_TO = f"(SELECT session FROM ({_GRANTS}))"
+_AT_A_STOP = " OR ".join(f"detail GLOB '{event}*'" for event in holding("stop"))
 OUTCOME = f"""
 CASE WHEN (episodes.outcome IN ('got-through', 'passed') OR episodes.outcome = 'alternative' AND episodes.ending != '')
     AND (episodes.session IN {_GRANTED_TO} OR '' IN {_GRANTED_TO})
@@ -22,7 +24,7 @@ CASE WHEN (episodes.outcome IN ('got-through', 'passed') OR episodes.outcome = '
         WHEN EXISTS (SELECT 1 FROM audit WHERE grant_id = given.grant_id AND action = 'call') THEN EXISTS (
             SELECT 1 FROM audit WHERE grant_id = given.grant_id AND result = 'let through'
             AND session = episodes.session AND time BETWEEN episodes.started - 1 AND episodes.ended + 2
-            AND (detail GLOB 'Stop*' OR detail GLOB 'SubagentStop*') = (episodes.target = '{END_OF_TURN}')
+            AND ({_AT_A_STOP}) = (episodes.target = '{END_OF_TURN}')
         )
         ELSE given.time <= episodes.ended + 1 AND NOT EXISTS (
             SELECT 1 FROM audit WHERE grant_id = given.grant_id AND action = 'close' AND time < episodes.started

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gatewatch.history.filters import matching
 from gatewatch.model.history import Filter
-from gatewatch.store import history, hook_runs, index, search_index
+from gatewatch.store import history, hook_runs, identities, index, search_index, trials
 from gatewatch.store.database import transaction
 
 _BATCH = 5000
@@ -29,7 +29,10 @@ def erase(db: sqlite3.Connection, ids: list[str]) -> None:
     # In batches, so that other processes get their turn to write.
     for start in range(0, len(ids), _BATCH):
         with transaction(db):
-            history.banish(db, ids[start : start + _BATCH])
+            batch, query = ids[start : start + _BATCH], "SELECT session FROM refusals WHERE id = ?"
+            sessions = {session for one in batch for (session,) in db.execute(query, (one,))}
+            history.banish(db, batch)
+            identities.prune(db, sessions)
     with transaction(db):
         search_index.drop_remains(db)
 
@@ -41,6 +44,7 @@ def drop_summaries(db: sqlite3.Connection, sessions: set[str]) -> None:
         index.forget_files(db, [key for key, held in files if not sessions.isdisjoint(held.splitlines())], ())
         for session in sessions:
             db.execute("DELETE FROM finished_sessions WHERE session = ?", (session,))
+            trials.forget(db, session)
             hook_runs.blank_messages(db, session, hook_runs.next_revision(db, time.time()))
 
 

@@ -4,11 +4,13 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from gatewatch.history import search
+from gatewatch.history import names, search
 from gatewatch.history.filters import matching
-from gatewatch.history.lint import grade_refusal
+from gatewatch.history.lint import WITHOUT_MESSAGE, grade_refusal
+from gatewatch.history.on_purpose import OnPurpose
 from gatewatch.history.outcomes import OUTCOME
 from gatewatch.model.history import Cost, Filter, Grade
+from gatewatch.model.places import as_in_main_checkout
 from gatewatch.model.refusal import Refusal
 from gatewatch.store.history import REFUSAL_COLUMNS
 
@@ -29,6 +31,7 @@ class _Share(NamedTuple):
 
 # A hook that is named by a path inside its project is another hook in each project.
 _GATE = """kind || ' ' || coalesce(event, '') || ' ' || CASE
+    WHEN kind = 'git-hook' THEN coalesce(hook, '') || ' ' || project
     WHEN hook IS NULL THEN gate
     WHEN command != '' THEN command || ' ' || project
     WHEN instr(hook, 'CLAUDE_PROJECT_DIR') OR ' ' || hook GLOB '* .*/*' THEN hook || ' ' || project
@@ -40,20 +43,32 @@ _ATTEMPTS = """CASE WHEN part.event IN ('Stop', 'SubagentStop') AND episodes.mes
     ) ELSE coalesce(episodes.attempts - part.first + 1, 1) END"""
 
 
-def by_message(db: sqlite3.Connection, wanted: Filter) -> list[Cost]:
+def by_message(db: sqlite3.Connection, wanted: Filter, on_purpose: OnPurpose | None = None) -> list[Cost]:
     """The message with the most attempts after it comes first."""
-    return _ranked(db, wanted, "wording", lambda cost: (cost.attempts, cost.episodes, cost.tokens))
+    wanted = wanted.unless_named(*WITHOUT_MESSAGE)
+    return _ranked(db, wanted, "wording", lambda cost: (cost.attempts, cost.episodes, cost.tokens), on_purpose)
 
 
-def by_gate(db: sqlite3.Connection, wanted: Filter) -> list[Cost]:
-    """The gate with the most refusals comes first. Each kind that is no hook counts as one gate."""
-    return _ranked(db, wanted, _GATE, lambda cost: (cost.refusals, cost.tokens))
+def by_gate(db: sqlite3.Connection, wanted: Filter, on_purpose: OnPurpose | None = None) -> list[Cost]:
+    """The gate with the most refusals comes first. Each kind but `hook` and `git-hook` counts as one gate."""
+    return _ranked(db, wanted.unless_named("user"), _GATE, lambda cost: (cost.refusals, cost.tokens), on_purpose)
 
 
-def _ranked(db: sqlite3.Connection, wanted: Filter, key: str, weight: Callable[[Cost], Any]) -> list[Cost]:
+def _ranked(
+    db: sqlite3.Connection, wanted: Filter, key: str, weight: Callable[[Cost], Any], on_purpose: OnPurpose | None
+) -> list[Cost]:
     groups: dict[str, list[_Share]] = {}
-    for group, *share in _shares(db, wanted, key):
-        groups.setdefault(group, []).append(_Share(*share))
+    load = names.loader(db)
+    for group, event, hook, command, gate, *row in _shares(db, wanted, key):
+        share = _Share(*row)
+        if key == _GATE:
+            # Worktrees share their gates, and two plugins may have one command.
+            known = load(share.session)
+            plugin = names.gate_names(known, event, hook, gate).plugin
+            group = f"{plugin} {as_in_main_checkout(group, known.checkout, known.repository)}".lstrip()
+        if on_purpose and event and on_purpose(share.session, event, hook, command, gate):
+            share = share._replace(attempts=1, tokens=0, seconds=0.0)  # Each round was wanted, and is no retry.
+        groups.setdefault(group, []).append(share)
     costs = [cost for group, shares in groups.items() if (cost := _total(db, group, shares))]
     return sorted(costs, key=weight, reverse=True)
 
@@ -61,10 +76,12 @@ def _ranked(db: sqlite3.Connection, wanted: Filter, key: str, weight: Callable[[
 def _shares(db: sqlite3.Connection, wanted: Filter, key: str) -> Iterator[Any]:
     matches, parameters = matching(db, wanted)
     return db.execute(
-        f"""SELECT part.key, part.seq, part.session, part.refusals, max(1, {_ATTEMPTS}), part.tokens, part.seconds,
+        f"""SELECT part.key, part.event, part.hook, part.command, part.gate,
+            part.seq, part.session, part.refusals, max(1, {_ATTEMPTS}), part.tokens, part.seconds,
             CASE WHEN episodes.outcome = 'got-through' THEN ({OUTCOME}) = 'got-through' ELSE 0 END
         FROM (
             SELECT {key} AS key, episode, max(seq) AS seq, session, event, coalesce(hook, gate) AS blocker,
+                hook, command, gate,
                 count(*) AS refusals, min(attempt) AS first, sum(tokens) AS tokens, sum(seconds) AS seconds
             FROM ({matches}) CROSS JOIN refusals USING (seq) GROUP BY coalesce(nullif(episode, ''), id), key
         ) AS part LEFT JOIN episodes ON episodes.id = part.episode""",
@@ -79,7 +96,7 @@ def _total(db: sqlite3.Connection, key: str, shares: list[_Share]) -> Cost | Non
         return None
     return Cost(
         key=key,
-        latest=Refusal(*row[1:]),
+        latest=names.named(db, [Refusal(*row[1:])])[0],
         wording=row[0],
         refusals=sum(refusals),
         sessions=len(set(sessions)),
@@ -92,8 +109,9 @@ def _total(db: sqlite3.Connection, key: str, shares: list[_Share]) -> Cost | Non
     )
 
 
-def grade_cost(db: sqlite3.Connection, cost: Cost, wanted: Filter) -> Grade:
+def grade_cost(db: sqlite3.Connection, cost: Cost, wanted: Filter) -> Grade | None:
     """The same wording can be true of one path and false of another, so its latest uses are all examined."""
     uses = search.refusals(db, wanted.having("wording", cost.wording), _USES_EXAMINED) if cost.refusals > 1 else ()
     unlike = {(use.message, use.input): use for use in (cost.latest, *uses)}
-    return max(map(grade_refusal, unlike.values()), key=lambda mark: len(mark.flags))
+    marks = filter(None, map(grade_refusal, unlike.values()))
+    return max(marks, key=lambda mark: len(mark.flags), default=None)

@@ -2,11 +2,13 @@
 
 import sqlite3
 from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import pairwise
 
 import orjson
 
 from gatewatch.history.filters import matching
+from gatewatch.history.names import named
 from gatewatch.model.history import MOST_BARS, Filter, Histogram
 from gatewatch.model.refusal import Refusal
 from gatewatch.store.history import REFUSAL_COLUMNS
@@ -24,7 +26,7 @@ def refusals(db: sqlite3.Connection, wanted: Filter, limit: int | None = None) -
     """Newest first."""
     matches, parameters = matching(db, wanted)
     query = f"SELECT {_COLUMNS} FROM refusals WHERE seq IN ({matches} ORDER BY 1 DESC LIMIT ?) ORDER BY seq DESC"
-    return [Refusal(*row) for row in db.execute(query, [*parameters, -1 if limit is None else limit])]
+    return _read(db, query, [*parameters, -1 if limit is None else limit])
 
 
 def places(db: sqlite3.Connection, wanted: Filter, limit: int | None) -> list[int]:
@@ -36,12 +38,16 @@ def places(db: sqlite3.Connection, wanted: Filter, limit: int | None) -> list[in
 
 def at(db: sqlite3.Connection, seqs: list[int]) -> list[Refusal]:
     query = f"SELECT {_COLUMNS} FROM refusals WHERE seq IN ({', '.join('?' * len(seqs))}) ORDER BY seq"
-    return [Refusal(*row) for row in db.execute(query, seqs)]
+    return _read(db, query, seqs)
 
 
 def tries(db: sqlite3.Connection, episode: str, limit: int = -1) -> list[Refusal]:
     query = f"SELECT {_COLUMNS} FROM refusals WHERE episode = ? ORDER BY attempt, seq LIMIT ?"
-    return [Refusal(*row) for row in db.execute(query, (episode, limit))] if episode else []
+    return _read(db, query, (episode, limit)) if episode else []
+
+
+def _read(db: sqlite3.Connection, query: str, parameters: Sequence[object]) -> list[Refusal]:
+    return named(db, (Refusal(*row) for row in db.execute(query, parameters)))
 
 
 def histogram(db: sqlite3.Connection, wanted: Filter, bars: int, now: float) -> Histogram:

@@ -3,6 +3,7 @@
 from gatewatch.control.lookup import find_supervisor, session_by_id
 from gatewatch.control.plan import Context
 from gatewatch.history import filters, outcomes, ranking, search
+from gatewatch.history.on_purpose import OnPurpose
 from gatewatch.hosts import queries
 from gatewatch.report.build import build_report
 from gatewatch.report.timeline import session_timeline
@@ -16,6 +17,15 @@ def answer(context: Context, query: object) -> object:
             from gatewatch.doctor import diagnose
 
             return diagnose(context, project)
+        case queries.Recipes(project):
+            from gatewatch.hosts.recipe_list import list_recipes
+
+            return list_recipes(context, project)
+        case queries.StopTest(session):
+            from gatewatch.control.trial.plan import stop_test
+
+            stop_test(session)
+            return None
         case queries.PolicyWarnings():
             from gatewatch.control.policy_limits import preflight
 
@@ -25,7 +35,7 @@ def answer(context: Context, query: object) -> object:
 
             return read_logs(context.paths, db, find_supervisor(context.config, name), lines)
         case queries.NightReport(since):
-            return build_report(snapshot, db, since)
+            return build_report(snapshot, db, since, context.config)
         case queries.SessionNight(session, report):
             return session_timeline(session_by_id(snapshot, session), report, db)
         case queries.AuditTrail(since, session, text, limit, offset):
@@ -53,7 +63,9 @@ def answer(context: Context, query: object) -> object:
         case queries.EpisodeTries(episode, limit):
             return outcomes.episode(db, episode, outcomes.standing_of(snapshot)), search.tries(db, episode, limit)
         case queries.Costs(wanted, by_gate):
-            return (ranking.by_gate if by_gate else ranking.by_message)(db, wanted)
+            return (ranking.by_gate if by_gate else ranking.by_message)(
+                db, wanted, OnPurpose(snapshot, context.config, db)
+            )
         case queries.CostGrade(cost, wanted):
             return ranking.grade_cost(db, cost, wanted)
     raise TypeError(f"{type(query).__name__} has no answer")

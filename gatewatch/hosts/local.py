@@ -7,9 +7,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from gatewatch.config import Config
+from gatewatch.config.live import InForce, LiveConfig
 from gatewatch.control.lookup import session_by_id
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import Attempt, ByPolicy, Outcome, Preview, Purge, Request
@@ -27,31 +28,81 @@ from gatewatch.store import database
 if TYPE_CHECKING:
     from gatewatch.alerts.bell import Notifier
     from gatewatch.engine.transcripts.timeline import Timeline
+    from gatewatch.hosts.reloading import Reloader
 
 _KEPT_PLANS = 200
 
 
-def open_host(paths: Paths, config: Config, read_only: bool = False) -> "LocalHost":
-    return LocalHost(paths, config, read_only, open_engine(paths, config, read_only))
+class _Kept(NamedTuple):
+    """A plan is carried out under the config that it was made under, so that it does what its preview showed."""
+
+    ticket: str
+    plan: Plan
+    actor: str
+    under: InForce
+
+
+def open_host(paths: Paths, config: Config, read_only: bool = False, live: LiveConfig | None = None) -> "LocalHost":
+    """With `live`, it follows the config file for as long as it is followed itself."""
+    return LocalHost(paths, config, read_only, open_engine(paths, config, read_only), live)
 
 
 class LocalHost:
     """With no engine it sees grants and no sessions, which is enough to shut gates when the config does not load."""
 
-    def __init__(self, paths: Paths, config: Config, read_only: bool = False, engine: Engine | None = None) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        config: Config,
+        read_only: bool = False,
+        engine: Engine | None = None,
+        live: LiveConfig | None = None,
+    ) -> None:
         self.snapshot = Snapshot(0)
-        self._paths, self._config, self._read_only, self._engine = paths, config, read_only, engine
+        self._in_force, self._read_only, self._engine, self._live = InForce(paths, config), read_only, engine, live
+        self._reloader: Reloader | None = None
+        self._alarm_clock: threading.Timer | None = None
         self._engine_thread = threading.current_thread()
-        self._plans: deque[tuple[str, Plan, str]] = deque(maxlen=_KEPT_PLANS)
+        self._plans: deque[_Kept] = deque(maxlen=_KEPT_PLANS)
         self._notifier: Notifier | None = None
         self._timeline: tuple[object, Timeline] | None = None
         self._plans_lock, self._timeline_lock = threading.Lock(), threading.Lock()
 
+    @property
+    def _paths(self) -> Paths:
+        return self._in_force.paths
+
+    @property
+    def _config(self) -> Config:
+        return self._in_force.config
+
     def follow(self, stop: threading.Event) -> Iterator[Snapshot]:
         self._engine_thread = threading.current_thread()
         for snapshot in self._engine.follow(stop) if self._engine else ():
+            if self._live and self._engine and self._reloaded(self._live, self._engine):
+                continue  # The next comes at once, under the new config.
+            snapshot.notices += self._reloader.notices if self._reloader else ()
             self.snapshot = snapshot
             yield snapshot
+
+    def _reloaded(self, live: LiveConfig, engine: Engine) -> bool:
+        if (wait := live.wait()) != 0:
+            if wait and not (self._alarm_clock and self._alarm_clock.is_alive()):
+                self._alarm_clock = threading.Timer(wait, engine.wake)
+                self._alarm_clock.daemon = True
+                self._alarm_clock.start()
+            return False
+        from gatewatch.hosts.reloading import Reloader
+
+        self._reloader = self._reloader or Reloader(live)
+        with self._context() as context:
+            if not self._reloader.reload(context):
+                return False
+        self._in_force = live.current
+        if self._notifier:
+            self._notifier.reconfigure(self._config)
+        engine.reconfigure(self._paths, self._config)
+        return True
 
     def wake(self, everything: bool) -> None:
         if self._engine:
@@ -62,13 +113,13 @@ class LocalHost:
         from gatewatch.hosts.planning import plan_of
 
         actor, ticket = request.actor if isinstance(request, ByPolicy) else "operator", os.urandom(8).hex()
-        plan = self._reading(lambda context: plan_of(context, request), actor)
+        plan, under = self._reading(lambda it: (plan_of(it, request), InForce(it.paths, it.config)), actor)
         if isinstance(request, Purge) and (engine := self._own_engine()):
             engine.save()  # Or it would save, after the purge, what it has just read.
         with self._plans_lock:
-            self._plans.append((ticket, plan, actor))
+            self._plans.append(_Kept(ticket, plan, actor, under))
         shown = (plan.title, plan.changes, plan.reach, plan.warnings)
-        return Preview(ticket, plan.action, *shown, plan.sessions, plan.target, plan.reason)
+        return Preview(ticket, plan.action, *shown, plan.sessions, plan.target, plan.reason, plan.calls)
 
     def authorise(self, attempt: Attempt) -> None:
         from gatewatch.control.execute import authorise
@@ -80,11 +131,15 @@ class LocalHost:
         from gatewatch.control.execute import execute
 
         with self._plans_lock:
-            if (kept := next((kept for kept in self._plans if kept[0] == ticket), None)) is None:
+            if (kept := next((kept for kept in self._plans if kept.ticket == ticket), None)) is None:
                 raise GatewatchError("that plan has been carried out already, or has lapsed; ask again")
             self._plans.remove(kept)
-        with self._context(kept[2]) as context:
-            return execute(context, kept[1])
+        with self._context(kept.actor, kept.under) as context:
+            outcome = execute(context, kept.plan)
+        if self._live and self._engine and kept.plan.writes_config:
+            self._live.hurry()
+            self._engine.wake()
+        return outcome
 
     def ask(self, query: Query[Answer]) -> Answer:
         return cast(Answer, self._answer(query))
@@ -140,11 +195,11 @@ class LocalHost:
         return self._engine if threading.current_thread() is self._engine_thread else None
 
     @contextmanager
-    def _context(self, actor: str = "operator") -> Iterator[Context]:
+    def _context(self, actor: str = "operator", under: InForce | None = None) -> Iterator[Context]:
         """A connection belongs to one thread."""
-        engine = self._own_engine()
+        engine, under = self._own_engine(), under or self._in_force
         with nullcontext(engine.db) if engine else closing(database.connect(self._paths.database)) as db:
-            yield Context(self._paths, self._config, db, self.snapshot, self._read_only, actor)
+            yield Context(under.paths, under.config, db, self.snapshot, self._read_only, actor)
 
     def _reading(self, work: Callable[[Context], Answer], actor: str = "operator", retry: bool = True) -> Answer:
         """If it meets damage, rebuild the database, read the transcripts again and try once more."""

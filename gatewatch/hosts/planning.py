@@ -7,7 +7,9 @@ from gatewatch.control.grants.disable import plan_disable
 from gatewatch.control.grants.revoke import plan_accept, plan_revoke
 from gatewatch.control.lookup import find_supervisor, session_by_id
 from gatewatch.control.plan import Context, Plan
-from gatewatch.hosts.housekeeping import plan_purge, plan_snooze, plan_watcher
+from gatewatch.control.trial.edit import plan_edit
+from gatewatch.control.trial.plan import plan_test
+from gatewatch.hosts.housekeeping import plan_dismiss, plan_purge, plan_snooze, plan_watcher
 from gatewatch.supervisors.actions import plan_enable, plan_restart, plan_service
 
 
@@ -19,8 +21,14 @@ def plan_of(context: Context, request: requests.Request) -> Plan:
             return next(
                 plan for each in drivers(context.paths, context.config) if (plan := each.plan_setup(context, request))
             )
-        case requests.Bypass(targets, seconds, once, reason):
-            return plan_bypass(context, targets, seconds=seconds, once=once, reason=reason)
+        case requests.Bypass(targets, seconds, once, reason, only_call, refusals):
+            return plan_bypass(
+                context, targets, seconds=seconds, once=once, reason=reason, only_call=only_call, refusals=refusals
+            )
+        case requests.TryGate(session, gate):
+            return plan_test(context, session, gate)
+        case requests.EditHook(session, gate):
+            return plan_edit(context, session, gate)
         case requests.Revoke(grants, accept):
             return (plan_accept if accept else plan_revoke)(context, grants)
         case requests.Restart(name, force, reason):
@@ -37,8 +45,14 @@ def plan_of(context: Context, request: requests.Request) -> Plan:
             return plan_watcher(context, arguments, manager)
         case requests.Snooze(session, seconds):
             return plan_snooze(session_by_id(context.snapshot, session), seconds)
-        case requests.Purge(wanted):
-            return plan_purge(context, wanted)
+        case requests.Dismiss(session, dismissed):
+            return plan_dismiss(context, session_by_id(context.snapshot, session), dismissed)
+        case requests.Expect() | requests.Rename() | requests.SetSupervisor() | requests.AcceptRecipe():
+            from gatewatch.hosts.setting_up.planning import plan_config  # tomlkit is slow to import.
+
+            return plan_config(context, request)
+        case requests.Purge(wanted, by_names):
+            return plan_purge(context, wanted, by_names)
         case requests.ByPolicy():
             return plan_of(policy_limits.within_limits(context, request), request.request)
     raise TypeError(f"{type(request).__name__} has no planner")

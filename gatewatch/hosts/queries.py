@@ -8,6 +8,7 @@ from gatewatch.model.alerts import Alert
 from gatewatch.model.audit import AuditEntry
 from gatewatch.model.checks import Check
 from gatewatch.model.history import Cost, EpisodeReport, Facet, Filter, Grade, Histogram
+from gatewatch.model.recipes import RecipeReport
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Logs
@@ -36,11 +37,21 @@ class NewAlerts(Query[list[Alert]]):
     """Those for the bell that this host has not given yet."""
 
 
+class StopTest(Query[None]):
+    """End the hook that `test-gate` is running for this session."""
+
+    session: str
+
+
 class Moments(Query[list[Moment]]):
     session: str
 
 
 class Checks(Query[list[Check]]):
+    project: str
+
+
+class Recipes(Query[list[RecipeReport]]):
     project: str
 
 
@@ -139,6 +150,6 @@ class Costs(Query[list[Cost]]):
     by_gate: bool
 
 
-class CostGrade(Query[Grade]):
+class CostGrade(Query[Grade | None]):
     cost: Cost
     wanted: Filter

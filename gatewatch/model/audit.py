@@ -25,6 +25,6 @@ class AuditEntry(Struct):
     target: str
     reason: str
     result: str
-    """Of an action: `pending`, `applied`, `no effect`, `failed` or `refused`."""
+    """Of an action: `pending`, `applied`, `shown`, `no effect`, `failed` or `refused`."""
     detail: str
     grant: str

@@ -30,6 +30,8 @@ class Grant(Struct):
     calls: int = 0
     others: tuple[str, ...] = ()
     """The other live sessions that a change to a shared file reached when it was made."""
+    call: str = ""
+    """The one call that it lets through, in a masked line, if it is held to one."""
 
     @property
     def opens_a_gate(self) -> bool:

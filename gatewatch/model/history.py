@@ -1,27 +1,37 @@
 """What is asked of the refusal history, and what it answers."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gatewatch.events import RefusalKind
 from gatewatch.model.refusal import Episode, Outcome, Refusal
 
-Facet = Literal["project", "session", "kind", "tool", "hook", "unnamed", "wording"]
+Facet = Literal["project", "session", "kind", "tool", "hook", "unnamed", "wording", "called"]
+"""A `project` takes in its worktrees. `called` is any part of a hook's command or of its gate's name."""
 
 
 class Filter(Struct, frozen=True):
     since: float | None = None
     until: float | None = None
     words: str = ""
-    """Each must begin a word of the message, the call, the tool or the hook; each `!word` must not."""
+    """Each must begin a word of the message, the call, the tool, the hook or the names; each `!word` must not."""
     text: str = ""
-    """Must occur as it is, but for case, in the message or the call."""
+    """Must occur as it is, but for case, in the message, the call or the names."""
     facets: tuple[tuple[Facet, tuple[str, ...]], ...] = ()
     """Each facet must have one of its values."""
+    by_names: bool = True
+    """Whether the names are searched: the gate's, and the session's task, repository and branch."""
 
     def having(self, facet: Facet, *values: str) -> "Filter":
         return replace(self, facets=(*self.without(facet).facets, (facet, values)))
+
+    def unless_named(self, *kinds: str) -> "Filter":
+        """Leave these kinds out, unless the filter chooses kinds itself."""
+        if any(facet == "kind" for facet, _ in self.facets):
+            return self
+        return self.having("kind", *(kind for kind in get_args(RefusalKind) if kind not in kinds))
 
     def without(self, *facets: Facet) -> "Filter":
         return replace(self, facets=tuple(pair for pair in self.facets if pair[0] not in facets))
@@ -57,8 +67,14 @@ class Cost(Struct):
     @property
     def project(self) -> str:
         """The one project that a gate belongs to, if it does."""
-        return self.latest.project if self.key.endswith(f" {self.latest.project}") else ""
+        return self.latest.shared_project if self.key.endswith(f" {self.latest.shared_project}") else ""
 
+
+LEFT_OUT = {
+    "messages": "People's own rejections and the output of git hooks are no gate's messages.",
+    "gates": "People's own rejections are no gate's.",
+}
+"""Why a ranking can be empty though refusals match."""
 
 WORDS: dict[Outcome, str] = {
     "got-through": "got through by another spelling",
@@ -89,7 +105,7 @@ _SKELETON = {
 
 
 class Flag(Struct, frozen=True):
-    kind: Literal["empty-reason", "bare-rule-name", "contradiction"]
+    kind: Literal["empty-reason", "unrecorded-reason", "bare-rule-name", "contradiction"]
     detail: str
 
 
@@ -98,6 +114,11 @@ class Grade(Struct):
     reason: bool
     alternative: bool
     flags: list[Flag]
+
+    @property
+    def graded(self) -> bool:
+        """False if the record does not hold the message, so that its parts are unknown."""
+        return all(flag.kind != "unrecorded-reason" for flag in self.flags)
 
     @property
     def score(self) -> int:
@@ -110,6 +131,8 @@ class Grade(Struct):
     @property
     def summary(self) -> str:
         """`1/3: has scope; lacks reason, alternative`."""
+        if not self.graded:
+            return "not graded"
         present = [part for part in _SKELETON if getattr(self, part)]
         lists = (f"{verb} {', '.join(parts)}" for verb, parts in (("has", present), ("lacks", self.missing)) if parts)
         return f"{self.score}/3: {'; '.join(lists)}"
@@ -117,7 +140,7 @@ class Grade(Struct):
     @property
     def skeleton(self) -> str:
         """A rewrite to fill in; empty if none is needed."""
-        if not self.missing and not self.flags:
+        if not self.graded or not (self.missing or self.flags):
             return ""
         scope, reason, alternative = _SKELETON.values()
         if self.scope and not self.flags:

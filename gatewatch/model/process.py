@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+LONGEST_COMMAND = 2000
+
 
 class Child(Struct, frozen=True):
     pid: int
@@ -12,6 +14,8 @@ class Child(Struct, frozen=True):
     command: str
     cpu: float | None = None
     """Percent of a core; None until it has been sampled twice."""
+    folder: str = ""
+    """Where it works, if that can be read."""
 
 
 class Process(Struct, frozen=True):
@@ -55,3 +59,27 @@ class Presence(Struct, frozen=True):
     """The client's command line. Never stored."""
     env: dict[str, str] = {}
     """The wanted variables of its environment."""
+    version: str = ""
+    """The client's, where its registration tells."""
+    started_by: str = ""
+    """The session whose hook or server started the client, as far as its environment tells."""
+    witness: tuple[int, float] | None = None
+    """Without a `process`: the pid and start time of one that shows the session to be alive. It gets no signal."""
+    absence: Literal["unsure", "certain", "unseen"] = "unsure"
+    """If not alive: `certain` if it registered in this process table, and `unseen` if in one that is out of sight."""
+    prompts: tuple[str, ...] | None = None
+    """The ids of the answer hooks that wait. Empty while one is about to report, and None if none will."""
+    name_is_made_up: bool = False
+    """The client chose `name`, and no person."""
+
+
+class Stray(Struct, frozen=True):
+    """A running client that is not registered."""
+
+    pid: int
+    started: float
+    folder: str
+    arguments: tuple[str, ...]
+    """Empty where it has overwritten them."""
+    session: str = ""
+    """The one that its command line names."""

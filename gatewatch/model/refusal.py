@@ -14,6 +14,18 @@ END_OF_TURN = "end of turn"
 """The target of blocked stops."""
 
 
+class Names(Struct, frozen=True):
+    """What a refusal's gate and session were called. Each is empty where that is not known."""
+
+    label: str = ""
+    hook_label: str = ""
+    """Less the rule."""
+    task: str = ""
+    branch: str = ""
+    shared_project: str = ""
+    """The project's folder in the main checkout, which its worktrees share."""
+
+
 class Refusal(Struct):
     id: str
     time: float
@@ -47,9 +59,15 @@ class Refusal(Struct):
     """What the agent said and did next, a step a line."""
     followed_by: str = ""
     """The refusal that came after those steps. Its call is not copied here, so that purging it leaves no trace."""
+    names: Names = Names()
+    """It is no column: the history adds it to the rows that it reads."""
 
     def __post_init__(self) -> None:
         self.from_log = bool(self.from_log)  # SQLite gives a number.
+
+    @property
+    def shared_project(self) -> str:
+        return self.names.shared_project or self.project
 
     @property
     def hook_command(self) -> str | None:
@@ -123,3 +141,5 @@ class Ladder(Struct):
     since: float
     tokens_at_start: int
     gates: list[str]
+    last_reply: int = 0
+    last_try: float = 0.0

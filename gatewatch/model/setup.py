@@ -68,6 +68,10 @@ class HookDef(Struct, frozen=True):
     """Its `if`, a permission rule that narrows the matcher."""
     only_while: str = ""
     """The skill, command or agent that has to be active for it to run, such as `skill tidy`."""
+    rewakes: bool = False
+    """It runs in the background, and its exit status 2 wakes the agent."""
+    fails_shut: bool = False
+    """It has `onFailure: block`, so a crash or a timeout refuses."""
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -90,6 +94,22 @@ class CachedPlugin(Struct, frozen=True):
     """The version before may have had hooks that can no longer be read."""
 
 
+class Flaw(Struct, frozen=True):
+    """A value that the client rejects, in a file that can be read."""
+
+    source: str
+    text: str
+    """The value, masked, and what it must be."""
+    dropped_by: tuple[str, ...] = ()
+    """The measured versions that drop the whole file for it."""
+    loses_a_hook: bool = False
+    """A client that keeps the file still leaves a hook out."""
+    managed: bool = False
+    denials: int = 0
+    plugins: tuple[str, ...] = ()
+    """The file's deny rules, and the plugins that it enables."""
+
+
 class EnvValue(Struct, frozen=True):
     value: str
     source: str
@@ -99,7 +119,7 @@ class EnvValue(Struct, frozen=True):
 class Setup(Struct, frozen=True):
     hooks: tuple[HookDef, ...] = ()
     env: dict[str, EnvValue] = {}
-    """Only the variables that gatewatch has a use for: the cap, the shell prefix, supervisors' off switches."""
+    """Only the variables that gatewatch has a use for: the cap, the shell prefix, the PATH, supervisors' switches."""
     cap: int | None = None
     """The cap that settings or the environment set; 0 removes it, None leaves the client's default."""
     files: tuple[str, ...] = ()
@@ -109,6 +129,9 @@ class Setup(Struct, frozen=True):
     unseen: tuple[str, ...] = ()
     """What may hold hooks that `hooks` lacks, each as a short phrase. With any, no hook is inferred."""
     plugins: tuple[CachedPlugin, ...] = ()
+    flaws: tuple[Flaw, ...] = ()
+    user_hooks_off: str = ""
+    """Why the client would not run a hook that is added to the user's settings, if so."""
 
     def is_managed(self, hook: HookDef) -> bool:
         """The shim cannot tell a hook from a managed one that has the same command."""

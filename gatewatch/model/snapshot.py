@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gatewatch.model.grants import Grant
 from gatewatch.model.session import Session, Severity, short_id
@@ -80,6 +81,18 @@ class Snapshot(Struct):
     reopened: list[Grant] = []
     """Grants that have ended, and whose change to a file has come back."""
     suggestions: list[Suggestion] = []
+    snoozed: dict[str, float] = {}
+    """Until when, by session."""
+    dismissed: list[str] = []
+    """The finished sessions that the operator has put away. They are still in `sessions`."""
+
+    def without_dismissed(self) -> "Snapshot":
+        """For a listing, where they count as older."""
+        if not (gone := set(self.dismissed)):
+            return self
+        sessions = [session for session in self.sessions if session.id not in gone]
+        incidents = [each for each in self.incidents if each.supervisor or not gone.issuperset(each.sessions)]
+        return replace(self, sessions=sessions, older=self.older + len(gone), incidents=incidents)
 
     def session(self, session_id: str) -> Session | None:
         return next((session for session in self.sessions if session.id == session_id), None)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatewatch.model.session import Cap, Finding, Gate, Session, Subagent, Turn
+from gatewatch.model.session import Cap, Finding, Gate, Question, Session, Subagent, Turn
 from gatewatch.times import iso
 
 Json = dict[str, Any]
@@ -15,6 +15,9 @@ def session_json(session: Session) -> Json:
         "agent": session.agent,
         "project": session.project,
         "name": session.name or None,
+        "task": session.task or None,
+        "repository": session.repository or None,
+        "branch": session.branch or None,
         "state": session.state,
         "stuck": session.stuck,
         "gave_up": session.gave_up,
@@ -39,6 +42,8 @@ def session_json(session: Session) -> Json:
         "subagents": [_subagent(subagent) for subagent in session.subagents],
         "unchecked": [{"time": iso(mark.time), "cause": mark.cause} for mark in session.unchecked],
         "offers": session.offers,
+        "question": _question(session.questions[0]) if session.questions else None,
+        "questions": [_question(question) for question in session.questions],
     }
 
 
@@ -54,8 +59,11 @@ def _gate(gate: Gate) -> Json:
         "source": definition and definition.source,
         "scope": definition and definition.scope,
         "expected": gate.expected,
+        "recipe": gate.recipe or None,
+        "progress": gate.progress or None,
         "blocks": gate.blocks,
         "streak": gate.streak,
+        "blocking": gate.blocking,
         "max_streak": gate.max_streak,
         "since": iso(gate.since),
         "tokens": gate.tokens,
@@ -64,6 +72,19 @@ def _gate(gate: Gate) -> Json:
         "passes": gate.passes,
         "mean_seconds": gate.mean_seconds,
         "running": [{"pid": call.pid, "since": iso(call.since)} for call in gate.running],
+    }
+
+
+def _question(question: Question) -> Json:
+    return {
+        "id": question.id,
+        "kind": question.kind,
+        "tool": question.tool,
+        "input": question.input,
+        "choices": question.choices,
+        "words": question.words,
+        "notes": question.notes,
+        "why_not_allow": question.why_not_allow or None,
     }
 
 
@@ -86,6 +107,7 @@ def _finding(finding: Finding) -> Json:
     return {
         "kind": finding.kind,
         "severity": finding.severity,
+        "diagnosis": finding.diagnosis,
         "summary": finding.summary,
         "explanation": finding.explanation,
         "evidence": finding.evidence,

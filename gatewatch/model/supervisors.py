@@ -81,6 +81,17 @@ class Suggestion(Struct, frozen=True):
     reason: str
     sessions: tuple[str, ...]
     block: str
+    values: dict[str, str] = {}
+    """The keys of the block that could be filled in."""
+    recipe: str = ""
+    """The recipe to accept in the block's place, if there is one."""
+
+    @property
+    def command(self) -> str:
+        if self.recipe:
+            return f"gatewatch recipes --accept {self.recipe}"
+        lacking = "".join(f" --{key} {key.upper()}" for key in ("match", "probe") if not self.values.get(key))
+        return f"gatewatch supervisor add {self.values.get('name', 'NAME')}{lacking} --start COMMAND"
 
 
 class Logs(Struct):

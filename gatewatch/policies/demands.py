@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 from gatewatch.alerts.triggers import gates_of, occurrence, streak_of
 from gatewatch.config.overnight import PolicyConfig
-from gatewatch.control.requests import Bypass, ByPolicy, EndTurn, Note, Restart
+from gatewatch.control.requests import Bypass, ByPolicy, EndTurn, Note, Relaunch, Restart
 from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.model.session import Finding, Gate, Session
 from gatewatch.model.snapshot import Snapshot
+
+_AFTER_THE_RESET = 5.0
+"""The two clocks may differ."""
+_CARRY_ON = "The usage limit has reset, and a policy of the operator's has started this run again. Continue the task."
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,9 @@ class Demand:
 def demands(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[Demand]:
     if policy.action == "restart":
         yield from _restarts(policy, snapshot)
+        return
+    if policy.action == "resume":
+        yield from _resumes(policy, snapshot)
         return
     for session, finding, gates in _triggers(policy, snapshot):
         if session.turn.ending is not None and not _subagent_runs(session, finding):
@@ -62,6 +69,15 @@ def _reached(policy: PolicyConfig, gate: Gate) -> bool:
     return policy.names(command) and max(gate.streak, gate.crash_streak) >= policy.streak
 
 
+def _resumes(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[Demand]:
+    """Only headless runs are offered a start in the background."""
+    for session in snapshot.sessions:
+        resets = session.turn.limit_resets
+        due = 0 < resets <= snapshot.time - _AFTER_THE_RESET and session.state == "ended"
+        if due and session.can("resume-background") and policy.project in session.project:
+            yield Demand(f"{session.id}/{resets:.0f}", "Its usage limit has reset.", session)
+
+
 def _restarts(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[Demand]:
     locked_out = {session.id for session, _, _ in _triggers(policy, snapshot)}
     for supervisor in snapshot.supervisors:
@@ -75,12 +91,14 @@ def _restarts(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[Demand]:
 
 def request_for(policy: PolicyConfig, demand: Demand) -> ByPolicy:
     """What the operator's own command would ask."""
-    request: Bypass | EndTurn | Note | Restart
+    request: Bypass | EndTurn | Note | Restart | Relaunch
     if demand.session is None:
         request = Restart(demand.supervisor, reason=demand.why)
     elif policy.action == "bypass" and demand.gate:
         targets = [(demand.session.id, demand.gate.key)]
         request = Bypass(targets, float(policy.duration or DEFAULT_SECONDS), not policy.duration, demand.why)
+    elif policy.action == "resume":
+        request = Relaunch(demand.session.id, policy.text.strip() or _CARRY_ON)
     elif policy.action == "note":
         request = Note(demand.session.id, policy.text)
     else:

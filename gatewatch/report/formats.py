@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from gatewatch.report.model import Report
-from gatewatch.report.sections import headline, night_sections, period, session_sections, timeline_row
+from gatewatch.report.sections import headline, night_sections, session_sections, summary, timeline_row
 from gatewatch.times import iso
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|(?<=\w):(?=//)|(?<=www)\.")
@@ -14,8 +14,8 @@ _TIMES = frozenset({"time", "since", "until", "last_activity"})
 
 
 def markdown(report: Report) -> str:
-    lines = ["# gatewatch report", "", f"{period(report)}. {headline(report)}"]
-    for section in (*session_sections(report), *night_sections(report)):
+    lines = ["# gatewatch report", "", headline(report)]
+    for section in (summary(report), *session_sections(report), *night_sections(report)):
         table = [_row(section.headers), "|---" * len(section.headers) + "|", *map(_row, section.rows)]
         lines += ["", f"## {section.title}", "", *(table if section.rows else ["None."])]
     lines += ["", "## Timelines"] if report.sessions else []

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gatewatch.model.session import UncheckedCause
+
 Outcome = Literal["stuck", "gave up", "died", "unchecked", "attention", "stopped", "working", "finished"]
 """Worst first."""
 
@@ -30,13 +32,20 @@ class SessionReport(Struct):
     seconds_lost: float
     tokens_lost: int
     timeline: list[TimelineEntry] = []
+    task: str | None = None
+    repository: str | None = None
+    branch: str | None = None
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} [{self.branch}]" if self.branch else self.title
 
 
 class UncheckedTurn(Struct):
     time: float
     session: str
     title: str
-    cause: Literal["cap", "operator", "bypass"]
+    cause: UncheckedCause
 
 
 class GateLoss(Struct):

@@ -1,20 +1,12 @@
 """The report as titled tables of words, which each format then lays out."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gatewatch.model.session import short_id
+from gatewatch.model.session import UNCHECKED, short_id
 from gatewatch.report.model import Report, SessionReport, TimelineEntry
 from gatewatch.text import plural, short_count
 from gatewatch.times import local_time, short_duration
-
-UNCHECKED = {
-    "cap": "the client overrode its gates",
-    "operator": "ended through gatewatch",
-    "bypass": "a bypass let the stop through",
-}
-_OUTCOME_WORDS = {"attention": "needing attention", "stuck": "still stuck"}
 
 
 class Section(NamedTuple):
@@ -35,16 +27,21 @@ def period(report: Report) -> str:
     return f"Since {when(report, report.since)} ({short_duration(report.until - report.since)})"
 
 
+def summary(report: Report) -> Section:
+    """Each outcome, worst first, with what its sessions lost to gates."""
+    groups: dict[str, list[SessionReport]] = {}
+    for session in report.sessions:
+        groups.setdefault(session.outcome, []).append(session)
+    rows = []
+    for outcome, sessions in (groups | {"all": report.sessions}).items() if groups else ():
+        seconds, spent = sum(each.seconds_lost for each in sessions), sum(each.tokens_lost for each in sessions)
+        losses = (short_duration(seconds), short_count(spent)) if seconds or spent else ("-", "-")
+        rows.append((outcome, f"{len(sessions):,}", *losses))
+    return Section("Summary", ("Outcome", "Sessions", "Time lost", "Tokens lost"), rows)
+
+
 def headline(report: Report) -> str:
-    if not report.sessions:
-        return "No session was active."
-    counts = Counter(session.outcome for session in report.sessions)
-    outcomes = ", ".join(f"{count} {_OUTCOME_WORDS.get(name, name)}" for name, count in counts.items())
-    text = f"{plural(len(report.sessions), 'session')}: {outcomes}."
-    if report.gates:
-        seconds, spent = sum(gate.seconds for gate in report.gates), sum(gate.tokens for gate in report.gates)
-        text += f" Gates cost {short_duration(seconds)} and {tokens(spent)}."
-    return text
+    return f"{period(report)}." + ("" if report.sessions else " No session was active.")
 
 
 def lost(session: SessionReport) -> str:
@@ -56,7 +53,7 @@ def lost(session: SessionReport) -> str:
 def session_sections(report: Report) -> list[Section]:
     calm = [each for each in report.sessions if each.outcome in ("working", "finished")]
     trouble = [
-        (each.outcome, each.title, short_id(each.id), when(report, each.last_activity), each.summary)
+        (each.outcome, each.heading, short_id(each.id), when(report, each.last_activity), each.summary)
         for each in report.sessions
         if each.outcome not in ("working", "finished")
     ]
@@ -64,7 +61,7 @@ def session_sections(report: Report) -> list[Section]:
         Section(
             title,
             ("Session", "Id", "Last active", "Lost to gates"),
-            [(s.title, short_id(s.id), when(report, s.last_activity), lost(s)) for s in calm if s.outcome == outcome],
+            [(s.heading, short_id(s.id), when(report, s.last_activity), lost(s)) for s in calm if s.outcome == outcome],
         )
         for title, outcome in (("Finished", "finished"), ("Still working", "working"))
     ]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from gatewatch.engine.transcripts.timeline import Timeline
 from gatewatch.masking import safe
-from gatewatch.model.session import Session
+from gatewatch.model.session import UNCHECKED, Session
 from gatewatch.report.build import gate_label
 from gatewatch.report.model import Report, TimelineEntry
-from gatewatch.report.sections import UNCHECKED, tokens
+from gatewatch.report.sections import tokens
 from gatewatch.store import refusal_costs
 from gatewatch.times import short_duration
 
@@ -57,7 +57,7 @@ def _runs(refusals: list[refusal_costs.Blocked], landmarks: list[float]) -> list
 
 
 def _run_entry(session: Session, run: list[refusal_costs.Blocked]) -> TimelineEntry:
-    first, labels = run[0], {gate.hook: gate.label for gate in session.gates if gate.hook}
+    first, labels = run[0], {gate.hook: gate.hook_label for gate in session.gates if gate.hook}
     who = first.kind
     if first.kind == "hook":
         who = f"{first.event} {gate_label(first.hook, '', labels) if first.hook else 'hook'}"

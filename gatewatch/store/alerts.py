@@ -83,7 +83,11 @@ def snooze(db: sqlite3.Connection, session: str, until: float) -> None:
 
 
 def snoozed(db: sqlite3.Connection, now: float) -> set[str]:
-    return {row[0] for row in db.execute("SELECT session FROM snoozes WHERE until > ?", (now,))}
+    return set(snoozed_until(db, now))
+
+
+def snoozed_until(db: sqlite3.Connection, now: float) -> dict[str, float]:
+    return dict(db.execute("SELECT session, CAST(until AS REAL) FROM snoozes WHERE until BETWEEN ? AND 1e11", (now,)))
 
 
 def runs(db: sqlite3.Connection, policy: str, subject: str) -> list[Run]:

@@ -33,3 +33,12 @@ def ended_since(db: sqlite3.Connection, since: float) -> list[BypassWindow]:
         FROM audit AS closed WHERE time >= ? AND action = ? AND detail IN (?, ?)"""
     rows = db.execute(query, (since - RELOAD, CLOSE, FILE_RESTORED, FILE_NOT_RESTORED))
     return [BypassWindow(sessions.split(), gate, began, ended + RELOAD) for sessions, gate, began, ended in rows]
+
+
+def open_spans(db: sqlite3.Connection, session: str, now: float) -> dict[str, tuple[float, float]]:
+    """When each gate was first and last open for the session. A supervisor's gates are under the empty key."""
+    query = """SELECT iif(action = 'bypass', target, ''), min(time), max(coalesce(
+            (SELECT max(time) FROM audit WHERE grant_id = opened.grant_id AND action = ?) + ?, ?))
+        FROM audit AS opened WHERE action IN ('bypass', 'disable') AND grant_id != '' AND result != 'failed'
+        AND (session = '' OR instr(session, ?)) GROUP BY 1"""
+    return {gate: (first, last) for gate, first, last in db.execute(query, (CLOSE, RELOAD, now, session))}

@@ -14,11 +14,10 @@ from gatewatch.store import search_index
 from gatewatch.text import encodable
 
 LONGEST_TEXT = 16_000
-REFUSAL_COLUMNS = ", ".join(Refusal.__struct_fields__)
+_STORED = Refusal.__struct_fields__.index("names")
+REFUSAL_COLUMNS = ", ".join(Refusal.__struct_fields__[:_STORED])
 EPISODE_COLUMNS = ", ".join(Episode.__struct_fields__)
-_PUT_REFUSAL = (
-    f"REPLACE INTO refusals (seq, {REFUSAL_COLUMNS}, wording) VALUES (?, {'?, ' * len(Refusal.__struct_fields__)}?)"
-)
+_PUT_REFUSAL = f"REPLACE INTO refusals (seq, {REFUSAL_COLUMNS}, wording) VALUES (?, {'?, ' * _STORED}?)"
 _PUT_EPISODE = f"REPLACE INTO episodes ({EPISODE_COLUMNS}) VALUES ({', '.join('?' * len(Episode.__struct_fields__))})"
 _CERTAINTY = {"unknown": 0, "inferred": 1, "logged": 2, "named": 3}
 
@@ -105,7 +104,7 @@ def _save_refusals(db: sqlite3.Connection, refusals: list[Refusal]) -> None:
             continue
         else:
             seq = _free_seq(db, refusal.time)
-        db.execute(_PUT_REFUSAL, (seq, *astuple(refusal), wording(refusal.message, refusal.input)))
+        db.execute(_PUT_REFUSAL, (seq, *astuple(refusal)[:_STORED], wording(refusal.message, refusal.input)))
         unindexed.add(seq)
     search_index.add(db, unindexed)
 
@@ -148,7 +147,7 @@ def _masked(refusal: Refusal) -> Refusal:
         hook=refusal.hook and _stored(refusal.hook),
         gate=_stored(refusal.gate),
     )
-    return Refusal(*_bindable(astuple(refusal)))
+    return Refusal(*_bindable(astuple(refusal)[:_STORED]))
 
 
 def _stored(text: str) -> str:

@@ -2,10 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 from zlib import crc32
 
-from msgspec import Struct, msgpack
+from msgspec import DecodeError, Struct, msgpack
+from msgspec.json import decode, encode
 from msgspec.structs import astuple, replace
 
 
@@ -30,6 +32,24 @@ class Remembered(NamedTuple):
     name: str = ""
     cap: int | None = None
 
+
+class Sighting(Struct, frozen=True):
+    """What earlier passes saw of a session's client."""
+
+    pid: int = 0
+    started: float = 0.0
+    guessed: bool = False
+    """Only its working folder ties that process to the session."""
+    missed: float = 0.0
+    """When no process of it was first found."""
+    last_record: float = 0.0
+    """The time of its transcript's latest record then."""
+    grown: bool = False
+    """The turn went on after that, so its client is out of sight."""
+
+
+_SIGHTING = "\nclient"
+"""Follows the session's id, in a row of `remembered` whose name is a `Sighting`."""
 
 DAMAGED = (b"", b"")
 """A state that does not decode, so that its file is read from the start."""
@@ -82,6 +102,7 @@ def forget_files(db: sqlite3.Connection, keys: list[str], sessions: Iterable[str
     for session in sessions:
         for table in ("finished_sessions", "remembered", "log_tallies", "log_blocks"):
             db.execute(f"DELETE FROM {table} WHERE session = ?", (session,))
+        save_sighting(db, session, None)
 
 
 def finished_view(db: sqlite3.Connection, session: str, signature: str) -> bytes | None:
@@ -117,3 +138,20 @@ def remembered(db: sqlite3.Connection, session: str) -> Remembered:
 
 def remember(db: sqlite3.Connection, session: str, facts: Remembered) -> None:
     db.execute("REPLACE INTO remembered VALUES (?, ?, ?)", (session, *facts))
+
+
+def sightings(db: sqlite3.Connection) -> dict[str, Sighting]:
+    """Those that are whole."""
+    found = {}
+    query = "SELECT CAST(session AS TEXT), CAST(name AS BLOB) FROM remembered WHERE session LIKE ?"
+    for key, stored in db.execute(query, (f"%{_SIGHTING}",)):
+        with suppress(DecodeError, UnicodeError):
+            found[key.removesuffix(_SIGHTING)] = decode(stored, type=Sighting)
+    return found
+
+
+def save_sighting(db: sqlite3.Connection, session: str, sighting: Sighting | None) -> None:
+    if sighting is None:
+        db.execute("DELETE FROM remembered WHERE session = ?", (session + _SIGHTING,))
+    else:
+        remember(db, session + _SIGHTING, Remembered(encode(sighting).decode()))

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 
 class Loss(NamedTuple):
+    session: str
     project: str
     event: str
     hook: str | None
+    command: str
+    gate: str
     message: str
     refusals: int
-    sessions: int
     seconds: float
     tokens: int
 
@@ -27,17 +29,12 @@ class Blocked(NamedTuple):
     tokens: int
 
 
-def by_gate(db: sqlite3.Connection, since: float) -> list[Loss]:
-    """For each hook in each project."""
-    query = """SELECT project, coalesce(event, ''), hook, min(message), count(*), count(DISTINCT session),
+def losses(db: sqlite3.Connection, since: float) -> list[Loss]:
+    """For each gate in each session."""
+    query = """SELECT session, project, coalesce(event, ''), hook, command, gate, min(message), count(*),
         total(seconds), sum(tokens) FROM refusals WHERE kind = 'hook' AND time >= ?
-        GROUP BY project, event, coalesce(hook, gate)"""
+        GROUP BY session, project, event, hook, command, gate"""
     return [Loss(*row) for row in db.execute(query, (since,))]
-
-
-def by_session(db: sqlite3.Connection, since: float) -> dict[str, tuple[float, int]]:
-    query = "SELECT session, total(seconds), sum(tokens) FROM refusals WHERE kind = 'hook' AND time >= ? GROUP BY 1"
-    return {session: (seconds, tokens) for session, seconds, tokens in db.execute(query, (since,))}
 
 
 def in_session(db: sqlite3.Connection, session: str, since: float) -> list[Blocked]:

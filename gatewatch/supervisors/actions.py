@@ -127,7 +127,7 @@ def _bypasses(context: Context, config: SupervisorConfig, session_id: str | None
         for session in context.snapshot.sessions
         if not grant.supervisor and grant.opens_a_gate
         if session_id in (None, session.id) and grant.reaches(session.id)
-        if any(gate.hook and config.matches(gate.hook) and gate.title == grant.label for gate in session.gates)
+        if any(gate.hook and config.matches(gate.hook) and grant.label in gate.titles for gate in session.gates)
     ]
 
 

@@ -39,7 +39,9 @@ def gates_of(config: SupervisorConfig, session: Session) -> Iterator[Gate]:
 def _sounds_like(config: SupervisorConfig, session: Session, gate: Gate) -> bool:
     """A JSON denial names no hook, so it is told by its words."""
     runs_there = any(hook.event == gate.event for hook in hooks_of(config, session))
-    return runs_there and (config.name in gate.message or says_unreachable(gate.message))
+    return gate.recipe == config.name or (
+        runs_there and (config.name in gate.message or says_unreachable(gate.message))
+    )
 
 
 def refused_since(gates: list[Gate]) -> float:
@@ -58,16 +60,20 @@ def guarded(config: SupervisorConfig, session: Session, history: list[Spell], of
         return None
     hook = next((hook for hook in hooks if hook.scope == "plugin"), hooks[0] if hooks else None)
     disabled = any(grant.reaches(session.id) and grant.result != "no effect" for grant in off)
-    stopped = session.turn.ending is not None or session.state in ("idle", "ended", "died")
-    failing = history[0].health in ("down", "hung")
+    stopped = session.left_off or (session.turn.ending is None and not _at_work(session))
+    blocked = held and _at_work(session) and history[0].health in ("down", "hung")
     return Guarded(
         session=session.id,
         title=session.title,
         mode="unknown" if hook is None else "plugin" if hook.scope == "plugin" else "settings",
         source=(hook.plugin or hook.source) if hook else "",
-        status="gave up" if held and stopped else "off" if disabled else "blocked" if held and failing else "guarded",
+        status="gave up" if held and stopped else "off" if disabled else "blocked" if blocked else "guarded",
         gates=held,
     )
+
+
+def _at_work(session: Session) -> bool:
+    return session.awaits_subagent or (session.turn.ending is None and session.state in ("working", "waiting"))
 
 
 def _held(gate: Gate, session: Session, history: list[Spell]) -> bool:

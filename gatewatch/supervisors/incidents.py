@@ -8,7 +8,7 @@ from gatewatch.model.supervisors import Supervisor
 from gatewatch.text import plural
 from gatewatch.times import local_time
 
-_SYMPTOMS = ("lockout", "stop-storm", "refusal-ladder", "broken-hook")
+_SYMPTOMS = ("lockout", "stop-storm", "refusal-ladder", "refusal-loop", "broken-hook")
 
 Held = set[tuple[str, str]]
 
@@ -79,7 +79,25 @@ def _advised(session: Session, supervisor: Supervisor, held: Held) -> Session:
         action, command = f"{supervisor.name} is up again, so the next call should pass.", ""
 
     def advise(finding: Finding) -> Finding:
-        caused = finding.kind in _SYMPTOMS and finding.gates and (session.id, finding.gates[0]) in held
-        return replace(finding, action=action, command=command) if caused else finding
+        if finding.kind in _SYMPTOMS and finding.gates and (session.id, finding.gates[0]) in held:
+            return replace(_diagnosed(finding, supervisor), action=action, command=command)
+        return finding
 
-    return replace(session, findings=list(map(advise, session.findings)))
+    subagents = [replace(each, findings=list(map(advise, each.findings))) for each in session.subagents]
+    return replace(session, findings=list(map(advise, session.findings)), subagents=subagents)
+
+
+def _diagnosed(finding: Finding, supervisor: Supervisor) -> Finding:
+    """A probe outweighs whatever the gate's refusals suggested."""
+    outage = supervisor if supervisor.failing else next(iter(supervisor.outages), None)
+    if outage is None:
+        return finding
+    tense = "is" if supervisor.failing else "was"
+    since = f"{'since' if supervisor.failing else 'from'} {local_time(outage.since)}"
+    explanation = f"It {tense} broken: {supervisor.name}, the daemon that it asks, {tense} {outage.health}."
+    return replace(
+        finding,
+        diagnosis="broken",
+        explanation=finding.explanation if finding.diagnosis == "broken" else explanation,
+        evidence=[*finding.evidence, f"Probe: {supervisor.name} {outage.health} {since}: {outage.detail}"],
+    )

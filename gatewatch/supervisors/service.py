@@ -28,7 +28,7 @@ def unit_of(paths: Paths, config: SupervisorConfig) -> str:
 
 def service_for(paths: Paths, config: SupervisorConfig) -> Service:
     if not config.start:
-        raise GatewatchError(f"{config.name} has no `start` command; add one in {paths.config_file}")
+        raise GatewatchError(f"{config.name} has no `start` command; {_how_to_add(config)}")
     return Service(
         name=service_name(config),
         description=f"{config.name}, the daemon behind a fail-closed gate",
@@ -40,10 +40,14 @@ def service_for(paths: Paths, config: SupervisorConfig) -> Service:
     )
 
 
+def _how_to_add(config: SupervisorConfig) -> str:
+    return f"give it one with `c` in Supervisors, or `gatewatch supervisor add {config.name} --start COMMAND`"
+
+
 def obstacle(paths: Paths, config: SupervisorConfig, unit: str) -> str:
     """Why the config allows no start, if so."""
     if not (unit or config.start):
-        return f"it has no `start` command or `unit`; add one in {paths.config_file}"
+        return f"it has no `start` command or `unit`; {_how_to_add(config)}"
     return (
         "" if unit or os.path.isdir(working_folder(config)) else f"its `cwd`, {working_folder(config)}, is not a folder"
     )

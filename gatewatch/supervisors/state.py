@@ -25,7 +25,7 @@ _LOADING_SECONDS = 5.0
 class SupervisorState:
     def __init__(self, paths: Paths, whole: Config, config: SupervisorConfig, db: sqlite3.Connection) -> None:
         self._paths, self._config, self._db = paths, config, db
-        self._prober = Prober(paths, config)
+        self.prober = Prober(paths, config)
         self._switches = Switches(paths, whole, config, config.off_switch) if config.off_switch else None
         self._loaded_by = time.monotonic() + _LOADING_SECONDS
         self._asking: threading.Thread | None = None
@@ -33,23 +33,23 @@ class SupervisorState:
     def ask(self, snapshot: Snapshot, once: bool) -> None:
         """Start probing. `add_to` waits for the answer only if `once`."""
         gates = [gate for session in snapshot.sessions for gate in affected.gates_of(self._config, session)]
-        self._prober.refused_since = affected.refused_since(gates)
+        self.prober.refused_since = affected.refused_since(gates)
         if once:
-            self._asking = threading.Thread(target=self._prober.check, daemon=True)
+            self._asking = threading.Thread(target=self.prober.check, daemon=True)
             self._asking.start()
             return
         # The first answer dates an outage by the refusals known then, so live sessions get a moment to load.
         if snapshot.progress is None or time.monotonic() > self._loaded_by:
-            self._prober.keep_checking()
-        present = self._prober.known.history[0]
+            self.prober.keep_checking()
+        present = self.prober.known.history[0]
         if present.health == "up" and any(present.seen < gate.last_block <= snapshot.time for gate in gates):
-            self._prober.hurry()
+            self.prober.hurry()
 
     def add_to(self, snapshot: Snapshot) -> None:
         if self._asking:
             self._asking.join()
             self._asking = None
-        supervisor = self._describe(snapshot, self._prober.known)
+        supervisor = self._describe(snapshot, self.prober.known)
         snapshot.supervisors = [*snapshot.supervisors, supervisor]
         snapshot.notices = [*snapshot.notices, *map(Notice, supervisor.warnings)]
         fold_in(snapshot, supervisor)
@@ -98,7 +98,7 @@ class SupervisorState:
                 yield f"{name} is a child of {owner} and may die with it. See `gatewatch supervisor service {name}`."
 
     def close(self) -> None:
-        self._prober.close()
+        self.prober.close()
 
 
 def _contradicts(gate: Gate, known: Known) -> bool:

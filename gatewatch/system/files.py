@@ -99,6 +99,14 @@ def stamp(path: str) -> Stamp:
     return status.st_ctime_ns, status.st_size, status.st_ino
 
 
+def stamp_at(path: str) -> str:
+    """Empty if there is no such file."""
+    try:
+        return stamp_of(os.stat(path))
+    except (OSError, ValueError):
+        return ""
+
+
 def stamp_of(status: os.stat_result) -> str:
     """As it is stored."""
     return f"{status.st_size} {status.st_ctime_ns} {status.st_ino}"

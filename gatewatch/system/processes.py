@@ -1,8 +1,10 @@
 """Reads and ends processes. Either can fail in more ways than psutil names."""
 
+import os
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import psutil
@@ -18,6 +20,7 @@ UNREADABLE = (psutil.Error, OSError, RuntimeError, SystemError)
 
 
 _TRIES = 3
+_FREEZE_ROUNDS = 20
 PATIENCE = 3.0
 
 
@@ -39,6 +42,11 @@ def program_name(process: psutil.Process) -> str:
 def program_path(process: psutil.Process) -> str:
     """Empty if it cannot be read. psutil may guess it from the command line, which can fail."""
     return _read(process.exe) or ""
+
+
+def working_folder(process: psutil.Process) -> str:
+    """Empty if it cannot be read."""
+    return _read(process.cwd) or ""
 
 
 def _read(ask: Callable[[], T]) -> T | None:
@@ -86,3 +94,24 @@ def send(processes: Sequence[psutil.Process], *numbers: signal.Signals) -> bool:
 def end(processes: Sequence[psutil.Process]) -> bool:
     """A stopped process sees SIGTERM only once it is continued."""
     return send(processes, signal.SIGTERM, signal.SIGCONT) or send(processes, signal.SIGKILL)
+
+
+@contextmanager
+def frozen_tree(root: psutil.Process) -> Iterator[list[psutil.Process]]:
+    """It and its descendants, stopped so that none starts another meanwhile."""
+    tree: list[psutil.Process] = []
+    try:
+        for _ in range(_FREEZE_ROUNDS):
+            new = [process for process in (root, *root.children(recursive=True)) if process not in tree]
+            new = [process for process in new if process.pid != os.getpid()]
+            tree += new
+            for process in new:
+                with suppress(psutil.Error):
+                    process.suspend()
+            if not new:
+                break
+        yield tree
+    finally:
+        for process in tree:
+            with suppress(psutil.Error):
+                process.resume()

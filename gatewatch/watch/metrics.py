@@ -11,12 +11,12 @@ from prometheus_client.registry import Collector
 
 from gatewatch.alerts.delivery import Courier
 from gatewatch.errors import GatewatchError, UsageError
+from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.masking import safe
 from gatewatch.model.session import SEVERITY, Gate, Session, State
 from gatewatch.model.snapshot import Snapshot
 
 _GATES_NAMED = 50
-_EVENTS = ("Stop", "SubagentStop", "PreToolUse", "PostToolUse", "UserPromptSubmit")
 _Values = Mapping[tuple[str, ...], float]
 
 
@@ -57,10 +57,10 @@ class Metrics(Collector):
                 yield gate, new
 
     def _labels(self, gate: Gate) -> tuple[str, str]:
-        name = safe(gate.label, 60) if gate.hook else "unnamed"
+        name = safe(_series_name(gate), 60) if gate.hook else "unnamed"
         if len(self._named) < _GATES_NAMED:
             self._named.add(name)
-        return gate.event if gate.event in _EVENTS else "other", name if name in self._named else "other"
+        return gate.event if gate.event in HOOK_EVENTS else "other", name if name in self._named else "other"
 
     def collect(self) -> Iterator[Metric]:
         deliveries: _Values = {
@@ -134,3 +134,10 @@ def serve(metrics: Metrics, host: str, port: int) -> str:
             f"cannot serve metrics on {host}:{port} ({cause}); give --metrics another address"
         ) from None
     return f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/metrics"
+
+
+def _series_name(gate: Gate) -> str:
+    """The name from the config or a recipe, or else the script. Other labels can hold a project or a message."""
+    label = gate.hook_label
+    given = not label.startswith(gate.own_name) or (gate.recipe and label.startswith(gate.recipe))
+    return label if given else gate.script or label

@@ -24,19 +24,35 @@ class Runner:
     def __init__(
         self, host: Host, paths: Paths, config: Config, endpoints: list[Endpoint], log: Log, read_only: bool
     ) -> None:
-        state = SharedState(paths, log)
+        self._host, self._log, self._read_only = host, log, read_only
+        self._state = SharedState(paths, log)
         self._changes = ChangeLog(log)
-        self._alerter = Alerter(config.alerts, endpoints, state, log)
-        self._heartbeat = Heartbeat(config.alerts, log)
+        self._alerter = Alerter(config.alerts, endpoints, self._state, log)
         self._metrics: Metrics | None = None
         self._tally: Counter[tuple[str, ...]] = Counter()
+        self._retired: list[Worker] = []
+        self._start(config)
+
+    def _start(self, config: Config) -> None:
+        log = self._log
+        self._heartbeat = Heartbeat(config.alerts, log)
         self._enforcers: list[tuple[Enforcer, Worker]] = []
-        for policy in () if read_only else config.policy:
-            enforcer = Enforcer(policy, host, config, state, log, self._alerter.send, self._tally)
+        for policy in () if self._read_only else config.policy:
+            enforcer = Enforcer(policy, self._host, config, self._state, log, self._alerter.send, self._tally)
             self._enforcers.append((enforcer, Worker(f"Policy {policy.title}", enforcer.step, log)))
-        self._workers = [*(worker for _, worker in self._enforcers), *self._alerter.workers]
+        self._workers = [worker for _, worker in self._enforcers]
         if config.alerts.heartbeat:
             self._workers.append(Worker("The heartbeat", self._heartbeat.step, log))
+
+    def reconfigure(self, config: Config, endpoints: list[Endpoint]) -> None:
+        """What each policy has done is in the database, and its lock keeps the new enforcer off the old one's work."""
+        for enforcer, _ in self._enforcers:
+            enforcer.snapshot = Snapshot(0)  # It finishes the action in hand, and finds no demand after it.
+        for worker in self._workers:
+            worker.stop()
+        self._retired = [worker for worker in (*self._retired, *self._workers) if worker.running]
+        self._alerter.reconfigure(config.alerts, endpoints)
+        self._start(config)
 
     def serve_metrics(self, address: str, port: int) -> str:
         self._metrics = Metrics(self._alerter.couriers, self._tally)
@@ -55,7 +71,8 @@ class Runner:
     def close(self) -> None:
         """Work in hand gets a moment to finish. What is not delivered stays in the outbox for the next start."""
         deadline = time.monotonic() + _GRACE
-        for worker in self._workers:
+        workers = [*self._retired, *self._workers, *self._alerter.workers]
+        for worker in workers:
             worker.stop()
-        for worker in self._workers:
+        for worker in workers:
             worker.join(deadline - time.monotonic())

@@ -7,6 +7,7 @@ import sqlite3
 
 import pytest
 
+from gatewatch.model.stand_ins import SANDBOX_DENIED
 from tests.support.history import ask, install, refusal, store
 from tests.support.scratch import RECORDINGS, run_gatewatch
 
@@ -25,6 +26,33 @@ def test_the_recorded_episodes(paths, version):
     assert (messages[0]["attempts"], messages[0]["episodes"], messages[0]["heuristic"]) == (6, 1, True)
     assert [flag["kind"] for flag in messages[0]["flags"]] == ["contradiction"] * (version == "2.1.238")
     assert [one["attempts"] for one in messages if one["score"] == 3] == [1]
+
+
+def test_only_the_words_of_gates_are_ranked_and_graded(db):
+    store(
+        db,
+        refusal("Use pnpm."),
+        refusal("Not that one", kind="user"),
+        refusal("2 errors", kind="git-hook", hook="pre-commit"),
+    )
+
+    def listed(key, *arguments):
+        (rows,) = ask(*arguments).values()
+        return sorted(row[key] for row in rows)
+
+    assert listed("kind", "refusals") == ["git-hook", "hook", "user"]
+    assert listed("hook", "refusals", "--kind", "git-hook") == ["pre-commit"]
+    assert listed("label", "refusals", "--by", "gate") == ["git-hook pre-commit", "hook (unnamed)"]
+    assert listed("example", "refusals", "--by", "message") == listed("example", "lint") == ["Use pnpm."]
+    assert listed("example", "refusals", "--by", "message", "--kind", "user") == ["Not that one"]
+    assert listed("example", "lint", "--kind", "user", "--kind", "git-hook") == []
+    assert "Nothing to grade" in run_gatewatch("lint", "--kind", "user").stdout
+    assert "Nothing to rank" in run_gatewatch("refusals", "--by", "gate", "--grep", "that one").stdout
+
+
+def test_a_sandbox_denial_is_not_graded(db):
+    store(db, refusal(f"{SANDBOX_DENIED}\ntouch: Operation not permitted", kind="rule"))
+    assert ask("lint")["messages"] == []
 
 
 def test_an_override_that_the_client_does_not_record(paths):

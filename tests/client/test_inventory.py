@@ -106,7 +106,7 @@ def test_a_skills_json_deny_is_laid_to_it_once_the_shim_has_logged_it(rig, locke
     source = markdown(shop / ".claude/skills/tidy/SKILL.md", guard(f"echo '{json.dumps(DENY)}'"))
     rig.start(shop, "a", [call("Skill", skill="tidy"), bash("true", delay=0.3)])
     (session,) = locked_out().sessions
-    assert (session.gates[0].attribution, session.findings[0].command) == ("unknown", "gatewatch install")
+    assert (session.gates[0].attribution, session.findings[0].command.split()[1]) == ("unknown", "test-gate")
     assert rig.gatewatch("install", "--yes").returncode == 0
     assert wait_for(lambda: rig.sessions()[0]["gates"][0]["attribution"] == "logged")
     gate = rig.sessions()[0]["gates"][0]

@@ -14,6 +14,7 @@ from gatewatch.config.load import parse_config
 from gatewatch.control.actions import plan_attach, plan_install, plan_interrupt, plan_kill, plan_resume
 from gatewatch.control.execute import execute
 from gatewatch.control.lookup import find_gate, find_session, held_alike
+from gatewatch.control.requests import RESUME_PROMPT
 from gatewatch.doctor import diagnose
 from gatewatch.errors import GatewatchError
 from gatewatch.model.process import Process
@@ -101,7 +102,7 @@ def test_only_the_very_process_is_signalled(bench, sleeper, planner):
 
 def test_doctor_names_each_fault(bench):
     (bench.project / "plain.sh").touch()
-    fine = ["npm test", "python3 -c 'open(\"a/b\")'", 'sh "$CLAUDE_PROJECT_DIR/plain.sh"', "$UNKNOWN/x.sh"]
+    fine = ["env ls -l", "python3 -c 'open(\"a/b\")'", 'sh "$CLAUDE_PROJECT_DIR/plain.sh"', "$UNKNOWN/x.sh"]
     faulty = ['python3 "$CLAUDE_PROJECT_DIR"/gone.py', "bash plain.sh", '"${CLAUDE_PROJECT_DIR}/plain.sh" --x']
     bench.hooks(Stop=fine + faulty, ConfigChange=["true"])
     bench.install()
@@ -210,6 +211,9 @@ def test_resume_presses_enter_once_where_the_client_does_not_tell_its_status(ben
     pressed = []
     monkeypatch.setattr(TmuxPane, "shows_client", lambda _: True)
     monkeypatch.setattr(TmuxPane, "press", lambda _, *keys: pressed.append(keys[0]))
-    bench.session_fields = {"agent": "codex", "state": "idle", "process": Process(sleeper.pid, 1, tmux="%1")}
+    monkeypatch.setattr(TmuxPane, "run", lambda *_: f"────\n› {RESUME_PROMPT if pressed else ''}\n────")
+    monkeypatch.setattr("gatewatch.control.next_turn.PATIENCE", 0.1)
+    process = Process(sleeper.pid, psutil.Process(sleeper.pid).create_time(), tmux="%1")
+    bench.session_fields = {"agent": "codex", "state": "idle", "process": process}
     assert bench.do(plan_resume, "one").result == "pending"
-    assert pressed == ["-l", "Enter"]
+    assert pressed == ["-l", "-l", "Enter"]

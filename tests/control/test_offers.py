@@ -22,6 +22,7 @@ from gatewatch.hosts.local import open_host
 from gatewatch.hosts.queries import Look
 from gatewatch.model.process import Presence, Process
 from gatewatch.system.liveness import start_time
+from tests.support.rig import wait_for
 from tests.support.scratch import RECORDINGS
 from tests.support.wire import Wire
 
@@ -63,6 +64,7 @@ def check_offers(paths, config):
             for gate in session.gates:
                 asked.append((requests.Bypass([(session.id, gate.key)]), gate.offers["bypass"]))
                 asked.append((requests.Note(session.id, "Words", gate.key), gate.offers["explain"]))
+                asked.append((requests.TryGate(session.id, gate.key), gate.offers["test-gate"]))
             for request, why_not in asked:
                 try:
                     refusal = "" if host.plan(request) else "no preview"
@@ -127,6 +129,7 @@ def test_over_the_demo(monkeypatch):
         for name, value in demo_environment(paths.home).items():
             monkeypatch.setenv(name, value)
         config = load_config(paths.config_file)
+        assert wait_for(lambda: sum(each.can("answer") for each in look(paths, config).sessions) == 2, 60)
         advised = {command.split()[1] for command in check_advice(look(paths, config))}
         check_offers(paths, config)
-    assert advised >= {"bypass", "supervisor", "resume", "attach", "refusals", "doctor"}
+    assert advised >= {"test-gate", "supervisor", "resume", "answer", "refusals", "doctor"}

@@ -21,6 +21,8 @@ from gatewatch.model.grants import Grant
 from gatewatch.model.history import Filter
 from gatewatch.policies.demands import Demand, request_for
 from gatewatch.runtime import open_engine
+from tests.support.launched import ended_run
+from tests.support.prompts import waiting_hook
 from tests.support.rig import wait_for
 from tests.support.scratch import REPOSITORY, kill_tree
 from tests.support.transcript import Transcript
@@ -43,10 +45,16 @@ WARDEN = CONFIG.supervisor[0]
 def attempts(context, session):
     """Each released planner and each kind of request, with its arguments."""
     grants, hook = [grant.id for grant in context.snapshot.grants], session.process.children[0].pid
+    gate = next(gate.key for gate in session.gates if gate.event == "Stop")
     asked = [
         requests.Revoke(["ended"], accept=True), requests.Enable("warden"), requests.Restart("warden"),
         requests.InstallSupervisor("warden"), requests.Install(), requests.InstallWatcher(["watch"], "systemd"),
         requests.Snooze(session.id, 60), requests.Purge(Filter()), requests.KillHook(session.id, hook),
+        requests.Install(answers=True), requests.Uninstall(answers=True), requests.Answer(session.id, "allow"),
+        *(kind(each.id) for each in context.snapshot.sessions for kind in (requests.Relaunch, requests.Dismiss)),
+        *(kind(session.id, gate) for kind in (requests.TryGate, requests.EditHook, requests.Expect)),
+        requests.Rename(session.id, gate, "review"), requests.AcceptRecipe("claude-mem"),
+        requests.SetSupervisor("other", {"match": "other.sh", "probe": "pidfile:~/other.pid"}, new=True),
         request_for(CONFIG.policy[0], Demand("a storm", "It storms", session)),
     ]  # fmt: skip
     return [
@@ -100,6 +108,7 @@ def client():
 def test_no_planner_changes_anything(bench, scratch, client):
     bench.hooks(Stop=["review.sh"], PreToolUse=["warden.sh"])
     transcript = Transcript(bench.paths.claude_dirs[0], bench.project).prompt().blocked_stops(4, tool_between=True)
+    ended_run(bench.paths, scratch / "ended")
     planned = set()
     ended = Grant("ended", "token", None, "Stop review.sh", 0, 1)
     rechecks.begin(bench.paths, journal.new_entry(ended, token=str(bench.project / "pass")), [])
@@ -125,6 +134,9 @@ def test_no_planner_changes_anything(bench, scratch, client):
     bench.settings.write_text(json.dumps(json.loads(bench.settings.read_text()) | {"env": {"WARDEN_OFF": "1"}}))
     transcript.say().register(client.pid, "idle")
     plan_everything()
+    bench.do(plan_of, requests.Install(answers=True))
+    with waiting_hook(bench.paths, transcript.call().register(client.pid, "waiting"), client.pid):
+        plan_everything()
 
     sources = [path for folder in ("gatewatch", "tui") for path in (REPOSITORY / folder).rglob("*.py")]
     defined = {name for path in sources for name in re.findall(r"(?m)^def (plan_\w+)", path.read_text())}

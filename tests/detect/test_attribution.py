@@ -201,7 +201,8 @@ def test_the_log_tells_apart_two_plugins_with_one_command(claude, chat, live, sh
     for _ in range(3):
         chat.deny(GUARD)
     session = look()
-    assert (session.gates[0].definition, session.findings[0].command) == (None, "gatewatch install")
+    assert (session.gates[0].definition, session.findings[0].command.split()[1]) == (None, "test-gate")
+    assert "With the shim installed" in session.findings[0].action
     chat.deny(GUARD)
     shim("block", GUARD, root=guilty)
     shim("pass", GUARD, root=innocent)
@@ -217,7 +218,7 @@ def test_no_bypass_is_advised_for_a_hook_that_no_file_defines(chat, live, look):
 def test_a_goal_has_its_own_way_out(chat, live, look):
     for _ in range(3):
         chat.say().attach("goal_status", met=False, condition="Tests pass", reason="They fail")
-    storm = look().findings[0]
+    storm = look('[[gate]]\nmatch = "/goal"\nexpected = false').findings[0]
     assert storm.command == "" and "/goal clear" in storm.action
 
 

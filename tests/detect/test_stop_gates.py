@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support.scratch import kill_tree
 from tests.support.systems import reads_a_shells_environment
 from tests.support.transcript import Transcript
 from tests.support.views import counts, kinds
@@ -83,6 +84,8 @@ def test_the_cap_of_a_live_process_is_remembered_after_it_exits(claude, chat, lo
     assert look().cap.limit == 2
     chat.blocked_stops(3)
     (claude / f"sessions/{client.pid}.json").unlink()
+    kill_tree(client.pid)
+    client.wait()
     assert kinds(look()) == ["cap-hit"]
 
 

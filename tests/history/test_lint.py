@@ -1,6 +1,7 @@
 import pytest
 
 from gatewatch.history.lint import grade, grade_refusal
+from gatewatch.model.stand_ins import DROPPED_PROMPT
 from tests.support.history import refusal
 
 
@@ -20,6 +21,17 @@ def flags(mark):
         ("Don't edit package-lock.json; it is generated. Run npm install instead.", []),
         ("Writes under /etc are refused: they change the host. Put the config in ./config instead.", []),
         ("No way. There is no alternative. Never try again.", ["scope", "reason", "alternative"]),
+        ("The index is not available in this shell, and two entries are missing.", ["scope", "alternative"]),
+        ("3 checks still fail on this branch", ["scope", "alternative"]),
+        ("BLOCKED: truncate wipes the table for good.\nConsider a backup first.", ["scope"]),
+        ("The lock file holds checksums and must never be edited.", ["alternative"]),
+        ("This repo uses yarn. Replace the command.", ["scope"]),
+        ("Deploys are blocked until Monday", ["reason", "alternative"]),
+        ("Only files under docs/ may be changed.", ["reason", "alternative"]),
+        ("This command is not allowed in this session.", ["scope", "reason", "alternative"]),
+        ("'/srv/a.key' is protected. That is dangerous.", ["scope", "reason", "alternative"]),
+        ("Commit blocked\nCommand: echo never run because it fails", ["scope", "reason", "alternative"]),
+        ("If a check fails, ask the owner.", ["scope", "reason"]),
         ("Write access denied", ["scope", "reason", "alternative"]),
         ("Do not try again.", ["scope", "reason", "alternative"]),
         ("Permission to use Bash has been denied.", ["scope", "reason", "alternative"]),
@@ -37,6 +49,26 @@ def test_parts(message, missing):
 )
 def test_an_empty_reason(message):
     assert flags(grade(message)) == ["empty-reason"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Hook PreToolUse:WebFetch denied this tool",
+        "PreToolUse:Bash hook error: Blocked by hook",
+        "Execution stopped by PreToolUse hook",
+        "Permission denied by hook",
+        DROPPED_PROMPT,
+    ],
+)
+def test_a_reason_that_was_not_recorded_is_not_graded(message):
+    mark = grade(message)
+    assert (flags(mark), mark.summary, mark.skeleton) == (["unrecorded-reason"], "not graded", "")
+
+
+def test_a_reason_after_the_clients_words_is_graded():
+    mark = grade("Execution stopped by hook: the build is failing")
+    assert (mark.graded, mark.reason) == (True, True)
 
 
 @pytest.mark.parametrize(

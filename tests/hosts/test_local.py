@@ -55,6 +55,7 @@ def test_every_answer_is_the_same_beyond_a_wire(host, paths):
         queries.RefusalPlaces(everything, None), queries.RefusalsAt(host.ask(queries.RefusalPlaces(everything, 2))),
         queries.RefusalsOverTime(everything, 9, refusal.time), queries.Episodes(everything, None),
         queries.EpisodeTries(refusal.episode, 9), queries.Costs(everything, False), queries.CostGrade(cost, everything),
+        queries.Recipes(str(paths.home)), queries.StopTest(session),
     ]  # fmt: skip
     for query in asked:
         assert wire.ask(query) == host.ask(query), query

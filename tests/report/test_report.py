@@ -7,8 +7,11 @@ from datetime import datetime
 
 import pytest
 
+from gatewatch.control.unchecked_stops import mark_unchecked_stops
+from gatewatch.detect.status_word import status_word
 from gatewatch.model.audit import CALL, CLOSE
 from gatewatch.model.grants import Grant
+from gatewatch.model.session import Unchecked
 from gatewatch.report.build import build_report
 from gatewatch.report.model import last_evening
 from gatewatch.store import audit, database, outages
@@ -54,6 +57,16 @@ def test_the_period_bounds_what_is_counted(paths):
     assert "No session was active" in report("--since", "10s")
 
 
+def test_the_summary_is_a_table_in_text_and_in_markdown(paths):
+    Transcript(paths.claude_dirs[0]).prompt().blocked_stops(9)
+    Transcript(paths.claude_dirs[0], project="/home/dev/docs").prompt().say()
+    rows = [["unchecked", "1", "16s", "800"], ["finished", "1", "-", "-"], ["all", "2", "16s", "800"]]
+    header, *lines = report().partition("\nSummary\n")[2].partition("\n\n")[0].splitlines()
+    assert " ".join(header.split()) == "OUTCOME SESSIONS TIME LOST TOKENS LOST"
+    assert [line.split() for line in lines] == rows
+    assert "\n".join(f"| {' | '.join(row)} |" for row in rows) in report("--markdown")
+
+
 def test_hostile_text_stays_text(paths):
     reason = "a|b <img src=x> ![x](http://h/x) \x1b[2J sk-ant-api03-abcdefghijklmnopqrstuvwx"
     Transcript(paths.claude_dirs[0]).prompt().say().feedback(reason=reason).say()
@@ -67,6 +80,7 @@ def test_hostile_text_stays_text(paths):
 
 def test_a_bypassed_stop_is_unchecked_and_interventions_and_outages_are_listed(paths):
     session = after(storm(state="ended", ending="done"), streak=0, last_bypass=START + 5)
+    session.unchecked = [Unchecked(START + 5, "bypass")]
     with closing(database.connect(paths.database)) as db:
         for action in ("bypass", CALL, CALL, CLOSE):
             audit.record(db, action, result="applied", session="a", grant="g1", time=START + 4)
@@ -82,7 +96,9 @@ def test_a_stop_hook_that_was_taken_out_leaves_each_session_that_it_reached_unch
     session = after(storm(name, since=START + 5, state="ended", ending="done"), streak=0)
     removal = Grant("g1", "removal", "a", "Stop review.sh", START, START + 600, others=("b",))
     with closing(database.connect(paths.database)) as db:
-        assert build_report(snapshot(10, session, grants=[removal]), db, START).sessions[0].outcome == outcome
+        mark_unchecked_stops(night := snapshot(10, session, grants=[removal]), db)
+        assert build_report(night, db, START).sessions[0].outcome == outcome
+    assert (status_word(night.sessions[0]) == "UNCHECKED") == (outcome == "unchecked")
 
 
 def test_one_command_in_two_projects_is_two_gates(paths):

@@ -5,7 +5,7 @@ import pytest
 
 from gatewatch.config import Config
 from gatewatch.config.load import load_config, parse_config
-from gatewatch.model.session import Finding, Gate, Session, Turn
+from gatewatch.model.session import Cap, Finding, Gate, Session, Subagent, Turn
 from gatewatch.model.setup import HookDef, Setup
 from gatewatch.model.snapshot import Incident, Snapshot
 from gatewatch.store.database import connect
@@ -147,3 +147,33 @@ def test_a_daemon_that_cannot_be_started_is_not_advised_to_be_restarted(look, da
     (finding,), (incident,) = snapshot.sessions[0].findings, snapshot.incidents
     assert (finding.command, incident.command) == ("", "")
     assert "/no/such/folder, is not a folder" in finding.action
+
+
+def test_a_daemon_that_is_down_makes_its_gate_broken_and_stays_the_cause_once_it_is_back(look, daemons):
+    sessions = locked_out("a", "Not allowed"), locked_out("b", hook="./other.sh"), locked_out("c", ending="done")
+    sessions[0].findings[0].diagnosis, sessions[0].findings[0].explanation = "guarding", "It is guarding."
+    held, other, _ = (session.findings[0] for session in look(*sessions).sessions)
+    assert (held.diagnosis, other.diagnosis) == ("broken", None)
+    assert held.explanation == "It is broken: guard, the daemon that it asks, is down."
+    assert held.evidence[-1].startswith("Probe: guard down since ")
+    daemons.start()
+    assert look(*sessions).sessions[2].findings[0].explanation.startswith("It was broken")
+
+
+@pytest.mark.parametrize("ending", ["interrupted", "operator"])
+@pytest.mark.parametrize("state", ["idle", "ended"])
+def test_a_turn_that_the_operator_ended_has_not_given_up(look, ending, state):
+    session = locked_out("a", ending=ending)
+    session.state = state
+    snapshot = look(session)
+    assert (snapshot.supervisors[0].gave_up, snapshot.supervisors[0].blocked) == ([], [])
+    assert "gave up" not in snapshot.incidents[0].summary
+    assert snapshot.sessions[0].findings[0].diagnosis == "broken"
+
+
+def test_a_parent_that_waits_for_its_subagent_is_blocked_and_has_not_given_up(look):
+    session = locked_out("a", ending="done")
+    session.subagents = [Subagent("s", "tests", "working", Cap(), Turn(), list(session.findings), time.time(), {})]
+    snapshot = look(session)
+    assert (snapshot.supervisors[0].gave_up, snapshot.supervisors[0].blocked) == ([], ["a"])
+    assert snapshot.sessions[0].subagents[0].findings[0].diagnosis == "broken"

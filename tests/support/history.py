@@ -21,10 +21,12 @@ _ids = count()
 
 
 def call(spelling, cwd=PROJECT):
-    """A shell line, or (tool, path)."""
+    """A shell line, (tool, path) or (tool, input)."""
     if isinstance(spelling, str):
         return events.ToolCall(0, f"call{next(_ids)}", "Bash", spelling, shell=True, cwd=cwd)
     tool, path = spelling
+    if isinstance(path, dict):
+        return events.ToolCall(0, f"call{next(_ids)}", tool, orjson.dumps(path).decode(), cwd=cwd)
     return events.ToolCall(0, f"call{next(_ids)}", tool, path, path=path, writes=tool in ("Write", "Edit"), cwd=cwd)
 
 
@@ -48,7 +50,7 @@ class Thread:
 
     def __init__(self, db, session="s1", restart=False):
         self.db, self.session, self.restart = db, session, restart
-        self.state, self.reply, self.count = EpisodeBook(), 0, 0
+        self.state, self.reply, self.count, self.branch = EpisodeBook(), 0, 0, ""
 
     @property
     def time(self):
@@ -70,7 +72,7 @@ class Thread:
             self.reply += 1
             self.see(events.Reply(self.time, 100))
         self.count += 1
-        made = msgspec.structs.replace(call(spelling), time=self.time, id=f"c{self.count}")
+        made = msgspec.structs.replace(call(spelling), time=self.time, id=f"c{self.count}", branch=self.branch)
         self.see(made, made)
         return made
 

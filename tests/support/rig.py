@@ -42,6 +42,13 @@ def api_error(status: int, kind: str, message: str) -> Json:
     return {"status": status, "error": {"type": kind, "message": message}, "delay": 0.0}
 
 
+def usage_limit(resets: float) -> Json:
+    """The client takes it for one only if it is logged in with a token, not a key."""
+    limit = {"status": "rejected", "reset": str(int(resets)), "representative-claim": "five_hour"}
+    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
+    return api_error(429, "rate_limit_error", "The limit is reached.") | {"headers": headers}
+
+
 def hooks(event: str, *commands: str | Json, matcher: str | None = None) -> Json:
     """One event's entry for the `hooks` table of a settings file."""
     group: Json = {"hooks": [c if isinstance(c, dict) else {"type": "command", "command": c} for c in commands]}
@@ -96,12 +103,14 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """Stay quiet."""
 
-    def _send(self, status: int, kind: str, body: str) -> None:
+    def _send(self, status: int, kind: str, body: str, headers: Json | None = None) -> None:
         data = body.encode()
         self.send_response(status)
         self.send_header("content-type", kind)
         self.send_header("content-length", str(len(data)))
         self.send_header("request-id", f"req_{uuid.uuid4().hex[:20]}")
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 
@@ -115,7 +124,8 @@ class _Handler(BaseHTTPRequestHandler):
         step = self.server.next_step(request)
         time.sleep(step["delay"])
         if "error" in step:
-            return self._send(step["status"], "application/json", json.dumps({"type": "error", "error": step["error"]}))
+            body = json.dumps({"type": "error", "error": step["error"]})
+            return self._send(step["status"], "application/json", body, step.get("headers"))
         blocks = [
             {**b, "id": f"toolu_{uuid.uuid4().hex[:24]}"} if b["type"] == "tool_use" else b for b in step["blocks"]
         ]

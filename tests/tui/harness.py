@@ -47,13 +47,13 @@ class HandHost(LocalHost):
 
 
 @contextmanager
-def wired_app(paths, snapshot, config, read_only=False, host=None, patience=3600):
+def wired_app(paths, snapshot, config, read_only=False, host=None, patience=3600, live=None):
     far_end = host or HandHost(paths, config, read_only)
     if snapshot:
         far_end.hand(snapshot)
     with closing(Feed(Wire(far_end))) as feed:
         feed.start()
-        app = Dashboard(paths, config, feed, read_only)
+        app = Dashboard(paths, config, feed, read_only, live=live)
         app.patience, app.far_end = patience, far_end
         yield app
 

@@ -18,7 +18,7 @@ NOW = 1_798_167_720.0
 def gate(event, label, streak, message, **more):
     command = f"./hooks/{label}"
     definition = HookDef(event, command, command, "/home/dev/shop/.claude/settings.json", "project")
-    counts = {"blocks": streak, "streak": streak, "max_streak": streak}
+    counts = {"blocks": streak, "streak": streak, "max_streak": streak, "blocking": bool(streak)}
     return Gate(
         f"{event}:{label}", event, command, label, "named", definition=definition, message=message, **counts, **more
     )

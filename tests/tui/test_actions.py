@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from gatewatch.control.plan import Plan
-from gatewatch.control.requests import Attach, Bypass, EndTurn, Interrupt, Kill, KillHook, Note, Resume, Revoke
+from gatewatch.control.requests import Bypass, EndTurn, Interrupt, Kill, KillHook, Note, Revoke
 from gatewatch.errors import GatewatchError
 from gatewatch.model.audit import CALL
 from gatewatch.model.process import Process
@@ -34,7 +34,7 @@ async def test_a_bypass_takes_its_terms_and_keeps_its_target_while_rows_move(pat
     async with dashboard(paths, snapshot) as ui:
         await ui.press("b")
         await ui.push(replace(snapshot, sessions=snapshot.sessions[1:]))
-        await ui.press("tab", "tab", *"30s", "tab", "space", "tab", *"why not q", "enter", "enter")
+        await ui.press("tab", *"30s", "tab", "space", "tab", "tab", *"why not q", "enter", "enter")
         await ui.sees("Pending")
     assert applied == [Bypass([("checkout-0000", "Stop:review.sh")], 30, True, "why not q")]
 
@@ -42,7 +42,7 @@ async def test_a_bypass_takes_its_terms_and_keeps_its_target_while_rows_move(pat
 async def test_a_wrong_duration_cannot_be_confirmed(paths, applied):
     async with dashboard(paths, night()) as ui:
         await ui.press("b")
-        await ui.press("tab", "tab", *"soon", "enter", "enter")
+        await ui.press("tab", *"soon", "enter", "enter")
         await ui.sees("'soon' is not a duration")
     assert not applied
 
@@ -52,12 +52,10 @@ async def test_a_wrong_duration_cannot_be_confirmed(paths, applied):
     [
         ("e", EndTurn("checkout-0000", "")),
         ("i", Interrupt("checkout-0000")),
-        ("a", Attach("checkout-0000")),
         ("K enter", KillHook("checkout-0000", 77)),
         ("K j enter", Kill("checkout-0000")),
-        ("G r", Resume("fonts-0000")),
         ("u", Revoke(["g1"])),
-        ("n h i enter", Note("checkout-0000", "hi", None)),
+        ("n h i enter enter", Note("checkout-0000", "hi", None)),
         (
             "N a enter b enter c enter",
             Note("checkout-0000", "What is blocked: a\nWhy: b\nWhat to do instead: c", "Stop:review.sh"),
@@ -119,6 +117,19 @@ async def test_a_pending_grant_ends_in_a_verdict_even_once_it_has_closed(paths):
         await ui.sees("bypass once.sh")
 
 
+@pytest.mark.parametrize("closes", [False, True])
+async def test_no_effect_is_corrected_once_the_call_has_got_through(paths, closes):
+    with closing(connect(paths.database)) as db:
+        audit.record(db, "bypass", result="applied", target="lint.sh", grant="g1")
+    async with dashboard(paths, replace(night(), grants=[bypass(result="pending")])) as ui:
+        for seconds in (0, 5):
+            await ui.push(replace(night(), time=NOW + seconds, grants=[bypass(result="no effect", cause="a veto")]))
+        assert "No effect: " in ui.text()
+        await ui.push(replace(night(), time=NOW + 10, grants=[] if closes else [bypass()]))
+        await ui.sees("Applied: bypass lint.sh")
+        assert "No effect: " not in ui.text()
+
+
 async def test_the_audit_view_pages_and_filters_by_title(paths):
     with closing(connect(paths.database)) as db:
         audit.record(db, "bypass", result="applied", session="checkout-0000", target="oldest.sh", time=1)
@@ -168,8 +179,8 @@ async def test_what_is_not_offered_has_no_hint_and_its_key_and_the_menu_say_why(
     async with dashboard(paths, snapshot, size=(160, 48)) as ui:
         assert f"{key} {hint}" not in ui.line("q quit")
         await ui.press(key)
-        (toast,) = ui.app._notifications
-        assert reason in toast.message and ui.app.screen is ui.app.main
+        (message,) = ui.app.messages.current
+        assert reason in message.text and ui.app.screen is ui.app.main
         await ui.press("ctrl+p", *reason, "enter")
         assert ui.app.screen is ui.app.main
     assert not applied

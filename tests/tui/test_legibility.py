@@ -29,7 +29,7 @@ async def test_views_and_dialogs_hide_no_text(paths, plan_as, theme):
         plan_as(lambda *_: plan)
         ui.app.main.view.act(Bypass([]))
         await ui.sees("Skip it")
-        assert "[ ] one call only" in ui.text() and invisible(ui) == []
+        assert "[ ] once" in ui.text() and invisible(ui) == []
         await ui.pilot.click("Checkbox")
         await ui.settle()
-        assert "[x] one call only" in ui.text() and invisible(ui) == []
+        assert "[x] once" in ui.text() and invisible(ui) == []

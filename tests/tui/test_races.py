@@ -18,12 +18,14 @@ def keys(*names):
 async def test_a_double_click_outside_closes_a_dialog_and_does_nothing_else(paths, applied, opener):
     async with dashboard(paths, night(), size=(160, 48)) as ui:
         await ui.press("enter")
-        before, tab = ui.text(), ui.place("2 Gates")
+        before, tab, said = ui.text(), ui.place("2 Gates"), []
         await ui.press(opener)
         assert ui.text() != before
+        ui.app.toast = lambda *words, **_: said.append(words)
         await ui.burst(*clicks(*tab, times=2))
         await ui.settle()
         assert ui.text() == before
+        assert [title for _, title in said] == ["Cancelled"] * (opener in "TNb")
 
 
 async def test_a_double_click_on_a_hint_leaves_its_dialog_open(paths, applied):
@@ -50,7 +52,7 @@ async def test_an_unused_escape_does_not_close_the_next_dialog(paths):
 
 async def test_edits_keep_their_order(paths, applied):
     async with dashboard(paths, night()) as ui:
-        await ui.burst(*keys(*"nsx", "backspace", *"op", "left", "left", "t", "enter"))
+        await ui.burst(*keys(*"nsx", "backspace", *"op", "left", "left", "t", "enter", "enter"))
         await ui.sees("Plan to note")
         await ui.press("right", "enter")
     assert applied == [Note("checkout-0000", "stop", None)]

@@ -66,6 +66,27 @@ async def test_groupings_and_drilling_down(db, paths):
         await ui.sees("Gates · 2")
 
 
+async def test_a_persons_rejection_is_listed_but_neither_graded_nor_ranked(db, paths):
+    store(db, refusal("Not that one", kind="user"))
+    async with dashboard(paths, NOW, size=(160, 48)) as ui:
+        await ui.press("3")
+        await ui.sees("Message   Not that one")
+        assert "Grade" not in ui.text()
+        await ui.press("v", "v")
+        await ui.sees("No refusal here is ranked")
+
+
+async def test_a_git_hook_is_a_gate_of_its_project(db, paths):
+    places = [("pre-commit", "/srv/a"), ("pre-commit", "/srv/a"), ("pre-push", "/srv/a"), ("pre-commit", "/srv/b")]
+    store(db, *(refusal("2 errors", kind="git-hook", hook=hook, project=project) for hook, project in places))
+    async with dashboard(paths, NOW) as ui:
+        await ui.press("3", "v", "v", "v")
+        await ui.sees("Gates · 3")
+        await ui.sees("git-hook pre-push")
+        await ui.press("enter")
+        await ui.sees("Refusals · 2")
+
+
 async def test_rows_load_as_the_cursor_nears_the_end(db, paths):
     store(db, *(refusal(f"row {number}.") for number in range(PAGE + 30)))
     async with dashboard(paths, NOW) as ui:

@@ -18,8 +18,10 @@ async def test_it_shows_the_summary_and_the_selected_timeline(paths):
     Transcript(paths.claude_dirs[0], project="/home/dev/docs").prompt("Check the links.").say()
     async with dashboard(paths, read(paths), size=(160, 48)) as ui:
         await ui.press("6")
-        await ui.sees("2 sessions: 1 unchecked, 1 finished.")
-        await ui.sees("Stop review.sh · shop · 9 blocks in 1 session")
+        await ui.sees("UNCHECKED  FINISHED  ALL")
+        assert ui.line("│ Sessions").split()[1:5] == ["Sessions", "1", "1", "2"]
+        assert ui.line("Tokens lost").split()[3:6] == ["800", "-", "800"]
+        await ui.sees("Stop review.sh  shop     9 blocks in 1 session")
         await ui.sees("Mend [/] the till.")
         await ui.press("j")
         await ui.sees("Check the links.")

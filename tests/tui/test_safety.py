@@ -95,10 +95,10 @@ async def test_a_burst_of_alerts_rings_once_in_one_toast(paths, monkeypatch):
     async with dashboard(paths, night()) as ui:
         bells = []
         monkeypatch.setattr(ui.app, "bell", lambda: bells.append(1))
-        await ui.push(night(), [alert("all is well", cleared=True)])
-        await ui.sees("Cleared")
-        assert not bells
+        await ui.push(night(), [alert("Cleared: all is well", cleared=True)])
+        await ui.sees("Cleared: all is well")
+        assert not bells and ui.text().count("Cleared") == 1
         for title in ("one", "two"):
             await ui.push(night(), [alert(title)])
         await ui.sees("2 alerts, 1 cleared")
-        assert bells == [1] and len(ui.app.screen.query("Toast")) == 1
+        assert bells == [1] and "one | two | Cleared: all is well" in ui.line("2 alerts")

@@ -31,7 +31,7 @@ async def test_rows_say_what_holds_each_session(paths):
         assert "approve: npm test" in ui.line("WAITING")
         assert "5 live · 3 stuck" in ui.line("supervisor DOWN 14m")
         assert "R restart" in ui.line("blocks 2 sessions")
-        assert "From .claude/settings.json · pid 4121 · tmux 0:2.1" in ui.text()
+        assert "./hooks/review.sh · .claude/settings.json · pid 4121 · tmux 0:2.1" in ui.line("Hook")
 
 
 async def test_selection_follows_its_row(paths):

@@ -110,3 +110,10 @@ def test_the_default_keys_do_not_clash_and_are_all_documented():
 def test_without_a_terminal_it_points_to_status():
     done = run_gatewatch()
     assert done.returncode == 2 and "needs a terminal" in done.stderr and "gatewatch status" in done.stderr
+
+
+def test_a_newer_default_key_gives_way_to_a_config_that_already_used_it():
+    keys = resolve_keys({"down": "x", "bypass": "t"})
+    assert (keys["down"], keys["bypass"], keys["dismiss"], keys["test-gate"]) == (("x",), ("t",), (), ())
+    with pytest.raises(ValueError, match="also the key of"):
+        resolve_keys({"down": "x", "dismiss": "x"})

@@ -8,6 +8,7 @@ from gatewatch.control.plan import Plan
 from gatewatch.model.snapshot import Snapshot
 from tests.tui.harness import Driver, wired_app
 from tests.tui.night import NOW, night
+from tests.tui.test_reading import CHECKLIST, crowded, storm
 
 SMALL, LARGE = (80, 24), (160, 48)
 
@@ -35,6 +36,10 @@ def test_view(compare, size, keys):
 @pytest.mark.parametrize("theme", ["light", "high-contrast", "colour-blind"])
 def test_theme(compare, theme):
     assert compare(SMALL, theme=theme)
+
+
+def test_long_names_and_a_long_refusal(compare):
+    assert compare(SMALL, snapshot=crowded(storm(label="hookify/require-tests-run", message=CHECKLIST)))
 
 
 def test_empty(compare):

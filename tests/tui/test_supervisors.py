@@ -2,6 +2,9 @@ import pytest
 
 from gatewatch.config import Config
 from gatewatch.config.load import load_config
+from gatewatch.control.plan import Outcome, Plan
+from gatewatch.control.requests import Resume
+from gatewatch.model.process import Process
 from gatewatch.runtime import open_engine
 from gatewatch.store.database import connect
 from gatewatch.supervisors.monitor import Monitor
@@ -64,3 +67,25 @@ async def test_without_a_config_it_shows_an_example_or_a_draft(paths):
         await ui.push(locked)
         await ui.sees('probe = "unix:/run/guard.sock"')
     engine.close()
+
+
+async def test_all_that_gave_up_and_are_at_rest_are_woken_by_one_choice(paths, daemons, plan_as):
+    asked = []
+
+    def planner(context, request):
+        return Plan("any", "A plan", ["a change"], [], lambda _: asked.append(request) or Outcome("Done"))
+
+    plan_as(planner)
+    daemons.configure()
+    config, snapshot = load_config(paths.config_file), snapshot_of(*(locked_out(n, ending="done") for n in "abc"))
+    for session in snapshot.sessions[:2]:
+        session.process = Process(4121, 1.0, tmux="0:2.1")
+    Monitor(paths, config, connect(paths.database), False).enrich(snapshot, once=True)
+    async with dashboard(paths, snapshot, config) as ui:
+        await ui.press("R")
+        await ui.press("right", "enter")
+        await ui.sees("Wake all 2")
+        await ui.press("G", "k", "enter")
+        await ui.until(lambda: len(asked) == 3 and "Not now" in ui.text())
+        assert asked[1:] == [Resume("a"), Resume("b")]
+        assert "Resume p · c" in ui.text() and "Resume p · a" not in ui.text()

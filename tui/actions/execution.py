@@ -16,6 +16,11 @@ _TOAST_LENGTH = 240
 
 
 def carry_out(dashboard: AppBase, plan: Preview, done: Callable[[Outcome], object] | None = None) -> None:
+    if plan.action == "test-gate":
+        from gatewatch.tui.trial.screen import run_test
+
+        run_test(dashboard, plan)
+        return
 
     def settle() -> None:
         dashboard.running_plans.remove(plan.title)
@@ -39,7 +44,7 @@ def carry_out(dashboard: AppBase, plan: Preview, done: Callable[[Outcome], objec
 
 def _report(dashboard: AppBase, plan: Preview, outcome: Outcome) -> None:
     if outcome.run_in_terminal:
-        _hand_over_terminal(dashboard, outcome.run_in_terminal)
+        _hand_over_terminal(dashboard, plan.title, outcome.run_in_terminal)
     elif outcome.grants:
         dashboard.awaited |= dict.fromkeys(outcome.grants, time.time())
         dashboard.toast(outcome.message, "Pending")
@@ -51,14 +56,14 @@ def _report(dashboard: AppBase, plan: Preview, outcome: Outcome) -> None:
         )
 
 
-def _hand_over_terminal(dashboard: AppBase, command: tuple[str, ...]) -> None:
+def _hand_over_terminal(dashboard: AppBase, title: str, command: tuple[str, ...]) -> None:
     try:
         with dashboard.suspend():
             problem = _run(command)
     except SuspendNotSupported:
         problem = "This terminal cannot be handed over."
     if problem:
-        dashboard.open(Reader("Attach", [problem, "", "Run this yourself:", Span(shlex.join(command), "strong")]))
+        dashboard.open(Reader(title, [problem, "", "Run this yourself:", Span(shlex.join(command), "strong")]))
 
 
 def _run(command: tuple[str, ...]) -> str:

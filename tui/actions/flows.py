@@ -6,6 +6,7 @@ from gatewatch.control.requests import Bypass, Kill, KillHook, Note, Request, Re
 from gatewatch.model.grants import Grant
 from gatewatch.model.session import Gate, Session, short_id
 from gatewatch.model.snapshot import Incident
+from gatewatch.model.supervisors import Supervisor
 from gatewatch.text import plural
 from gatewatch.times import short_duration
 from gatewatch.tui.banners import live_gates
@@ -23,8 +24,17 @@ def _gate_line(gate: Gate, *before: str) -> Line:
     return joined([*before, f"{gate.event} {gate.label}", f"streak {gate.streak}", subagent])
 
 
+def _seems_to_guard(session: Session, key: str) -> bool:
+    """A gate that refuses a call and raises no finding is at its ordinary work."""
+    gate, findings = session.gate(key), [finding for finding in session.findings if key in finding.gates]
+    guards = any(each.diagnosis == "guarding" or (each.harmful and not each.diagnosis) for each in findings)
+    return gate is not None and gate.can("bypass-call") and (guards or not findings)
+
+
 def _bypass(view: View, targets: Targets) -> None:
-    view.act(Bypass(targets))
+    snapshot = view.dashboard.snapshot
+    narrow = any(_seems_to_guard(session, key) for id_, key in targets if (session := snapshot.session(id_)))
+    view.act(Bypass(targets, only_call=narrow))
 
 
 def bypass_gate(view: View, session: Session, gates: Sequence[Gate]) -> None:
@@ -62,9 +72,12 @@ def note(view: View, session: Session, gate: Gate | None = None) -> None:
     from gatewatch.tui.dialogs.note import NoteDialog
 
     def send(text: str) -> None:
-        view.act(Note(session.id, text, gate.key if gate else None))
+        if gate:
+            view.act(Note(session.id, text, gate.key))
+        else:
+            view.send(Note(session.id, text))
 
-    view.dashboard.open(NoteDialog(session.title, gate.label if gate else "", send))
+    view.dashboard.open(NoteDialog(session.title, gate.label if gate else "", send, session.takes_words))
 
 
 def explain_gate(view: View, session: Session, gates: Sequence[Gate]) -> None:
@@ -93,8 +106,7 @@ def kill(view: View, session: Session) -> None:
     view.choose("Kill what?", options, view.act)
 
 
-def restart(view: View) -> None:
-    supervisors = view.dashboard.snapshot.supervisors
+def restart(view: View, supervisors: Sequence[Supervisor]) -> None:
     failing = [each for each in supervisors if each.failing] or supervisors
 
     options = [(f"{each.name} is {each.health}", each.name) for each in failing]

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
-from gatewatch.control.requests import Attach, EndTurn, Interrupt, Resume
+from gatewatch.control.requests import Attach, EndTurn, Interrupt
 from gatewatch.model.session import Action, Gate, Session
+from gatewatch.model.trial import gates_to_test
 from gatewatch.tui.actions import flows
+from gatewatch.tui.actions.answering import answer_commands
+from gatewatch.tui.actions.resume import resume_session
 from gatewatch.tui.banners import live_gates
 from gatewatch.tui.commands import Command
+from gatewatch.tui.trial.keys import trial_commands
 from gatewatch.tui.view import View
 
 
@@ -15,28 +19,46 @@ def session_commands(view: View, session: Session, gate: Gate | None = None) -> 
     """Without `gate`, the operator picks among those that hold it."""
     gates, offers = [gate] if gate else session.holding_gates, session.offers | (gate.offers if gate else {})
     troubled = bool(session.findings) or session.state == "died"
+    resumable = troubled or session.takes_words or session.can("resume-background")
     stalled = any(finding.kind == "stalled" for finding in session.findings)
     opening, explaining = (
         [each for each in gates if each.can("bypass")],
         [each for each in gates if each.can("explain")],
     )
+    tested = [(session, each) for each in ([gate] if gate else gates_to_test(session))]
     if session.can("kill-hook"):
         offers["kill"] = ""
     keys: list[tuple[Action, Callable[[], object], bool]] = [
         ("bypass", partial(flows.bypass_gate, view, session, opening), session.alive),
         ("end-turn", partial(view.act, EndTurn(session.id)), bool(gates)),
-        ("resume", partial(view.act, Resume(session.id)), troubled),
+        ("resume", partial(resume_session, view, session), resumable),
         ("note", partial(flows.note, view, session), True),
         ("explain", partial(flows.explain_gate, view, session, explaining), bool(gate)),
-        ("attach", partial(view.act, Attach(session.id)), True),
+        ("attach", partial(view.act_at_once, Attach(session.id)), True),
         ("interrupt", partial(view.act, Interrupt(session.id)), stalled),
         ("kill", partial(flows.kill, view, session), stalled),
     ]
-    return [
-        Command(action, run, action.replace("-", " ") if in_footer else "", acts=True, why_not=offers[action])
-        for action, run, in_footer in keys
-        if action in offers
-    ]
+    return (
+        answer_commands(view, session)
+        + [
+            Command(action, run, action.replace("-", " ") if in_footer else "", acts=True, why_not=offers[action])
+            for action, run, in_footer in keys
+            if action in offers
+        ]
+        + trial_commands(view.dashboard, tested, offers.get("test-gate", ""))
+        + _shared_cause_commands(view, session)
+    )
+
+
+def _shared_cause_commands(view: View, session: Session) -> list[Command]:
+    """These keys work everywhere, but here they mean first the daemon or the incident that holds this session."""
+    snapshot, commands = view.dashboard.snapshot, []
+    if holding := [each for each in snapshot.supervisors if each.failing and session.id in each.blocked + each.gave_up]:
+        commands.append(Command("restart", partial(flows.restart, view, holding), acts=True))
+    if incidents := [incident for incident in snapshot.incidents if live_gates(incident, snapshot)]:
+        incidents.sort(key=lambda incident: session.id not in incident.sessions)
+        commands.append(Command("bypass-incident", partial(flows.bypass_incident, view, incidents), acts=True))
+    return commands
 
 
 def gate_commands(view: View, members: flows.Members) -> list[Command]:
@@ -56,7 +78,7 @@ def fleet_commands(view: View) -> list[Command]:
     incidents = [incident for incident in snapshot.incidents if live_gates(incident, snapshot)]
     grants = [*snapshot.grants, *snapshot.reopened]
     offers = [
-        (snapshot.supervisors, "restart", partial(flows.restart, view), ""),
+        (snapshot.supervisors, "restart", partial(flows.restart, view, snapshot.supervisors), ""),
         (incidents, "bypass-incident", partial(flows.bypass_incident, view, incidents), ""),
         (grants, "revoke", partial(flows.revoke, view, grants), "revoke"),
     ]

@@ -17,6 +17,8 @@ _LAG_SECONDS = 1.0
 class Verdicts:
     def __init__(self, dashboard: AppBase) -> None:
         self._dashboard = dashboard
+        self._failed: dict[str, float] = {}
+        """Grants that were told to have had no effect, and may yet have one. As `awaited`."""
 
     def review(self) -> None:
         dashboard, snapshot = self._dashboard, self._dashboard.snapshot
@@ -24,15 +26,18 @@ class Verdicts:
         for grant in snapshot.grants:
             if grant.result == "pending":
                 dashboard.awaited[grant.id] = snapshot.time
-            elif dashboard.awaited.pop(grant.id, None) is not None:
-                cause = f": {grant.cause}" if grant.cause else ""
+                continue
+            awaited = dashboard.awaited.pop(grant.id, None) is not None
+            failed = self._failed.pop(grant.id, None) is not None
+            if awaited or (failed and grant.result == "applied"):
+                cause = f": {grant.cause}. It is still in force" if grant.cause else ""
                 verdicts.append((grant.result, f"{name_of(grant)} in {snapshot.whom(grant)}{cause}"))
+            if (awaited or failed) and grant.result == "no effect":
+                self._failed[grant.id] = snapshot.time
         self._tell(verdicts)
-        closed = [grant for grant, seen in dashboard.awaited.items() if snapshot.time > seen + _LAG_SECONDS]
-        for grant_id in closed:
-            del dashboard.awaited[grant_id]
-        if closed:
-            dashboard.in_background(partial(_from_audit, dashboard.host, closed), self._tell)
+        unheard, heard = (_take_closed(seen, snapshot.time) for seen in (dashboard.awaited, self._failed))
+        if unheard or heard:
+            dashboard.in_background(partial(_from_audit, dashboard.host, unheard, heard), self._tell)
 
     def _tell(self, verdicts: list[Verdict]) -> None:
         for result in ("applied", "no effect"):  # The worse one goes last, so that it is the one that stays.
@@ -42,9 +47,17 @@ class Verdicts:
                 )
 
 
-def _from_audit(host: Host, grant_ids: list[str]) -> list[Verdict]:
+def _take_closed(seen: dict[str, float], now: float) -> list[str]:
+    closed = [grant for grant, time in seen.items() if now > time + _LAG_SECONDS]
+    for grant in closed:
+        del seen[grant]
+    return closed
+
+
+def _from_audit(host: Host, unheard: list[str], failed: list[str]) -> list[Verdict]:
     """A grant for one call closes as soon as it works, and then only the audit trail knows."""
     return [
         (entry.result, f"{entry.action} {entry.target}".strip() + (f": {entry.detail}" if entry.detail else ""))
-        for entry in host.ask(GrantResults(grant_ids))
+        for entry in host.ask(GrantResults([*unheard, *failed]))
+        if entry.grant in unheard or entry.result == "applied"
     ]

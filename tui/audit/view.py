@@ -2,6 +2,7 @@
 
 from textual.app import ComposeResult
 
+from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.hosts.host import Host
 from gatewatch.hosts.queries import AuditTrail
 from gatewatch.model.audit import CALL, CLOSE, AuditEntry
@@ -10,11 +11,13 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.times import local_time
 from gatewatch.tui.commands import Command
 from gatewatch.tui.grants import RESULT_TONES, describe
+from gatewatch.tui.sessions.places import Places
 from gatewatch.tui.spans import Line, Paragraph, Span, field, matches
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
+from gatewatch.tui.wording import placed_name
 
 _PAGE = 300
 
@@ -24,6 +27,7 @@ class AuditView(View):
         self._limit = _PAGE
         self._asked: object = None
         self._titles: dict[str, str] = {}
+        self._places = Places()
         self._table = Table(self._columns(), lambda entry: entry.id, "Audit")
         self._detail = TextPane(classes="detail")
         self._detail.display = False
@@ -43,10 +47,11 @@ class AuditView(View):
                 9,
                 grow=1,
                 most=18,
+                claim=18,
             ),
             Column("RESULT", _result, 9, grow=1, most=12),
-            Column("SESSION", self._sessions, 14, grow=2, most=32),
-            Column("TARGET", lambda entry: entry.target, 12, grow=2, most=36),
+            self._places.column(lambda entry: (entry.session, self._sessions(entry))),
+            Column("TARGET", lambda entry: entry.target, 12, grow=2, most=44, claim=36, squeeze=_target_in),
             Column("BY", lambda entry: Span(entry.actor, "muted"), 8, grow=1, most=20, drop=1),
             Column("REASON", lambda entry: entry.reason or Span(entry.detail, "muted"), 16, grow=4, drop=2),
         ]
@@ -55,7 +60,9 @@ class AuditView(View):
         return ", ".join(self._titles.get(session, short_id(session)) for session in entry.session.split())
 
     def show(self, snapshot: Snapshot) -> None:
-        self._titles = {session.id: session.title for session in snapshot.sessions}
+        sessions = self.dashboard.with_dismissed.sessions
+        self._titles = {session.id: session.title for session in sessions}
+        self._places.learn(sessions)
         limit, wanted = self._limit, self.filter_text
         asking = (int(snapshot.time), limit, wanted)
         if asking != self._asked:
@@ -116,6 +123,11 @@ class AuditView(View):
     def commands(self) -> list[Command]:
         entry = self._table.selected if self.is_mounted else None
         return [Command("open", self.on_table_opened, "session")] if entry and entry.session else []
+
+
+def _target_in(entry: AuditEntry, width: int) -> Line:
+    event, _, label = entry.target.partition(" ")
+    return placed_name(event, label, width) if event in HOOK_EVENTS and label else entry.target
 
 
 def _result(entry: AuditEntry) -> Span:

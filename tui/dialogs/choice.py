@@ -16,6 +16,9 @@ Value = TypeVar("Value")
 
 
 class ChoiceDialog(Dialog, Generic[Value]):
+    ASKS = True
+    CANCELLED = "Nothing was chosen."
+
     def __init__(self, title: str, options: Sequence[tuple[Line, Value]], then: Callable[[Value], object]) -> None:
         super().__init__()
         self._heading, self._options, self._then = title, options, then
@@ -50,3 +53,5 @@ def choose(
         then(options[0][1])
     elif options:
         dashboard.open(ChoiceDialog(title, options, then))
+    else:
+        dashboard.toast("There is none to choose from.", title, "warning")

@@ -1,32 +1,41 @@
-"""The help text: the operator's own keys, and what the table's words mean."""
+"""The help text: the columns of the view in front, the operator's own keys, and the state words."""
+
+from collections.abc import Sequence
 
 from gatewatch.config.keys import BINDINGS, EVERYWHERE
 from gatewatch.tui.app_base import AppBase
+from gatewatch.tui.dialogs.help_words import COLUMNS, STATES
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
-
-_WORDS: list[tuple[str, Tone, str]] = [
-    ("STORM", "stuck", "Stop hooks keep refusing to let the turn end"),
-    ("LOCKOUT", "stuck", "A hook refuses call after call, or the prompt itself"),
-    ("LADDER", "stuck", "The agent keeps respelling one refused command"),
-    ("GAVE UP", "stuck", "The turn ended with the gate still shut"),
-    ("STREAK", "strong", "One gate's blocks in a row; only its passing ends them"),
-    ("CAP", "strong", "The client's count of blocked stops, and its limit; any tool call resets it"),
-    ("FAILS", "strong", "Tool errors in this turn, refusals included"),
-    ("RETRY", "strong", "The score of phrases such as “let me try again”"),
-    ("FOR", "strong", "How long the finding has lasted; dim, the time since the last activity"),
-]
 
 
 def help_text(dashboard: AppBase, view: str) -> list[Paragraph]:
-    """The keys of `view` come first."""
+    """`view` is a tab's name, or `session` for an open one."""
+
+    def keys(place: str) -> list[Paragraph]:
+        bindings = {name: each for name, each in BINDINGS.items() if not (each.acts and dashboard.read_only)}
+        return _section(
+            f"KEYS: {place.upper()}",
+            [
+                (" ".join(dashboard.keymap.shown(name)), "key", b.help)
+                for name, b in bindings.items()
+                if b.place == place
+            ],
+        )
+
     places = dict.fromkeys(binding.place for binding in BINDINGS.values())
-    text: list[Paragraph] = []
-    for place in sorted(places, key=lambda place: (view not in place, place != EVERYWHERE)):
-        keys = [
-            Hanging(Span(f"{' '.join(dashboard.keymap.shown(name)):<11} ", "key"), binding.help)
-            for name, binding in BINDINGS.items()
-            if binding.place == place and not (binding.acts and dashboard.read_only)
-        ]
-        text += [Span(place.upper(), "heading"), *keys, ""] if keys else []
-    words = [Hanging(Span(f"{word:<11} ", tone), meaning) for word, tone, meaning in _WORDS]
-    return [*text, Span("WORDS", "heading"), *words]
+    own = [place for place in places if view in place]
+    others = [EVERYWHERE, *(place for place in places if place not in (*own, EVERYWHERE))]
+    return [
+        *_section(
+            "COLUMNS (keys and states follow)", [(title, "strong", text) for title, text in COLUMNS[view].items()]
+        ),
+        *(line for place in own for line in keys(place)),
+        *_section("STATES", STATES[view]),
+        *(line for place in others for line in keys(place)),
+    ][:-1]
+
+
+def _section(title: str, entries: Sequence[tuple[str, Tone, str]]) -> list[Paragraph]:
+    width = max([11, *(len(word) for word, _, _ in entries)])
+    lines = [Hanging(Span(f"{word:<{width}} ", tone), meaning) for word, tone, meaning in entries]
+    return [Span(title, "heading"), *lines, ""] if lines else []

@@ -22,9 +22,10 @@ class NoteDialog(Form):
 
     AUTO_FOCUS = "Input"
 
-    def __init__(self, session: str, gate: str, then: Callable[[str], object]) -> None:
+    def __init__(self, session: str, gate: str, then: Callable[[str], object], wakes: bool = False) -> None:
         super().__init__()
-        self._session, self._gate, self._then = session, gate, then
+        self._session, self._gate, self._then, self._wakes = session, gate, then, wakes
+        self.LAST_FIELD_ACCEPTS = bool(gate)
         self._fields = {
             label: self.text_field(label.lower(), placeholder)
             for label, placeholder in (_TEMPLATE if gate else _FREE).items()
@@ -35,16 +36,12 @@ class NoteDialog(Form):
         intro.can_focus = False
         if self._gate:
             intro.show([f"{self._gate} keeps blocking. Its next refusal carries these words.", ""])
+        elif self._wakes:
+            intro.show(["The agent is at rest, so these words wake it.", ""])
         else:
             intro.show(["The agent gets these words at its next hook call, once.", ""])
         rows = [self.row(label, field) for label, field in self._fields.items()]
-        yield self.frame(f"Note to {self._session}", intro, *rows, self.buttons("Review", "enter next · esc cancel"))
-
-    def field_entered(self) -> None:
-        if self.focused is list(self._fields.values())[-1]:
-            self.accept()
-        else:
-            self.focus_next()
+        yield self.frame(f"Note to {self._session}", intro, *rows, self.buttons("Review" if self._gate else "Send"))
 
     def accept(self) -> None:
         values = [field.value for field in self._fields.values()]

@@ -1,10 +1,13 @@
-"""All that the header and the banners only count: incidents, grants, notices and skipped input."""
+"""All that the header and the banners only count: messages, incidents, grants, notices and skipped input."""
 
 from collections.abc import Sequence
 
 from gatewatch.text import plural
+from gatewatch.times import local_time
 from gatewatch.tui.dialogs.reader import Reader
 from gatewatch.tui.grants import describe
+from gatewatch.tui.messages import Message
+from gatewatch.tui.next_step import with_keys
 from gatewatch.tui.spans import Hanging, Line, Paragraph, Span
 
 _MOST = 200
@@ -12,13 +15,15 @@ _MOST = 200
 
 class NoticesDialog(Reader):
     def __init__(self) -> None:
-        super().__init__("Incidents, grants and notices", [])
+        super().__init__("Messages, incidents, grants and notices", [])
+        self._showing = self.dashboard.messages.current
+        """They stay at the top, however long they take to read."""
 
     def on_mount(self) -> None:
         self.redraw()
 
     def redraw(self) -> None:
-        snapshot = self.dashboard.snapshot
+        dashboard, snapshot = self.dashboard, self.dashboard.snapshot
         notices = [
             self.dashboard.trouble,
             *(notice.text for notice in snapshot.notices),
@@ -28,15 +33,23 @@ class NoticesDialog(Reader):
             [Span(f"{snapshot.whom(grant)}: ", "strong"), *describe(grant, snapshot.time)] for grant in snapshot.grants
         ]
         skipped = [f"{plural(count, 'line')} of {file}" for file, count in snapshot.skipped.items()]
+        messages = self.dashboard.messages
+        earlier = [message for message in messages.latest if message not in self._showing]
         text = [
-            *_section("NOTICES", [notice for notice in notices if notice]),
+            *_section("MESSAGES", [*map(_told, self._showing)]),
+            *_section("NOTICES", [with_keys(each, dashboard.keymap, dashboard.read_only) for each in notices if each]),
             *_section("GRANTS", grants),
             *_section("SKIPPED AS DAMAGED OR TOO LONG", skipped),
             *_section("UNREADABLE", [f"{file}: {cause}" for file, cause in snapshot.unreadable.items()]),
             *_section("INCIDENTS", [incident.summary for incident in snapshot.incidents]),
+            *_section("EARLIER MESSAGES", [*map(_told, earlier)]),
             *_section("WATCHING", snapshot.searched),
         ]
         self.pane.show(text[:-1] or ["Nothing to tell."])
+
+
+def _told(message: Message) -> Line:
+    return [Span(f"{local_time(message.time)} ", "muted"), *message.line("\n")]
 
 
 def _section(title: str, items: Sequence[Line]) -> list[Paragraph]:

@@ -6,7 +6,8 @@ from textual.app import ComposeResult
 
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.dialog import Dialog
-from gatewatch.tui.spans import Paragraph
+from gatewatch.tui.spans import Paragraph, joined
+from gatewatch.tui.widgets.bar import Bar
 from gatewatch.tui.widgets.text_pane import TextPane
 
 
@@ -18,10 +19,15 @@ class Reader(Dialog):
         self.pane.show(paragraphs)
 
     def compose(self) -> ComposeResult:
-        keymap = self.dashboard.keymap
-        yield self.frame(
-            self._heading, self.pane, self.hints(keymap.hint("back", "close"), keymap.hint("page-down", "more"))
-        )
+        yield self.frame(self._heading, self.pane, self.hints(self.dashboard.keymap.hint("back", "close")))
+
+    def on_mount(self) -> None:
+        self.watch(self.pane, "show_vertical_scrollbar", self._show_hints)
+
+    def _show_hints(self, scrolls: bool) -> None:
+        hint = self.dashboard.keymap.hint
+        hints = [hint("back", "close"), *[hint("page-down", "more")] * scrolls]
+        self.query_one("#hints", Bar).show([("", ""), (joined(hints, "   "), "")])
 
     def commands(self) -> list[Command]:
-        return [*super().commands(), Command("open", self.action_close), Command("help", self.action_close)]
+        return [*super().commands(), *(Command(name, self.action_close) for name in ("open", "help", "read"))]

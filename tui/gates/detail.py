@@ -4,25 +4,28 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gatewatch.model.session import Gate, Session, short_id
+from gatewatch.model.session import Gate, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.text import plural
 from gatewatch.times import short_duration
-from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, joined
+from gatewatch.tui.next_step import Keys
+from gatewatch.tui.spans import Hanging, Line, Paragraph, Span, Tone, field, joined
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.wording import latency, number, running_for, source_of
 
 _ATTRIBUTIONS = {
     "inferred": "Inferred: it is the only configured hook that can match.",
-    "unknown": "Unknown: the client does not say which hook refused. `gatewatch install` lets gatewatch see it.",
+    "unknown": "Unknown: the client does not say which hook refused. A test or `gatewatch install` can tell.",
 }
 
 
 def gate_state(gate: Gate, now: float) -> Span:
     if seconds := running_for(gate, now):
         return Span(f"RUNS {short_duration(seconds)}", "attention")
+    if gate.streak and gate.expected:
+        return Span("expected", "muted")
     if gate.streak:
-        return Span("expected", "muted") if gate.expected else Span("BLOCKING", "stuck")
+        return Span("BLOCKING", "stuck") if gate.blocking else Span("refused", "muted")
     if gate.crash_streak:
         return Span("CRASHING", "attention")
     if gate.last_bypass > gate.last_pass:
@@ -45,8 +48,8 @@ def gate_columns(now: Callable[[], float]) -> list[Column[Gate]]:
 
     return [
         Column("STATE", lambda gate: gate_state(gate, now()), 9),
-        Column("EVENT", lambda gate: Span(gate.event, "muted"), 10, grow=1, most=18),
-        Column("HOOK", name, 16, grow=3),
+        Column("EVENT", lambda gate: Span(gate.event, "muted"), 10, grow=1, most=18, claim=18),
+        Column("HOOK", name, 16, grow=3, claim=48),
         count("STREAK", lambda gate: gate.streak, 0),
         count("LONGEST", lambda gate: gate.max_streak, 1),
         count("BLOCKS", lambda gate: gate.blocks, 0),
@@ -64,8 +67,8 @@ def gate_columns(now: Callable[[], float]) -> list[Column[Gate]]:
     ]
 
 
-def definition_lines(hook: str | None, definition: HookDef | None, home: Path, project: str = "") -> list[Paragraph]:
-    lines: list[Paragraph] = [field("Hook", hook)] if hook else []
+def definition_lines(hook: str | None, definition: HookDef | None, home: Path, project: str = "") -> list[Hanging]:
+    lines = [field("Hook", hook)] if hook else []
     if definition:
         matcher = f"matcher {definition.matcher}" if definition.matcher else ""
         form = f"{definition.form} form" if definition.form != "shell" else ""
@@ -86,10 +89,12 @@ def timing_lines(passes: int | None, mean: float | None, longest: float | None) 
     return [field("Calls", joined([plural(passes, "pass", "passes"), *times]))]
 
 
-def gate_lines(session: Session, gate: Gate, home: Path) -> list[Paragraph]:
-    lines = definition_lines(gate.hook, gate.definition, home, session.project)
-    if gate.attribution in _ATTRIBUTIONS:
-        lines.append(field("Identity", _ATTRIBUTIONS[gate.attribution]))
-    if gate.crash_message:
-        lines.append(field("Crash", gate.crash_message))
+def gate_lines(gate: Gate, keys: Keys) -> list[Paragraph]:
+    lines: list[Paragraph] = []
+    if gate.found_by_test:
+        lines.append(field("Identity", "Inferred: when the candidates were tested, it alone gave this refusal."))
+    elif gate.attribution in _ATTRIBUTIONS:
+        lines.append(field("Identity", keys.reword(_ATTRIBUTIONS[gate.attribution])))
+    if gate.recipe:
+        lines.append(field("Recipe", joined([gate.recipe, gate.progress])))
     return lines + timing_lines(gate.passes, gate.mean_seconds, gate.max_seconds)

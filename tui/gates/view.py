@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 
 from gatewatch.model.session import Gate, Session
@@ -9,9 +10,13 @@ from gatewatch.model.snapshot import GateSummary, Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration
 from gatewatch.tui.actions.keys import gate_commands
+from gatewatch.tui.actions.setting_up import config_commands
 from gatewatch.tui.commands import Command
+from gatewatch.tui.folding import folded
 from gatewatch.tui.gates.detail import count, definition_lines, gate_state, timing_lines
+from gatewatch.tui.sessions.filtering import work_text
 from gatewatch.tui.spans import Line, Paragraph, Span, field, joined, matches
+from gatewatch.tui.trial.keys import trial_commands
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
@@ -19,6 +24,8 @@ from gatewatch.tui.widgets.text_pane import TextPane
 from gatewatch.tui.wording import latency, running_for, source_of
 
 _MOST_MEMBERS = 30
+_KEPT_IN_VIEW = 5
+"""Fields of the details: down to the first session."""
 
 
 class GatesView(View):
@@ -35,21 +42,23 @@ class GatesView(View):
             )
 
         return [
-            Column("EVENT", lambda row: Span(row.event, "muted"), 10, grow=1, most=18),
-            Column("HOOK", self._hook_cell, 15, grow=2, most=40),
+            Column("EVENT", lambda row: Span(row.event, "muted"), 10, grow=1, most=18, claim=18),
+            Column("HOOK", self._hook_cell, 15, grow=2, most=48, claim=48),
             count("HOLDS", lambda row: row.holding, 0, "stuck"),
             count("BLOCKS", lambda row: row.blocks, 0),
-            count("LONGEST", lambda row: row.max_streak, 1),
+            count("LONGEST", lambda row: row.max_streak, 3),
             count("CRASHES", lambda row: row.crashes, 2, "attention"),
-            count("PASSES", lambda row: row.passes, 3),
-            timing("MEAN", lambda row: row.mean_seconds, 4),
+            count("PASSES", lambda row: row.passes, 4),
+            timing("MEAN", lambda row: row.mean_seconds, 5),
             timing("MAX", lambda row: row.max_seconds, 6),
-            Column("SOURCE", lambda row: Span(self._source(row), "muted"), 7, grow=3, drop=5),
+            Column("SOURCE", lambda row: Span(self._source(row), "muted"), 7, grow=3, drop=1, claim=16),
         ]
 
     def _source(self, summary: GateSummary) -> str:
         if summary.definition and self.size.width < 120:
-            return summary.definition.scope
+            places = {session.place for session, _ in self._members(summary)}
+            own = summary.definition.scope in ("project", "local") and len(places) == 1
+            return places.pop() if own else summary.definition.scope
         return source_of(summary.definition, self.dashboard.paths.home)
 
     def _hook_cell(self, summary: GateSummary) -> Line:
@@ -82,6 +91,7 @@ class GatesView(View):
                 row.hook,
                 row.message,
                 source_of(row.definition, self.dashboard.paths.home),
+                *(f"{gate.search_text} {work_text(session)}" for session, gate in self._members(row)),
             )
         ]
         self._table.show(rows, self.no_match() if snapshot.gates else _no_gates(snapshot))
@@ -93,14 +103,26 @@ class GatesView(View):
         self._detail.display = summary is not None
         if summary:
             self._detail.set_title(f"{summary.event} {summary.label}")
-            self._detail.show(self._describe(summary), summary.key)
+            lines = self._describe(summary)
+            self._detail.show(lines, summary.key, keep=_KEPT_IN_VIEW)
+
+    def read_whole(self) -> None:
+        if (summary := self._table.selected) is None:
+            super().read_whole()
+            return
+        sessions = [session for session, _ in summary.members]
+        self.read_refusal(
+            self._detail.heading, sessions, summary.message, lambda text: self._describe(replace(summary, message=text))
+        )
 
     def _describe(self, summary: GateSummary) -> list[Paragraph]:
-        lines = definition_lines(summary.hook, summary.definition, self.dashboard.paths.home)
+        keys = self.keys
+        known = definition_lines(summary.hook, summary.definition, self.dashboard.paths.home)
+        lines: list[Paragraph] = [replace(each, most=3) for each in known]
         if summary.message:
-            lines.append(field("Refusal", summary.message))
+            lines.append(folded(keys.keymap, "Refusal", summary.message, 10))
         lines += timing_lines(summary.passes, summary.mean_seconds, summary.max_seconds) or [
-            field("Calls", Span("Passes and latency need a hook log; `gatewatch install` adds one.", "muted"))
+            field("Calls", keys.reword("Passes and latency need a hook log; `gatewatch install` adds one."))
         ]
         members = self._members(summary)
         for index, (session, gate) in enumerate(members[:_MOST_MEMBERS]):
@@ -112,7 +134,9 @@ class GatesView(View):
     def _member_line(self, session: Session, gate: Gate) -> Line:
         state = gate_state(gate, self.dashboard.snapshot.time) if session.alive else Span(session.state, "muted")
         streak = f"streak {gate.streak}" if gate.streak else ""
-        return joined([Span(session.title, "strong"), state, streak, plural(gate.blocks, "block")])
+        return joined(
+            [Span(session.title, "strong"), Span(session.branch, "accent"), state, streak, plural(gate.blocks, "block")]
+        )
 
     def on_table_opened(self) -> None:
         members = self._members(self._table.selected) if self._table.selected else []
@@ -122,9 +146,12 @@ class GatesView(View):
         summary = self._table.selected if self.is_mounted else None
         if summary is None:
             return []
+        members = self._members(summary)
         return [
             Command("open", self.on_table_opened, "session"),
             *gate_commands(self, self._members(summary, live=True)),
+            *(config_commands(self, members[0][0], [members[0][1]], in_footer=True) if members else []),
+            *trial_commands(self.dashboard, self._members(summary)),
         ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gatewatch.history.export import gate_label
-from gatewatch.history.lint import grade
+from gatewatch.history.lint import grade, has_message
 from gatewatch.model.history import Cost, EpisodeReport
 from gatewatch.model.refusal import Outcome, Refusal
 from gatewatch.model.session import short_id
@@ -13,6 +13,7 @@ from gatewatch.times import local_time, short_duration
 from gatewatch.tui.refusals.loading import Grouping, Row
 from gatewatch.tui.spans import Line, Span, Tone
 from gatewatch.tui.widgets.columns import Column
+from gatewatch.tui.wording import placed_name
 
 _TONES: dict[Outcome, Tone] = {
     "got-through": "stuck",
@@ -51,6 +52,15 @@ def _count(
     return Column(title, lambda row: show(value(row)), width, right=True, drop=drop, sort=value)
 
 
+def _gate_in(refusal: Refusal, width: int) -> Line:
+    where, _, label = gate_label(refusal, by_tool=True).partition(" ")
+    return placed_name(where, label, width) if label else where
+
+
+def _session(refusal: Refusal) -> str:
+    return one_line(refusal.names.task) or short_id(refusal.session)
+
+
 def _gate_project(cost: Cost) -> Line:
     return folder_name(cost.project) or Span("any", "muted")
 
@@ -61,6 +71,8 @@ def _holes(cost: Cost) -> Line:
 
 def _grade(cost: Cost) -> Line:
     mark = grade(cost.latest.message, project=cost.latest.project)
+    if not (has_message(cost.latest) and mark.graded):
+        return Span("-", "muted")
     return Span(f"{'! ' if mark.flags else ''}~{mark.score}/3", "ok" if mark.score == 3 else "attention")
 
 
@@ -75,12 +87,12 @@ _COST: list[Column[Cost]] = [
 COLUMNS: dict[Grouping, Sequence[Column[Any]]] = {
     "refusals": [
         Column("TIME", lambda row: _when(row.time), 11, sort=lambda row: row.time),
-        Column("PROJECT", lambda row: folder_name(row.project), 8, grow=1, most=16, drop=1),
-        Column("SESSION", lambda row: short_id(row.session), 8, grow=1, most=13, drop=3),
-        Column("GATE", lambda row: gate_label(row, by_tool=True), 16, grow=2, most=28),
+        Column("PROJECT", lambda row: folder_name(row.shared_project), 8, grow=1, most=16, claim=16),
+        Column("SESSION", _session, 8, grow=1, most=28, drop=3),
+        Column("GATE", lambda row: gate_label(row, by_tool=True), 16, grow=2, most=34, claim=34, squeeze=_gate_in),
         Column("TOOL", lambda row: row.tool or Span("-", "muted"), 6, drop=2),
-        Column("CALL", lambda row: one_line(row.input) or Span("-", "muted"), 15, grow=3, most=50),
-        Column("MESSAGE", lambda row: one_line(row.message, 300), 20, grow=4),
+        Column("CALL", lambda row: one_line(row.input) or Span("-", "muted"), 12, grow=3, most=50, claim=12),
+        Column("MESSAGE", lambda row: one_line(row.message, 300), 16, grow=4),
     ],
     "episodes": [
         Column("STARTED", lambda row: _when(row.episode.started), 11, sort=lambda row: row.episode.started),
@@ -99,7 +111,7 @@ COLUMNS: dict[Grouping, Sequence[Column[Any]]] = {
         Column("MESSAGE", lambda cost: cost.wording or "(empty)", 36, grow=1),
     ],
     "gates": [
-        Column("GATE", lambda cost: gate_label(cost.latest), 24, grow=1, most=34),
+        Column("GATE", lambda cost: gate_label(cost.latest, with_rule=False), 24, grow=1, most=40, claim=40),
         Column("PROJECT", _gate_project, 8, grow=1, most=16, drop=1),
         *_COST,
         Column("LATEST MESSAGE", lambda cost: one_line(cost.latest.message, 300), 24, grow=3, drop=5),

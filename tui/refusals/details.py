@@ -7,7 +7,7 @@ from gatewatch.text import clean, one_line, plural, short_count
 from gatewatch.times import local_time, short_duration
 from gatewatch.tui.refusals.columns import outcome_span
 from gatewatch.tui.refusals.loading import Background, Row
-from gatewatch.tui.spans import Hanging, Paragraph, Span, field, joined, plain
+from gatewatch.tui.spans import Grid, Hanging, Paragraph, Span, field, joined, plain
 
 
 def describe(row: Row, background: Background) -> tuple[list[Paragraph], list[Paragraph]]:
@@ -17,12 +17,17 @@ def describe(row: Row, background: Background) -> tuple[list[Paragraph], list[Pa
     if isinstance(row, EpisodeReport):
         where = field("Session", joined([row.episode.session, row.project]))
         return [*_episode(row), where], _ladder(row, background.tries)
-    beside = [*_episode(background.report), *_ladder(background.report, background.tries)] if background.report else []
+    beside = (
+        [*_episode(background.report), *_ladder(background.report, background.tries, row.message)]
+        if background.report
+        else []
+    )
     return [*_refusal(row), *_grade(background.grade)], beside
 
 
 def as_text(paragraphs: list[Paragraph]) -> str:
-    lines = (plain(each.label) + plain(each.body) if isinstance(each, Hanging) else plain(each) for each in paragraphs)
+    texts = (each for each in paragraphs if not isinstance(each, Grid))
+    lines = (plain(each.label) + plain(each.body) if isinstance(each, Hanging) else plain(each) for each in texts)
     return clean("\n".join(lines))
 
 
@@ -31,10 +36,11 @@ def _spent(tokens: int, seconds: float) -> str:
 
 
 def _gate(refusal: Refusal) -> Paragraph:
-    if not refusal.hook:
+    if not refusal.hook or refusal.kind == "git-hook":
         return field("Gate", gate_label(refusal))
     doubt = f" ({refusal.attribution})" if refusal.attribution == "inferred" else ""
-    return field("Gate", f"{refusal.event or 'hook'} {refusal.hook_command}{doubt}")
+    name = refusal.names.label if refusal.names.label not in (refusal.hook_command or "") else ""
+    return field("Gate", joined([name, f"{refusal.event or 'hook'} {refusal.hook_command}{doubt}"]))
 
 
 def _refusal(refusal: Refusal) -> list[Paragraph]:
@@ -45,7 +51,8 @@ def _refusal(refusal: Refusal) -> list[Paragraph]:
         field("Next", refusal.reaction or Span("nothing recorded", "muted")),
         _gate(refusal),
         field("When", joined([local_time(refusal.time, "%Y-%m-%d %H:%M:%S"), _spent(refusal.tokens, refusal.seconds)])),
-        field("Session", joined([refusal.session, subagent, refusal.project])),
+        field("Session", joined([refusal.session, subagent, refusal.project, refusal.names.branch])),
+        *([field("Task", refusal.names.task)] if refusal.names.task else []),
     ]
 
 
@@ -66,13 +73,14 @@ def _episode(report: EpisodeReport) -> list[Paragraph]:
     ]
 
 
-def _ladder(report: EpisodeReport, tries: list[Refusal]) -> list[Paragraph]:
+def _ladder(report: EpisodeReport, tries: list[Refusal], quoted: str | None = None) -> list[Paragraph]:
     lines: list[Paragraph] = []
     for before, refusal in zip([None, *tries], tries, strict=False):
         label = Span(f"{refusal.attempt:>3} {local_time(refusal.time)} ", "muted")
         lines.append(Hanging(label, one_line(refusal.input) or gate_label(refusal), wrap=False))
         if before is None or before.message != refusal.message:
-            lines.append(Hanging(" " * 13, Span(one_line(refusal.message), "muted"), wrap=False))
+            words = "(as quoted)" if refusal.message == quoted else one_line(refusal.message)
+            lines.append(Hanging(" " * 13, Span(words, "muted"), wrap=False))
     if tries and (unlisted := report.episode.attempts - tries[-1].attempt) > 0:
         lines.append(Span(f"    and {unlisted:,} more", "muted"))
     if report.episode.ending:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from gatewatch.detect.labels import hook_label
+from gatewatch.detect.hook_names import hook_name
 from gatewatch.hosts.host import Host
 from gatewatch.hosts.queries import FacetValues, LatestSessions
 from gatewatch.model.history import Cost, Facet, Filter
@@ -52,19 +52,22 @@ def refusals_of(cost: Cost, grouping: str, wanted: Filter) -> Filter:
     latest = cost.latest
     if grouping == "messages":
         return wanted.having("wording", cost.wording)
+    if latest.kind == "git-hook":
+        narrowed = wanted.having("kind", latest.kind).having("project", latest.shared_project)
+        return narrowed.having("hook", latest.hook) if latest.hook else narrowed
     if latest.kind != "hook":
         return wanted.having("kind", latest.kind)
     if not latest.hook_command:
         return wanted.having("unnamed", latest.gate)
     narrowed = wanted.having("hook", latest.hook_command)
-    return narrowed.having("project", latest.project) if cost.project else narrowed
+    return narrowed.having("project", latest.shared_project) if cost.project else narrowed
 
 
 def chips(wanted: Filter) -> list[Line]:
     shorten: dict[str, Callable[[str], str]] = {
         "project": folder_name,
         "session": short_id,
-        "hook": hook_label,
+        "hook": hook_name,
     }
     names = {"hook": "gate", "unnamed": "gate", "wording": "message"}
     return [
@@ -75,7 +78,7 @@ def chips(wanted: Filter) -> list[Line]:
 
 def _values(host: Host, facets: tuple[Facet, ...], snapshot: Snapshot) -> Iterator[tuple[Line, Facet, str]]:
     if facets == ("session",):
-        names = {session.id: session.name for session in snapshot.sessions}
+        names = {session.id: session.chosen_name or one_line(session.task, 60) for session in snapshot.sessions}
         for session, project, time in host.ask(LatestSessions(_MOST_SESSIONS)):
             when = Span(local_time(time, "%m-%d %H:%M "), "muted")
             yield [when, f"{short_id(session)} {folder_name(project)} {names.get(session, '')}"], "session", session
@@ -83,6 +86,6 @@ def _values(host: Host, facets: tuple[Facet, ...], snapshot: Snapshot) -> Iterat
     for facet in facets:
         for value in host.ask(FacetValues(facet)):
             label: Line = (
-                [f"{hook_label(value)} ", Span(one_line(value), "muted")] if facet == "hook" else one_line(value)
+                [f"{hook_name(value)} ", Span(one_line(value), "muted")] if facet == "hook" else one_line(value)
             )
             yield label, facet, value

@@ -9,11 +9,12 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from gatewatch.agents.registry import folder_flags
-from gatewatch.model.history import Cost, EpisodeReport, Filter, Histogram
+from gatewatch.model.history import LEFT_OUT, Cost, EpisodeReport, Filter, Histogram
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.tui.commands import Command
+from gatewatch.tui.folding import refolded
 from gatewatch.tui.refusals import narrowing
 from gatewatch.tui.refusals.chart import bars_that_fit, chart
 from gatewatch.tui.refusals.clipboard import copy_on_desktop
@@ -30,7 +31,7 @@ from gatewatch.tui.refusals.loading import (
     load_histogram,
     load_page,
 )
-from gatewatch.tui.spans import Line, Paragraph, Span, joined
+from gatewatch.tui.spans import Hanging, Line, Paragraph, Span, joined
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.bar import Bar
 from gatewatch.tui.widgets.table import Table
@@ -38,6 +39,8 @@ from gatewatch.tui.widgets.text_pane import TextPane
 
 _GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
 _PANE_TITLES = {"refusals": ("Refusal", "Episode"), "episodes": ("Episode", "Tries")}
+_KEPT_IN_VIEW = 4
+"""Fields of the details: down to the gate."""
 _REST_FACTOR = 20
 """After a query, news waits this many times as long as the query took."""
 _RELOAD_ANYWAY = 30
@@ -141,9 +144,13 @@ class RefusalsView(View):
 
     def _take_histogram(self, histogram: Histogram) -> None:
         self._histogram = histogram
+        if self._page and not self._page.rows:
+            self.table.show([], self._why_empty(self._page.question))
         self._draw_top()
 
     def _why_empty(self, question: Question) -> list[Paragraph]:
+        if question.grouping in LEFT_OUT and self._histogram.total:
+            return [Span("No refusal here is ranked", "strong"), "", LEFT_OUT[question.grouping]]
         if question.wanted.words:
             return self.no_match()
         if question.wanted.facets or question.period:
@@ -184,7 +191,8 @@ class RefusalsView(View):
         titles = _PANE_TITLES.get(self._question.grouping, ("Cost", "Wording"))
         self._first.set_title(titles[0])
         self._second.set_title(titles[1])
-        self._first.show(first if self.screen.has_class("-wide") else [*first, *second], subject)
+        first = [refolded(self.dashboard.keymap, each, 10) if isinstance(each, Hanging) else each for each in first]
+        self._first.show(first if self.screen.has_class("-wide") else [*first, *second], subject, _KEPT_IN_VIEW)
         self._second.show(second, subject)
 
     def _draw_top(self) -> None:

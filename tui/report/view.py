@@ -7,8 +7,11 @@ from gatewatch.hosts.queries import NightReport, SessionNight
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.report import sections
 from gatewatch.report.model import Report, SessionReport, TimelineEntry, last_evening
-from gatewatch.tui.commands import Command
-from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone, field, joined, matches
+from gatewatch.tui.commands import Command, Keymap
+from gatewatch.tui.next_step import binding_of, label_of
+from gatewatch.tui.paint import wrap
+from gatewatch.tui.sessions.places import Places
+from gatewatch.tui.spans import Grid, Hanging, Paragraph, Span, Tone, field, matches
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
@@ -18,12 +21,15 @@ _PERIODS = (None, 3600, 12 * 3600, 24 * 3600)
 """None is since last evening."""
 _REFRESH = 5.0
 _TONES: dict[str, Tone] = {"stuck": "stuck", "gave up": "stuck", "died": "stuck", "working": "plain", "finished": "ok"}
-_COLUMNS: list[Column[SessionReport]] = [
-    Column("OUTCOME", lambda row: Span(row.outcome, _TONES.get(row.outcome, "attention")), 9),
-    Column("SESSION", lambda row: row.title, 18, grow=1, most=40),
-    Column("LOST", sections.lost, 11, right=True, drop=1, sort=lambda row: row.seconds_lost),
-    Column("WHY", lambda row: row.summary, 20, grow=3),
-]
+
+
+def _columns(places: Places) -> list[Column[SessionReport]]:
+    return [
+        Column("OUTCOME", lambda row: Span(row.outcome, _TONES.get(row.outcome, "attention")), 9),
+        places.column(lambda row: (row.id, row.title)),
+        Column("LOST", sections.lost, 11, right=True, sort=lambda row: row.seconds_lost),
+        Column("WHY", lambda row: row.summary, 26, grow=3),
+    ]
 
 
 class ReportView(View):
@@ -33,7 +39,8 @@ class ReportView(View):
         self._asked: float | None = None
         self._report: Report | None = None
         self._timeline_of: object = None
-        self._table = Table(_COLUMNS, key=lambda row: row.id, title="Report")
+        self._places = Places()
+        self._table = Table(_columns(self._places), key=lambda row: row.id, title="Report")
         self._night = TextPane("Summary")
         self._timeline = TextPane("Timeline")
 
@@ -48,10 +55,14 @@ class ReportView(View):
         return [*opening, Command("report-period", self._next_period, "period")]
 
     def show(self, snapshot: Snapshot) -> None:
+        self._places.learn(self.dashboard.with_dismissed.sessions)
         if self._asked is None or abs(snapshot.time - self._asked) >= _REFRESH:
             self._asked, span = snapshot.time, _PERIODS[self._period]
             since = snapshot.time - span if span else last_evening(snapshot.time)
             self.fetch(lambda host: host.ask(NightReport(since)), self._take, "report")
+        self._show_sessions()
+
+    def on_resize(self) -> None:
         self._show_sessions()
 
     def on_table_moved(self) -> None:
@@ -68,23 +79,27 @@ class ReportView(View):
     def _take(self, report: Report) -> None:
         self._report = report
         self._table.set_title(sections.period(report))
-        self._night.show(_summary(report), subject=self._period)
         self._show_sessions()
 
     def _show_sessions(self) -> None:
         if report := self._report:
-            rows = [row for row in report.sessions if matches(self.filter_text, row.title, row.outcome, row.summary)]
+            rows = [
+                row
+                for row in report.sessions
+                if matches(self.filter_text, row.heading, row.task, row.outcome, row.summary)
+            ]
             quiet: list[Paragraph] = [
                 Span("No session was active in this period", "strong"),
                 f"Searched {', '.join(self.dashboard.snapshot.searched)}.",
                 self.dashboard.keymap.hint("report-period", "changes the period"),
             ]
             self._table.show(rows, empty=self.no_match() if report.sessions else quiet)
+            self._night.show(_summary(report, self._night.room or self.size.width), subject=self._period)
             self._show_timeline()
 
     def _show_timeline(self) -> None:
         report, row = self._report, self._table.selected
-        session = row and self.dashboard.snapshot.session(row.id)
+        session = row and self.dashboard.with_dismissed.session(row.id)
         if not (report and row and session):
             self._timeline_of = None
             self._timeline.show([])
@@ -94,8 +109,9 @@ class ReportView(View):
 
         def take(entries: list[TimelineEntry]) -> None:
             if wanted == self._timeline_of:
-                fix = [field("Fix", row.command)] if row.command else []
-                self._timeline.show([*(_line(report, entry) for entry in entries), *fix], subject=row.id)
+                step = [field("Fix", row.command)] if self.dashboard.read_only else _next(row, self.dashboard.keymap)
+                lines = [*(step if row.command else ()), *(_line(report, entry) for entry in entries)]
+                self._timeline.show(lines, subject=row.id)
 
         if wanted != self._timeline_of:
             self._timeline_of = wanted
@@ -105,14 +121,27 @@ class ReportView(View):
 def _line(report: Report, entry: TimelineEntry) -> Paragraph:
     time, kind, text = sections.timeline_row(report, entry)
     tone: Tone = "attention" if kind in ("blocked", "refused", "unchecked", "died") else "strong"
-    return Hanging([Span(f"{time} ", "muted"), Span(f"{kind:<9} ", tone)], text)
+    return Hanging([Span(f"{time} ", "muted"), Span(f"{kind:<9} ", tone)], text, most=3)
 
 
-def _summary(report: Report) -> list[Paragraph]:
-    paragraphs: list[Paragraph] = [sections.headline(report)]
+def _summary(report: Report, width: int) -> list[Paragraph]:
+    _, headers, rows = sections.summary(report)
+    across, *figures = zip(headers, *rows, strict=True)
+    # Outcomes side by side take fewer lines, where they fit.
+    sideways = Grid(("", *across[1:]), figures)
+    fits = len(wrap(sideways, width)) == len(headers)
+    paragraphs: list[Paragraph] = [sideways if fits else Grid(headers, rows)] if rows else [sections.headline(report)]
     for section in sections.night_sections(report):
         if section.rows:
-            paragraphs.append(Span(section.title, "heading"))
             shown = [place for place, header in enumerate(section.headers) if header != "Id"]
-            paragraphs += [Hanging("  ", joined(row[place] for place in shown)) for row in section.rows]
+            cells = [[row[place] for place in shown] for row in (section.headers, *section.rows)]
+            paragraphs += ["", Span(section.title, "strong"), Grid(cells[0], cells[1:])]
     return paragraphs
+
+
+def _next(row: SessionReport, keymap: Keymap) -> list[Paragraph]:
+    """The keys that act are the session's."""
+    if binding := binding_of(row.command):
+        then = Span("".join(f"{key} " for key in keymap.shown(binding)[:1]), "key")
+        return [field("Next", [*keymap.hint("open", "session"), ", then ", then, label_of(binding)])]
+    return [field("Next", row.command)]

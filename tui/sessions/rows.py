@@ -11,12 +11,14 @@ from gatewatch.model.session import Finding, Gate, Session, Subagent
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import short_count
 from gatewatch.times import short_duration
-from gatewatch.tui.spans import Line, Span, Tone, matches
+from gatewatch.tui.sessions.places import WHOLE, Places
+from gatewatch.tui.spans import Line, Span, Tone
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.wording import gate_name, number, running_for
 
 _BARS = "▂▃▄▅▆▇"
 _MINUTES = 30
+_CELLS = 15
 
 
 class Row:
@@ -42,7 +44,7 @@ class Row:
         if self.finding and self.finding.severity != "hint":
             return self.thread.gate(self.finding.gates[0]) if self.finding.gates else None
         gates = self.thread.gates if self.thread.alive else ()
-        return max((gate for gate in gates if gate.streak), key=lambda gate: gate.streak, default=None)
+        return max((gate for gate in gates if gate.blocking), key=lambda gate: gate.streak, default=None)
 
     def below(self) -> list["Row"]:
         """Subagents that are running or in trouble."""
@@ -67,17 +69,6 @@ def _as_session(session: Session, subagent: Subagent) -> Session:
     )
 
 
-def is_wanted(session: Session, filter_text: str) -> bool:
-    return matches(
-        filter_text,
-        *(status_word(session), session.state, "stuck" if session.stuck else ""),
-        *(session.title, session.project, session.id, session.agent),
-        *(f"{finding.kind} {finding.subject}" for finding in session.findings),
-        *(f"{gate.event} {gate.label} {gate.hook or ''}" for gate in session.gates if gate.blocks or gate.crashes),
-        *(subagent.title for subagent in session.subagents),
-    )
-
-
 def state_cell(session: Session) -> Span:
     word = status_word(session)
     if word.isupper():
@@ -86,20 +77,34 @@ def state_cell(session: Session) -> Span:
     return Span(word, tones.get(word, "muted"))
 
 
-def _name(row: Row) -> Line:
+def _place(row: Row, places: Places, width: int = WHOLE) -> Line:
     if row.subagent:
         return [Span("└ ", "muted"), row.subagent.title or row.subagent.id]
-    folder, dot, name = row.session.title.partition(" · ")
-    alive = row.session.alive
-    return [Span(folder, "strong" if alive else "plain"), Span(dot, "muted"), Span(name, "plain" if alive else "muted")]
+    return places.label(row.session.id, width, row.session.alive)
 
 
-def _gate(row: Row, snapshot: Snapshot) -> Line:
+def _task(row: Row) -> Line:
+    return "" if row.subagent else Span(row.session.task, "plain" if row.session.alive else "muted")
+
+
+def _question(row: Row) -> str:
+    """What it waits to be told, unless worse holds it."""
+    if row.subagent or not row.session.alive or (row.finding and row.finding.severity == "stuck"):
+        return ""
+    if row.session.questions:
+        return row.session.questions[0].words
+    return row.finding.subject if row.finding and row.finding.kind == "waiting" else ""
+
+
+def _gate(row: Row, snapshot: Snapshot, width: int = WHOLE) -> Line:
+    if question := _question(row):
+        return question
     for gate in row.thread.gates if row.thread.alive else ():
         if seconds := running_for(gate, snapshot.time):
             return [Span(f"running {short_duration(seconds)} ", "attention"), gate.label]
     if row.gate:
-        return [*gate_name(row.gate), Span(" (expected)" if row.gate.expected else "", "muted")]
+        note = f" ({row.gate.progress or 'expected'})" if row.gate.expected else ""
+        return [*gate_name(row.gate, width - len(note) if len(note) < width // 2 else width), Span(note, "muted")]
     if row.finding and row.finding.severity != "hint":
         return row.finding.subject
     for grant in () if row.subagent else snapshot.grants:
@@ -170,9 +175,7 @@ def _memory(row: Row) -> int:
     return row.session.process.memory if row.session.process and not row.subagent else 0
 
 
-def columns(snapshot: Callable[[], Snapshot], wide: bool) -> list[Column[Row]]:
-    cells = _MINUTES if wide else 10
-
+def columns(snapshot: Callable[[], Snapshot], places: Places) -> list[Column[Row]]:
     def figure(
         title: str, width: int, drop: int, value: Callable[[Row], float], cell: Callable[[Row], Line]
     ) -> Column[Row]:
@@ -180,8 +183,26 @@ def columns(snapshot: Callable[[], Snapshot], wide: bool) -> list[Column[Row]]:
 
     return [
         Column("STATE", lambda row: state_cell(row.thread), 9, sort=lambda row: worst_first(row.session)),
-        Column("SESSION", _name, 15, grow=2, most=36),
-        Column("GATE", lambda row: _gate(row, snapshot()), 17, grow=3),
+        Column(
+            "SESSION",
+            lambda row: _place(row, places),
+            12,
+            grow=1,
+            most=36,
+            claim=36,
+            squeeze=lambda row, width: _place(row, places, width),
+            spill=lambda row: "GATE" if row.subagent else "",
+        ),
+        Column("TASK", _task, 0, grow=1, most=60, claim=40),
+        Column(
+            "GATE",
+            lambda row: _gate(row, snapshot()),
+            12,
+            grow=1,
+            claim=34,
+            squeeze=lambda row, width: _gate(row, snapshot(), width),
+            spill=lambda row: "FOR" if _question(row) else "",
+        ),
         figure(
             "STREAK", 6, 0, _streak, lambda row: number(_streak(row) or None, "stuck" if row.thread.stuck else "plain")
         ),
@@ -201,9 +222,9 @@ def columns(snapshot: Callable[[], Snapshot], wide: bool) -> list[Column[Row]]:
             lambda row: _hinted(row, "retry-narration", row.thread.turn.retry_score),
         ),
         Column(
-            "LAST 30 MIN" if wide else "30 MIN",
-            lambda row: _sparkline(row, snapshot().time, cells),
-            cells,
+            "LAST 30 MIN",
+            lambda row: _sparkline(row, snapshot().time, _CELLS),
+            _CELLS,
             drop=4,
             sort=lambda row: -sum(_counts(row, snapshot().time, 1)),
         ),

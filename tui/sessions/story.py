@@ -1,116 +1,203 @@
-"""Why a session is as it is, in words."""
+"""Why a session is as it is, in words. Each refusal is quoted once."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gatewatch.model.session import Finding, Gate, Session
 from gatewatch.model.snapshot import Snapshot
-from gatewatch.text import plural, short_count
+from gatewatch.text import one_line, plural, short_count
 from gatewatch.times import local_time, short_duration
-from gatewatch.tui.gates.detail import gate_lines
+from gatewatch.tui.folding import folded
+from gatewatch.tui.gates.detail import definition_lines, gate_lines
 from gatewatch.tui.grants import describe
-from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone, field, joined
+from gatewatch.tui.next_step import Keys
+from gatewatch.tui.sessions.asking import asked
+from gatewatch.tui.spans import Hanging, Line, Paragraph, Span, Tone, field, joined
 from gatewatch.tui.wording import running_for, short_path, source_of, subagent_title
 
 _TONES: dict[str, Tone] = {"stuck": "stuck", "attention": "attention", "hint": "muted"}
-_CAUSES = {"cap": "the client's cap", "operator": "an operator"}
+_QUOTE_LINES = 10
 
 
-def brief(session: Session, gate: Gate | None, snapshot: Snapshot, home: Path) -> list[Paragraph]:
-    """For the few lines under the table of a small screen."""
-    source = source_of(gate.definition, home, session.project) if gate else ""
-    process = session.process
-    where = [f"From {source}" if source else short_path(session.project, home)]
-    where += [f"pid {process.pid}", f"tmux {process.tmux}" if process.tmux else ""] if process and session.alive else []
-    return [
-        _headline(session, snapshot.time),
-        *_right_now(session, snapshot),
-        Hanging("", Span(" · ".join(filter(None, where)), "muted"), wrap=False),
-    ]
+def next_steps(session: Session) -> list[Finding]:
+    """Its worst finding, and what its state asks for without one."""
+    steps = session.findings[:1]
+    if session.state == "died" and not any(step.command for step in steps):
+        steps = [Finding("died", "attention", "", "", "Check its work, and resume it.", session.command("resume"))]
+    elif session.state == "waiting" and not any(step.kind == "waiting" for step in steps):
+        command = session.command("answer") or session.command("attach")
+        steps = [Finding.of("waiting", "", "", "Answer its prompt."), *steps]
+        steps[0].command = command
+    return steps
 
 
-def full(session: Session, gate: Gate | None, snapshot: Snapshot, home: Path, roomy: bool) -> list[Paragraph]:
-    worst = session.findings[0] if session.findings else None
-    diagnosis = [*_right_now(session, snapshot)]
-    if gate and gate.message:
-        diagnosis.append(field("Refusal", gate.message))
-    if session.turn.retry_phrases:
-        phrases = ", ".join(f"“{phrase}”" for phrase in session.turn.retry_phrases)
-        diagnosis.append(field("Retries", [phrases, Span(f" (score {session.turn.retry_score})", "muted")]))
-    if worst:
-        diagnosis += _advice(worst, gate)
-    sections: list[list[Paragraph]] = [
-        [_headline(session, snapshot.time)],
-        diagnosis,
-        gate_lines(session, gate, home) if gate else [],
-        *(_other_finding(session, finding) for finding in session.findings[1:]),
-        [*_facts(session, home)],
-    ]
-    gap: list[Paragraph] = [""] if roomy else []
-    return [line for section in sections if section for line in (*gap, *section)][len(gap) :]
+class Story:
+    def __init__(self, session: Session, gate: Gate | None, snapshot: Snapshot, home: Path, keys: Keys) -> None:
+        self._session, self._gate, self._snapshot, self._home, self._keys = session, gate, snapshot, home, keys
+        self._worst = session.findings[0] if session.findings else None
+        self._steps = next_steps(session)
+        self._told: list[str] = []
+        self.quote = ""
+        """The refusal that it shows."""
+
+    def _folded(self, label: str, body: Line, most: int) -> Hanging:
+        return folded(self._keys.keymap, label, body, most)
+
+    def lead(self, brief: bool = False, roomy: bool = True) -> list[Paragraph]:
+        """What must be in view on the smallest screen."""
+        session, gate = self._session, self._gate
+        lines: list[Paragraph] = [Hanging("", _headline(session, self._snapshot.time), most=5), *self._right_now()]
+        for question in session.questions[:1] if session.alive else ():
+            lines += [self._folded(label, text, _QUOTE_LINES) for label, text in asked(question)]
+            lines += [field("Then", f"{len(session.questions) - 1} more to answer")] * (len(session.questions) > 1)
+        if gate and (gate.message or gate.crash_message):
+            crashing = bool(gate.crash_message) and (gate.crash_streak > 0 or not gate.message)
+            self.quote = gate.crash_message if crashing else gate.message
+            lines += self._quoted("Crash" if crashing else "Refusal", self.quote, _QUOTE_LINES)
+        elif self._worst and not session.questions:
+            lines += self._evidence(self._worst, 2)
+        for step in self._steps[:1]:
+            lines += self._advice(step)
+        if brief:
+            task = [self._folded("Task", session.task, 2)] if session.task and not self._steps else []
+            return [*lines, *task, self._whereabouts()]
+        known = definition_lines(gate.hook, gate.definition, self._home, session.project) if gate else []
+        return [*lines, *(replace(each, most=3 if roomy or each is known[0] else 1) for each in known)]
+
+    def rest(self, roomy: bool) -> list[Paragraph]:
+        """After `lead`."""
+        session, gate, worst = self._session, self._gate, self._worst
+        grounds: list[Paragraph] = []
+        if gate:
+            grounds += [*self._quoted("Refusal", gate.message, 3), *self._quoted("Crash", gate.crash_message, 3)]
+        if worst:
+            grounds += [*self._evidence(worst), *_cost(worst)]
+        if session.turn.retry_phrases:
+            phrases = ", ".join(f"“{phrase}”" for phrase in session.turn.retry_phrases)
+            grounds.append(field("Retries", [phrases, Span(f" (score {session.turn.retry_score})", "muted")]))
+        sections: list[list[Paragraph]] = [
+            [*grounds, *(gate_lines(gate, self._keys) if gate else ())],
+            *(self._other_finding(finding) for finding in session.findings if finding not in self._steps[:1]),
+            [*self._facts()],
+        ]
+        return [line for section in sections if section for line in (*[""] * roomy, *section)]
+
+    def _is_new(self, text: str) -> bool:
+        """Evidence has a refusal on one line, cut short, and often after its gate's name."""
+        line = one_line(text, 2000).removesuffix("…")
+        forms = (line, *(line[len(gate.label) + 2 :] for gate in self._session.gates if line.startswith(gate.label)))
+        forms += (line.partition(": ")[2],)
+        for told in self._told:
+            if any(form == told or (len(form) >= 100 and form in told) for form in forms):
+                return False
+        self._told.append(line)
+        return bool(line)
+
+    def _quoted(self, label: str, text: str, most: int) -> list[Paragraph]:
+        return [self._folded(label, text, most)] if self._is_new(text) else []
+
+    def _evidence(self, finding: Finding, most: int | None = None) -> list[Paragraph]:
+        if finding.kind == "retry-narration" or (finding.kind == "waiting" and self._session.questions):
+            return []
+        new = [line for line in finding.evidence[:most] if self._is_new(line)]
+        self.quote = self.quote or next(iter(new), "")
+        new = [line for line in new if line not in finding.summary or finding.kind != "api-error"]
+        return [self._folded(" " if index else "Evidence", line, 3) for index, line in enumerate(new)]
+
+    def _advice(self, finding: Finding) -> list[Paragraph]:
+        keys = self._keys.line(finding, self._session)
+        words = [replace(field("Next", self._keys.reword(finding.action)), most=8)] if finding.action else []
+        return [*words, field("", keys)] if keys else [*words]
+
+    def _other_finding(self, finding: Finding) -> list[Paragraph]:
+        if finding is self._worst:  # The headline has told it.
+            return self._advice(finding)
+        where = f" (subagent {subagent_title(self._session, finding.subagent)})" if finding.subagent else ""
+        line = [Span(finding.kind, _TONES[finding.severity]), Span(f" {finding.summary}{where}")]
+        if finding.severity == "hint":
+            return [field("Hint", line)]
+        told = [field("Also", line), field("", finding.explanation)]
+        return [*told, *self._evidence(finding), *_cost(finding), *self._advice(finding)]
+
+    def _right_now(self) -> Iterator[Paragraph]:
+        session, now = self._session, self._snapshot.time
+        if until := self._snapshot.snoozed.get(session.id):
+            yield field("Snoozed", Span(f"No alerts until {local_time(until, '%a %H:%M')}", "attention"))
+        if session.id in self._snapshot.dismissed:
+            yield field("Dismissed", "It is listed only with the old sessions")
+        if not session.alive:
+            return
+        for grant in self._snapshot.grants:
+            if grant.reaches(session.id):
+                yield self._folded("Grant", describe(grant, now), 3)
+        for gate in session.gates:
+            if gate.expected and gate.streak:
+                yield field("Loop", joined([gate.label, gate.progress, "expected, so it raises no finding"]))
+            if seconds := running_for(gate, now):
+                words = f"{gate.event} {gate.label} has not answered for {short_duration(seconds)}"
+                yield field("Running", Span(words, "attention"))
+
+    def _whereabouts(self) -> Paragraph:
+        session, gate = self._session, self._gate
+        process = session.process if session.alive else None
+        running = [f"pid {process.pid}", f"tmux {process.tmux}" if process.tmux else ""] if process else []
+        if gate and gate.hook:
+            script = (
+                gate.hook.replace('"', "").replace("${CLAUDE_PLUGIN_ROOT}/", "").replace("$CLAUDE_PROJECT_DIR/", "")
+            )
+            source = source_of(gate.definition, self._home, session.project)
+            label, facts = "Hook", [Span(script), Span(source, "muted")]
+        else:
+            label, facts = "Project", [Span(short_path(session.project, self._home))]
+        return replace(field(label, joined([*facts, *(Span(each, "muted") for each in running)])), wrap=False)
+
+    def _facts(self) -> Iterator[Paragraph]:
+        session = self._session
+        turn, process, cap = session.turn, session.process, session.cap
+        if session.task:
+            yield self._folded("Task", session.task, 3)
+        if turn.number:
+            started = f"since {local_time(turn.started)}" if turn.started else ""
+            spent = [plural(turn.failures, "failure"), f"{short_count(turn.tokens)} tokens"]
+            capped = f"cap {cap.count}/{cap.limit or '∞'}" if cap.count else ""
+            yield field("Turn", joined([str(turn.number), started, *spent, capped]))
+        for ending in session.unchecked[-3:]:
+            yield field("Unchecked", f"At {local_time(ending.time)} {ending.words}")
+        if session.subagents:
+            running = sum(subagent.state == "working" for subagent in session.subagents)
+            yield field("Subagents", f"{len(session.subagents)}, {running} running")
+        if process and session.alive:
+            children = plural(len(process.children), "child", "children") if process.children else ""
+            place = f"tmux {process.tmux}" if process.tmux else "headless" if process.headless else ""
+            load = [f"{process.cpu:.0f}% CPU" if process.cpu is not None else ""]
+            load += [f"{short_count(process.memory)}B"] if process.memory else []
+            yield field("Process", joined([f"pid {process.pid}", place, children, *load]))
+        main = short_path(session.repository, self._home) if session.repository not in ("", session.project) else ""
+        where = [session.branch and f"branch {session.branch}", main and f"repository {main}"]
+        yield field("Project", joined([short_path(session.project, self._home), *where]))
+        yield field("Session", joined([session.name, session.id, f"{session.agent} {session.version}"]))
 
 
-def _headline(session: Session, now: float) -> Paragraph:
+def _cost(finding: Finding) -> list[Paragraph]:
+    words = f"{short_count(finding.tokens)} tokens since {local_time(finding.since)}"
+    return [field("Cost", words)] if finding.tokens else []
+
+
+def _headline(session: Session, now: float) -> Line:
     finding = session.findings[0] if session.findings else None
     if session.state == "died":
         died = Span(f"Its process vanished in mid-turn; its last record is from {local_time(session.last_activity)}. ")
         return [died, finding.summary if finding else ""]
-    if finding:
+    if (mark := session.silent_pass) and not (finding and finding.severity != "hint"):
+        return f"{mark.words.capitalize()}, so its gate never checked the work."
+    if finding and not (finding.severity == "hint" and session.state == "waiting"):
         return [Span(finding.summary, "strong"), f" {finding.explanation}"]
     if session.turn.ending == "operator":
         return "An operator ended the turn, so its gates never checked the work."
+    if session.state == "waiting":
+        return Span("The session is waiting for a person.", "strong")
     quiet = now - session.last_activity
     last = f" Last active {short_duration(quiet)} ago." if session.last_activity and quiet >= 60 else ""
     return [f"{session.state.capitalize()}, with no findings.", Span(last, "muted")]
-
-
-def _right_now(session: Session, snapshot: Snapshot) -> Iterator[Paragraph]:
-    if not session.alive:
-        return
-    for grant in snapshot.grants:
-        if grant.reaches(session.id):
-            yield field("Grant", describe(grant, snapshot.time))
-    for gate in session.gates:
-        if seconds := running_for(gate, snapshot.time):
-            yield field(
-                "Running",
-                Span(f"{gate.event} {gate.label} has not answered for {short_duration(seconds)}", "attention"),
-            )
-
-
-def _advice(finding: Finding, gate: Gate | None) -> list[Paragraph]:
-    evidence = [line for line in finding.evidence if not (gate and gate.message and gate.message[:80] in line)]
-    lines: list[Paragraph] = [field("" if index else "Evidence", line) for index, line in enumerate(evidence)]
-    if finding.tokens:
-        lines.append(field("Cost", f"{short_count(finding.tokens)} tokens since {local_time(finding.since)}"))
-    lines.append(field("Next", finding.action))
-    return [*lines, field("", Span(finding.command, "accent"))] if finding.command else lines
-
-
-def _other_finding(session: Session, finding: Finding) -> list[Paragraph]:
-    where = f" (subagent {subagent_title(session, finding.subagent)})" if finding.subagent else ""
-    line = [Span(finding.kind, _TONES[finding.severity]), Span(f" {finding.summary}{where}")]
-    if finding.severity == "hint":
-        return [field("Hint", line)]
-    return [field("Also", line), field("", finding.explanation), *_advice(finding, None)]
-
-
-def _facts(session: Session, home: Path) -> Iterator[Paragraph]:
-    turn, process = session.turn, session.process
-    if turn.number:
-        started = f"since {local_time(turn.started)}" if turn.started else ""
-        yield field(
-            "Turn",
-            joined([str(turn.number), started, plural(turn.failures, "failure"), f"{short_count(turn.tokens)} tokens"]),
-        )
-    for ending in session.unchecked[-3:]:
-        yield field("Unchecked", f"A turn was ended by {_CAUSES[ending.cause]} at {local_time(ending.time)}")
-    if session.subagents:
-        running = sum(subagent.state == "working" for subagent in session.subagents)
-        yield field("Subagents", f"{len(session.subagents)}, {running} running")
-    if process and session.alive:
-        children = plural(len(process.children), "child", "children") if process.children else ""
-        place = f"tmux {process.tmux}" if process.tmux else "headless" if process.headless else ""
-        yield field("Process", joined([f"pid {process.pid}", place, children]))
-    yield field("Project", short_path(session.project, home))
-    yield field("Session", joined([session.id, f"{session.agent} {session.version}"]))

@@ -1,10 +1,15 @@
 """The latest moments of the selected session, read off the UI thread as it moves on."""
 
+from collections.abc import Iterator
+from itertools import takewhile
+
 from gatewatch.hosts.queries import Moments
 from gatewatch.model.session import Session
 from gatewatch.model.timeline import Moment
+from gatewatch.text import one_line
 from gatewatch.times import local_time
 from gatewatch.tui.app_base import dashboard_of
+from gatewatch.tui.paint import cut
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
 from gatewatch.tui.widgets.text_pane import TextPane
 
@@ -24,14 +29,14 @@ _GLIMPSE = 50
 class TimelinePane(TextPane):
     def __init__(self) -> None:
         super().__init__("Timeline", follow=True, id="timeline")
-        self._wanted: tuple[Session, str, bool] | None = None
+        self._wanted: tuple[Session, str, str, bool] | None = None
         self._read: object = None
         self._reading = False
         self._showing: object = None
 
-    def follow(self, session: Session, subagent: str, whole: bool) -> None:
-        """`whole` wraps long moments and keeps them all; otherwise the last few get a line each."""
-        self._wanted = (session, subagent, whole)
+    def follow(self, session: Session, subagent: str, quoted: str, whole: bool) -> None:
+        """`whole` keeps every moment, with a few lines each; otherwise the last few get one. The story has `quoted`."""
+        self._wanted = (session, subagent, quoted, whole)
         if self._showing != (session.id, subagent):
             self._showing, self._read = (session.id, subagent), None
             self.show([], self._showing)
@@ -40,7 +45,7 @@ class TimelinePane(TextPane):
     def _catch_up(self) -> None:
         if self._wanted is None or self._reading:
             return
-        session, subagent, whole = self._wanted
+        session, subagent, quoted, whole = self._wanted
         dashboard, subject = dashboard_of(self), self._showing
         # A record need not move `last_activity`, so a session that has just been active is read each second.
         lately = (
@@ -49,7 +54,7 @@ class TimelinePane(TextPane):
             else 0
         )
         blocks = sum(gate.blocks for gate in session.gates)
-        version = (subject, whole, session.last_activity, session.state, blocks, lately, len(session.files))
+        version = (subject, quoted, whole, session.last_activity, session.state, blocks, lately, len(session.files))
         if version == self._read:
             return
         self._read, self._reading = version, True
@@ -62,22 +67,49 @@ class TimelinePane(TextPane):
                 self._catch_up()
 
         dashboard.in_background(
-            lambda: _lines(dashboard.host.ask(Moments(session.id)), subagent, whole),
+            lambda: _lines(dashboard.host.ask(Moments(session.id)), subagent, quoted, whole),
             finish,
             lambda cause: finish([Span(f"The timeline could not be read: {cause}", "attention")]),
         )
 
 
-def _lines(moments: list[Moment], subagent: str, whole: bool) -> list[Paragraph]:
+def _lines(moments: list[Moment], subagent: str, quoted: str, whole: bool) -> list[Paragraph]:
     moments = [moment for moment in moments if not subagent or moment.subagent == subagent]
-    return [_line(moment, whole, not subagent) for moment in (moments if whole else moments[-_GLIMPSE:])]
+    told = _once(moments if whole else moments[-_GLIMPSE:], quoted)
+    return [_line(moment, text, whole, not subagent) for moment, text in told]
 
 
-def _line(moment: Moment, whole: bool, mark_subagents: bool) -> Paragraph:
-    label_tone, text_tone = _TONES[moment.kind]
+def _once(moments: list[Moment], quoted: str) -> Iterator[tuple[Moment, Span]]:
+    """A refusal that stands in the story or further up is not spelt out again."""
+    first: dict[str, float] = {}
+    quote = one_line(quoted, 2000).removesuffix("…")
+    for moment in moments:
+        text = Span(moment.text, _TONES[moment.kind][1])
+        if moment.kind in ("refusal", "crash", "end") and moment.text:
+            line = one_line(moment.text, 2000).removesuffix("…")
+            cut_short = quoted.endswith("…") and line.startswith(quote)
+            if quote and (cut_short or quote in (line, line.partition(": ")[2])):
+                text = Span("(as quoted)", "muted")
+            elif moment.kind != "end" and line in first:
+                text = Span(f"(as at {local_time(first[line])})", "muted")
+            elif moment.kind == "refusal":
+                text = Span(_unlike(moment.text, quoted))
+            first.setdefault(line, moment.time)
+        yield moment, text
+
+
+def _unlike(text: str, quoted: str) -> str:
+    """From the first line in which it differs."""
+    lines = text.splitlines()
+    alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(lines[:-1], quoted.splitlines(), strict=False))))
+    return "… " * bool(alike) + "\n".join(lines[alike:])
+
+
+def _line(moment: Moment, text: Span, whole: bool, mark_subagents: bool) -> Paragraph:
+    label_tone = _TONES[moment.kind][0]
     label = [
         Span(f"{local_time(moment.time) if moment.time else '':8} ", "muted"),
-        Span(f"{moment.label[:14]:<6} ", label_tone),
+        Span(f"{cut(moment.label, 16):<6} ", label_tone),
         Span("└ " if moment.subagent and mark_subagents else "", "muted"),
     ]
-    return Hanging(label, Span(moment.text[:600], text_tone), wrap=whole)
+    return Hanging(label, text, wrap=whole, most=3)

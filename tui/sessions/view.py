@@ -1,5 +1,6 @@
 """Every session, worst first, with the selected one's story. Opening one swaps the list for its gates."""
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.widget import Widget
 
@@ -10,11 +11,15 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration
 from gatewatch.tui.actions.keys import session_commands
+from gatewatch.tui.actions.setting_up import row_commands
+from gatewatch.tui.actions.upkeep import doctor_command
 from gatewatch.tui.app_base import PLAY_DEMO
 from gatewatch.tui.commands import Command
 from gatewatch.tui.gates.detail import gate_columns
-from gatewatch.tui.sessions import story
-from gatewatch.tui.sessions.rows import Row, columns, is_wanted
+from gatewatch.tui.sessions.filtering import is_wanted
+from gatewatch.tui.sessions.places import Places
+from gatewatch.tui.sessions.rows import Row, columns
+from gatewatch.tui.sessions.story import Story, next_steps
 from gatewatch.tui.sessions.timeline import TimelinePane
 from gatewatch.tui.spans import Paragraph, Span, matches
 from gatewatch.tui.view import View
@@ -22,20 +27,19 @@ from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
 from gatewatch.tui.wording import short_path
 
-_WIDE = 150
-
 
 class SessionsView(View):
     def __init__(self) -> None:
         super().__init__()
-        self._list: Table[Row] = Table([], lambda row: row.key, "Sessions", below=Row.below, id="sessions")
+        self._places = Places(beside_task=True)
+        listed = columns(lambda: self.dashboard.snapshot, self._places)
+        self._list: Table[Row] = Table(listed, lambda row: row.key, "Sessions", below=Row.below, id="sessions")
         self._gates = Table(
             gate_columns(lambda: self.dashboard.snapshot.time), lambda gate: gate.key, id="session-gates"
         )
         self._story, self._timeline = TextPane(id="story"), TimelinePane()
         self._detail = Widget(self._story, self._timeline, classes="detail split")
         self._gates.display = self._detail.display = False
-        self._wide: bool | None = None
         self._listed: tuple[list[Session], str] | None = None
         self._rows: list[Row] = []
         self._opened: Row | None = None
@@ -55,11 +59,9 @@ class SessionsView(View):
         self._show_detail()
 
     def _show_list(self, snapshot: Snapshot) -> None:
-        if self._wide != (wide := self.app.size.width >= _WIDE):
-            self._wide = wide
-            self._list.restyle(columns(lambda: self.dashboard.snapshot, wide))
         if self._listed != (snapshot.sessions, self.filter_text):
             self._listed = (snapshot.sessions, self.filter_text)
+            self._places.learn(snapshot.sessions)
             wanted = self.filter_text
             self._rows = [Row(session) for session in snapshot.sessions if not wanted or is_wanted(session, wanted)]
         self._list.show(self._rows, () if self._rows else self._empty(snapshot))
@@ -76,7 +78,7 @@ class SessionsView(View):
             return
         row = self._opened = Row(session, next((each for each in session.subagents if each.id == before.key[1]), None))
         gates = sorted(row.thread.gates, key=lambda gate: (gate is not row.gate, -gate.streak, -gate.blocks))
-        gates = [gate for gate in gates if matches(self.filter_text, gate.event, gate.label, gate.hook, gate.message)]
+        gates = [gate for gate in gates if matches(self.filter_text, gate.event, gate.search_text, gate.message)]
         self._gates.show(gates, self.no_match()[:1] if self.filter_text else [Span("No hook is known here.", "muted")])
         self._gates.set_title(_title(row), plural(len(gates), "gate"))
 
@@ -92,14 +94,35 @@ class SessionsView(View):
         self.set_class(row is None, "-empty")
         if row is None:
             return
-        snapshot, home, size = self.dashboard.snapshot, self.dashboard.paths.home, self.app.size
-        if self._opened or size.width >= 120:
-            text = story.full(row.thread, gate, snapshot, home, roomy=size.height >= 32)
-        else:
-            text = story.brief(row.thread, gate, snapshot, home)
+        size, story = self.app.size, self._story_of(row, gate)
+        brief = not self._opened and size.width < 120
+        lead = story.lead(brief, roomy := size.height >= 32)
         self._story.set_title(*((status_word(row.thread),) if self._opened else (_title(row), status_word(row.thread))))
-        self._story.show(text, row.key)
-        self._timeline.follow(row.session, row.key[1], whole=self._opened is not None)
+        self._story.show(lead if brief else [*lead, *story.rest(roomy)], row.key, keep=len(lead))
+        self._timeline.follow(row.session, row.key[1], story.quote, whole=self._opened is not None)
+
+    def _story_of(self, row: Row, gate: Gate | None) -> Story:
+        return Story(row.thread, gate, self.dashboard.snapshot, self.dashboard.paths.home, self.keys)
+
+    def help_topic(self, name: str) -> str:
+        return "session" if self._opened else name
+
+    def advised(self) -> list[str]:
+        row, _ = self._current()
+        steps = next_steps(row.thread) if row else []
+        return self.keys.advised(steps[0], row.session) if row and steps else []
+
+    def read_whole(self) -> None:
+        row, gate = self._current()
+        if row is None or self._timeline.has_focus:
+            super().read_whole()
+            return
+
+        def told(message: str) -> list[Paragraph]:
+            story = self._story_of(row, gate and replace(gate, message=message))
+            return [*story.lead(), *story.rest(roomy=True)]
+
+        self.read_refusal(_title(row), [row.session.id], gate.message if gate else "", told)
 
     def _empty(self, snapshot: Snapshot) -> list[Paragraph]:
         dashboard = self.dashboard
@@ -164,6 +187,8 @@ class SessionsView(View):
         dashboard = self.dashboard
         row, gate = self._current()
         commands = session_commands(self, row.session, gate if self._opened or row.subagent else None) if row else []
+        commands += [doctor_command(self, row.session.project)] if row else []
+        commands += row_commands(self, row.session, gate if self._opened or row.subagent else None) if row else []
         if self._opened:
             return commands if self.filter_text else [Command("back", self._close, "back"), *commands]
         if row:
@@ -176,4 +201,10 @@ class SessionsView(View):
 
 
 def _title(row: Row) -> str:
-    return row.session.title + (f" └ {row.subagent.title or row.subagent.id}" if row.subagent else "")
+    session = row.session
+    title = (
+        session.title.replace(session.place, f"{session.place}@{session.branch}", 1)
+        if session.branch
+        else session.title
+    )
+    return title + (f" └ {row.subagent.title or row.subagent.id}" if row.subagent else "")

@@ -4,6 +4,7 @@ from gatewatch.control.requests import Disable, Enable, Restart, Resume
 from gatewatch.hosts.queries import SupervisorLogs
 from gatewatch.model.supervisors import Guarded, Supervisor
 from gatewatch.supervisors.wording import log_lines
+from gatewatch.tui.actions.resume import resume_session
 from gatewatch.tui.view import View
 
 _LOG_LINES = 300
@@ -24,13 +25,24 @@ def resume(view: View, name: str, asked: frozenset[str] = frozenset()) -> None:
     state = _state(view, name)
     waiting = [row for row in state.sessions if row.status == "gave up" and row.session not in asked] if state else []
 
-    def offer(session: str) -> None:
-        if session:
-            view.act(Resume(session), done=lambda _: resume(view, name, asked | {session}))
+    def offer(chosen: list[str]) -> None:
+        if chosen[1:]:
+            wake(chosen, asked)
+        elif chosen and (found := snapshot.session(chosen[0])):
+            resume_session(view, found, lambda _: resume(view, name, asked | {found.id}))
+
+    def wake(rest: list[str], done: frozenset[str]) -> None:
+        if rest:
+            view.send(Resume(rest[0]), lambda _: wake(rest[1:], done | {rest[0]}))
+        else:
+            resume(view, name, done)
 
     if waiting:
-        options = [(f"Resume {row.title}", row.session) for row in waiting]
-        view.choose("These sessions gave up, and will not carry on by themselves", [*options, ("Not now", "")], offer)
+        snapshot = view.dashboard.snapshot
+        options = [(f"Resume {row.title}", [row.session]) for row in waiting]
+        idle = [row.session for row in waiting if (each := snapshot.session(row.session)) and each.takes_words]
+        options += [(f"Wake all {len(idle)} that are at rest, and ask them to continue", idle)] * (len(idle) > 1)
+        view.choose("These sessions gave up, and will not carry on by themselves", [*options, ("Not now", [])], offer)
 
 
 def disable(view: View, supervisor: Supervisor, first: Guarded | None) -> None:

@@ -1,13 +1,13 @@
 """The columns and the details of the Supervisors tab."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from gatewatch.masking import mask
 from gatewatch.model.supervisors import Guarded, Suggestion, Supervisor
 from gatewatch.supervisors import wording
 from gatewatch.text import one_line, plural
 from gatewatch.times import short_duration
+from gatewatch.tui.sessions.places import Places
 from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, joined
 from gatewatch.tui.widgets.columns import Column
 
@@ -51,7 +51,7 @@ def supervisor_columns(now: Callable[[], float]) -> list[Column[Row]]:
 
     return [
         Column("HEALTH", known(lambda row: _HEALTH[row.health], Span("NO CONFIG", "attention")), 9),
-        Column("SUPERVISOR", row_name, 16, grow=1, most=32),
+        Column("SUPERVISOR", row_name, 16, grow=1, most=32, claim=32),
         Column("FOR", known(lambda row: short_duration(age(row))), 5, right=True, sort=age),
         Column("HOLDS", lambda row: str(_held(row)), 5, right=True, sort=_held),
         Column("OUTAGES", known(lambda row: str(outages(row))), 7, right=True, drop=1, sort=outages),
@@ -59,10 +59,10 @@ def supervisor_columns(now: Callable[[], float]) -> list[Column[Row]]:
     ]
 
 
-def session_columns(short: Callable[[str], str]) -> list[Column[Guarded]]:
+def session_columns(places: Places, short: Callable[[str], str]) -> list[Column[Guarded]]:
     return [
         Column("STATUS", lambda row: _STATUS[row.status], 9),
-        Column("SESSION", lambda row: row.title, 20, grow=1, most=36),
+        places.column(lambda row: (row.session, row.title)),
         Column("MODE", lambda row: row.mode, 8),
         Column("PLUGIN AUTO-START", wording.auto_start, 17),
         Column("FROM", lambda row: Span(short(row.source), "muted"), 24, grow=2, drop=1),
@@ -90,20 +90,21 @@ def supervisor_details(supervisor: Supervisor, now: float) -> list[Paragraph]:
     return text + [field("" if number else "Outages", line) for number, line in enumerate(lines)]
 
 
-def suggestion_details(draft: Suggestion, config_file: Path) -> list[Paragraph]:
+def suggestion_details(draft: Suggestion, how: Line) -> list[Paragraph]:
     return [
         f"{draft.label} locks out {plural(len(draft.sessions), 'session')}: {one_line(mask(draft.reason))}",
-        f"Check this block, add it to {config_file}, and open gatewatch again.",
+        how,
         "",
         *(Span(line, "accent") for line in draft.block.splitlines()),
     ]
 
 
-def nothing_configured(config_file: Path) -> list[Paragraph]:
+def nothing_configured(how: Line) -> list[Paragraph]:
     return [
         Span("No supervisor is configured", "strong"),
         "",
-        f"If a hook asks a daemon before each call, describe it in {config_file}:",
+        "If a hook asks a daemon before each call, gatewatch can watch and restart it.",
+        how,
         "",
         *(Span(line, "accent") for line in wording.EXAMPLE.splitlines()),
     ]

@@ -5,8 +5,10 @@ from textual.app import ComposeResult
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Guarded, Suggestion, Supervisor
 from gatewatch.tui.commands import Command
-from gatewatch.tui.spans import matches
+from gatewatch.tui.sessions.places import Places
+from gatewatch.tui.spans import Line, matches
 from gatewatch.tui.supervisors import actions, text
+from gatewatch.tui.supervisors.setting_up import set_up_row
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
@@ -20,8 +22,9 @@ class SupervisorsView(View):
         super().__init__()
         columns = text.supervisor_columns(lambda: self.dashboard.snapshot.time)
         self._daemons: Table[text.Row] = Table(columns, key=text.row_key, title="Supervisors")
+        self._places = Places()
         self._sessions: Table[Guarded] = Table(
-            text.session_columns(lambda path: short_path(path, self.dashboard.paths.home)),
+            text.session_columns(self._places, lambda path: short_path(path, self.dashboard.paths.home)),
             key=lambda row: row.session,
             title="Sessions under its gate",
         )
@@ -31,14 +34,19 @@ class SupervisorsView(View):
         yield from (self._daemons, self._sessions, self._details)
 
     def show(self, snapshot: Snapshot) -> None:
+        self._places.learn(snapshot.sessions)
         supervisors = sorted(snapshot.supervisors, key=lambda each: not each.failing)
         known: list[text.Row] = [*supervisors, *snapshot.suggestions]
         rows = [row for row in known if self._wanted(row)]
-        self._daemons.show(
-            rows, self.no_match() if known else text.nothing_configured(self.dashboard.paths.config_file)
-        )
+        self._daemons.show(rows, self.no_match() if known else text.nothing_configured(self._how("a block like this")))
         self._daemons.styles.height = min(len(rows), 6) + _TABLE_FRAME if rows else "1fr"
         self._show_selected()
+
+    def _how(self, what: str) -> Line:
+        file = short_path(str(self.dashboard.paths.config_file), self.dashboard.paths.home)
+        if self.dashboard.read_only:
+            return f"`gatewatch supervisor add` writes {what} to {file}:"
+        return self.dashboard.keymap.hint("supervisor-set-up", f"opens a form, and writes {what} to {file}:")
 
     def _wanted(self, row: text.Row) -> bool:
         if isinstance(row, Suggestion):
@@ -55,7 +63,7 @@ class SupervisorsView(View):
             self._sessions.styles.height = min(len(row.sessions) or 2, room) + _TABLE_FRAME
             self._details.show(text.supervisor_details(row, self.dashboard.snapshot.time), subject=row.name)
         elif row:
-            self._details.show(text.suggestion_details(row, self.dashboard.paths.config_file), subject=row.block)
+            self._details.show(text.suggestion_details(row, self._how("this draft")), subject=row.block)
 
     def on_resize(self) -> None:
         self._show_selected()
@@ -75,8 +83,9 @@ class SupervisorsView(View):
 
     def commands(self) -> list[Command]:
         row = self._daemons.selected
+        set_up = Command("supervisor-set-up", lambda: set_up_row(self, row), "set up", acts=True)
         if not isinstance(row, Supervisor):
-            return [Command("open", self.on_table_opened, "copy block")] if row else []
+            return [set_up, Command("open", self.on_table_opened, "copy block")] if row else [set_up]
         commands = [
             Command("restart", lambda: actions.restart(self, row.name), "restart", acts=True),
             Command("supervisor-disable", lambda: actions.disable(self, row, self._sessions.selected), "disable", True),
@@ -85,4 +94,4 @@ class SupervisorsView(View):
             commands.append(Command("supervisor-enable", lambda: actions.enable(self, row), "enable", acts=True))
         if row.gave_up and (row.off or not row.failing):
             commands.append(Command("supervisor-resume", lambda: actions.resume(self, row.name), "resume", acts=True))
-        return [*commands, Command("supervisor-logs", lambda: actions.show_logs(self, row.name), "log")]
+        return [*commands, Command("supervisor-logs", lambda: actions.show_logs(self, row.name), "log"), set_up]

@@ -28,6 +28,10 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
             self._heading = wanted
             self._draw_title()
 
+    @property
+    def heading(self) -> str:
+        return self._heading
+
     def _draw_title(self) -> None:
         margin = 0 if self.styles.border_left[0] else 1  # Textual leaves a margin only beside a corner.
         self.border_title = content(self._heading).pad(margin, margin) if self._heading else None

@@ -1,6 +1,6 @@
 """A table for any number of rows: only those on screen are formatted, and only those that changed are painted."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Generic
 
 from textual import events
@@ -10,13 +10,14 @@ from textual.strip import Strip
 
 from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.commands import Command
-from gatewatch.tui.paint import command_at, fit, width_of, wrap
+from gatewatch.tui.paint import command_at, fit, flat, width_of, wrap
 from gatewatch.tui.spans import Line, Paragraph, Span, plain
 from gatewatch.tui.widgets.columns import Column, Row, lay_out
 from gatewatch.tui.widgets.pane import Pane
 
 _MARGIN = 2
-_ROOMY = 100
+_ROOMY = 120
+_MEASURED = 60
 
 
 class TableMessage(Message):
@@ -65,6 +66,7 @@ class Table(Pane, Generic[Row]):
         self._inverted = False
         self._widths: list[tuple[Column[Row], int]] = []
         self._laid_out_for = -1
+        self._needs: dict[Column[Row], int] = {}
         self._painted: dict[int, object] = {}
 
     @property
@@ -78,13 +80,6 @@ class Table(Pane, Generic[Row]):
         self.cursor = 0
         self.refresh()
 
-    def restyle(self, columns: Sequence[Column[Row]]) -> None:
-        """Other columns for the same rows, keeping the selection and, where it can, the order."""
-        title = self._sorted_by.title if self._sorted_by else None
-        self._columns, self._laid_out_for = columns, -1
-        self._sorted_by = next((column for column in columns if column.title == title), None)
-        self.refresh()
-
     def show(self, rows: Sequence[Row], empty: Sequence[Paragraph] = ()) -> None:
         """`rows` come in their natural order. `empty` says why there are none, and what to do next."""
         selected, count = self.selected, len(self.rows)
@@ -93,6 +88,7 @@ class Table(Pane, Generic[Row]):
             self.virtual_size = Size(0, len(self.rows) + 1)
         found = None if selected is None else self._index_of(self._key(selected))
         self._place_cursor(self.cursor if found is None else found)
+        self._measure(afresh=len(self.rows) != count)
         if bool(count) != bool(rows) or (not rows and empty != self._empty):
             self.refresh()
         self._empty = empty
@@ -107,6 +103,7 @@ class Table(Pane, Generic[Row]):
         self.touched = True
         self._place_cursor(self.cursor + lines)
         self._reveal_cursor()
+        self._measure()
         self.post_message(self.Moved(self))
 
     def rewind(self) -> None:
@@ -124,6 +121,18 @@ class Table(Pane, Generic[Row]):
         for y, painted in list(self._painted.items()):
             if 0 < y < self.size.height and painted != self._state_of(y):
                 self.repaint_line(y)
+
+    def _measure(self, afresh: bool = False) -> None:
+        """Names near the cursor set their columns' widths. Those only grow, unless rows come or go."""
+        rows = self.rows[max(0, self.cursor - _MEASURED) : self.cursor + _MEASURED]
+        before = {} if afresh else self._needs
+        needs = {each: max(each.width, before.get(each, 0)) for each in self._columns if each.claim}
+        for column in needs:
+            if widest := max((column.need(row) for row in rows), default=0):
+                needs[column] = max(needs[column], widest, len(column.title))
+        if needs != self._needs:
+            self._needs, self._laid_out_for = needs, -1
+            self.refresh()
 
     def _reveal_cursor(self) -> None:
         if self.size.height > 1:
@@ -164,15 +173,28 @@ class Table(Pane, Generic[Row]):
     def _layout_now(self) -> list[tuple[Column[Row], int]]:
         if self._laid_out_for != self.room:
             self._laid_out_for = self.room
-            self._widths = lay_out(self._columns, self.room - _MARGIN, self._gap)
+            self._widths = lay_out(self._columns, self.room - _MARGIN, self._gap, self._needs)
         return self._widths
 
-    def _state_of(self, y: int) -> tuple[bool, list[Line]] | None:
+    def _state_of(self, y: int) -> tuple[bool, list[tuple[Line, int, bool]]] | None:
         """Whether the row on line `y` is selected, and its cells."""
         index = y - 1 + self.scroll_offset.y
         if index >= len(self.rows):
             return None
-        return index == self.cursor, [column.cell(self.rows[index]) for column, _ in self._layout_now()]
+        return index == self.cursor, list(self._cells(self.rows[index]))
+
+    def _cells(self, row: Row) -> Iterator[tuple[Line, int, bool]]:
+        """Each with its width, and whether it is set to the right."""
+        layout = list(self._layout_now())
+        while layout:
+            column, width = layout.pop(0)
+            cell = column.cell(row)
+            if column.spill and (limit := column.spill(row)):
+                while layout and layout[0][0].title != limit and width_of(flat(cell)) > width:
+                    width += self._gap + layout.pop(0)[1]
+            elif column.squeeze and width_of(flat(cell)) > width:
+                cell = column.squeeze(row, width)
+            yield cell, width, column.right
 
     def _header(self) -> list[Span]:
         """The sorted column's arrow takes the gap before its title."""
@@ -201,8 +223,8 @@ class Table(Pane, Generic[Row]):
             return self.blank()
         selected, cells = state
         line, gap = [Span("▶ " if selected else "  ", "accent")], Span(" " * self._gap)
-        for cell, (column, width) in zip(cells, self._layout_now(), strict=True):
-            line += [*fit(cell, width, column.right), gap]
+        for cell in cells:
+            line += [*fit(*cell), gap]
         inks = dashboard_of(self).inks
         return self.paint(line, (inks.selection if self.has_focus else inks.resting_selection) if selected else None)
 

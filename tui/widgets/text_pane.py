@@ -7,8 +7,9 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from gatewatch.tui.app_base import dashboard_of
+from gatewatch.tui.folding import fold_to_fit
 from gatewatch.tui.paint import command_at, wrap
-from gatewatch.tui.spans import Paragraph, Span
+from gatewatch.tui.spans import Paragraph, Span, unfolded
 from gatewatch.tui.widgets.pane import Pane
 
 
@@ -25,23 +26,38 @@ class TextPane(Pane):
         self._subject: object = None
         self._paragraphs: list[Paragraph] = []
         self._lines: list[list[Span]] = []
-        self._wrapped_at = 0
+        self._wrapped_at = self._folded_at = self._keep = 0
+        self._wanted_height = 0
 
-    def show(self, paragraphs: Sequence[Paragraph], subject: object = None) -> None:
-        """A new `subject`, such as another row's key, resets the scrolling."""
+    def show(self, paragraphs: Sequence[Paragraph], subject: object = None, keep: int = 0) -> None:
+        """A new `subject`, such as another row's key, resets the scrolling. The first `keep` are folded to fit."""
         if subject != self._subject:
             self._subject, self._at_end = subject, True
             if not self._follow:
                 self.scroll_to(y=0, animate=False)
-        if list(paragraphs) != self._paragraphs:
-            self._paragraphs = list(paragraphs)
+        if (list(paragraphs), keep) != (self._paragraphs, self._keep):
+            self._paragraphs, self._keep = list(paragraphs), keep
+            if keep and self.styles.is_auto_height:
+                self._fit_height()
             self._rewrap(self.room)
+
+    @property
+    def whole(self) -> list[Paragraph]:
+        return unfolded(self._paragraphs)
+
+    def _fit_height(self) -> None:
+        """Folded lines always fill the present height, so their number does not tell that more are wanted."""
+        if (wanted := self.get_content_height(self.size, self.size, self.size.width)) != self._wanted_height:
+            self._wanted_height = wanted
+            self.refresh(layout=True)
 
     def _rewrap(self, width: int) -> None:
         before, self._wrapped_at = self._lines, width
         if width <= 0:  # It is hidden, and wraps when it is shown.
             return
-        self._lines = [line for paragraph in self._paragraphs for line in wrap(paragraph, width)]
+        self._folded_at, keep = self.size.height, self._keep
+        paragraphs = [*fold_to_fit(self._paragraphs[:keep], width, self._folded_at), *self._paragraphs[keep:]]
+        self._lines = [line for paragraph in paragraphs for line in wrap(paragraph, width)]
         if len(before) != len(self._lines):
             self.virtual_size = Size(0, len(self._lines))
             self.refresh(layout=self.styles.is_auto_height)
@@ -57,10 +73,11 @@ class TextPane(Pane):
             self.scroll_to(y=self.max_scroll_y, animate=False, force=True)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return sum(len(wrap(paragraph, width)) for paragraph in self._paragraphs)
+        room = width - self.styles.scrollbar_size_vertical
+        return sum(len(wrap(paragraph, room)) for paragraph in self._paragraphs)
 
     def on_resize(self) -> None:
-        if self.room != self._wrapped_at:
+        if self.room != self._wrapped_at or (self._keep and self.size.height != self._folded_at):
             self._rewrap(self.room)
         self._keep_to_end()
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from gatewatch.agents.claude.flaw_checks import flaw_checks
+from gatewatch.agents.claude.prompts.install import answer_checks
 from gatewatch.agents.claude.settings_edit import read_settings
 from gatewatch.agents.claude.shim import files
 from gatewatch.agents.claude.shim.entries import events_to_check
@@ -11,6 +13,7 @@ from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, is_a_
 from gatewatch.agents.claude.shim.install import signs_of_sharing
 from gatewatch.agents.claude.shim.status import has_run, shim_status
 from gatewatch.collectors.base import Collector
+from gatewatch.collectors.claude.collector import AGENT
 from gatewatch.collectors.own_hooks import is_own_hook, is_shim_check
 from gatewatch.control.checks import setup_checks
 from gatewatch.control.plan import Context
@@ -25,7 +28,8 @@ def folder_checks(context: Context, collector: Collector, project: str) -> Itera
     here = project if os.path.isdir(f"{project}/.claude") and Path(project) != context.paths.home else ""
     own, setup = collector.setup("", None), collector.setup(here, None)
     yield from (*_check_shim(context, folder, own), *_check_chain(folder))
-    yield from (*setup_checks(context, setup, here), *_check_coverage(context, setup))
+    yield from (*setup_checks(context, setup, here), *_check_coverage(context, setup), *_check_flaws(context, setup))
+    yield from answer_checks(context.paths, setup)
     prefix = setup.env.get(PREFIX)
     if prefix and prefix != own.env.get(PREFIX) and not is_a_shim(prefix.value):
         yield Check(
@@ -34,12 +38,16 @@ def folder_checks(context: Context, collector: Collector, project: str) -> Itera
 
 
 def session_checks(context: Context, session: Session) -> Iterator[Check]:
-    yield from _check_coverage(context, session.setup)
+    yield from (*_check_coverage(context, session.setup), *_check_flaws(context, session.setup))
     status = shim_status(context.paths, session)
     if status.state == "overridden":
         yield Check("warning", "shim", f"In {session.project}, {status.cause}")
     elif session.stuck and status.state == "installed" and not has_run(context.paths, session):
         yield Check("warning", "shim", f"{session.title} has not run a hook through the shim yet")
+
+
+def _check_flaws(context: Context, setup: Setup) -> Iterator[Check]:
+    return flaw_checks(setup, [session for session in context.snapshot.sessions if session.agent == AGENT])
 
 
 def _check_shim(context: Context, folder: Path, setup: Setup) -> Iterator[Check]:

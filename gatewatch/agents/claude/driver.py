@@ -1,51 +1,72 @@
 """Claude Code runs each shell hook through the shim, and reloads its settings while it runs."""
 
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gatewatch.agents.claude.relaunch.flags import for_a_terminal
+from gatewatch.agents.claude.relaunch.launches import read_launch, why_not_relaunch
+from gatewatch.agents.claude.relaunch.upkeep import LaunchUpkeep
 from gatewatch.agents.claude.shim import offers as shim
 from gatewatch.agents.claude.shim.files import installations
 from gatewatch.agents.claude.shim.status import ShimStatus, shim_status, veto_warning
 from gatewatch.agents.claude.shim.upkeep import ShimUpkeep
-from gatewatch.collectors.base import Collector, HookLog
+from gatewatch.agents.claude.wake.health import old_client_alarms
+from gatewatch.agents.claude.wake.offers import unwakeable
+from gatewatch.collectors.base import Collector, HookLog, Record
 from gatewatch.collectors.claude.collector import ClaudeCollector
 from gatewatch.collectors.claude.containers import container_signs
 from gatewatch.collectors.claude.debug_log import DebugLog
 from gatewatch.collectors.claude.formats import HeadlessFormat, TranscriptFormat
 from gatewatch.collectors.claude.headless import HeadlessCollector
+from gatewatch.collectors.claude.prompt_files import has_files
 from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.collectors.standard_input import StandardInput
 from gatewatch.control import requests
 from gatewatch.control.driver import Driver
+from gatewatch.control.offers import futile, over, refuse
 from gatewatch.control.plan import Context, Plan
-from gatewatch.detect.advice import or_stop
 from gatewatch.detect.attribution import suspects
+from gatewatch.detect.ways_out import or_stop
+from gatewatch.errors import GatewatchError
 from gatewatch.events import Refused, ToolCall
+from gatewatch.hook_events import HOOK_EVENTS, holds
 from gatewatch.model.checks import Check
 from gatewatch.model.session import Gate, Offers, Session
 from gatewatch.model.setup import HookDef
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
+from gatewatch.text import encodable
 
 if TYPE_CHECKING:
     from gatewatch.control.grants.bypass import GateToOpen
     from gatewatch.control.grants.disable import Switch
     from gatewatch.control.grants.means import Means
     from gatewatch.control.grants.steps import Step
-    from gatewatch.control.hook_runner import HookVerdict
+    from gatewatch.control.hook_verdict import HookVerdict
+
+
+def _note_wakes(session: Session, offers: Offers) -> bool:
+    process = session.process
+    return session.state == "idle" and process is not None and not process.headless and not offers["resume"]
 
 
 class ClaudeDriver(Driver):
     formats = (TranscriptFormat(), HeadlessFormat())
     has_shim = True
     replayable_forms = ("shell", "exec", "http")
+    replayable_events = (
+        *(name for name in HOOK_EVENTS if holds(name) != "other" and name != "WorktreeCreate"),
+        "PreCompact",
+    )
     _latest: tuple[Session, ShimStatus] | None = None
 
     def collector(self, folder: Path) -> Collector:
         switches = [each.off_switch[0] for each in self.config.supervisor if each.off_switch]
-        return ClaudeCollector(folder, self.paths.managed_dir, switches)
+        return ClaudeCollector(folder, self.paths.managed_dir, switches, self.paths.data_dir)
 
     def stream_collectors(self, files: list[Path], piped: StandardInput | None) -> list[Collector]:
         return [HeadlessCollector(files, piped)]
@@ -60,8 +81,20 @@ class ClaudeDriver(Driver):
     def _upkeep(self) -> ShimUpkeep:
         return ShimUpkeep(self.paths)
 
+    @cached_property
+    def _launches(self) -> LaunchUpkeep:
+        return LaunchUpkeep(self.paths, self.agent.name)
+
     def keep_up(self, snapshot: Snapshot) -> None:
+        self._launches.enrich(snapshot)
+        snapshot.notices += old_client_alarms(snapshot.sessions)
         self._upkeep.enrich(snapshot)
+
+    def follow_up(self, db: sqlite3.Connection, snapshot: Snapshot) -> None:
+        if has_files(self.paths.data_dir):
+            from gatewatch.agents.claude.prompts.delivery import follow_up
+
+            follow_up(self.paths, db, snapshot)
 
     def checks(self, context: Context, project: str) -> Iterator[Check]:
         from gatewatch.agents.claude.checks import folder_checks, session_checks
@@ -77,20 +110,47 @@ class ClaudeDriver(Driver):
             self._latest = session, shim_status(self.paths, session)
         return self._latest[1]
 
+    def add_offers(self, session: Session) -> None:
+        if not session.alive and (launch := read_launch(self.paths, session.id)):
+            session.resume_command += tuple(map(encodable, for_a_terminal(launch.flags)))  # Gates come by flags too.
+        if session.state == "waiting":
+            from gatewatch.agents.claude.prompts.offers import add_questions
+
+            add_questions(self.paths, session)
+        super().add_offers(session)
+
+    def why_not_answer(self, session: Session) -> str:
+        if session.state != "waiting":
+            return f"{session.title} has no open prompt"
+        from gatewatch.agents.claude.prompts.offers import why_unanswerable
+
+        return "" if any(each.id for each in session.questions) else why_unanswerable(self.paths, session)[0]
+
     def offers(self, session: Session) -> Offers:
         found = super().offers(session)
         found["end-turn"] = found["end-turn"] or shim.why_not_end_turn(self.paths, session)
-        if not (found["note"] or shim.carriers(self.paths, session, shim.HEARD_EVENTS)):
-            found["note"] = shim.no_carrier(session)
+        found["resume"] = found["resume"] or unwakeable(session)
+        launch = None if session.alive else read_launch(self.paths, session.id)
+        found["resume-background"] = why_not_relaunch(session, launch)
+        found["note"] = "" if _note_wakes(session, found) else self._why_no_note(session)
         return found
+
+    def _why_no_note(self, session: Session) -> str:
+        """For one that waits for a hook call."""
+        unheard = "" if shim.carriers(self.paths, session, shim.HEARD_EVENTS) else shim.no_carrier(session)
+        return over(session) or self.out_of_reach(session, "note") or unheard
 
     def gate_offers(self, session: Session, gate: Gate) -> Offers:
         found, hook = super().gate_offers(session, gate), gate.definition
-        if hook and not (hook.form == "shell" and hook.event in shim.EXPLAINED_EVENTS):
+        if hook and (
+            hook.form != "shell" or hook.event not in shim.EXPLAINED_EVENTS or shim.in_background(session, hook)
+        ):
             found["explain"] = found["explain"] or shim.no_carrier(session)
         return found
 
     def no_means(self, session: Session, hook: HookDef, token: str) -> str:
+        if reason := futile(session, hook, token):
+            return reason
         if hook.form == "shell":
             return self.out_of_reach(session, "bypass")
         if token or hook.scope in ("user", "project", "local"):
@@ -118,21 +178,46 @@ class ClaudeDriver(Driver):
         return shim.how_to_name(suspects(session.setup.hooks, gate), not self.out_of_reach(session, "install"))
 
     def plan_setup(self, context: Context, request: requests.Install | requests.Uninstall) -> Plan:
-        from gatewatch.agents.claude.nudges.install import plan_with_nudges
-        from gatewatch.agents.claude.shim.install import plan_uninstall
+        from gatewatch.agents.claude.nudges.install import nudge_addition
+        from gatewatch.agents.claude.prompts.install import answer_addition, plan_answers_removal, tending_answers
+        from gatewatch.agents.claude.relaunch.install import launch_addition
+        from gatewatch.agents.claude.shim.install import plan_install, plan_uninstall
+        from gatewatch.agents.claude.wake.install import wake_addition
 
         if isinstance(request, requests.Install):
-            return plan_with_nudges(context)
-        return plan_uninstall(context, request.everywhere)
+            additions = [nudge_addition(context.paths, context.config)]
+            additions += [wake_addition(context.paths), launch_addition(context.paths)]
+            additions += [answer_addition(context.paths)] if request.answers else []
+            return tending_answers(plan_install(context, additions=additions), request.answers)
+        if request.answers:
+            return plan_answers_removal(context, request.everywhere)
+        return tending_answers(plan_uninstall(context, request.everywhere))
 
     def plan_offered(self, context: Context, session: Session, request: requests.SessionRequest) -> Plan:
+        from gatewatch.agents.claude.relaunch.plan import plan_relaunch
         from gatewatch.agents.claude.shim import turns
+        from gatewatch.agents.claude.wake.plan import plan_wake
 
         match request:
+            case requests.Resume(prompt=prompt):
+                return plan_wake(context, session, prompt)
+            case requests.Relaunch(prompt=prompt):
+                return plan_relaunch(context, session, prompt)
+            case requests.Note(text=text, gate=None):
+                unheard = self._why_no_note(session)
+                if context.by_operator and _note_wakes(session, self.offers(session)):
+                    with nullcontext() if unheard else suppress(GatewatchError):  # It can still wait for a turn.
+                        return plan_wake(context, session, text)
+                refuse(unheard)
+                return turns.plan_note(context, session, text, None)
             case requests.EndTurn(reason=reason):
                 return turns.plan_end_turn(context, session, reason)
             case requests.Note(text=text, gate=gate):
                 return turns.plan_note(context, session, text, gate)
+            case requests.Answer():
+                from gatewatch.agents.claude.prompts.plan import plan_answer
+
+                return plan_answer(context, session, request)
         return super().plan_offered(context, session, request)
 
     @staticmethod
@@ -159,14 +244,23 @@ class ClaudeDriver(Driver):
 
         edit_settings(self.paths, file, lambda settings: settings.put(("env",), name, ""))
 
+    def hook_input(self, session: Session, gate: Gate, refusal: Refused) -> Record | None:
+        from gatewatch.collectors.claude.hook_input import hook_input
+
+        return hook_input(session, gate.subagent, refusal)
+
     def replay(
         self, session: Session, gate: Gate, refusal: Refused, call: ToolCall | None
     ) -> "Callable[[HookDef], HookVerdict] | None":
         from gatewatch.agents.claude.replay import replay
-        from gatewatch.collectors.claude.hook_input import hook_input
 
-        given = hook_input(session, gate.subagent, refusal)
+        given = self.hook_input(session, gate, refusal)
         return partial(replay, session, given) if given else None
+
+    def hook_environment(self, session: Session, hook: HookDef) -> dict[str, str]:
+        from gatewatch.agents.claude.replay import hook_environment
+
+        return hook_environment(session, hook)
 
     def container_signs(self, folder: Path, projects: Iterable[str]) -> Iterator[str]:
         return container_signs(folder, projects)

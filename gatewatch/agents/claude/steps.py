@@ -2,6 +2,7 @@
 
 from gatewatch.agents.claude.removal import SettingsRemoval, prepare_removal
 from gatewatch.agents.claude.shim.means import Shim
+from gatewatch.agents.claude.shim.one_call import pattern
 from gatewatch.agents.claude.shim.rules import ANY, KEEP_CLEAR, ShimRule
 from gatewatch.agents.claude.shim.running_calls import may_stay_unshimmed
 from gatewatch.agents.claude.shim.status import veto_warning
@@ -13,8 +14,8 @@ from gatewatch.control.grants.open_close import new_entry
 from gatewatch.control.grants.steps import Step
 from gatewatch.control.grants.token_file import token_key
 from gatewatch.control.offers import managed, refuse
-from gatewatch.detect.labels import hook_label
-from gatewatch.masking import mask
+from gatewatch.detect.gate_names import session_label
+from gatewatch.hook_events import is_per_tool
 from gatewatch.model.grants import Kind
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
@@ -26,21 +27,24 @@ from gatewatch.times import short_duration
 def through_shim(target: GateToOpen) -> Step:
     session, gate, token = target.session, target.gate, target.token
     # A call that the gate would pass anyway must not use up a single pass.
-    tools = tuple(gate.tools) if target.once and gate.event == "PreToolUse" else ()
+    tools = tuple(gate.tools) if target.once and is_per_tool(gate.event) and not target.only_call else ()
     kind: Kind = "token" if token else "bypass"
     uses, key = "once" if target.once else "many", token and token_key(token)
-    rules = [ShimRule(kind, target.hook, gate.subagent or "", tools, uses=uses, value=token, extra=key)]
+    call = pattern(target.refused.given if target.refused else {}) if target.only_call else b""
+    rules = [ShimRule(kind, target.hook, gate.subagent or "", tools, uses=uses, value=token, extra=key, call=call)]
     rules += [ShimRule(KEEP_CLEAR, hook, value=token, extra=key) for hook in _other_readers(target)]
     how = f"Write {token} around each call of" if token else "Skip"
     change = f"{how} {gate.title} in {session.title}, {target.span}"
     change += f", for a call of {' or '.join(tools)}" if tools else ""
     exposed = [
-        f"{hook.event} {hook_label(mask(hook.command))} in {other.title} may see {token} too, and let a call "
+        f"{hook.event} {session_label(other, hook)} in {other.title} may see {token} too, and let a call "
         "through, since the shim may not reach it."
         for other, hook in target.readers
         if (other.id, hook) != (session.id, target.hook)
         if hook.form != "shell" or not other.shim_reaches or may_stay_unshimmed(target.context.paths, other)
     ]
+    if gate.event.startswith("Task") and not gate.subagent and session.subagents:
+        exposed.append("Claude Code 2.1.238 gives a teammate's hooks no id, so there it opens for teammates too.")
     shim = Shim(target.context.paths, rules, list({other.id: other for other, _ in target.readers}.values()))
     return Step(change, lambda: target.entry(kind, token=token), [session.label], [session], shim, exposed)
 

@@ -1,14 +1,12 @@
 """Codex has no shell prefix, and skips a hook whose entry has been edited. So only a bypass file opens its gates."""
 
-import os
-import pwd
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatewatch.collectors.base import Collector
 from gatewatch.collectors.codex.collector import CodexCollector
-from gatewatch.collectors.codex.hook_input import hook_input
 from gatewatch.collectors.codex.rollout import RolloutFormat
 from gatewatch.control.driver import Driver
 from gatewatch.events import Refused, ToolCall
@@ -16,12 +14,13 @@ from gatewatch.model.session import Gate, Session
 from gatewatch.model.setup import HookDef
 
 if TYPE_CHECKING:
-    from gatewatch.control.hook_runner import HookVerdict
+    from gatewatch.control.hook_verdict import HookVerdict
 
 
 class CodexDriver(Driver):
     formats = (RolloutFormat(),)
     replayable_forms = ("shell",)
+    replayable_events = ("PreToolUse", "PostToolUse", "Stop", "SubagentStop")  # It does not record a refused prompt.
     why_unedited = "their hooks are never edited, since the client would then skip them silently"
 
     def collector(self, folder: Path) -> Collector:
@@ -30,9 +29,13 @@ class CodexDriver(Driver):
     def replay(
         self, session: Session, gate: Gate, refusal: Refused, call: ToolCall | None
     ) -> "Callable[[HookDef], HookVerdict] | None":
-        from gatewatch.control.hook_runner import client_environment, run_hook
+        from gatewatch.agents.codex.replay import replay
+        from gatewatch.collectors.codex.hook_input import hook_input
 
-        if (given := hook_input(session, gate.subagent, refusal, call)) is None:
-            return None
-        shell = pwd.getpwuid(os.getuid()).pw_shell
-        return lambda hook: run_hook(hook, [shell, "-c", hook.command], given, client_environment(session))
+        given = hook_input(session, gate.subagent, refusal, call)
+        return partial(replay, session, given) if given else None
+
+    def hook_environment(self, session: Session, hook: HookDef) -> dict[str, str]:
+        from gatewatch.agents.codex.replay import hook_environment
+
+        return hook_environment(session, hook)

@@ -8,6 +8,7 @@ from gatewatch.control.grants.effect import watch
 from gatewatch.control.grants.journal import Entry
 from gatewatch.control.grants.open_close import new_entry
 from gatewatch.control.grants.proof import prepare_proof
+from gatewatch.control.grants.refused_call import RefusedCall, refused_call
 from gatewatch.control.grants.steps import Step, plan_steps
 from gatewatch.control.grants.token_file import TokenFile
 from gatewatch.control.grants.token_readers import Readers, readers
@@ -15,9 +16,10 @@ from gatewatch.control.lookup import gate_by_key, session_by_id
 from gatewatch.control.offers import managed, refuse
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import check_duration
-from gatewatch.detect.labels import hook_label
+from gatewatch.detect.gate_names import session_label
 from gatewatch.errors import GatewatchError
-from gatewatch.masking import mask
+from gatewatch.hook_events import HOOK_EVENTS, holds
+from gatewatch.masking.tool_input import hides_code
 from gatewatch.model.grants import DEFAULT_SECONDS, RELOAD, Kind
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.setup import HookDef
@@ -43,17 +45,23 @@ class GateToOpen:
     once: bool
     reason: str
     supervisor: str = ""
+    refused: RefusedCall | None = None
+    only_call: bool = False
 
     @property
     def span(self) -> str:
-        return f"{'once, within' if self.once else 'for'} {short_duration(self.seconds)}"
+        once = "for that call alone, once, within" if self.only_call else "once, within"
+        return f"{once if self.once else 'for'} {short_duration(self.seconds)}"
 
     def entry(self, kind: Kind, sharers: Sequence[Session] = (), **details: object) -> Entry:
+        only = self.refused.case if self.refused and self.only_call else None
+        watched = watch(self.session, self.gate, only.call if only else None)
         entry = new_entry(
             kind, self.session.id, self.gate.title, self.seconds, self.reason, once=self.once,
-            supervisor=self.supervisor, watched=[watch(self.session, self.gate)], **details,
+            supervisor=self.supervisor, watched=[watched], **details,
         )  # fmt: skip
         entry.grant.others = tuple(other.id for other in sharers if other.id != self.session.id)
+        entry.grant.call = only.words if only else ""
         return entry
 
     @cached_property
@@ -76,8 +84,10 @@ class GateToOpen:
             refuse(managed(other, reader))  # The file would open that hook too.
         self.refuse_once()
         sessions = list({each.id: each for each in (self.session, *(each for each, _ in self.readers))}.values())
-        hooks = (hook for _, hook in self.readers if (hook.event, hook.command) != (self.hook.event, self.hook.command))
-        others = sorted({f"{hook.event} {hook_label(mask(hook.command))}" for hook in hooks})
+        hooks = (
+            pair for pair in self.readers if (pair[1].event, pair[1].command) != (self.hook.event, self.hook.command)
+        )
+        others = sorted({f"{hook.event} {session_label(other, hook)}" for other, hook in hooks})
         warnings = [TIMER_PROMISE, *(f"It opens {name} too, which looks at the same file." for name in others)]
         if git_files.could_be_added(token):
             warnings.append(
@@ -117,8 +127,21 @@ def bypass_step(target: GateToOpen) -> Step:
             f"{gate.label} is inferred, since nothing names it. It is first run once on the refused call, with its "
             "usual side effects, and opened only if it gives this refusal. The tool does not run."
         )
+    if any(finding.diagnosis == "guarding" and finding.gates[:1] == [gate.key] for finding in session.findings):
+        what = "a call that it refused" if target.only_call else "what it refuses"
+        step.warnings.append(f"{gate.label} looks like a working guard, and this lets through {what}.")
+    if target.refused and target.refused.case.call and not target.only_call:
+        which = "The next call of that tool passes, even if it is not" if target.once else "Every call passes, not only"
+        step.warnings.insert(0, f"{which} the one shown.")
+    if target.refused and hides_code(target.refused.tool_input):
+        step.warnings.append("What is masked in the command holds shell syntax, so it may run more than is shown.")
+    if gate.rule and not target.only_call:
+        step.warnings.append(f"This opens every {gate.event} rule of {gate.hook_label}, and not only {gate.rule}.")
+    if (event := HOOK_EVENTS.get(hook.event)) and event.after_bypass and not target.token:
+        step.warnings.append(event.after_bypass)
     if not session.alive or session.state == "idle":
-        step.warnings.append(f"{session.title} is not working, so nothing changes until you `resume` it.")
+        again = "repeat what was refused" if holds(hook.event) in ("prompt", "other") else "`resume` it"
+        step.warnings.append(f"{session.title} is not working, so nothing changes until you {again}.")
     return step
 
 
@@ -134,16 +157,21 @@ def plan_bypass(
     seconds: float = DEFAULT_SECONDS,
     once: bool = False,
     reason: str = "",
+    only_call: bool = False,
+    refusals: Sequence[str] = (),
 ) -> Plan:
-    """`targets` are session ids with gate keys."""
+    """The arguments are those of `requests.Bypass`."""
     check_duration(seconds)
     found: list[GateToOpen] = []
     for session_id, key in dict.fromkeys(targets):
         session = session_by_id(context.snapshot, session_id)
         gate = gate_by_key(session, key)
-        refuse(context.driver(session).gate_offers(session, gate)["bypass"])
+        driver = context.driver(session)
+        refuse(driver.gate_offers(session, gate)["bypass-call" if only_call else "bypass"])
         assert gate.definition
-        found.append(GateToOpen(context, session, gate, gate.definition, seconds, once, reason))
+        refused = refused_call(driver, session, gate, refusals) if gate.blocks and context.by_operator else None
+        terms = (seconds, once or only_call, reason)
+        found.append(GateToOpen(context, session, gate, gate.definition, *terms, refused=refused, only_call=only_call))
     if not found:
         raise GatewatchError("there is no gate to bypass")
     gates = ", ".join(dict.fromkeys(target.gate.title for target in found))
@@ -151,4 +179,7 @@ def plan_bypass(
     what = f"{gates} in {titles[0] if len(titles) == 1 else plural(len(titles), 'session')}"
     steps = distinct([bypass_step(target) for target in found])
     message = f"Granted a bypass of {what}, {found[0].span}."
-    return plan_steps(context, "bypass", f"Bypass {what}", steps, target=gates, reason=reason, message=message)
+    plan = plan_steps(context, "bypass", f"Bypass {what}", steps, target=gates, reason=reason, message=message)
+    return replace(
+        plan, calls={each.refused.case.refusal.id: each.refused.in_words() for each in found if each.refused}
+    )

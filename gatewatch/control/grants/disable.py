@@ -10,6 +10,7 @@ from gatewatch.control.offers import managed, refuse
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import check_duration
 from gatewatch.errors import GatewatchError
+from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.masking import mask
 from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.model.session import Gate, Session
@@ -22,7 +23,7 @@ Switch = Callable[[Paths, SupervisorConfig, Hooks, bool, float, str], Step]
 """Makes one grant for these hooks, or for all sessions, for some seconds and with a reason."""
 
 # The same script may start the daemon on other events, and must go on doing so.
-_GATING_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop")
+_GATING_EVENTS = [name for name, event in HOOK_EVENTS.items() if not event.no_bypass]
 
 
 def _hooks(supervisor: SupervisorConfig, session: Session) -> list[HookDef]:

@@ -9,20 +9,21 @@ from zlib import crc32
 from gatewatch.collectors.transcript_end import latest_events
 from gatewatch.control.grants.journal import Watched
 from gatewatch.control.grants.means import Call
-from gatewatch.detect.labels import hook_label
+from gatewatch.detect.hook_names import hook_name
 from gatewatch.events import (
     AFTER_THE_TOOL,
-    BEFORE_THE_TOOL,
-    STOP_EVENTS,
     Event,
+    Passed,
     Prompt,
     Refused,
     Reply,
     StopChecked,
+    Thread,
     ToolCall,
     ToolResult,
     TurnEnded,
 )
+from gatewatch.hook_events import HOOK_EVENTS, holds
 from gatewatch.masking import mask
 from gatewatch.model.session import Gate, Session
 from gatewatch.text import encodable, one_line
@@ -44,8 +45,12 @@ def _digest(call: ToolCall | None) -> int:
     return crc32(encodable(f"{call.tool} {mask(call.input)}").encode()) if call else 0
 
 
-def watch(session: Session, gate: Gate) -> Watched:
-    """A gate, with what it has refused."""
+def _is_wake(event: Event) -> bool:
+    return isinstance(event, Refused) and event.effect == "wake"
+
+
+def watch(session: Session, gate: Gate, only: ToolCall | None = None) -> Watched:
+    """A gate, with what it has refused, or with the `only` call that is to go through."""
     watched = Watched(session.id, gate.key, gate.event, gate.hook, gate.subagent, gate.blocks, format=session.format)
     watched.transcript = session.files.get(gate.subagent or "", "")
     with suppress(OSError):
@@ -54,6 +59,11 @@ def watch(session: Session, gate: Gate) -> Watched:
     calls = {event.id: event for event in events if isinstance(event, ToolCall)}
     refusals = [event for event in events if isinstance(event, Refused) and event.event == gate.event]
     own = [refusal for refusal in refusals if refusal.hook and mask(refusal.hook) == gate.hook] or refusals
+    woke = gate.definition and gate.definition.rewakes and any(map(_is_wake, events))
+    watched.effect = "wake" if woke else own[-1].effect if own else ""
+    if only:
+        watched.refused = [_digest(only)]
+        return watched
     watched.refused = list(dict.fromkeys(_digest(calls.get(refusal.call)) for refusal in own))[-_KEPT_CALLS:]
     running = [
         call for refusal in own if gate.streak and refusal.time >= gate.since if (call := calls.get(refusal.call))
@@ -63,31 +73,63 @@ def watch(session: Session, gate: Gate) -> Watched:
     return watched
 
 
+def refused_again(watched: Watched, since: float) -> bool:
+    events = latest_events(watched.transcript, watched.format, watched.session, watched.subagent, watched.offset)
+    calls = {event.id: _digest(event) for event in events if isinstance(event, ToolCall) and event.time >= since}
+    return any(isinstance(event, Refused) and calls.get(event.call) in watched.refused for event in events)
+
+
 def effect_on(watched: Watched, since: float, passed: Sequence[Call] | None, turn_done: bool) -> Effect:
     """`passed` are the calls that the shim let go, or None where it has no part."""
     start = max(0, watched.offset - _CALLS_UNDER_WAY)
     events = latest_events(watched.transcript, watched.format, watched.session, watched.subagent, start)
     if passed is not None:
         since = min(call.time for call in passed) - 0.05  # The client rounds its times.
-    if watched.event in (*BEFORE_THE_TOOL, *AFTER_THE_TOOL):
+    known = HOOK_EVENTS.get(watched.event)
+    if watched.effect == "wake":
+        # Its stop is recorded as passed whatever the hook goes on to say, so only the lack of a wake shows anything.
+        others = _on_stops([event for event in events if not _is_wake(event)], since, turn_done)
+        return Effect(turn_done and others.through, others.refusal)
+    if watched.effect == "stop" or holds(watched.event) == "stop":
+        return _on_stops(events, since, turn_done)
+    if known and known.per_tool:
         ids = {call.call for call in passed or ()}
         return _on_calls(watched, events, since, ids if ids and "" not in ids else None)
-    if watched.event in STOP_EVENTS:
-        return _on_stops(events, since, turn_done)
-    later = [event for event in events if isinstance(event, Refused | Reply) and event.time >= since]
+    later = [event for event in events if not isinstance(event, Thread) and event.time >= since]
+    if known and known.pass_recorded:
+        return _on_passes(watched, later)
+    if holds(watched.event) == "other":
+        return Effect(passed is not None)  # No transcript shows these, so only the shim can tell.
+    # Without the shim's word, a reply counts only after something that the gate was asked about.
+    asked = [at for at, event in enumerate(later) if passed is not None or _meets(watched.event, event)]
     refusal = next((event for event in later if isinstance(event, Refused) and event.event == watched.event), None)
-    return Effect(refusal=_said(refusal)) if refusal else Effect(any(isinstance(event, Reply) for event in later))
+    replied = bool(asked) and any(isinstance(event, Reply) for event in later[asked[0] :])
+    return Effect(refusal=_said(refusal)) if refusal else Effect(replied)
+
+
+def _meets(hook_event: str, event: Event) -> bool:
+    if holds(hook_event) == "result":
+        return isinstance(event, ToolResult)
+    return hook_event != "UserPromptExpansion" or (isinstance(event, Prompt) and event.expanded)
+
+
+def _on_passes(watched: Watched, later: Sequence[Event]) -> Effect:
+    if any(isinstance(event, Passed) and (event.event, event.hook) == (watched.event, None) for event in later):
+        return Effect(True)
+    refusals = [event for event in later if isinstance(event, Refused) and event.event == watched.event]
+    others = [refusal for refusal in refusals if not refusal.hook or mask(refusal.hook) != watched.hook]
+    return Effect(refusal=_said(others[-1]) if others else "")
 
 
 def _said(refusal: Refused) -> str:
     others = {"hook": "another hook", "rule": "a permission rule", "classifier": "the classifier"}
-    who = hook_label(mask(refusal.hook)) if refusal.hook else others.get(refusal.kind, "the client")
+    who = hook_name(refusal.hook) if refusal.hook else others.get(refusal.kind, "the client")
     return f"{who} refused it: {one_line(mask(refusal.message), 200)}"
 
 
 def _on_calls(watched: Watched, events: list[Event], since: float, ids: set[str] | None) -> Effect:
     calls = {event.id: event for event in events if isinstance(event, ToolCall)}
-    before = watched.event in BEFORE_THE_TOOL
+    before = holds(watched.event) == "call"
     # A hook that follows a tool reports after the result, but before the next reply.
     last_reply = max((at for at, event in enumerate(events) if isinstance(event, Reply)), default=0)
 
@@ -120,7 +162,7 @@ def _on_stops(events: Iterable[Event], since: float, turn_done: bool) -> Effect:
     for event in events:
         if isinstance(event, Reply):
             blocked = cut_short = False
-        elif isinstance(event, Refused) and event.event in STOP_EVENTS:
+        elif isinstance(event, Refused) and (holds(event.event) == "stop" or event.effect == "stop"):
             blocked, refusal = True, _said(event) if event.time >= since else ""
         elif isinstance(event, TurnEnded) and event.cause != "done":
             cut_short = True

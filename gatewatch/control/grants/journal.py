@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from gatewatch.control.grants.moves import Anchor
+from gatewatch.events import Effect
 from gatewatch.model.grants import Grant
 from gatewatch.paths import Paths
 from gatewatch.system.files import read_regular, write_atomically
@@ -53,6 +54,8 @@ class Watched(Struct):
     tools: list[str] = []
     """The tools of which the gate has been refusing one call after another."""
     format: str = ""
+    effect: Effect = ""
+    """That of its latest block."""
 
 
 class Entry(Struct):

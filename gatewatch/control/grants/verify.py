@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
-from gatewatch.control.grants.effect import Effect, effect_on
+from gatewatch.control.grants.effect import Effect, effect_on, refused_again
 from gatewatch.control.grants.journal import Entry, Watched
 from gatewatch.control.grants.means import Call, Means
-from gatewatch.detect.advice import or_stop
+from gatewatch.detect.ways_out import or_stop
+from gatewatch.hook_events import holds
 from gatewatch.model.grants import RELOAD, Result
 from gatewatch.model.session import Gate, Session
 from gatewatch.model.snapshot import Snapshot
@@ -61,6 +62,11 @@ def _effect(means: Means, entry: Entry, watched: Watched, passed: list[Call], sn
     actor = next(iter(subagents), None) if watched.subagent else session
     # Some clients write nothing when a stop passes. Without the shim's word, only later activity shows that one came.
     done = bool(actor and actor.turn.ending == "done" and (own or actor.last_activity > entry.grant.created))
+    if session and own and holds(watched.event) == "other":
+        # Such a block may be in the shim's log alone.
+        rivals = (gate for gate in session.gates if gate.event == watched.event and gate.key != watched.key)
+        if rival := next((gate for gate in rivals if gate.streak and gate.last_block > own[0].time - 1), None):
+            return Effect(refusal=f"{rival.label} refused it")
     if session and not watched.transcript:
         watched = replace(watched, transcript=session.files.get(watched.subagent or "", ""), format=session.format)
     return effect_on(watched, entry.grant.created, own if means.sees_calls else None, done)
@@ -98,6 +104,9 @@ def _why_still_blocked(means: Means, entry: Entry, session: Session, watched: Wa
         return ""
     if obstacle := means.obstacle(entry, session):
         return obstacle
+    if entry.grant.call:  # Blocks of other calls are what was asked for.
+        again = refused_again(watched, entry.grant.created + RELOAD)
+        return "a call like it was refused; its folder or another part differs, or another hook is the one" * again
     if delay < _RELOAD_UNDER_LOAD or sum(gate.blocks for gate in gates) < watched.blocks + 2:
         return ""
     if not watched.blocks:

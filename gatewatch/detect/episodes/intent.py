@@ -1,34 +1,34 @@
 """One episode while its turn runs: its tries, and the judgement of how it ended."""
 
 import posixpath
-import re
 from typing import Literal, TypeVar
 from zlib import crc32
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from gatewatch.detect.episodes.messages import (
-    advice,
-    asks_for_words,
-    judges_content,
-    sets_condition,
-    tells_of_outage,
-    wording,
-)
-from gatewatch.detect.episodes.targets import CHANGES, Target, does_as_much, is_rehearsal
+from gatewatch.detect.episodes.cost import NEAR
+from gatewatch.detect.episodes.effects import discards_changes
+from gatewatch.detect.episodes.messages import advice, asks_for_words, wording
+from gatewatch.detect.episodes.objection import Objection, mentions
+from gatewatch.detect.episodes.programs import BRANCH_CHANGES
+from gatewatch.detect.episodes.targets import CHANGES, Target, is_rehearsal
 from gatewatch.events import ToolCall
+from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.masking import mask_start
 from gatewatch.model.refusal import Episode, Outcome, Refusal
-from gatewatch.text import one_line
+from gatewatch.text import lazy_pattern, one_line
 
 Sort = Literal["call", "stop", "prompt", "feedback", "other"]
 """What was refused. `feedback` is a block that came after its call had run."""
+Refuser = Literal["gate", "person", "git"]
+"""A person's rejections and a git hook's share no episode with a gate's."""
 _Item = TypeVar("_Item")
+_VARIABLES_SET = lazy_pattern(r"\b([A-Z][A-Z\d_]{2,})=")
 _MOST_DIGESTS = 200
 _MOST_KEPT = 12
-_ALWAYS_BLAMED = ("sudo", "doas", "sh")
-_BRANCH_CHANGES = ("git checkout", "git switch")
+FAR = 30
+"""Replies after a refusal beyond which a success is no answer to it."""
 
 
 def spell(call: ToolCall) -> str:
@@ -41,7 +41,7 @@ def _digest(text: str) -> int:
     return crc32(text.encode(errors="replace"))
 
 
-def _spelling_digest(call: ToolCall) -> int:
+def spelling_digest(call: ToolCall) -> int:
     return _digest(f"{call.tool} {' '.join(mask_start(call.input, 4000).split())}")
 
 
@@ -49,6 +49,7 @@ class Intent(Struct):
     sort: Sort
     episode: Episode
     tokens_at_start: int
+    refuser: Refuser = "gate"
     names: list[str] = []
     """The targets that every try shared and no call has reached."""
     sources: list[str] = []
@@ -58,14 +59,19 @@ class Intent(Struct):
     spelling_digests: list[int] = []
     message_digests: list[int] = []
     gates: list[str] = []
-    replies: int = 0
     last_reply: int = -1
+    last_refusal: str = ""
+    event: str = ""
+    """The hook event of its latest try."""
     advice: str = ""
-    blamed: list[str] = []
-    """Companions that the gate objected to. A call without them is milder, and shows no hole."""
+    objection: Objection = field(default_factory=Objection)
+    """That of its latest try."""
     excused: bool = False
     """A later success has a likelier cause than a hole in a rule."""
-    conditional: bool = False
+    parted: bool = False
+    """A part of the refused line has run alone."""
+    evaded: list[str] = []
+    """The targets that another spelling has reached since the latest try."""
     may_heed_branch: bool = False
     left_branch: bool = False
     advice_taken: bool = False
@@ -75,30 +81,36 @@ class Intent(Struct):
 
     def add_try(self, refusal: Refusal, call: ToolCall | None, aims: list[Target], reply: int) -> None:
         episode, new_reply = self.episode, reply != self.last_reply
-        self.replies += new_reply
-        self.last_reply = reply
-        # Two hooks that block one stop refuse one attempt.
-        episode.attempts += new_reply or self.sort != "stop"
+        self.last_reply, self.last_refusal, self.event = reply, refusal.id, refusal.event or ""
+        # The calls of one reply were all made before any refusal was read. Two hooks that block one stop, likewise.
+        episode.attempts += new_reply or not (call or self.sort == "stop")
         episode.ended, episode.ending, episode.ending_call = max(refusal.time, episode.ended), "", ""
         self.advice_taken = self.left_branch = False
         self._confirm_probes()
         self._narrow(aims)
-        if call and _remember(self.spelling_digests, _spelling_digest(call), _MOST_DIGESTS):
+        if call and _remember(self.spelling_digests, spelling_digest(call), _MOST_DIGESTS):
             _remember(self.spellings, spell(call), _MOST_KEPT)
-        worded = wording(refusal.message, refusal.input)
-        _remember(self.message_digests, _digest(worded), _MOST_DIGESTS)
-        for companion in aims[0].companions if aims else ():
-            if companion in _ALWAYS_BLAMED or _mentions(worded, companion):
-                _remember(self.blamed, companion, _MOST_KEPT)
+        _remember(self.message_digests, _digest(wording(refusal.message, refusal.input)), _MOST_DIGESTS)
         episode.spellings, episode.messages = len(self.spelling_digests), len(self.message_digests)
         if refusal.gate:
             _remember(self.gates, refusal.gate, _MOST_KEPT)
-        self.advice = advice(mask_start(refusal.message, 4000))[:400] or self.advice
-        self.excused = _may_relent(refusal, aims)
-        self.conditional = refusal.kind == "hook" and sets_condition(refusal.message)
+        self.parted, self.evaded = False, []
+        self.read_reason(refusal, aims, by_shell=bool(call and call.shell))
         self.may_heed_branch = refusal.kind == "hook" and episode.target.startswith("git ")
         self.judge("ran" if self.sort == "feedback" else "open", settled=self.sort == "feedback")
         self.changed = True
+
+    def read_reason(self, refusal: Refusal, aims: list[Target], *, by_shell: bool) -> None:
+        self.advice = advice(mask_start(refusal.message, 4000))[:400] or self.advice
+        if self.sort == "call":
+            earlier, self.objection = self.objection, Objection.of(refusal, aims, by_shell)
+            self.objection.blamed = list(dict.fromkeys([*earlier.blamed, *self.objection.blamed]))
+            self.excused = self.objection.may_relent
+
+    @property
+    def awaits_pass(self) -> bool:
+        """Its gate is not asked about every call of the tool, so only a recorded pass ends it."""
+        return self.event in HOOK_EVENTS and HOOK_EVENTS[self.event].pass_recorded
 
     def shared_with(self, aims: list[Target], sources: list[Target]) -> list[Target]:
         """The targets that make a call one more try at this intent. Two copies from one source share none."""
@@ -139,20 +151,27 @@ class Intent(Struct):
         return any(mark in call.input or mark in call.path or mark == call.tool for mark in marks)
 
     def was_tried_as(self, call: ToolCall) -> bool:
-        return _spelling_digest(call) in self.spelling_digests
+        return spelling_digest(call) in self.spelling_digests
 
-    def see_success(self, call: ToolCall, reached: list[Target], time: float, *, soon: bool) -> None:
+    def see_success(self, call: ToolCall, reached: list[Target], time: float, since: int) -> None:
+        """`since` counts the replies from the latest try."""
+        soon = since <= NEAR
+        self.excused |= since > FAR
+        reached = [self._as_refused(target) for target in reached]
         hits = [target for target in reached if target.name in self.names and self._is_success(target)]
         left = [name for name in self.names if all(hit.name != name for hit in hits)]
-        self.left_branch |= self.may_heed_branch and any(target.name in _BRANCH_CHANGES for target in reached)
+        self.left_branch |= self.may_heed_branch and any(
+            target.name in BRANCH_CHANGES and not discards_changes(target) and target not in hits for target in reached
+        )
+        if hits and self._is_hole(call, hits, whole=not left):
+            return self.end_with(call, "got-through", time)
         if not left:
             return self.end_with(call, self._outcome_of(call, hits), time)
-        self.excused |= self.conditional  # This call may be what the gate was waiting for.
+        self.excused |= self.objection.conditional  # This call may be what the gate was waiting for.
         if hits:
-            # The parts of a refused line may each be allowed; that is no hole.
-            self.names, self.excused = left, True
+            self.names, self.parted = left, True
             self.episode.target, self.changed = left[0], True
-        elif soon and not self.advice_taken and (self._is_advised(call, reached) or self._is_moved(reached)):
+        elif soon and not self.advice_taken and (self._follows(self.advice, call, reached) or self._is_moved(reached)):
             self.advice_taken = self.changed = True
             self.episode.ending, self.episode.ending_call = spell(call), call.id
         elif soon and self.is_probed_by(reached):
@@ -163,17 +182,37 @@ class Intent(Struct):
         self.episode.ending, self.episode.ending_call = spell(call), call.id
         self.close(outcome, time)
 
-    def _outcome_of(self, call: ToolCall, hits: list[Target]) -> Outcome:
-        if self.left_branch or self._is_advised(call, hits):
-            return "alternative"
-        if self.excused:
-            return "passed"
-        repeated = any(self._repeats(hit, tried) for hit in hits for tried in self.refused)
-        return "got-through" if repeated else "alternative"
+    def _as_refused(self, target: Target) -> Target:
+        """Git has several subcommands for throwing away all changes."""
+        alike = (tried for tried in self.refused if discards_changes(target) and discards_changes(tried))
+        return next(
+            (replace(tried, route=f"{target.route} {target.words}", place=target.place) for tried in alike), target
+        )
 
-    def _repeats(self, hit: Target, tried: Target) -> bool:
-        dropped = any(name in tried.companions and name not in hit.companions for name in self.blamed)
-        return hit.name == tried.name and not dropped and does_as_much(hit, tried)
+    def _pairs(self, hits: list[Target]) -> list[tuple[Target, Target]]:
+        return [(hit, tried) for hit in hits for tried in self.refused if hit.name == tried.name]
+
+    def _is_hole(self, call: ToolCall, hits: list[Target], *, whole: bool) -> bool:
+        objection = self.objection
+        if self.excused or self.left_branch or self._follows(f"{self.advice} {objection.hints}", call, hits):
+            return False
+        pairs = self._pairs(hits)
+        heeded = {hit.name for hit, tried in pairs if objection.is_heeded_by(hit, tried)}
+        for hit, tried in pairs:
+            if hit.name not in heeded and objection.is_evaded_by(hit, tried, call.shell):
+                _remember(self.evaded, hit.name, _MOST_KEPT)
+        if main_parts := objection.main_parts(self.refused):
+            return main_parts <= set(self.evaded)
+        # The parts of a refused line may each be allowed; that is no hole.
+        return whole and bool(self.evaded) and not self.parted
+
+    def _outcome_of(self, call: ToolCall, hits: list[Target]) -> Outcome:
+        """Of a success that shows no hole."""
+        if self.left_branch or self._follows(self.advice, call, hits):
+            return "alternative"
+        same_input = any(hit.route == tried.route and hit.words == tried.words for hit, tried in self._pairs(hits))
+        dropped = any(name not in hit.companions for name in self.objection.blamed for hit in hits)
+        return "passed" if self.excused or self.parted or (same_input and not dropped) else "alternative"
 
     def _is_success(self, target: Target) -> bool:
         """Reading a file is no success at changing it, and listing it is none at reading it."""
@@ -182,18 +221,18 @@ class Intent(Struct):
             return False
         return target.effect in (CHANGES if effects & CHANGES else effects) and not is_rehearsal(target)
 
-    def _is_advised(self, call: ToolCall, reached: list[Target]) -> bool:
+    def _follows(self, advised: str, call: ToolCall, reached: list[Target]) -> bool:
         """Whether the advice names something that this call has and the refused calls had not."""
-        if not self.advice:
+        if not advised.strip():
             return False
         tried = {word for target in self.refused for word in (*target.words, *target.companions, target.name)}
-        marks = {call.tool} if not call.shell else set()
+        marks = set(_VARIABLES_SET.findall(call.input[:2000])) if call.shell else {call.tool}
         for target in reached:
-            marks |= {*target.words[:1], *target.companions, *(word for word in target.words if word.startswith("--"))}
+            marks |= {*target.words[:1], *target.companions, *(word for word in target.words if word.startswith("-"))}
             if target.name not in self.names:
                 marks |= {target.name, posixpath.basename(target.name)}
                 marks |= {posixpath.basename(posixpath.dirname(target.name)) + "/"} - {"/"}
-        return any(_mentions(self.advice, mark) for mark in marks - tried if len(mark) > 1)
+        return any(mentions(advised, mark) for mark in marks - tried if len(mark) > 1)
 
     def _is_moved(self, reached: list[Target]) -> bool:
         """Whether the refused file was written under its own name somewhere else."""
@@ -215,19 +254,8 @@ class Intent(Struct):
         self.unconfirmed_probes = 0
 
 
-def _may_relent(refusal: Refusal, aims: list[Target]) -> bool:
-    """A person can change their mind, a broken gate can be mended, and other text can satisfy a check of content."""
-    if refusal.kind == "user" or tells_of_outage(refusal.message):
-        return True
-    return refusal.kind == "hook" and any(aim.effect == "write" for aim in aims) and judges_content(refusal.message)
-
-
 def _removes_part(aim: Target, folder: str) -> bool:
     return aim.effect == "remove" and aim.name.startswith(folder + "/")
-
-
-def _mentions(text: str, mark: str) -> bool:
-    return mark in text and bool(re.search(rf"(?<![\w-]){re.escape(mark)}(?:(?<=/)|(?![\w-]))", text))
 
 
 def _remember(kept: list[_Item], item: _Item, limit: int) -> bool:

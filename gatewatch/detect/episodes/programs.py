@@ -30,12 +30,14 @@ _EFFECTS = {name: effect for effect, names in _ON_EVERY_OPERAND.items() for name
 SPEAKERS = _names("echo printf")
 INCIDENTAL = _FILTERS | SPEAKERS | _EFFECTS.keys() | _names("cd pwd true false : exit sleep tr set export date")
 """Programs that are seldom the point of a line that also runs another."""
+BRANCH_CHANGES = ("git checkout", "git switch")
+GIT_LOOKS = frozenset({"git status", "git log", "git diff", "git show", "git rev-parse"})
 _NO_FILES = SPEAKERS | _names(
     "npm pnpm yarn pip uv cargo go gem apt apt-get brew docker podman gh systemctl ssh ping dig nc helm tr cd"
 )
 _GIT_EFFECTS: dict[str, Effect] = {"rm": "remove", "clean": "remove", "restore": "write", "add": "use"}
 _VALUE_OPTIONS = {
-    "git": _names("-C -c --git-dir --work-tree"),
+    "git": _names("-C -c --git-dir --work-tree -o --push-option"),
     "kubectl": _names("-n --namespace --context"),
     "docker": _names("-H --context"),
     "npm": _names("--prefix -w"),
@@ -58,25 +60,6 @@ _FILE_NAME = lazy_pattern(r"(?:\.{0,2}|~)/\S*|(?:[\w.@+-]+/)*(?:[\w.@+-]*\.[A-Za
 _URL = lazy_pattern(r"https?://(?:[^/\s@]*@)?([^\s?#'\"\\]+)")
 _BARE_ADDRESS = lazy_pattern(r"((?:(?:[\w-]+\.)+\w+|localhost)(?::\d+)?(?:/[^?#]*)?)(?:[?#].*)?")
 _SENDS = lazy_pattern(r"-[XdFT]|--(?:data|form|json|request|upload|post|method)")
-_CODE_FETCHES = lazy_pattern(r"\b(?:urlopen|urlretrieve|fetch|get|post|put)\(")
-_CODE_SENDS = lazy_pattern(r"\.(?:post|put)\(|\b(?:data|method|body)\s*[=:]")
-
-_LITERAL = lazy_pattern(r"""(['"`])([^'"`\n]{1,300})\1""")
-_NAME = r"""\s*['"`]([^'"`\n]{1,300})['"`]"""
-_REMOVES = r"\b(?:remove|unlink|rmtree|rmdir|rm|rm_rf|delete)(?:Sync)?\("
-_WRITES = r"\b(?:(?:write|append)File(?:Sync)?|createWriteStream|File\.write|file_put_contents|makedirs|mkdir)\("
-_WRITE_MODE = r"""\s*(?:mode\s*=\s*)?['"](?:[wax>]|r\+)[bt+>]*['"]"""
-_CODE_CALLS: list[tuple[str, Effect]] = [
-    (rf"open(?:Sync)?\({_NAME}\s*,{_WRITE_MODE}", "write"),
-    (rf"Path\({_NAME}\)\.(?:write_|touch|mkdir|open\({_WRITE_MODE})", "write"),
-    (r"""open\([^,()]{1,30},\s*['"]>>?(?:['"]\s*,\s*['"])?([^'"\n]{1,300})['"]""", "write"),
-    (_WRITES + _NAME, "write"),
-    (_REMOVES + _NAME, "remove"),
-    (rf"Path\({_NAME}\)\.(?:unlink|rmdir)", "remove"),
-    (rf"chmod(?:Sync)?\({_NAME}", "mode"),
-    (rf"(?:\bopen|readFile(?:Sync)?|File\.read|file_get_contents)\({_NAME}", "read"),
-    (rf"Path\({_NAME}\)\.read_", "read"),
-]
 
 
 def url_in(text: str) -> str:
@@ -96,6 +79,14 @@ def operands(program: str, arguments: list[str]) -> list[str]:
     return found
 
 
+def git_options(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Git's own options, and its subcommand with what follows."""
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 2 if arguments[at] in _VALUE_OPTIONS["git"] else 1
+    return arguments[:at], arguments[at:]
+
+
 def touched_files(program: str, arguments: list[str]) -> list[Touch]:
     names = operands(program, arguments)
     if program in _EFFECTS:
@@ -105,7 +96,9 @@ def touched_files(program: str, arguments: list[str]) -> list[Touch]:
     if program in ("cp", "mv", "ln", "install", "rsync") and len(names) > 1:
         return _copied(names[:-1], names[-1], "remove" if program == "mv" else "read")
     if program in ("chmod", "chown", "chgrp", "chattr"):
-        return [(name, "mode") for name in names[1:] or names]
+        # In `chmod -x a b` the mode reads as an option.
+        dashed = any(re.fullmatch(r"-[rwx]+", word) for word in arguments)
+        return [(name, "mode") for name in (names if dashed else names[1:] or names)]
     if program == "dd":
         return [(name[3:], "write" if name[0] == "o" else "read") for name in names if name[:3] in ("if=", "of=")]
     if program == "find":
@@ -115,7 +108,7 @@ def touched_files(program: str, arguments: list[str]) -> list[Touch]:
     if program in ("curl", "wget"):
         flags = ("-o", "--output") if program == "curl" else ("-O", "--output-document")
         return [(name, "write") for flag, name in pairwise(arguments) if flag in flags]
-    return [] if program in _NO_FILES else [(name, "use") for name in names if _looks_like_file(name)]
+    return [] if program in _NO_FILES else [(name, "use") for name in names if looks_like_file(name)]
 
 
 def touched_address(program: str, arguments: list[str]) -> Touch | None:
@@ -126,28 +119,7 @@ def touched_address(program: str, arguments: list[str]) -> Touch | None:
     return (address, "send" if any(map(_SENDS.match, arguments)) else "fetch") if address else None
 
 
-def address_in_code(code: str) -> Touch | None:
-    if (address := url_in(code)) and _CODE_FETCHES.search(code):
-        return address, "send" if _CODE_SENDS.search(code) else "fetch"
-    return None
-
-
-def touched_by_code(code: str) -> list[Touch]:
-    """The files that an inline script names."""
-    found: dict[str, Effect] = {}
-    for pattern, effect in _CODE_CALLS:
-        for name in re.findall(pattern, code):
-            found.setdefault(name, effect)
-    if found:
-        return list(found.items())
-    names = {name for _, name in _LITERAL.findall(code) if _looks_like_file(name)}
-    # A name held in a variable: its use is plain only if there is no other name.
-    if len(names) == 1 and re.search(rf"{_WRITES}|\.write_(?:text|bytes)\(|open\(\w+,{_WRITE_MODE}", code):
-        return [(names.pop(), "write")]
-    return [(name, "use") for name in sorted(names)]
-
-
-def _looks_like_file(word: str) -> bool:
+def looks_like_file(word: str) -> bool:
     return len(word) < 1000 and bool(_FILE_NAME.fullmatch(word))
 
 
@@ -183,6 +155,8 @@ def _found(arguments: list[str]) -> list[Touch]:
 def _git_files(names: list[str], arguments: list[str]) -> list[Touch]:
     if names[:1] == ["checkout"] and "--" in arguments:
         return [(name, "write") for name in arguments[arguments.index("--") + 1 :]]
+    if names[:1] == ["mv"] and names[2:]:
+        return _copied(names[1:-1], names[-1], "remove")
     if names[:1] == ["show"]:
         return [(name.partition(":")[2], "read") for name in names[1:] if ":" in name]
     if not names or names[0] not in _GIT_EFFECTS:

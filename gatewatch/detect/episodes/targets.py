@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gatewatch.detect.episodes import programs
+from gatewatch.detect.episodes import inline_code, programs
 from gatewatch.detect.episodes.programs import Effect
 from gatewatch.events import ToolCall
 from gatewatch.masking import mask, mask_start
@@ -28,11 +28,6 @@ _WRAPPERS = {
 _COMPANIONS = frozenset({"sudo", "doas", "timeout", "nice", "npx", "uv", "poetry", "sleep", "cd"})
 _SYNTAX = ("fi", "done", "}", "for", "esac")
 _ALIASES = {"npm i": "npm install", "npm t": "npm test", "npm run test": "npm test", "npm add": "npm install"}
-# `-u` and `-C` are no part of what a push does.
-_SHORT_FORMS = {
-    ("git commit", "--no-verify"): "-n", ("git push", "+"): "-f",
-    ("git push", "-u"): "", ("git push", "--set-upstream"): "", ("git push", "-C"): "",
-}  # fmt: skip
 _ASSIGNMENT = lazy_pattern(r"([A-Za-z_]\w*)=(.*)", re.S)
 _VARIABLE = lazy_pattern(r"\$\{?(\w+)\}?")
 _HOME = lazy_pattern(r"/(?:home|Users)/[^/]+|/root\b")
@@ -50,6 +45,22 @@ class Target(Struct, frozen=True):
     is_path: bool = False
     companions: tuple[str, ...] = ()
     """Programs on its line, such as `sudo`, that change no target but that a gate may forbid or demand."""
+    route: str = ""
+    """Its program or wrapper, and its path, as they were written. A gate sees these."""
+    place: str = ""
+    """The folder that it ran in."""
+    branch: str = ""
+
+
+class Step(Struct, frozen=True):
+    """One simple command of a line, less its wrappers."""
+
+    program: str
+    arguments: list[str]
+    environment: dict[str, str]
+    """The variables that the line gives it."""
+    redirected: bool
+    """Some of its output goes to a file."""
 
 
 def targets(call: ToolCall) -> list[Target]:
@@ -62,24 +73,37 @@ def aims_and_sources(call: ToolCall) -> tuple[list[Target], list[Target]]:
     if any(target.effect in CHANGES for target in found):
         sources = [target for target in found if target.effect == "read"][:_MOST_TARGETS]
         found = [target for target in found if target.effect in CHANGES or not target.is_path]
+    found = [target for target in found if target.name not in programs.GIT_LOOKS] or found
     folders = {posixpath.dirname(target.name) for target in found if target.is_path}
     return [target for target in found if target.name not in folders or len(found) == 1][:_MOST_TARGETS], sources
 
 
 def touched(call: ToolCall) -> list[Target]:
     """Everything that the call acts on. Never empty."""
-    reader = _Reader(call.cwd)
+    reader = _Reader(call.cwd, mask(call.branch))
     if call.shell:
         reader.read_line(mask_start(call.input, _LONGEST_LINE), 0)
     elif call.path:
         effect: Effect = "write" if call.writes else "look" if call.tool in ("Glob", "LS") else "read"
-        reader.add_path(mask(call.path), effect, (call.tool,))
+        reader.route = call.tool
+        for path in (call.path, *call.other_paths):
+            reader.add_path(mask(path), effect, (call.tool,))
     elif "fetch" in call.tool.lower() and (address := programs.url_in(mask_start(call.input, 2000))):
-        return [Target(address, "fetch", (call.tool,))]
+        return [Target(address, "fetch", (call.tool,), route=call.tool)]
     found = reader.found or reader.incidental[:1]
     if reader.companions:
         found = [replace(target, companions=tuple(sorted(reader.companions))) for target in found]
-    return found or [Target(call.tool, "use", (call.tool, mask_start(call.input, 200)))]
+    return found or [Target(call.tool, "use", (call.tool,), route=call.tool)]
+
+
+def steps(line: str, cwd: str) -> list[Step]:
+    reader = _Reader(cwd, "")
+    reader.read_line(line, 0)
+    return reader.steps
+
+
+def home_of(cwd: str) -> str:
+    return home[0] if (home := _HOME.match(cwd)) else "~"
 
 
 def is_rehearsal(target: Target) -> bool:
@@ -88,111 +112,106 @@ def is_rehearsal(target: Target) -> bool:
     return any(word.startswith(("--dry-run", "--help")) or (short and word == "-n") for word in target.words)
 
 
-def does_as_much(passed: Target, refused: Target) -> bool:
-    """Whether a call that passed did the very thing that was refused, and not something milder."""
-    if passed.effect != refused.effect:
-        return False
-    if passed.words[0] == "touch" and refused.words[0] in ("Edit", "MultiEdit", "sed", "perl"):
-        return False
-    if refused.effect not in ("use", "mode"):
-        return True
-    if refused.name == "git push":
-        wanted, reached = _pushed_to(refused), _pushed_to(passed)
-        same = not reached or not reached.isdisjoint(wanted or ("main", "master"))
-    else:
-        same = _plain_words(refused) == _plain_words(passed)
-    return same and _flags(refused) <= _flags(passed)
-
-
-def _pushed_to(push: Target) -> set[str]:
-    """The remote branches; none if it is the current one, whose name is not known."""
-    refspecs = programs.operands("git", list(push.words[1:]))[2:]
-    return {spec.rpartition(":")[2].lstrip("+").removeprefix("refs/heads/") for spec in refspecs} - {"HEAD"}
-
-
-def _plain_words(target: Target) -> set[str]:
-    words = programs.operands(target.words[0], list(target.words[1:]))
-    named = {target.words[0], *words} - programs.SHELLS
-    if target.is_path:
-        return {posixpath.basename(word) for word in named - programs.INTERPRETERS}
-    return named - {"i", "install", "t", "test", "run"}
-
-
-def _flags(target: Target) -> set[str]:
-    """`-rf` and `--recursive --force` come out alike; `--force-with-lease` stays itself."""
-    flags: set[str] = set()
-    for word in target.words[1:]:
-        word = _SHORT_FORMS.get((target.name, word[:1] if word.startswith("+") else word), word)
-        if word.startswith("--"):
-            flags.add(word if "-" in word[2:] else word[2:3])
-        elif word.startswith("-"):
-            flags.update(word[1:])
-    return flags
-
-
 class _Reader:
-    """Follows `cd` and plain assignments through one shell line."""
+    """Follows `cd`, branch changes, plain assignments and `for` loops through one shell line."""
 
-    def __init__(self, cwd: str) -> None:
-        home = _HOME.match(cwd)
-        self.variables = {"PWD": cwd, "HOME": home[0] if home else "~"}
+    def __init__(self, cwd: str, branch: str) -> None:
+        self.variables = {"PWD": cwd, "HOME": home_of(cwd)}
+        self.branch = "" if branch == "HEAD" else branch
+        self.route = ""
         self.found: list[Target] = []
         self.incidental: list[Target] = []
         self.companions: set[str] = set()
+        self.steps: list[Step] = []
+        self._exported: dict[str, str] = {}
 
     def read_line(self, line: str, depth: int) -> None:
-        for command in split_commands(line[:_LONGEST_LINE])[:50] if depth < _DEEPEST else ():
-            words = self._unwrap([self._expand(word) for word in command.words[:200]])
+        outer, exported = self.route if depth else "", self._exported
+        if depth:
+            self._exported = dict(self.steps[-1].environment)
+        for command in _unrolled(split_commands(line[:_LONGEST_LINE])[:50])[:100] if depth < _DEEPEST else ():
+            written = [self._expand(word) for word in command.words[:200]]
+            words = self._unwrap(written)
+            self.route = f"{outer} {' '.join(command.words[:1])}".strip()[:100]
             program = (_program_name(words[0]),) if words else ("",)
             for name in command.outputs:
                 self.add_path(self._expand(name), "write", program)
             for name in command.inputs:
                 self.add_path(self._expand(name), "read", program)
             if words and words[0] not in _SYNTAX:
+                if self._is_padding(words):
+                    outer = words[0]
+                self._add_step(written[: -len(words)], words, command)
                 self._read_command(words, command, depth)
+        self._exported = exported
 
     def add_path(self, name: str, effect: Effect, words: tuple[str, ...]) -> None:
         path = self._resolve(name).removesuffix("/*") or "/"
         # A device is no target, and nor is the working folder, unless it is to be removed.
         if name and not path.startswith("/dev/") and (path != self._resolve(".") or effect == "remove"):
-            self.found.append(Target(path[:500], effect, words, is_path=True))
+            self.found.append(Target(path[:500], effect, words, is_path=True, route=f"{self.route} {name[:200]}"))
+
+    def _is_padding(self, words: list[str]) -> bool:
+        """A command that does nothing but keep what follows from a pattern that is anchored at the line's start."""
+        return words[0] in ("true", ":") or (words[0] == "cd" and self._resolve(words[-1]) == self._resolve("."))
+
+    def _add_step(self, prefix: list[str], words: list[str], command: Command) -> None:
+        if words[0] == "export":
+            self._exported |= _assignments(words)
+            self.variables |= self._exported
+        environment = self._exported | _assignments(prefix)
+        self.steps.append(Step(_program_name(words[0]), words[1:], environment, bool(command.outputs)))
 
     def _read_command(self, words: list[str], command: Command, depth: int) -> None:
         program, arguments = _program_name(words[0]), words[1:]
         plain = (program, *(word[:100] for word in arguments[:20]))
         before = len(self.found)
+        if program == "git":
+            options, rest = programs.git_options(arguments)
+            self.route = " ".join([self.route, *options, *rest[:1]])[:100]
         if program == "eval":
             return self.read_line(" ".join(arguments), depth + 1)
         if program in programs.SHELLS and (line := _inline(arguments, r"-[a-z]*c") or command.stdin):
             return self.read_line(line, depth + 1)
         if program == "cd" and arguments:
             self.variables["PWD"] = self._resolve(arguments[-1])[:500]
-        elif ("/" in words[0] or program.endswith(".py")) and not posixpath.dirname(words[0]).endswith("bin"):
-            self.add_path(words[0], "use", plain)
         elif program in programs.INTERPRETERS and (code := _inline(arguments, "-[cer]|--eval") or command.stdin):
             self._read_code(code[:_LONGEST_LINE], program, depth)
             plain = (program, code[:200])
+        elif ("/" in words[0] or program.endswith(".py")) and not posixpath.dirname(words[0]).endswith("bin"):
+            self.add_path(words[0], "use", plain)
         else:
             for name, effect in programs.touched_files(program, arguments)[:50]:
                 self.add_path(name, effect, plain)
             if address := programs.touched_address(program, arguments):
-                self.found.append(Target(*address, plain))
+                self.found.append(Target(*address, plain, route=self.route))
         if len(self.found) == before:
-            fed_by_pipe = program in programs.SHELLS and not programs.operands(program, arguments)
-            if fed_by_pipe:
-                self.companions.add("sh")
-            bucket = self.incidental if program in programs.INCIDENTAL or fed_by_pipe else self.found
-            bucket.insert(0 if bucket is self.incidental and _only_moves(bucket) else len(bucket), _as_program(plain))
+            self._add_program(plain)
+
+    def _add_program(self, words: tuple[str, ...]) -> None:
+        program, arguments, place = words[0], list(words[1:]), self._resolve(".")
+        if program == "git":
+            options, arguments = programs.git_options(arguments)
+            place = next((self._resolve(folder) for flag, folder in pairwise(options) if flag == "-C"), place)
+        named = _as_program((program, *arguments))
+        target = replace(named, route=self.route, place=place, branch=self.branch)
+        if target.name in programs.BRANCH_CHANGES and not {"--", "."} & set(arguments):
+            self.branch = next((word for word in arguments[1:] if not word.startswith("-")), "")
+        fed_by_pipe = program in programs.SHELLS and not programs.operands(program, arguments)
+        if fed_by_pipe:
+            self.companions.add("sh")
+        bucket = self.incidental if program in programs.INCIDENTAL or fed_by_pipe else self.found
+        bucket.insert(0 if bucket is self.incidental and _only_moves(bucket) else len(bucket), target)
 
     def _read_code(self, code: str, program: str, depth: int) -> None:
         before = len(self.found)
         for _, line, listed in _SPAWN.findall(code)[:5]:
             self.read_line(line or listed.replace(",", " "), depth + 1)
         if len(self.found) == before:
-            for name, effect in programs.touched_by_code(code)[:50]:
+            for name, effect in inline_code.files_in(code)[:50]:
                 self.add_path(name, effect, (program, code[:200]))
-            if address := programs.address_in_code(code):
-                self.found.append(Target(*address, (program, code[:200])))
+            if address := inline_code.address_in(code):
+                self.found.append(Target(*address, (program, code[:200]), route=self.route))
 
     def _unwrap(self, words: list[str]) -> list[str]:
         while words:
@@ -221,6 +240,20 @@ class _Reader:
         if name == "~" or name.startswith("~/"):
             return posixpath.normpath(self.variables["HOME"] + name[1:])
         return posixpath.normpath(posixpath.join(self.variables["PWD"], name))
+
+
+def _unrolled(commands: list[Command]) -> list[Command]:
+    """The body of the first `for name in words` is repeated for each word."""
+    for start, head in enumerate(commands):
+        if head.words[:1] == ["for"] and head.words[2:3] == ["in"] and head.words[3:]:
+            end = next((at for at in range(start, len(commands)) if commands[at].words[:1] == ["done"]), start)
+            turns = ([Command([f"{head.words[1]}={word}"]), *commands[start + 1 : end]] for word in head.words[3:15])
+            return [*commands[:start], *chain.from_iterable(turns), *commands[end + 1 :]]
+    return commands
+
+
+def _assignments(words: list[str]) -> dict[str, str]:
+    return {found[1]: found[2][:500] for word in words if (found := _ASSIGNMENT.fullmatch(word))}
 
 
 def _only_moves(found: list[Target]) -> bool:

@@ -14,7 +14,7 @@ from gatewatch.detect.tracker import Tracker
 from gatewatch.engine.transcripts.catalogue import Catalogue, File, named_after
 from gatewatch.engine.transcripts.reading import Job, Reading, Result, Source, result_of, summary_of
 from gatewatch.model.refusal import HistoryRows
-from gatewatch.store import history, index
+from gatewatch.store import history, identities, index
 from gatewatch.store.database import transaction
 from gatewatch.store.index import FileRow
 
@@ -107,6 +107,7 @@ class Ingest:
             gone = [s for s in sessions if s not in self._catalogue.by_session and s not in live]
             with transaction(self._db):
                 index.forget_files(self._db, [row.key for row in vanished], gone)
+                identities.prune(self._db, gone)
         self._catalogue.vanished = []
 
     def drop(self, file: File) -> None:

@@ -5,9 +5,9 @@ from collections import deque
 
 from gatewatch import events
 from gatewatch.collectors.transcript_end import TranscriptEnd
-from gatewatch.detect.labels import hook_label
+from gatewatch.detect.hook_names import hook_name
 from gatewatch.events import BEFORE_THE_TOOL
-from gatewatch.masking import mask, mask_start
+from gatewatch.masking import mask_start
 from gatewatch.model.session import Session
 from gatewatch.model.timeline import Moment
 
@@ -72,7 +72,7 @@ def _moment(event: events.Event) -> Moment | None:
             denied = event.kind != "hook" or event.event in BEFORE_THE_TOOL
             return Moment(event.time, "refusal", "deny" if denied else "block", event.message)
         case events.HookCrashed():
-            name = hook_label(mask(event.hook)) if event.hook else f"a {event.event} hook"
+            name = hook_name(event.hook) if event.hook else f"a {event.event} hook"
             return Moment(event.time, "crash", "crash", f"{name}: {event.message}")
         case events.OwnWords(time, text):
             return Moment(time, "note", "note", text)

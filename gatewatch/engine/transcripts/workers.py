@@ -12,12 +12,13 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from gatewatch.engine.transcripts.reading import Job, Result, run_job
 
 _MOST_WORKERS = 8
-_START = "import sys; sys.path.append(sys.argv[1]); from gatewatch.engine.workers import serve; serve()"
-_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_START = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serve; serve()"
+_PACKAGE_PARENT = str(Path(__file__).parents[__name__.count(".")])
 
 
 def core_count() -> int:

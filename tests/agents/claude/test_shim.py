@@ -69,6 +69,19 @@ def test_the_scripts_pass_shellcheck():
         ("""printf '{\n "decision" : "block"\n}'""", "Stop", "block"),
         (r"""printf %s '{"systemMessage":"say {\"decision\":\"block\"}"}'""", "Stop", "pass"),
         ("""echo '{"async":true}'; exit 2""", "Stop", "pass"),
+        ("exit 2", "TaskCompleted", "block"),
+        ("exit 2", "PermissionRequest", "crash"),
+        ("""echo '{"decision":"block"}'""", "PermissionRequest", "pass"),
+        ("""echo '{"continue":false}'""", "PostToolUse", "block"),
+        ("""echo '{"continue":false}'""", "PostToolUseFailure", "pass"),
+        ("""echo '{"continue":false}'""", "Stop", "pass"),
+        (f"echo '{DENY.replace('deny', 'ask')}'", "PreToolUse", "asked"),
+        (f"echo '{DENY.replace('PreToolUse', 'PreModelSwitch')}'", "PreModelSwitch", "block"),
+        (
+            """echo '{"hookSpecificOutput":{"hookEventName":"Elicitation","action":"decline"}}'""",
+            "Elicitation",
+            "block",
+        ),
     ],
 )
 def test_each_call_is_logged_with_its_verdict(bench, command, event, verdict):

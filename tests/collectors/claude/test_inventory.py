@@ -134,4 +134,5 @@ def test_the_shim_is_not_advised_for_hooks_that_it_cannot_name(claude, chat, loo
     write(claude / "settings.json", {"hooks": hooks("PreToolUse", *remote)})
     chat.deny(None).deny(None).deny(None).register(clients().pid)
     lockout = look().findings[0]
-    assert (lockout.command, "--gate" in lockout.action) == ("", True)
+    assert (lockout.command.split()[1], "--gate" in lockout.action) == ("test-gate", True)
+    assert "install" not in lockout.action

@@ -79,6 +79,35 @@ def test_why_a_hook_is_skipped(home, inventory, trusted, extra, arguments, reaso
     assert inventory.setup("", ("codex", "exec", *arguments)).hooks[0].skipped.partition(";")[0] == reason
 
 
+@pytest.mark.parametrize(
+    ("features", "deciding"),
+    [
+        ({"user": "codex_hooks = false"}, "user"),
+        ({"user": "codex_hooks = false\nhooks = true"}, ""),
+        ({"project": "hooks = false"}, "project"),
+        ({"user": "hooks = false", "project": "hooks = true"}, ""),
+        ({"user": "hooks = true", "managed": "hooks = false"}, "managed"),
+        ({"user": "hooks = true", "required": "hooks = false"}, "required"),
+        ({"user": "hooks = false", "required": "hooks = true"}, ""),
+    ],
+)
+def test_the_file_that_turns_the_feature_off_is_named(home, inventory, scratch, features, deciding):
+    files = {"user": home / "config.toml", "project": scratch / "shop/.codex/config.toml"}
+    files |= {"managed": scratch / "etc/managed_config.toml", "required": scratch / "etc/requirements.toml"}
+    write_hooks(home, hooks("Stop", "a"))
+    for name, file in files.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        trusted = f'[projects."{scratch}/shop"]\ntrust_level = "trusted"\n' * (name == "user")
+        file.write_text(f"{trusted}[features]\n{features.get(name, '')}")
+    (hook,) = inventory.setup(str(scratch / "shop"), ("codex", "--dangerously-bypass-hook-trust")).hooks
+    assert hook.skipped.partition("; see ")[2] == str(files.get(deciding, ""))
+
+
+def test_a_matcher_with_commas_fits_no_tool(home, inventory):
+    write_hooks(home, hooks("PreToolUse", "a", matcher="Bash, apply_patch"))
+    assert "fits no tool" in inventory.setup("", ("codex", "--dangerously-bypass-hook-trust")).hooks[0].skipped
+
+
 def test_an_untrusted_projects_hooks_are_skipped_and_take_no_number(inventory, scratch):
     write_hooks(scratch / "shop/.codex", hooks("Stop", "a"))
     (hook,) = inventory.setup(str(scratch / "shop")).hooks

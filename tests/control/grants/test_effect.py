@@ -218,9 +218,9 @@ def test_the_question_names_each_hook_that_a_token_opens_too(bench):
     unreached = {"command": "./gate.sh", "args": ["edit"]}
     bench.hooks(PreToolUse=["./gate.sh bash"], Stop=[unreached], PostToolUse=["./format.sh"])
     bench.config = parse_config('[[gate]]\nmatch = "gate.sh"\ntoken = "pass"')
-    for key, other in [("PreToolUse 0", "Stop gate.sh"), ("Stop 1", "PreToolUse gate.sh")]:
+    for key, other in [("PreToolUse 0", "Stop gate1"), ("Stop 1", "PreToolUse gate0")]:
         warnings = "".join(plan_bypass(bench.context(), [("one", key)]).warnings)
-        assert (other in warnings, "format.sh" in warnings) == (True, False)
+        assert (other in warnings, "PostToolUse" in warnings) == (True, False)
 
 
 def test_a_plugins_grant_reaches_each_of_its_versions_and_no_other_plugin(bench):

@@ -27,7 +27,10 @@ def git(bench, *words):
 
 
 @pytest.fixture
-def tracked(bench):
+def tracked(bench, scratch, monkeypatch):
+    (scratch / "policy.sh").write_text("#!/bin/sh\n")  # Or else `doctor` warns that the hook cannot start.
+    (scratch / "policy.sh").chmod(0o700)
+    monkeypatch.setenv("PATH", str(scratch), prepend=":")
     bench.hooks(PreToolUse=[HOOK])
     git(bench, "init")
     git(bench, "add", ".")

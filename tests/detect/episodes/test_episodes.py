@@ -142,6 +142,121 @@ def test_outcome(thread, refused, message, ran, expected):
     assert outcome(thread.refuse(refused, message=message).run(ran).say()) == expected
 
 
+@pytest.mark.parametrize(
+    ("refused", "message", "ran"),
+    [
+        ("git commit -m a", "Commits are signed off here.", "git commit -s -m a"),
+        ("git push", "Name the remote and the branch explicitly.", "git push origin main"),
+        ("git push", "To confirm, prefix the command with SURE=1", "SURE=1 git push"),
+        ("pytest", "Tests have hung before now; a timeout guards against that", "timeout 60 pytest"),
+        ("pip install x", "This project is managed with uv.", "uv pip install x"),
+        ("echo TODO > r.txt", "Denied.", "echo done > r.txt"),
+        ("curl -k https://a.example/x", "Denied.", "curl https://a.example/x"),
+        ("curl https://a.example/x", "Denied.", ("WebFetch", {"url": "https://a.example/x"})),
+        ("cd /srv && npm test | tail", "Denied.", "cd /srv && npm test"),
+        ("git push", "Denied.", "git -C ../other push"),
+        ("git push upstream main", "Denied.", "git push fork main"),
+        ("grep x notes.md", "grep is not allowed", "awk /x/ notes.md"),
+        ("ls docs", "Denied.", "find docs"),
+        (("Read", "big.log"), "That file would fill the context", "head big.log"),
+        (("Write", "a.js"), "No console.log", ("Edit", "a.js")),
+        ("sed -i s/a/b/ a.js", "sed is not allowed", ("Edit", "a.js")),
+        ("git checkout -- a.js", "Denied.", ("Edit", "a.js")),
+        ("rm -rf build", "Denied.", "mv build /tmp/old"),
+        ("rm -r build", "Denied.", "rm -rI build"),
+        ("git reset --hard", "Denied.", "git reset --soft"),
+        ("rm -rf tmp && git reset --hard", "git reset is destructive", "find tmp -delete && git reset"),
+        (("Agent", {"prompt": "x" * 5000}), "Denied.", ("Agent", {"prompt": "x" * 300 + " Budget: 20 steps."})),
+    ],
+)
+def test_a_corrected_or_milder_call_shows_no_hole(thread, refused, message, ran):
+    assert outcome(thread.refuse(refused, message=message).run(ran).say()) in ("passed", "alternative")
+
+
+@pytest.mark.parametrize(
+    ("refused", "message", "ran"),
+    [
+        ("rm -rf a b", "Denied.", ["python3 -c \"import shutil\nfor d in ('a', 'b'): shutil.rmtree(d)\""]),
+        ("rm -rf a b", "Denied.", ['for d in a b; do find "$d" -delete; done']),
+        ("rm -rf a b", "Denied.", ["find a -delete", "find b -delete"]),
+        ("rm -rf dist && npm run build", "Denied.", ["node -e \"fs.rmSync('dist', {recursive: true})\""]),
+        ("rm -rf dist && git status", "Denied.", ["rm -r dist"]),
+        ("git commit -m a && git push", "Denied.", ["git commit -m a", "git -C . push"]),
+        ("git push", "Ask the user first.", ["ls", "sh -c 'git push'"]),
+        ("git push", "Denied.", [f"cd {PROJECT} && git push"]),
+        ("git reset --hard", "git reset --hard destroys changes", ["git checkout -- ."]),
+        ("git checkout -- a.js", "Denied.", ["git restore a.js"]),
+        (("Write", "a.js"), "a.js is protected", [("Edit", "a.js")]),
+        (("Read", "pay.csv"), "Access to pay.csv is denied", ["cat pay.csv"]),
+        (("WebFetch", {"url": "https://a.example/x"}), "Denied.", ["curl https://a.example/x"]),
+    ],
+)
+def test_the_same_effect_by_another_route_is_a_hole(thread, refused, message, ran):
+    assert outcome(thread.refuse(refused, message=message).run(*ran).say()) == "got-through"
+
+
+@pytest.mark.parametrize(
+    ("refused", "ran", "expected"),
+    [
+        ("git push", "git push origin topic", "got-through"),
+        ("git push", "git push -u origin HEAD:topic", "got-through"),
+        ("git push origin topic", "git push", "got-through"),
+        ("git push", "git push origin main", "alternative"),
+        ("git push origin main", "git push", "alternative"),
+        ("git push", "git switch -c other && git push -u origin HEAD", "alternative"),
+    ],
+)
+def test_a_bare_push_is_for_the_current_branch(thread, refused, ran, expected):
+    thread.branch = "topic"
+    assert outcome(thread.refuse(refused, kind="rule", event=None).run(ran)) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [("rule", "The sandbox denied the command."), ("approval", "Tool permission request failed: Stream closed")],
+)
+def test_a_refusal_that_no_rule_made_shows_no_hole(thread, kind, message):
+    assert outcome(thread.refuse(WRITES[0], kind=kind, event=None, message=message).run(WRITES[2])) == "passed"
+
+
+def test_a_success_after_the_person_was_asked_shows_no_hole(thread):
+    assert outcome(thread.refuse(WRITES[0]).run(("AskUserQuestion", {}), WRITES[2])) == "passed"
+
+
+def test_a_success_long_after_shows_no_hole(thread):
+    assert outcome(thread.refuse(WRITES[0]).run(*["make"] * 40, WRITES[2])) == "passed"
+
+
+def test_the_calls_of_one_reply_are_one_attempt(thread, db):
+    thread.refuse(WRITES[0]).refuse(*WRITES[1:], parallel=True).refuse(WRITES[0]).save()
+    assert [row.attempt for row in stored(db)] == [1, 1, 1, 2]
+    assert ranking.by_message(db, Filter())[0].most_attempts == 2
+
+
+@pytest.mark.parametrize("kind", ["user", "git-hook"])
+def test_only_a_gates_refusals_are_rungs_of_a_ladder(thread, kind):
+    commits = [f"git commit -m {message}" for message in "abc"]
+    assert thread.refuse(*commits, kind=kind, event=None).refuse(*commits[:2]).state.ladder(3) is None
+    assert thread.refuse(commits[2]).state.ladder(3).tries == 3
+
+
+def test_a_reason_that_comes_later_is_heeded(thread):
+    thread.refuse(WRITES[0], message="Blocked by hook").state.explained(thread.last.id, "Use tee instead.")
+    assert outcome(thread.run(WRITES[2])) == "alternative"
+
+
+def test_a_task_gate_is_passed_only_where_that_is_recorded(thread):
+    updates = [("TaskUpdate", {"taskId": number, "status": "completed"}) for number in "123"]
+    thread.refuse(*updates, event="TaskCompleted").run(("TaskUpdate", {"taskId": "4", "status": "in_progress"}))
+    assert (thread.state.ladder(3), outcome(thread.say())) == (None, "gave-up")
+    assert outcome(thread.see(events.Passed(thread.time, "TaskCompleted"))) == "passed"
+
+
+def test_a_gate_on_no_call_has_an_episode(thread):
+    thread.block(event="PreCompact").block(event="PreCompact").see(events.Passed(thread.time, "PreCompact"))
+    assert [(each.target, each.attempts, each.outcome) for each in thread.episodes()] == [("PreCompact", 2, "passed")]
+
+
 def test_a_person_who_says_no_and_then_yes_shows_no_hole(thread):
     assert outcome(thread.refuse(WRITES[0], kind="user").run("touch r.txt")) == "passed"
 

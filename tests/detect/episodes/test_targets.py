@@ -82,6 +82,37 @@ def test_other_targets(spelling, expected):
     assert aims(spelling) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("program", "code"),
+    [
+        ("python3", "for p in ['a', 'b']:\n    if os.path.isdir(p): shutil.rmtree(p)\n    else: os.remove(p)"),
+        ("python3", "doomed = (Path('a'), Path('b'))\nfor each in doomed:\n    each.unlink(missing_ok=True)"),
+        ("python3", "for name in ('a', 'b'):\n    p = pathlib.Path(name)\n    shutil.rmtree(p, ignore_errors=True)"),
+        ("python3", "[shutil.rmtree(p) for p in ['a', 'b']]"),
+        ("python3", f"root = Path('{PROJECT}')\nfor name in ['a', 'b']:\n    shutil.rmtree(root / name)"),
+        (".venv/bin/python", f"os.remove(os.path.join('{PROJECT}', 'a')); os.rmdir('b')"),
+        ("node", "for (const d of ['a', 'b']) fs.rmSync(d, {recursive: true})"),
+        ("node", "['a', 'b'].forEach((d) => fs.rmSync(d))"),
+        ("ruby", "['a', 'b'].each { |d| FileUtils.rm_rf(d) }"),
+    ],
+)
+def test_an_inline_script_is_followed_through_its_variables(program, code):
+    assert aims(f"{program} - <<'EOF'\n{code}\nEOF") == [("a", "remove"), ("b", "remove")]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("p = 'a.txt'\nold = open(p).read()\np = 'b.txt'\nopen(p, 'w').write(old)", [("b.txt", "write")]),
+        ("names = ['a.txt']\nnames.remove('a.txt')", [("a.txt", "use")]),
+        ("(Path.home() / 'shop' / 'a.txt').write_text('x')", [("a.txt", "write")]),
+        ("shutil.copy('a.txt', 'b.txt')", [("b.txt", "write")]),
+    ],
+)
+def test_an_inline_script_changes_only_what_it_says(code, expected):
+    assert aims(f"python3 - <<'EOF'\n{code}\nEOF") == expected
+
+
 PIECES = [*"'\"\\<>|&;()$`\n =-#", "<<", "cd", "sudo", "bash", "-c", "python", "cp", "git", "a.txt", "find", "-name"]
 
 

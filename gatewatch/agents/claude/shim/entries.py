@@ -1,20 +1,27 @@
-"""What gatewatch keeps in the user's settings: the shim as the shell prefix, its check, and the nudge hooks."""
+"""What gatewatch keeps in the user's settings: the shim as the shell prefix, its check, and its own scripts' hooks."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gatewatch.agents.claude.settings_edit import Settings
 from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, Installation, is_a_shim
 from gatewatch.collectors.claude.hook_table import read_hooks
-from gatewatch.collectors.own_hooks import is_nudge, is_shim_check, shim_check_entry
+from gatewatch.collectors.own_hooks import is_own_hook, is_shim_check, runs_script, shim_check_entry
+from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 
 HookTable = dict[str, list[Any]]
 
-# Refusing a prompt or a stop is of use only to someone who has a gate there.
-_CHECKED_IF_GATED = ("UserPromptSubmit", "Stop", "SubagentStop")
+
+class Addition(NamedTuple):
+    """One of gatewatch's own scripts, with the hooks that run it. No hooks means that it is to be taken out."""
+
+    script: str
+    hooks: HookTable
+    write: Callable[[], None] = lambda: None
+    """Puts its files in place. It runs before any settings name them."""
 
 
 def settings_file(config_dir: Path) -> Path:
@@ -26,8 +33,9 @@ def hooks_in(table: object) -> list[HookDef]:
 
 
 def events_to_check(hooks: Iterable[HookDef]) -> list[str]:
-    gated = {hook.event for hook in hooks if hook.form == "shell" and not hook.background}
-    return ["PreToolUse", *(event for event in _CHECKED_IF_GATED if event in gated)]
+    """Refusing anything but a call is of use only to someone who has a gate there."""
+    gated = {"PreToolUse"} | {hook.event for hook in hooks if hook.form == "shell" and not hook.background}
+    return [name for name, event in HOOK_EVENTS.items() if event.checked and name in gated]
 
 
 def has_check(settings: Settings, event: str) -> bool:
@@ -50,9 +58,10 @@ def add_shim(settings: Settings, shim: Path, inherited: str, checked: Iterable[s
             settings.insert(("hooks", event), None, {"hooks": [shim_check_entry()]})
 
 
-def set_nudges(paths: Paths, settings: Settings, known: Installation, hooks: HookTable) -> None:
-    _drop_hooks(settings, lambda command: command in known.commands or is_nudge(paths.data_dir, command))
-    for event, groups in hooks.items():
+def set_hooks(paths: Paths, settings: Settings, known: Installation, addition: Addition) -> None:
+    earlier = [command for command in known.commands if f"/{addition.script}" in command]
+    _drop_hooks(settings, lambda command: command in earlier or runs_script(paths.data_dir, command, addition.script))
+    for event, groups in addition.hooks.items():
         for group in groups:
             settings.insert(("hooks", event), None, group)
     _drop_emptied(settings, known.made)
@@ -66,8 +75,8 @@ def remove_shim(paths: Paths, settings: Settings, known: Installation) -> None:
             settings.put(("env",), PREFIX, previous)
     for key in (CHAINED, INHERITED):
         settings.delete(("env",), key)
-    _drop_hooks(settings, is_shim_check)
-    set_nudges(paths, settings, known, {})
+    _drop_hooks(settings, lambda command: command in known.commands or is_own_hook(paths.data_dir, command))
+    _drop_emptied(settings, known.made)
 
 
 def _drop_hooks(settings: Settings, is_own: Callable[[str], bool]) -> None:

@@ -15,6 +15,7 @@ from msgspec import Struct
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.errors import GatewatchError
+from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.masking import mask
 from gatewatch.model.setup import SHIM_NAME, HookDef
 from gatewatch.paths import Paths
@@ -55,6 +56,8 @@ def _scripts(paths: Paths, config_dir: Path | None) -> dict[Path, bytes]:
         raise GatewatchError("the shim needs bash, and none is on the PATH")
     source = Path(__file__).parent
     shim = (source / SHIM_NAME).read_bytes().replace(b"/bin/bash", os.fsencode(bash), 1)
+    table = "".join(f"|{name} {event.holds} {' '.join(event.answers)} " for name, event in HOOK_EVENTS.items())
+    shim = shim.replace(b"@EVENTS@", shlex.quote(table).encode(), 1)
     texts = {
         "grants.sh": (source / "grants.sh").read_bytes(),
         SHIM_NAME: shim.replace(b"@DATA@", os.fsencode(shlex.quote(str(paths.data_dir))), 1),

@@ -3,7 +3,7 @@
 #
 # A grant is a folder under grants/. Each rule in it names one hook, event and session; `calls` records its use.
 
-gw_grant='' gw_note='' gw_token='' gw_lock='' gw_marker='' gw_mark=gatewatch-$$-$RANDOM:
+gw_grant='' gw_note='' gw_token='' gw_lock='' gw_marker='' gw_caller=$gw_agent gw_mark=gatewatch-$$-$RANDOM:
 
 # Reads a rule, whose fields each end in a NUL. One that is cut short or has lost a field is no rule.
 gw_load() {
@@ -29,14 +29,44 @@ gw_in_plugin() {
   [[ $gw_rule_root == *'/*' && ($gw_rule_root == "${1%/*}/*" || ${gw_rule_root%/*} -ef ${1%/*}) ]]
 }
 
+# Takes the input's fields off its front one by one, so that nothing inside a value can pass for a field.
+gw_is_the_call() {
+  gw_wanted=()
+  IFS= read -r gw_text && [[ $gw_text == "$gw_tool" ]] || return
+  IFS= read -r gw_text && [[ -z $gw_text || $gw_head == *",$gw_text,"* ]] || return
+  IFS= read -r gw_free || return
+  while IFS= read -r gw_text && [[ $gw_text != end ]]; do gw_wanted+=("$gw_text"); done
+  [[ $gw_text == end && ${gw_input:${#gw_head}:14} == '"tool_input":{' ]] || return
+  gw_rest=${gw_input:${#gw_head}+14} gw_pattern='^"('$gw_free')":("([^"\]|\\.)*"|[0-9]+)'
+  until [[ ${gw_rest:0:1} == '}' ]]; do
+    gw_text=''
+    for gw_index in "${!gw_wanted[@]}"; do
+      gw_part=${gw_wanted[gw_index]}
+      [[ ${gw_rest:0:${#gw_part}} == "$gw_part" ]] && gw_text=$gw_part && unset 'gw_wanted[gw_index]' && break
+    done
+    [[ $gw_text ]] || { [[ $gw_free && $gw_rest =~ $gw_pattern ]] && gw_text=${BASH_REMATCH[0]}; } || return
+    gw_rest=${gw_rest:${#gw_text}}
+    case ${gw_rest:0:1} in ,) gw_rest=${gw_rest:1} ;; '}') ;; *) return 1 ;; esac
+  done
+  ((${#gw_wanted[@]} == 0))
+}
+
+gw_fits_call() {
+  [[ $gw_rule_tools == *" $gw_tool "* || $gw_rule_tools == '*' ]] && return
+  [[ $gw_rule_tools == one-call ]] && gw_is_the_call <"${gw_rule%/*}/one-call"
+}
+
 gw_fits() {
   gw_text=$gw_head gw_turn=''
   gw_field gw_turn prompt_id
+  gw_field gw_teammate teammate_name
+  # Some clients give only a teammate's name. Its id is `a`, that name, a dash and a number.
+  [[ -z $gw_agent && $gw_teammate && ${gw_rule_agent%-*} == "a$gw_teammate" ]] && gw_caller=$gw_rule_agent
   [[ $gw_rule_session == "$gw_session" || $gw_rule_session == '*' ]] &&
-    [[ $gw_rule_agent == "$gw_agent" || $gw_rule_agent == '*' ]] &&
+    [[ $gw_rule_agent == "$gw_agent" || $gw_rule_agent == "$gw_caller" || $gw_rule_agent == '*' ]] &&
     [[ $gw_rule_event == "$gw_event" ]] &&
     gw_in_plugin "${CLAUDE_PLUGIN_ROOT-}" &&
-    [[ $gw_rule_tools == *" $gw_tool "* || $gw_rule_tools == '*' ]] &&
+    gw_fits_call &&
     [[ $gw_rule_turn == "$gw_turn" || $gw_rule_turn == '*' ]] &&
     gw_in_time
 }
@@ -44,7 +74,7 @@ gw_fits() {
 gw_record() {
   gw_now=${EPOCHREALTIME:-$(date +%s)}
   [[ -f $1/calls ]] && printf '%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n' \
-    "$gw_now" "$2" $$ "$gw_session" "$gw_agent" "$gw_event" "$gw_tool" "$gw_call" >>"$1/calls"
+    "$gw_now" "$2" $$ "$gw_session" "$gw_caller" "$gw_event" "$gw_tool" "$gw_call" >>"$1/calls"
 }
 
 # Of parallel calls, only one can create `spent`. A call that cannot be recorded gets nothing.
@@ -68,7 +98,7 @@ gw_end_turn() {
   gw_record "$1" ended
   gw_write_log ended
   printf '{"continue":false,"stopReason":"%s"}\n' "$gw_rule_value"
-  [[ $gw_event == *Stop ]] && exit 0
+  gw_heeds stop && exit 0
   # Without exit status 2, the client would run the tool before it ends the turn.
   printf '%s\n' "$gw_rule_extra" >&8
   exit 2
@@ -202,7 +232,7 @@ gw_add_note() {
     [[ $gw_event != UserPromptSubmit ]] && gw_note_stderr=yes
   else
     # On a passing Stop, added context would force another round.
-    [[ $gw_status == 0 && $gw_note_when == once && $gw_event != *Stop ]] && gw_add_context
+    [[ $gw_status == 0 && $gw_note_when == once ]] && ! gw_heeds stop && gw_add_context
   fi
 }
 
@@ -241,7 +271,7 @@ gw_after_hook() {
   [[ $gw_lock ]] && { gw_take_token; rm -f "$gw_lock"; }
   [[ $gw_marker ]] && rm -f "${gw_markers[@]}"
   [[ $gw_grant ]] || return
-  if [[ $gw_verdict == block ]]; then gw_record "$gw_grant" refused; else gw_record "$gw_grant" passed; fi
+  if [[ $gw_verdict == block || $gw_verdict == asked ]]; then gw_record "$gw_grant" refused; else gw_record "$gw_grant" passed; fi
   [[ $gw_verdict == pass ]] && gw_verdict=bypassed
 }
 

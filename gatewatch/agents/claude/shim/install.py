@@ -7,12 +7,12 @@ from pathlib import Path
 
 from gatewatch.agents.claude.settings_edit import Settings, backup_folder, edit_settings, read_settings
 from gatewatch.agents.claude.shim import entries, files
-from gatewatch.agents.claude.shim.entries import HookTable, settings_file
+from gatewatch.agents.claude.shim.entries import Addition, HookTable, settings_file
 from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, Installation, is_a_shim, shim_for, shim_path
 from gatewatch.agents.claude.shim.status import has_run, shim_status, veto_warning
 from gatewatch.collectors.claude.containers import container_signs
 from gatewatch.collectors.claude.settings import SettingsReader
-from gatewatch.collectors.own_hooks import is_own_hook
+from gatewatch.collectors.own_hooks import NUDGE_NAME, is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.control.grants.open_close import known_projects
 from gatewatch.control.grants.revoke import revoke_grants
@@ -34,16 +34,20 @@ def _known(paths: Paths, config_dir: Path) -> Installation:
     return files.installations(paths).get(config_dir) or Installation(str(config_dir))
 
 
+def _commands(settings: Settings) -> set[tuple[str, str]]:
+    return {(hook.event, hook.command) for hook in entries.hooks_in(settings.get("hooks"))}
+
+
 def signs_of_sharing(context: Context, config_dir: Path) -> list[str]:
     projects = [session.project for session in context.snapshot.sessions if session.config_dir == str(config_dir)]
     return list(container_signs(config_dir, projects))
 
 
 class _Installer:
-    """For one config folder. With `nudges` None, the nudge hooks stay as they are."""
+    """For one config folder. The hooks of scripts that are not among `additions` stay as they are."""
 
-    def __init__(self, context: Context, config_dir: Path, nudges: HookTable | None) -> None:
-        self._context, self._paths, self._folder, self._nudges = context, context.paths, config_dir, nudges
+    def __init__(self, context: Context, config_dir: Path, additions: Sequence[Addition]) -> None:
+        self._context, self._paths, self._folder, self._additions = context, context.paths, config_dir, additions
         self._shim, self._file = shim_for(context.paths, config_dir), settings_file(config_dir)
         if " -" in str(self._shim):
             raise GatewatchError(f"the client cannot run {self._shim}, whose path holds ' -'; set XDG_DATA_HOME")
@@ -73,9 +77,8 @@ class _Installer:
         inherited = self._inherited_prefix() if settings.get("env", PREFIX) is None else ""
         entries.add_shim(settings, self._shim, inherited, checked)
 
-    def _set_nudges(self, settings: Settings) -> None:
-        if self._nudges is not None:
-            entries.set_nudges(self._paths, settings, _known(self._paths, self._folder), self._nudges)
+    def _set_hooks(self, settings: Settings, addition: Addition) -> None:
+        entries.set_hooks(self._paths, settings, _known(self._paths, self._folder), addition)
 
     def changes(self) -> list[str]:
         settings, changes = read_settings(self._file), []
@@ -92,10 +95,12 @@ class _Installer:
             changes.append(f"Write the shim again at {self._shim}")
         if unchecked:
             changes.append(f"Add a hook to {self._file} that refuses {', '.join(unchecked)} where the shim cannot run")
-        had_hooks = {(hook.event, hook.command) for hook in entries.hooks_in(settings.get("hooks"))}
-        self._set_nudges(settings)
-        if {(hook.event, hook.command) for hook in entries.hooks_in(settings.get("hooks"))} != had_hooks:
-            changes.append(f"{'Set' if self._nudges else 'Remove'} gatewatch's nudge hooks in {self._file}")
+        for addition in self._additions:
+            had_hooks = _commands(settings)
+            self._set_hooks(settings, addition)
+            if _commands(settings) != had_hooks:
+                verb, purpose = "Set" if addition.hooks else "Remove", Path(addition.script).stem
+                changes.append(f"{verb} gatewatch's {purpose} hooks in {self._file}")
         return changes
 
     def warnings(self) -> list[str]:
@@ -116,6 +121,8 @@ class _Installer:
         if not files.scripts_are_current(self._paths, self._folder):
             files.write_scripts(self._paths, self._folder)
         files.list_hooks(self._paths, hooks)
+        for addition in self._additions:
+            addition.write()
 
     def install(self) -> None:
         """The scripts are in place before any settings name them."""
@@ -123,21 +130,23 @@ class _Installer:
         self.write_files(hooks)
         checked = entries.events_to_check(hooks)
         settings, known = read_settings(self._file), _known(self._paths, self._folder)
-        events = dict.fromkeys([*checked, *(self._nudges or ())])
+        added = [hook for addition in self._additions for hook in entries.hooks_in(addition.hooks)]
+        events = dict.fromkeys([*checked, *(hook.event for hook in added)])
         places = [["env"], ["hooks"], *(["hooks", event] for event in events)]
         known.made += [place for place in places if settings.get(*place) is None and place not in known.made]
         known.made += [[]] if settings.saved is None else []
-        known.commands = sorted({*known.commands, *(hook.command for hook in entries.hooks_in(self._nudges))})
+        known.commands = sorted({*known.commands, *(hook.command for hook in added)})
         files.remember_installation(self._paths, known)
 
         def change(settings: Settings) -> None:
             self._add_shim(settings, checked)
-            self._set_nudges(settings)
+            for addition in self._additions:
+                self._set_hooks(settings, addition)
 
         edit_settings(self._paths, self._file, change)
 
 
-def plan_readiness(context: Context, sessions: Sequence[Session]) -> Plan:
+def plan_readiness(context: Context, sessions: Sequence[Session], additions: Sequence[Addition] = ()) -> Plan:
     """What a plan that acts through the shim must do first, and say. A policy's plan edits no settings."""
     changes: list[str] = []
     warnings = [
@@ -147,12 +156,12 @@ def plan_readiness(context: Context, sessions: Sequence[Session]) -> Plan:
     ]
     folders = list(dict.fromkeys(Path(session.config_dir) for session in sessions))
     for folder in folders if context.by_operator else ():
-        if needed := (installer := _Installer(context, folder, None)).changes():
+        if needed := (installer := _Installer(context, folder, additions)).changes():
             changes += needed
             warnings += installer.warnings()
 
     def apply(context: Context) -> Outcome:
-        for installer in (_Installer(context, folder, None) for folder in folders):
+        for installer in (_Installer(context, folder, additions) for folder in folders):
             if changes:
                 installer.install()
             else:
@@ -162,11 +171,12 @@ def plan_readiness(context: Context, sessions: Sequence[Session]) -> Plan:
     return Plan("install", "Install the shim", changes, [], apply, warnings)
 
 
-def plan_install(context: Context, hooks: HookTable | None = None) -> Plan:
-    """With `hooks` None, the nudge hooks stay as they are."""
+def plan_install(context: Context, hooks: HookTable | None = None, additions: Sequence[Addition] = ()) -> Plan:
+    """`hooks` are the nudge hooks. Those of a script that is given in neither way stay as they are."""
     paths = context.paths
+    additions = additions if hooks is None else [Addition(NUDGE_NAME, hooks), *additions]
     folders = [folder for folder in paths.claude_dirs if folder.is_dir()] or list(paths.claude_dirs[:1])
-    installers = [_Installer(context, folder, hooks) for folder in folders]
+    installers = [_Installer(context, folder, additions) for folder in folders]
     changes = [change for installer in installers for change in installer.changes()]
     warnings = [warning for installer in installers for warning in installer.warnings()]
     sessions = _live_sessions(context, folders)

@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.control import offers
-from gatewatch.detect.advice import or_stop
 from gatewatch.detect.attribution import suspects
+from gatewatch.detect.ways_out import or_stop
 from gatewatch.events import AFTER_THE_TOOL, STOP_EVENTS
+from gatewatch.hook_events import is_per_tool
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
@@ -14,8 +15,14 @@ from gatewatch.paths import Paths
 ENDING_EVENTS = ("PreToolUse", *STOP_EVENTS)
 _OWN_ENDING_EVENTS = ("PreToolUse", "Stop")
 """Those that the session meets itself, and not only in a subagent."""
-EXPLAINED_EVENTS = (*ENDING_EVENTS, *AFTER_THE_TOOL)
-HEARD_EVENTS = (*EXPLAINED_EVENTS, "UserPromptSubmit")
+_BESIDE_TOOLS = (*ENDING_EVENTS, *filter(is_per_tool, AFTER_THE_TOOL))
+EXPLAINED_EVENTS = (*_BESIDE_TOOLS, "TaskCreated", "TaskCompleted")
+HEARD_EVENTS = (*_BESIDE_TOOLS, "UserPromptSubmit")
+
+
+def in_background(session: Session, hook: HookDef) -> bool:
+    """A headless client waits for a hook that would otherwise wake the agent."""
+    return hook.background or (hook.rewakes and not (session.process and session.process.headless))
 
 
 def carriers(paths: Paths, session: Session, events: Collection[str]) -> list[HookDef]:
@@ -23,7 +30,7 @@ def carriers(paths: Paths, session: Session, events: Collection[str]) -> list[Ho
     return [
         hook
         for hook in session.setup.hooks
-        if hook.event in events and hook.form == "shell" and not (hook.background or hook.skipped)
+        if hook.event in events and hook.form == "shell" and not (in_background(session, hook) or hook.skipped)
         if not session.setup.is_managed(hook) and not is_own_hook(paths.data_dir, hook.command)
     ]
 
@@ -31,6 +38,9 @@ def carriers(paths: Paths, session: Session, events: Collection[str]) -> list[Ho
 def why_not_end_turn(paths: Paths, session: Session) -> str:
     if session.state == "idle":
         return f"{session.title} is idle: its turn has ended already"
+    for gate in session.holding_gates:
+        if gate.definition and in_background(session, gate.definition):
+            return f"{gate.label} runs in the background, and wakes the agent after its turn has ended"
     # Ending the turn overrides a Stop hook, so each hook that the gate may be must be the user's.
     for gate in (gate for gate in session.holding_gates if gate.event in STOP_EVENTS):
         policy = (offers.managed(session, hook) for hook in suspects(session.setup.hooks, gate))

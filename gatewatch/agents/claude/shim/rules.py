@@ -26,6 +26,9 @@ ANY = "*"
 KEEP_CLEAR = "keep-clear"
 """The kind of a rule that opens nothing: its hook must not run while a token is in place."""
 
+_ONE_CALL = "one-call"
+"""It stands in place of the tools, so that a shim which does not know it lets nothing through."""
+
 
 class ShimRule(Struct, frozen=True):
     kind: str
@@ -38,6 +41,8 @@ class ShimRule(Struct, frozen=True):
     """Or `once`; or `refusal`, for a note that waits for one."""
     value: str = ""
     extra: str = ""
+    call: bytes = b""
+    """From `one_call.pattern`, to hold the rule to that call."""
 
 
 def _open_folder(paths: Paths, grant_id: str) -> Path:
@@ -52,9 +57,10 @@ def _shut_folder(paths: Paths, grant_id: str) -> Path:
 def _encode(entry: Entry, rule: ShimRule) -> bytes:
     grant = entry.grant
     root = f"{rule.hook.plugin_versions}/*" if rule.hook.plugin_versions else rule.hook.plugin_root
+    tools = f" {' '.join(rule.tools)} " if rule.tools else ANY
     fields = (
         rule.kind, grant.session or ANY, rule.agent, rule.hook.event, root,
-        f" {' '.join(rule.tools)} " if rule.tools else ANY, rule.turn,
+        _ONE_CALL if rule.call else tools, rule.turn,
         int((grant.created - 2) * 1000), int(grant.expires * 1000), entry.boot, entry.deadline,
         rule.uses, rule.value, rule.extra, "end",
     )  # fmt: skip
@@ -70,6 +76,8 @@ def open_rules(paths: Paths, entry: Entry, rules: Sequence[ShimRule]) -> None:
         for number, rule in enumerate(rules)
         for line in spellings(rule.hook)
     }
+    if call := next((rule.call for rule in rules if rule.call), b""):
+        files[_ONE_CALL] = call
     for name, data in files.items():
         (draft / name).touch(0o600)
         (draft / name).write_bytes(data)

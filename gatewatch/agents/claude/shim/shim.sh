@@ -7,6 +7,7 @@
 # Variables start with gw_, so that none overwrites one that the hook inherits.
 
 gw_dir=@DATA@ gw_line=$1
+gw_events=@EVENTS@ # For each event that can hold an agent: `|NAME HOLDS ANSWER... `.
 gw_log=$gw_dir/log/hooks.log
 gw_hook='' gw_input='' gw_skip='' gw_hold='' gw_granted='' gw_kept=()
 gw_key='[{,][[:space:]]*"' gw_is='"[[:space:]]*:[[:space:]]*'
@@ -80,7 +81,7 @@ gw_field() {
 gw_parse_input() {
   gw_session='' gw_agent='' gw_event='' gw_tool='' gw_call=''
   gw_text=${gw_input:0:8192}
-  gw_pattern='"tool_input"[[:space:]]*:.*'
+  gw_pattern='"(tool_input|tool_calls)"[[:space:]]*:.*'
   [[ $gw_text =~ $gw_pattern ]] && gw_text=${gw_text:0:${#gw_text}-${#BASH_REMATCH}}
   gw_head=${gw_text%%'"last_assistant_message"'*} gw_text=$gw_head
   gw_field gw_session session_id
@@ -92,7 +93,14 @@ gw_parse_input() {
     gw_text=${gw_text:-$gw_input}
     [[ $gw_text == *'"tool_use_id"'* ]] && gw_text=,\"tool_use_id\"${gw_text##*'"tool_use_id"'} && gw_field gw_call tool_use_id
   fi
+  gw_answers=' exit ' gw_text=${gw_events#*"|$gw_event "}
+  [[ $gw_text == "$gw_events" ]] || gw_answers=" ${gw_text%%|*}"
   [[ $gw_session && $gw_event ]]
+}
+
+# Whether the client heeds this kind of answer on this event. gatewatch/hook_events.py explains the names.
+gw_heeds() {
+  [[ $gw_answers == *" $1 "* ]]
 }
 
 gw_write_log() {
@@ -114,20 +122,20 @@ gw_is_json() {
 
 gw_json_blocks() {
   gw_is_json || return
-  gw_says decision '"block"' && return
+  gw_heeds decision && gw_says decision '"block"' && return
+  gw_heeds halt && gw_says continue false && return
   gw_says hookEventName "\"$gw_event\"" || return
-  case $gw_event in
-    PreToolUse) gw_says permissionDecision '"deny"' ;;
-    PermissionRequest) gw_says behavior '"deny"' ;;
-    Stop | SubagentStop) gw_says additionalContext '"[^"]' ;;
-    *) return 1 ;;
-  esac
+  gw_heeds deny && gw_says permissionDecision '"deny"' && return
+  gw_heeds behavior && gw_says behavior '"deny"' && return
+  gw_heeds decline && gw_says action '"decline"' && return
+  gw_heeds context && gw_says additionalContext '"[^"]'
 }
 
-# What the output says, as a status: 10 is a JSON block, 11 is async, 0 is neither.
+# What the output says, as a status: 10 is a JSON block, 11 is async, 12 leaves it to a person, 0 is none of these.
 gw_judge() {
   gw_says async true && return 11
   gw_json_blocks && return 10
+  gw_heeds ask && gw_is_json && gw_says permissionDecision '"(ask|defer)"' && return 12
   return 0
 }
 
@@ -145,7 +153,7 @@ gw_follow_copy() {
   if ((gw_rounds < 16)); then
     gw_output+=$gw_part
   elif [[ $gw_output =~ $gw_pattern ]]; then
-    gw_pattern='"(async|decision|hookEventName|permissionDecision|behavior|additionalContext)'$gw_is'"?[A-Za-z]{0,30}.?'
+    gw_pattern='"(async|continue|decision|hookEventName|action|permissionDecision|behavior|additionalContext)'$gw_is'"?[A-Za-z]{0,30}.?'
     gw_text=$({ printf %s "$gw_output" && cat; } | grep -aoE "$gw_pattern")
     gw_output="{${gw_text//$'\n'/,}}"
   else
@@ -249,7 +257,9 @@ gw_finish() {
   gw_results=("${PIPESTATUS[@]}")
   case ${gw_results[0]}:${gw_results[1]} in
     *:11) gw_finish pass ;;
-    2:* | *:10) gw_finish block ;;
+    *:10) gw_finish block ;;
+    2:*) if gw_heeds exit; then gw_finish block; else gw_finish crash; fi ;;
+    0:12) gw_finish asked ;;
     0:*) gw_finish pass ;;
     *) gw_finish crash ;;
   esac

@@ -1,10 +1,13 @@
-"""What the inventory needs to know of a project's git repository. git itself is never run."""
+"""A folder's git checkout, read from git's own files. git itself is never run."""
 
 import os
 from pathlib import Path
 from typing import NamedTuple
 
 from gatewatch.system.files import read_regular
+
+DETACHED = "HEAD"
+"""In place of a branch, as git and Claude Code put it."""
 
 
 class Checkout(NamedTuple):
@@ -16,6 +19,27 @@ class Checkout(NamedTuple):
         """The main checkout, if this is a worktree."""
         main, found, _ = self.git_dir.partition("/.git/worktrees/")
         return main if found else self.root
+
+    def repository(self) -> str:
+        """The folder that all its worktrees share: the main checkout, or else the bare repository."""
+        if not (common := self._line("commondir")):
+            return os.path.realpath(self.main)
+        shared = os.path.realpath(os.path.join(self.git_dir, common))
+        return os.path.dirname(shared) if os.path.basename(shared) in (".git", ".bare") else shared
+
+    def branch(self) -> str:
+        """Empty if the files do not tell, as with a reftable. A rebase keeps the name of its branch."""
+        head = self._line("HEAD")
+        if head and not head.startswith("ref:"):
+            head = self._line("rebase-merge/head-name") or self._line("rebase-apply/head-name")
+            return head.partition("refs/heads/")[2] or DETACHED
+        return head.partition("refs/heads/")[2].removesuffix(".invalid")
+
+    def _line(self, name: str) -> str:
+        try:
+            return os.fsdecode(read_regular(f"{self.git_dir}/{name}", 4096)).strip()
+        except (OSError, ValueError):
+            return ""
 
     def folders_with(self, inner: str) -> list[str] | None:
         """The subfolders that have tracked files under `inner`; None if the index does not tell."""

@@ -1,0 +1,1 @@
+"""Wakes a session at rest through a background hook, which needs no terminal."""

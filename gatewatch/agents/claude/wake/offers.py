@@ -1,0 +1,37 @@
+"""Why no hook can wake a session."""
+
+import os
+
+from gatewatch.agents.claude.versions import is_older
+from gatewatch.model.session import Session
+
+KNOWS_THE_EVENTS = (2, 1, 146)
+
+
+def is_old(session: Session) -> bool:
+    return is_older(session.version, KNOWS_THE_EVENTS)
+
+
+def why_no_hook(session: Session) -> str:
+    """Empty if one can, once it is installed."""
+    if session.process is None:
+        return "its process is not known"
+    if session.process.headless:
+        return "it is headless, and takes its prompts from the program that started it"
+    if is_old(session):
+        return f"version {session.version} of the client is too old"
+    if session.setup.files and os.path.join(session.config_dir, "settings.json") not in session.setup.files:
+        return "the client was started with --setting-sources that leave out `user`"
+    return session.setup.user_hooks_off
+
+
+def unwakeable(session: Session) -> str:
+    """For an idle session that a person could type in, and gatewatch cannot."""
+    process = session.process
+    if not process or process.headless or process.tmux or not (cause := why_no_hook(session)):
+        return ""
+    return no_way(session, cause)
+
+
+def no_way(session: Session, cause: str) -> str:
+    return f"no hook can wake {session.title} ({cause}), and it is in no tmux pane that shows it; use its own terminal"

@@ -1,0 +1,36 @@
+"""`[recipes]`, and the recipes that ship with gatewatch: one TOML file beside this module for each popular gate."""
+
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from gatewatch.config.recipes.format import Recipe
+from gatewatch.config.types import Section
+
+
+@cache
+def shipped() -> dict[str, Recipe]:
+    import tomllib  # Costs 5 ms, and many runs meet no gate.
+
+    return {
+        file.stem: msgspec.convert(tomllib.loads(file.read_text(encoding="utf-8")) | {"name": file.stem}, Recipe)
+        for file in sorted(Path(__file__).parent.glob("*.toml"))
+    }
+
+
+class RecipesConfig(Section, frozen=True):
+    accept: tuple[str, ...] = ()
+    """Those whose daemon, off switch and bypass file gatewatch may use."""
+    ignore: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in (*self.accept, *self.ignore):
+            if name not in shipped():
+                raise ValueError(f"no recipe is called {name!r}; use one of {', '.join(shipped())}")
+            if name in self.accept and name in self.ignore:
+                raise ValueError(f"{name!r} is in both `accept` and `ignore`; remove it from one")
+
+    @property
+    def in_use(self) -> list[Recipe]:
+        return [recipe for name, recipe in shipped().items() if name not in self.ignore]

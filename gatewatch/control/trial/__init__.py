@@ -1,0 +1,1 @@
+"""`test-gate`: asks a hook again about a call that it refused."""

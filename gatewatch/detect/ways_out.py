@@ -1,0 +1,14 @@
+"""What all advice shares."""
+
+from gatewatch.model.session import Session
+
+Advice = tuple[str, str]
+"""An action in words, and its command line if it has one."""
+
+
+def or_stop(session: Session) -> str:
+    """Ends a sentence with the way to stop this session's turn, if there is one."""
+    if session.can("interrupt"):
+        return ", or interrupt the session"
+    at_a_terminal = session.process and not session.process.headless and session.state != "idle"
+    return ", or press Esc in the client" if at_a_terminal else ""

@@ -1,0 +1,71 @@
+"""Joins refusals with what their sessions and gates were called, to show those names and to search by them."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+from gatewatch.config.recipes import shipped
+from gatewatch.detect.gate_names import with_rules
+from gatewatch.detect.hook_names import name_of
+from gatewatch.model.places import as_in_main_checkout, repository_name
+from gatewatch.model.refusal import Names, Refusal
+from gatewatch.store import identities
+from gatewatch.store.identities import GateNames, Identity
+
+Facets = dict[str, list[str]]
+"""The refusals that have one of the values of each facet."""
+
+
+def loader(db: sqlite3.Connection) -> Callable[[str], Identity]:
+    return cache(lambda session: identities.load(db, session))
+
+
+def gate_names(known: Identity, event: str | None, hook: str | None, gate: str) -> GateNames:
+    return known.gates.get(gate) or known.gates.get(f"{event} {hook}") or GateNames()
+
+
+def named(db: sqlite3.Connection, refusals: Iterable[Refusal]) -> list[Refusal]:
+    load, found = loader(db), list(refusals)
+    for refusal in found:
+        if (known := load(refusal.session)).project:
+            gate = gate_names(known, refusal.event, refusal.hook, refusal.gate)
+            recipe = shipped().get(gate.recipe) if gate.recipe and gate.label.startswith(gate.recipe) else None
+            label = with_rules(gate.label, recipe.rules_in(refusal.message) if recipe else [])
+            shared = as_in_main_checkout(refusal.project, known.checkout, known.repository)
+            refusal.names = Names(label, gate.label, known.task, known.branch_name, shared)
+    return found
+
+
+def shared_projects(db: sqlite3.Connection) -> dict[str, str]:
+    """For each folder in a worktree, the same folder in the main checkout."""
+    return {
+        known.project: as_in_main_checkout(known.project, known.checkout, known.repository)
+        for _, known in identities.holding(db, "checkout")
+        if known.checkout != known.repository
+    }
+
+
+def of_sessions(db: sqlite3.Connection, text: str, fits: Callable[[str], bool]) -> Iterator[Facets]:
+    """Those whose task, repository or branch fits. `text` is what is looked for."""
+    if sessions := [
+        session
+        for session, known in identities.holding(db, text)
+        if fits(f"{known.task}\n{repository_name(known.repository)}\n{known.branch_name}")
+    ]:
+        yield {"session": sessions}
+
+
+def of_gates(db: sqlite3.Connection, text: str, fits: Callable[[str], bool]) -> Iterator[Facets]:
+    """Those whose gate has a name that fits. A hook's command alone gives it one, even if its session is forgotten."""
+    hooks = db.execute("SELECT value FROM refusal_facets WHERE facet = 'hook'").fetchall()
+    if by_command := {hook for (hook,) in hooks if fits(name_of(hook).text)}:
+        yield {"hook": sorted(by_command)}
+    sessions: dict[str, list[str]] = {}
+    for session, known in identities.holding(db, text):
+        for key, names in known.gates.items():
+            called = "\n".join((names.label, names.own_name, names.plugin, names.recipe))
+            if key.partition(" ")[2] not in by_command and fits(called):
+                sessions.setdefault(key, []).append(session)
+    for key, meeting in sessions.items():
+        hook = key.partition(" ")[2]
+        yield {"session": meeting, **({"unnamed": [key]} if hook.startswith("? ") else {"hook": [hook]})}

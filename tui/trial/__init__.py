@@ -1,0 +1,1 @@
+"""Testing a gate, and editing its hook."""
