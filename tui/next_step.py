@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from gatewatch.model.session import Finding, Session
+from gatewatch.model.finding import Finding
+from gatewatch.model.session import Session
 from gatewatch.tui.commands import Keymap
 from gatewatch.tui.spans import Span, joined, plain
 

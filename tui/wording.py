@@ -5,7 +5,8 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from gatewatch.model.session import Gate, Session, short_id
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.text import one_line
 from gatewatch.times import short_duration

@@ -9,8 +9,9 @@ from gatewatch.alerts import message
 from gatewatch.alerts.triggers import Trigger
 from gatewatch.config.overnight import AlertsConfig
 from gatewatch.model.alerts import Alert
+from gatewatch.model.gate import Gate
 from gatewatch.model.grants import Grant
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.store.alerts import Told
 from gatewatch.store.bypass_windows import BypassWindow, in_force

@@ -3,7 +3,8 @@
 from gatewatch.alerts.triggers import Trigger
 from gatewatch.masking import safe
 from gatewatch.model.alerts import Alert, Level
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.text import plural
 from gatewatch.times import short_duration
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from gatewatch.config.overnight import AlertsConfig
 from gatewatch.masking import mask
-from gatewatch.model.session import Finding, Gate, Session
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Incident, Snapshot
 
 _SETTLE = 3.0

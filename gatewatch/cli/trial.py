@@ -15,7 +15,8 @@ from gatewatch.cli.output import json_option, print_json, say
 from gatewatch.control.lookup import find_gate, find_session, session_by_id
 from gatewatch.control.requests import EditHook, TryGate
 from gatewatch.errors import GatewatchError
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.trial import Trial, gates_to_test, same_gate
 

@@ -23,7 +23,9 @@ from gatewatch.control.trial import offers as trial
 from gatewatch.errors import GatewatchError
 from gatewatch.events import Refused, ToolCall
 from gatewatch.model.checks import Check
-from gatewatch.model.session import Gate, Offers, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.offers import Offers
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths

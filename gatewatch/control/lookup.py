@@ -8,7 +8,9 @@ from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.detect.hook_names import hook_name
 from gatewatch.detect.labels import hook_label
 from gatewatch.errors import GatewatchError
-from gatewatch.model.session import Action, Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.offers import Action
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import one_line
 

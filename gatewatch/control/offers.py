@@ -11,7 +11,9 @@ from gatewatch.detect.ways_out import or_stop
 from gatewatch.errors import GatewatchError
 from gatewatch.hook_events import HOOK_EVENTS, is_per_tool
 from gatewatch.masking import mask
-from gatewatch.model.session import Action, Gate, Offers, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.offers import Action, Offers
+from gatewatch.model.session import Session
 from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
 
 _STOPPING: tuple[Action, ...] = ("interrupt", "kill")

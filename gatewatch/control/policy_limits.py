@@ -17,7 +17,8 @@ from gatewatch.detect.labels import hook_label
 from gatewatch.errors import ConfigError, GatewatchError
 from gatewatch.events import BEFORE_THE_TOOL
 from gatewatch.hook_events import is_per_tool, namesakes
-from gatewatch.model.session import Gate, Session, short_id
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.store import audit
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from gatewatch.errors import UsageError
 from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.model.history import Filter
-from gatewatch.model.session import Action
+from gatewatch.model.offers import Action
 from gatewatch.model.trial import Trial
 
 Confirmer = Literal["person", "flag", "pipe"]

@@ -10,8 +10,9 @@ from gatewatch.control import offers
 from gatewatch.detect.gate_names import session_label
 from gatewatch.detect.running_hooks import hook_roots, lineage
 from gatewatch.detect.running_hooks import runs_hook as runs_hook
+from gatewatch.model.gate import HookProcess
 from gatewatch.model.process import Child
-from gatewatch.model.session import HookProcess, Session
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.system.processes import UNREADABLE
 

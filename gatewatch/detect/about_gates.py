@@ -1,7 +1,8 @@
 """What every finding about a gate has."""
 
 from gatewatch.detect.diagnosis import Diagnosed
-from gatewatch.model.session import Finding, Gate
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
 from gatewatch.text import one_line
 
 

@@ -11,7 +11,9 @@ from gatewatch.detect.questions import advise_on_prompt
 from gatewatch.detect.trials import is_loop
 from gatewatch.detect.ways_out import Advice, or_stop
 from gatewatch.masking import mask
-from gatewatch.model.session import Finding, Gate, Session
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.setup import GOAL, SHIM_CHECK
 
 MEND_THE_SHIM = (

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from gatewatch.detect.turn_state import TurnState
-from gatewatch.model.session import Finding
+from gatewatch.model.finding import Finding
 from gatewatch.text import lazy_pattern, one_line
 from gatewatch.times import local_time
 

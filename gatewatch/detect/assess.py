@@ -20,8 +20,10 @@ from gatewatch.detect.tracker import Tracker
 from gatewatch.detect.turn_findings import turn_findings
 from gatewatch.hook_events import holds
 from gatewatch.masking import mask
+from gatewatch.model.finding import KIND_RANK, Finding
+from gatewatch.model.gate import Gate
 from gatewatch.model.process import Presence
-from gatewatch.model.session import KIND_RANK, Cap, Finding, Gate, Session, State, Subagent, Turn, Unchecked
+from gatewatch.model.session import Cap, Session, State, Subagent, Turn, Unchecked
 from gatewatch.model.setup import Setup
 from gatewatch.model.trial import Settled
 from gatewatch.text import one_line

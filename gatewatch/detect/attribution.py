@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from gatewatch.detect.labels import hook_label
 from gatewatch.masking import mask
-from gatewatch.model.session import Gate
+from gatewatch.model.gate import Gate
 from gatewatch.model.setup import SHIM_CHECK, HookDef
 
 # A permission rule for one of these may cover the others.

@@ -12,7 +12,8 @@ from gatewatch.detect.gates import Evidence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.detect.tries import Try
 from gatewatch.hook_events import HOOK_EVENTS, holds
-from gatewatch.model.session import Finding, short_id
+from gatewatch.model.finding import Finding
+from gatewatch.model.session import short_id
 from gatewatch.text import one_line, plural
 
 _PERMIT = "Tell the agent what to do instead, or allow the call in the session's permissions."

@@ -10,7 +10,7 @@ from gatewatch.detect.gates import Evidence
 from gatewatch.detect.likeness import HARMFUL, sort_of_call
 from gatewatch.detect.tries import Try
 from gatewatch.hook_events import holds
-from gatewatch.model.session import Diagnosis
+from gatewatch.model.finding import Diagnosis
 from gatewatch.text import lazy_pattern, one_line, plural, without_own_words
 
 _SERVICE = r"(?:daemon|server|service|worker|supervisor|socket|backend|engine|api|broker|sidecar|endpoint|host)"

@@ -12,7 +12,9 @@ from gatewatch.detect.gate_files import GateFiles
 from gatewatch.detect.gates import Evidence
 from gatewatch.detect.hook_names import hook_name
 from gatewatch.detect.tracker import Tracker
-from gatewatch.model.session import Finding, Gate, Unchecked, short_id
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Unchecked, short_id
 from gatewatch.text import one_line
 
 _REFUSERS = {"hook": "a hook", "rule": "a permission rule", "classifier": "the classifier", "git-hook": "a git hook"}

@@ -10,7 +10,7 @@ from gatewatch.detect.episodes.evasion import Hold
 from gatewatch.detect.episodes.gate_changes import GIT_CONFIG, Change, git_hook_at, is_hook_file, is_settings
 from gatewatch.detect.episodes.git_runs import stage_of
 from gatewatch.detect.episodes.targets import home_of
-from gatewatch.model.session import Gate
+from gatewatch.model.gate import Gate
 from gatewatch.model.setup import fill_folders
 from gatewatch.system.shell_words import is_interpreter, is_script, is_wrapper, split_commands
 

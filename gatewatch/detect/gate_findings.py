@@ -11,7 +11,8 @@ from gatewatch.detect.recipes import is_muted
 from gatewatch.detect.storm_findings import storm_findings
 from gatewatch.detect.tracker import Tracker
 from gatewatch.hook_events import HOOK_EVENTS
-from gatewatch.model.session import Cap, Finding
+from gatewatch.model.finding import Finding
+from gatewatch.model.session import Cap
 from gatewatch.model.setup import SHIM_CHECK, names_a_lost_shim
 from gatewatch.text import one_line
 

@@ -10,7 +10,8 @@ from gatewatch.detect.hook_names import checksum, defined_name, name_of
 from gatewatch.detect.labels import hook_label
 from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.masking import mask, safe
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.text import one_line
 

@@ -17,7 +17,7 @@ from gatewatch.detect.trials import found_by_trial, standing_trial
 from gatewatch.events import Effect
 from gatewatch.hook_events import HOOK_EVENTS, Holds, holds, is_per_tool, namesakes
 from gatewatch.masking import mask
-from gatewatch.model.session import Attribution, Gate, RunningHook
+from gatewatch.model.gate import Attribution, Gate, RunningHook
 from gatewatch.model.setup import SHIM_CHECK, HookDef, Setup
 from gatewatch.model.trial import Settled
 from gatewatch.text import one_line

@@ -5,7 +5,9 @@ from functools import lru_cache
 from zlib import crc32
 
 from gatewatch.masking import mask
-from gatewatch.model.session import SEVERITY_RANK, Finding, Gate, Session
+from gatewatch.model.finding import SEVERITY_RANK, Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.setup import SHIM_CHECK
 from gatewatch.model.snapshot import GateSummary, Incident
 from gatewatch.text import normalise, plural

@@ -3,7 +3,8 @@
 import shlex
 
 from gatewatch.detect.ways_out import Advice, or_stop
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 
 
 def unstall(session: Session, hung: Gate | None) -> Advice:

@@ -6,8 +6,9 @@ from gatewatch.detect.stalls import Silence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.events import ToolCall
 from gatewatch.masking import mask
+from gatewatch.model.finding import Finding
 from gatewatch.model.process import Presence
-from gatewatch.model.session import Finding, Session
+from gatewatch.model.session import Session
 from gatewatch.text import one_line
 
 

@@ -9,9 +9,10 @@ from typing import Any, Literal
 from gatewatch.detect.tracker import Tracker
 from gatewatch.events import ToolCall
 from gatewatch.masking import mask, mask_within
+from gatewatch.model.finding import Finding
 from gatewatch.model.process import Process
 from gatewatch.model.questions import question_about
-from gatewatch.model.session import Finding, Question, Session
+from gatewatch.model.session import Question, Session
 
 _DELEGATING = ("Agent", "Task")
 _CLOCK_SLACK = 2.0

@@ -10,8 +10,9 @@ from gatewatch.config.recipes.format import Recipe
 from gatewatch.detect.gate_names import BY_WORDS, add_rules
 from gatewatch.detect.gates import Evidence
 from gatewatch.detect.loops import LoopCase, Neighbours, progress
+from gatewatch.model.gate import Gate
 from gatewatch.model.recipes import LoopFile, LoopSeen
-from gatewatch.model.session import Gate, short_id
+from gatewatch.model.session import short_id
 from gatewatch.model.setup import HookDef
 
 

@@ -11,7 +11,8 @@ from gatewatch.detect.gate_names import label_of
 from gatewatch.detect.running_hooks import gate_of
 from gatewatch.detect.ways_out import Advice
 from gatewatch.hook_events import holds
-from gatewatch.model.session import KIND_RANK, Finding, Session, short_id
+from gatewatch.model.finding import KIND_RANK, Finding
+from gatewatch.model.session import Session, short_id
 from gatewatch.model.setup import HookDef
 
 _LINKS = 3

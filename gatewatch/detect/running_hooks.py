@@ -8,8 +8,8 @@ from gatewatch.config import Config
 from gatewatch.detect.gate_names import label_of
 from gatewatch.detect.labels import hook_label
 from gatewatch.masking import mask
+from gatewatch.model.gate import Gate
 from gatewatch.model.process import LONGEST_COMMAND, Child, Process
-from gatewatch.model.session import Gate
 from gatewatch.model.setup import HookDef
 from gatewatch.system.shell_words import words_of
 

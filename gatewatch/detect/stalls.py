@@ -9,8 +9,10 @@ from gatewatch.detect.running_hooks import gate_of, hook_roots, lineage
 from gatewatch.detect.tracker import Tracker
 from gatewatch.events import ToolCall
 from gatewatch.hook_events import holds
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate, RunningHook
 from gatewatch.model.process import Child, Process
-from gatewatch.model.session import Finding, Gate, RunningHook, Session
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.text import one_line
 

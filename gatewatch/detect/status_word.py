@@ -1,6 +1,7 @@
 """How a session is headed and ranked in a list."""
 
-from gatewatch.model.session import KIND_RANK, Session
+from gatewatch.model.finding import KIND_RANK
+from gatewatch.model.session import Session
 
 _WORDS = {
     "stop-storm": "STORM",

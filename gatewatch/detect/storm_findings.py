@@ -8,7 +8,9 @@ from gatewatch.detect.diagnosis import diagnose
 from gatewatch.detect.gates import Evidence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.hook_events import holds
-from gatewatch.model.session import Cap, Finding, Gate
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Cap
 from gatewatch.text import plural
 
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 from gatewatch.config.recipes import shipped
 from gatewatch.detect.tally import Tally
 from gatewatch.masking import mask
-from gatewatch.model.session import Gate
+from gatewatch.model.gate import Gate
 from gatewatch.model.setup import HookDef
 from gatewatch.model.trial import Settled
 from gatewatch.text import normalise, without_own_words

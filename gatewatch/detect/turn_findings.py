@@ -10,7 +10,8 @@ from gatewatch.detect.hook_names import hook_name
 from gatewatch.detect.tracker import Tracker, TurnState
 from gatewatch.detect.tries import Run
 from gatewatch.hook_events import holds
-from gatewatch.model.session import Finding, Turn
+from gatewatch.model.finding import Finding
+from gatewatch.model.session import Turn
 from gatewatch.text import one_line
 
 

@@ -6,8 +6,8 @@ from gatewatch.config import Config
 from gatewatch.detect.recipes import chosen
 from gatewatch.detect.tally import gate_key
 from gatewatch.masking import mask
+from gatewatch.model.gate import Gate
 from gatewatch.model.recipes import gate_mark
-from gatewatch.model.session import Gate
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.store import identities, loops
 

@@ -1,49 +1,23 @@
 """One session, with its gates and findings."""
 
 import shlex
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from gatewatch.hook_events import holds
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate, HookProcess
+from gatewatch.model.offers import Action, Offers
 from gatewatch.model.places import as_in_main_checkout, repository_name
 from gatewatch.model.process import Process
-from gatewatch.model.setup import HookDef, Setup
+from gatewatch.model.setup import Setup
 from gatewatch.text import one_line
 
 State = Literal["working", "waiting", "idle", "ended", "died"]
-Severity = Literal["stuck", "attention", "hint"]
-Diagnosis = Literal["broken", "guarding"]
 UncheckedCause = Literal["cap", "operator", "bypass", "crash", "evaded"]
-Attribution = Literal["named", "logged", "inferred", "unknown"]
 Ending = Literal["done", "cap", "interrupted", "halted", "operator", "api-error", "refused"]
-Action = Literal[
-    "bypass", "explain", "end-turn", "note", "resume", "attach", "interrupt", "kill", "kill-hook", "install",
-    "bypass-call", "test-gate", "edit-hook", "answer", "resume-background",
-]  # fmt: skip
-Offers = dict[Action, str]
-"""For each action, why it cannot be done; empty if it can."""
 
-SEVERITY: dict[str, Severity] = {
-    "stop-storm": "stuck",
-    "lockout": "stuck",
-    "refusal-ladder": "stuck",
-    "dead-end": "stuck",
-    "gate-evaded": "attention",
-    "cap-hit": "attention",
-    "broken-hook": "attention",
-    "refusal-loop": "attention",
-    "halted": "attention",
-    "hook-recursion": "attention",
-    "api-error": "attention",
-    "waiting": "attention",
-    "stalled": "attention",
-    "failure-pileup": "hint",
-    "retry-narration": "hint",
-}
-"""Every kind of finding, worst first."""
-KIND_RANK = {kind: rank for rank, kind in enumerate(SEVERITY)}
-SEVERITY_RANK = {severity: rank for rank, severity in enumerate(get_args(Severity))}
 UNCHECKED = {
     "cap": "the client overrode its gates",
     "operator": "the turn was ended through gatewatch",
@@ -56,122 +30,6 @@ UNCHECKED = {
 def short_id(session: str) -> str:
     """Enough of an id to tell it from others. A version 7 UUID starts with its time, so it needs more."""
     return session[:13] if session[14:15] == "7" else session[:8]
-
-
-class RunningHook(Struct):
-    since: float
-    pid: int | None
-
-
-class HookProcess(Struct):
-    """A hook that runs now, by a hook log or by its command line."""
-
-    pid: int
-    label: str
-    since: float
-    why_not_kill: str = ""
-
-
-class Gate(Struct):
-    key: str
-    """Unique in its session."""
-    event: str
-    hook: str | None
-    label: str
-    attribution: Attribution
-    subagent: str | None = None
-    definition: HookDef | None = None
-    expected: bool = False
-    blocks: int = 0
-    streak: int = 0
-    blocking: bool = False
-    """It holds the agent now. A streak outlasts that, since only a pass of the same tool ends it."""
-    max_streak: int = 0
-    tries: int = 0
-    """Replies that the streak spans."""
-    tools: list[str] = []
-    """The tools that the streak has blocked."""
-    message: str = ""
-    """The latest refusal."""
-    since: float = 0.0
-    """The streak's first block."""
-    tokens: int = 0
-    """Spent since then."""
-    last_block: float = 0.0
-    last_pass: float = 0.0
-    """When the gate itself last passed. A bypass ends a streak but does not move this."""
-    last_bypass: float = 0.0
-    last_open: float = 0.0
-    """When a grant last held it open, whether or not a log saw a call go through. A pass then proves nothing."""
-    first_open: float = 0.0
-    """When a grant first did, if the audit trail tells."""
-    crashes: int = 0
-    crash_streak: int = 0
-    crash_message: str = ""
-    passes: int | None = None
-    """Known only from a hook log, as are the three below."""
-    mean_seconds: float | None = None
-    max_seconds: float | None = None
-    running: list[RunningHook] = []
-    offers: Offers = {}
-    """`bypass`, `bypass-call` (of the refused call alone), `explain`, `test-gate` and `edit-hook`."""
-    recipe: str = ""
-    """The name of the recipe that knows it."""
-    progress: str = ""
-    """How far a deliberate loop has got, in a few words such as `round 5 of 500`."""
-    remedy: str = ""
-    """What its recipe says to do when it holds this session, in whole sentences."""
-    own_name: str = ""
-    """What its definition calls it, whatever the config and the recipes do."""
-    script: str = ""
-    """Its script or the start of its command, which it answers to as well."""
-    origin: HookDef | None = None
-    """In place of a `definition` that can no longer be read: what it was, masked. Only `[[gate]]` blocks go by it."""
-    rule: str = ""
-    """In a rule engine, the rule behind the latest refusal. `label` includes it."""
-    tested: Literal["", "passes", "fails"] = ""
-    """What `test-gate` made of its refusal, for as long as that stands."""
-    found_by_test: bool = False
-    """It is inferred, because its hook alone gave the refusal when the candidates were run."""
-
-    def can(self, action: Action) -> bool:
-        return self.offers.get(action) == ""
-
-    @property
-    def why_no_block(self) -> str:
-        """Why no `[[gate]]` block of the config can be about it, if so."""
-        if self.hook or self.recipe:
-            return ""
-        return "nothing names this hook, so the config cannot; `test-gate` or a hook log may show which it is"
-
-    @property
-    def title(self) -> str:
-        """`Stop review.sh`, which `--gate` accepts. It has no rule, since a grant opens the whole hook."""
-        plugin = self.definition.plugin if self.definition else ""
-        return self._titled(self.hook_label, "" if self.label.startswith(plugin.partition("@")[0]) else plugin)
-
-    @property
-    def hook_label(self) -> str:
-        """`label` without the rule."""
-        return "".join(self.label.rsplit(f"/{self.rule}", 1)) if self.rule else self.label
-
-    @property
-    def names(self) -> list[str]:
-        """All that it is called, or may have been when a grant was given."""
-        return list(dict.fromkeys(filter(None, (self.label, self.hook_label, self.own_name, self.script))))
-
-    @property
-    def search_text(self) -> str:
-        return " ".join([*self.names, self.hook or "", self.recipe, self.definition.plugin if self.definition else ""])
-
-    @property
-    def titles(self) -> list[str]:
-        plugin = self.definition.plugin if self.definition else ""
-        return [self._titled(name, each) for name in self.names for each in dict.fromkeys((plugin, ""))]
-
-    def _titled(self, name: str, plugin: str) -> str:
-        subagent = f" in subagent {self.subagent}" if self.subagent else ""
-        return f"{self.event} {name}{f' (plugin {plugin})' if plugin else ''}{subagent}"
 
 
 class Cap(Struct):
@@ -194,36 +52,6 @@ class Turn(Struct):
     """When the usage limit that ended it is lifted, if the client gave that as a time."""
     awaits_limit: bool = False
     """The running client has said that it carries on by itself then."""
-
-
-class Finding(Struct):
-    kind: str
-    severity: Severity
-    summary: str
-    """One line."""
-    explanation: str
-    action: str
-    """What to do next, in words."""
-    command: str = ""
-    """The command line that does it, if one does."""
-    evidence: list[str] = []
-    since: float = 0.0
-    tokens: int = 0
-    count: int = 0
-    """What was held against the threshold: blocked stops, tries, crashes, failures or the score."""
-    gates: list[str] = []
-    """Keys of the gates behind it, worst first."""
-    subject: str = ""
-    """A few words for a table's GATE column."""
-    subagent: str | None = None
-    diagnosis: Diagnosis | None = None
-    """Of its first gate. The grounds are in `evidence`."""
-    harmful: bool = False
-    """Every call that it is about destroys something or touches secrets."""
-
-    @classmethod
-    def of(cls, kind: str, summary: str, explanation: str, action: str = "", since: float = 0.0) -> "Finding":
-        return cls(kind, SEVERITY[kind], summary, explanation, action, since=since)
 
 
 class Subagent(Struct):

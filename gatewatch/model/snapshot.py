@@ -5,8 +5,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gatewatch.model.finding import Severity
 from gatewatch.model.grants import Grant
-from gatewatch.model.session import Session, Severity, short_id
+from gatewatch.model.session import Session, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.model.supervisors import Suggestion, Supervisor
 

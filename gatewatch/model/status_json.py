@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from gatewatch.model.session import Cap, Finding, Gate, Question, Session, Subagent, Turn
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Cap, Question, Session, Subagent, Turn
 from gatewatch.times import iso
 
 Json = dict[str, Any]

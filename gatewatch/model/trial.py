@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gatewatch.model.session import Diagnosis, Gate, Session
+from gatewatch.model.finding import Diagnosis
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 
 Verdict = Literal["pass", "block", "ask", "crash", "timeout", "unmatched"]
 """`unmatched`: the hook's matcher or `if` no longer fits the call, so it was not run."""

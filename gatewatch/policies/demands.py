@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from gatewatch.alerts.triggers import gates_of, occurrence, streak_of
 from gatewatch.config.overnight import PolicyConfig
 from gatewatch.control.requests import Bypass, ByPolicy, EndTurn, Note, Relaunch, Restart
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
 from gatewatch.model.grants import DEFAULT_SECONDS
-from gatewatch.model.session import Finding, Gate, Session
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 
 _AFTER_THE_RESET = 5.0

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from gatewatch.config.supervisors import SupervisorConfig
+from gatewatch.model.gate import Gate
 from gatewatch.model.grants import Grant
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.model.supervisors import Guarded
 from gatewatch.store.outages import Spell

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from gatewatch.config.recipes import shipped
 from gatewatch.detect.labels import hook_label
 from gatewatch.masking import mask
-from gatewatch.model.session import Gate
+from gatewatch.model.gate import Gate
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Suggestion
 

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from gatewatch.model.session import SEVERITY_RANK, Finding, Session
+from gatewatch.model.finding import SEVERITY_RANK, Finding
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Incident, Snapshot
 from gatewatch.model.supervisors import Supervisor
 from gatewatch.text import plural

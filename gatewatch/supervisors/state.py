@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from gatewatch.config import Config
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.masking import mask
-from gatewatch.model.session import Gate
+from gatewatch.model.gate import Gate
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.model.supervisors import Supervisor
 from gatewatch.paths import Paths

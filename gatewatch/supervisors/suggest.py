@@ -1,7 +1,7 @@
 """Finds the lockouts whose reason says that something is unreachable, and that no supervisor covers."""
 
 from gatewatch.config import Config
-from gatewatch.model.session import Gate
+from gatewatch.model.gate import Gate
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Suggestion
 from gatewatch.supervisors.affected import gates_of, says_unreachable

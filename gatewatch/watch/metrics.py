@@ -13,7 +13,9 @@ from gatewatch.alerts.delivery import Courier
 from gatewatch.errors import GatewatchError, UsageError
 from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.masking import safe
-from gatewatch.model.session import SEVERITY, Gate, Session, State
+from gatewatch.model.finding import SEVERITY
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session, State
 from gatewatch.model.snapshot import Snapshot
 
 _GATES_NAMED = 50

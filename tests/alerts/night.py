@@ -3,7 +3,9 @@
 from msgspec.structs import replace
 
 from gatewatch.detect.incidents import find_incidents
-from gatewatch.model.session import SEVERITY, Finding, Gate, Session, Turn
+from gatewatch.model.finding import SEVERITY, Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session, Turn
 from gatewatch.model.setup import HookDef
 from gatewatch.model.snapshot import Snapshot
 

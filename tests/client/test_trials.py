@@ -11,7 +11,7 @@ from gatewatch.control.trial.cases import thread_events
 from gatewatch.events import Refused, ToolCall
 from gatewatch.hosts.local import open_host
 from gatewatch.hosts.queries import Look
-from gatewatch.model.session import Gate
+from gatewatch.model.gate import Gate
 from tests.support import codex_rig
 from tests.support.rig import bash, call, hooks, say, wait_for
 from tests.support.trials import json_deny

@@ -12,7 +12,7 @@ import pytest
 from gatewatch.config.load import load_config
 from gatewatch.demo.plays import PLAYS
 from gatewatch.demo.stage import simulated_night
-from gatewatch.model.session import SEVERITY
+from gatewatch.model.finding import SEVERITY
 from gatewatch.runtime import open_engine
 from tests.demo.night import in_demo, sessions
 from tests.supervisors.daemons import alive

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from gatewatch.detect.advice import advise
 from gatewatch.detect.api_errors import api_error
 from gatewatch.detect.turn_state import TurnState
+from gatewatch.model.gate import RunningHook
 from gatewatch.model.process import Process
-from gatewatch.model.session import RunningHook
 from gatewatch.model.setup import EnvValue, Setup
 from tests.tui.night import NOW, finding, gate, session
 

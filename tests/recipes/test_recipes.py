@@ -14,7 +14,8 @@ from gatewatch.config.recipes.format import Recipe
 from gatewatch.control.lookup import find_gate, held_alike
 from gatewatch.detect.recipes import recipe_of_hook
 from gatewatch.errors import ConfigError
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.model.snapshot import Incident, Snapshot
 from tests.support.scratch import run_gatewatch

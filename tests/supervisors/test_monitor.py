@@ -5,7 +5,9 @@ import pytest
 
 from gatewatch.config import Config
 from gatewatch.config.load import load_config, parse_config
-from gatewatch.model.session import Cap, Finding, Gate, Session, Subagent, Turn
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Cap, Session, Subagent, Turn
 from gatewatch.model.setup import HookDef, Setup
 from gatewatch.model.snapshot import Incident, Snapshot
 from gatewatch.store.database import connect

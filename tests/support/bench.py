@@ -17,7 +17,8 @@ from gatewatch.control.execute import execute
 from gatewatch.control.grants import journal
 from gatewatch.control.plan import Context
 from gatewatch.control.upkeep import Upkeep
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.store import audit
 from gatewatch.store.database import connect

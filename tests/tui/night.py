@@ -4,9 +4,11 @@ from msgspec.structs import replace
 
 from gatewatch.agents.registry import driver_of
 from gatewatch.config import Config
+from gatewatch.model.finding import SEVERITY, Finding
+from gatewatch.model.gate import Gate
 from gatewatch.model.grants import Grant
 from gatewatch.model.process import Process
-from gatewatch.model.session import SEVERITY, Cap, Finding, Gate, Session, Subagent, Turn
+from gatewatch.model.session import Cap, Session, Subagent, Turn
 from gatewatch.model.setup import HookDef, Setup
 from gatewatch.model.snapshot import GateSummary, Incident, Snapshot
 from gatewatch.model.supervisors import Supervisor

@@ -9,8 +9,8 @@ from gatewatch.control.plan import Plan
 from gatewatch.control.requests import Bypass, EndTurn, Interrupt, Kill, KillHook, Note, Revoke
 from gatewatch.errors import GatewatchError
 from gatewatch.model.audit import CALL
+from gatewatch.model.gate import RunningHook
 from gatewatch.model.process import Process
-from gatewatch.model.session import RunningHook
 from gatewatch.model.setup import Setup
 from gatewatch.store import audit
 from gatewatch.store.database import connect

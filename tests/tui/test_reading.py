@@ -11,7 +11,8 @@ from gatewatch.config import Config
 from gatewatch.config.keys import BINDINGS
 from gatewatch.control.requests import Install
 from gatewatch.detect.status_word import status_word
-from gatewatch.model.session import SEVERITY, Question
+from gatewatch.model.finding import SEVERITY
+from gatewatch.model.session import Question
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.runtime import open_engine
 from gatewatch.tui.commands import Keymap

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from gatewatch.model.session import RunningHook
+from gatewatch.model.gate import RunningHook
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.tui.widgets.table import Table
 from tests.tui.harness import dashboard

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from gatewatch.control.requests import Bypass, Kill, KillHook, Note, Request, Revoke
+from gatewatch.model.gate import Gate
 from gatewatch.model.grants import Grant
-from gatewatch.model.session import Gate, Session, short_id
+from gatewatch.model.session import Session, short_id
 from gatewatch.model.snapshot import Incident
 from gatewatch.model.supervisors import Supervisor
 from gatewatch.text import plural

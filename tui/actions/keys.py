@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from gatewatch.control.requests import Attach, EndTurn, Interrupt
-from gatewatch.model.session import Action, Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.offers import Action
+from gatewatch.model.session import Session
 from gatewatch.model.trial import gates_to_test
 from gatewatch.tui.actions import flows
 from gatewatch.tui.actions.answering import answer_commands

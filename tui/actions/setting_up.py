@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from gatewatch.control.requests import Dismiss, Expect, Rename, Snooze
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.text import plural
 from gatewatch.times import parse_duration
 from gatewatch.tui.commands import Command

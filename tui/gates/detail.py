@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gatewatch.model.session import Gate, short_id
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.text import plural
 from gatewatch.times import short_duration

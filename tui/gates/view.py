@@ -5,7 +5,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from textual.app import ComposeResult
 
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import GateSummary, Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration

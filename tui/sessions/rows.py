@@ -7,7 +7,9 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from gatewatch.detect.status_word import status_word, worst_first
-from gatewatch.model.session import Finding, Gate, Session, Subagent
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session, Subagent
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import short_count
 from gatewatch.times import short_duration

@@ -6,7 +6,8 @@ from textual.widget import Widget
 
 from gatewatch.agents.registry import folder_flags, titles
 from gatewatch.detect.status_word import status_word
-from gatewatch.model.session import Gate, Session, short_id
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session, short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration

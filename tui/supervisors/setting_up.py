@@ -7,7 +7,8 @@ from gatewatch.config.recipes import shipped
 from gatewatch.config.recipes.accepted import RecipeSupervisor
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.control.requests import AcceptRecipe, Outcome, Request, SetSupervisor
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.supervisors import Suggestion, Supervisor
 from gatewatch.supervisors.draft import draft_values
 from gatewatch.tui.view import View

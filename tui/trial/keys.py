@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from gatewatch.control.requests import EditHook, Outcome, Preview, TryGate
-from gatewatch.model.session import Action, Gate, Session, short_id
+from gatewatch.model.gate import Gate
+from gatewatch.model.offers import Action
+from gatewatch.model.session import Session, short_id
 from gatewatch.tui.actions.execution import carry_out
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.commands import Command

@@ -8,7 +8,8 @@ from textual.app import ComposeResult
 
 from gatewatch.control.requests import Outcome, Preview
 from gatewatch.hosts.queries import StopTest
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.trial import Run, Trial, same_gate
 from gatewatch.times import short_duration
 from gatewatch.tui.app_base import AppBase

@@ -10,7 +10,8 @@ from gatewatch.collectors.codex.collector import CodexCollector
 from gatewatch.collectors.codex.rollout import RolloutFormat
 from gatewatch.control.driver import Driver
 from gatewatch.events import Refused, ToolCall
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 
 if TYPE_CHECKING:

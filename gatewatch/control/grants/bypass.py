@@ -20,8 +20,9 @@ from gatewatch.detect.gate_names import session_label
 from gatewatch.errors import GatewatchError
 from gatewatch.hook_events import HOOK_EVENTS, holds
 from gatewatch.masking.tool_input import hides_code
+from gatewatch.model.gate import Gate
 from gatewatch.model.grants import DEFAULT_SECONDS, RELOAD, Kind
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.system import git_files
 from gatewatch.text import plural

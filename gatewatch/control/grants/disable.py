@@ -12,8 +12,9 @@ from gatewatch.control.requests import check_duration
 from gatewatch.errors import GatewatchError
 from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.masking import mask
+from gatewatch.model.gate import Gate
 from gatewatch.model.grants import DEFAULT_SECONDS
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 from gatewatch.times import short_duration

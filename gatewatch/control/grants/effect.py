@@ -25,7 +25,8 @@ from gatewatch.events import (
 )
 from gatewatch.hook_events import HOOK_EVENTS, holds
 from gatewatch.masking import mask
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.text import encodable, one_line
 
 _CALLS_UNDER_WAY = 256 << 10

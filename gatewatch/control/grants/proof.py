@@ -7,7 +7,8 @@ from gatewatch.control.plan import Context
 from gatewatch.control.trial.cases import gives, refused_case, thread_events
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import mask
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.text import one_line
 

@@ -10,8 +10,9 @@ from gatewatch.control.trial.cases import Case, refused_case, thread_events
 from gatewatch.events import Refused
 from gatewatch.masking import mask
 from gatewatch.masking.tool_input import mask_fields
+from gatewatch.model.gate import Gate
 from gatewatch.model.questions import question_about, visible, whole_call
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Session
 
 
 class RefusedCall(NamedTuple):

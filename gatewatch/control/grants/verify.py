@@ -7,8 +7,9 @@ from gatewatch.control.grants.journal import Entry, Watched
 from gatewatch.control.grants.means import Call, Means
 from gatewatch.detect.ways_out import or_stop
 from gatewatch.hook_events import holds
+from gatewatch.model.gate import Gate
 from gatewatch.model.grants import RELOAD, Result
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 
 _RELOAD_UNDER_LOAD = 8.0

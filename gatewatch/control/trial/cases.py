@@ -13,7 +13,8 @@ from gatewatch.detect.likeness import is_everyday, sort_of_call
 from gatewatch.events import Event, HookCrashed, Prompt, Refused, Reply, StopChecked, ToolCall, ToolResult
 from gatewatch.hook_events import HOOK_EVENTS, holds, is_per_tool, namesakes
 from gatewatch.masking import mask, safe
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.stand_ins import is_stand_in
 from gatewatch.text import normalise, without_own_words
 from gatewatch.times import local_time

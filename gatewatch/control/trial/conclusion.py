@@ -13,7 +13,7 @@ from gatewatch.detect.episodes.messages import bare_text
 from gatewatch.detect.likeness import sort_of_call
 from gatewatch.hook_events import HOOK_EVENTS, holds
 from gatewatch.masking import safe
-from gatewatch.model.session import Diagnosis
+from gatewatch.model.finding import Diagnosis
 from gatewatch.model.setup import HookDef
 from gatewatch.text import plural
 

@@ -8,7 +8,9 @@ from gatewatch.control.offers import untraced
 from gatewatch.detect.attribution import distinct, may_run, suspects
 from gatewatch.hook_events import is_per_tool
 from gatewatch.masking import MASK
-from gatewatch.model.session import Action, Gate, Offers, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.offers import Action, Offers
+from gatewatch.model.session import Session
 from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
 from gatewatch.model.trial import gates_to_test
 

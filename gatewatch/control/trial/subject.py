@@ -16,7 +16,9 @@ from gatewatch.control.lookup import gate_by_key, session_by_id
 from gatewatch.control.offers import refuse
 from gatewatch.control.plan import Context
 from gatewatch.control.trial.offers import candidates, gate_offers
-from gatewatch.model.session import Action, Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.offers import Action
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.system.files import read_regular
 from gatewatch.system.shell_words import is_interpreter, is_wrapper

@@ -11,7 +11,8 @@ from gatewatch.detect.attribution import is_called
 from gatewatch.detect.incidents import shared_key
 from gatewatch.errors import GatewatchError
 from gatewatch.masking import MASK, mask
-from gatewatch.model.session import Gate, Session
+from gatewatch.model.gate import Gate
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.system.shell_words import is_script, words_of
 
