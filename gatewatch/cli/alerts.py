@@ -8,7 +8,7 @@ from gatewatch.cli.confirm import carry_out
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
 from gatewatch.control.lookup import find_session
-from gatewatch.control.requests import Snooze
+from gatewatch.control.requests import LONGEST_SNOOZE, Snooze
 from gatewatch.errors import ConfigError, GatewatchError, UsageError
 from gatewatch.times import parse_duration
 
@@ -51,6 +51,6 @@ def _snooze_seconds(text: str) -> float:
         seconds = parse_duration(text)
     except ValueError as error:
         raise UsageError(f"--for: {error}") from None
-    if not 0 < seconds <= 30 * 86400:
+    if not 0 < seconds <= LONGEST_SNOOZE:
         raise UsageError("--for: a snooze lasts more than 0s and at most 30d")
     return seconds

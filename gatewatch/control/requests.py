@@ -14,6 +14,7 @@ from gatewatch.model.trial import Trial
 Confirmer = Literal["person", "flag", "pipe"]
 RESUME_PROMPT = "The operator asks you to continue with the task."
 _LONGEST_SECONDS = 7 * 86400
+LONGEST_SNOOZE = 30 * 86400
 
 
 class Request(Struct, frozen=True, tag=True):

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from gatewatch.control.offers import refuse
 from gatewatch.control.plan import Context, Plan
-from gatewatch.control.requests import Outcome
+from gatewatch.control.requests import LONGEST_SNOOZE, Outcome
 from gatewatch.errors import GatewatchError, UsageError
 from gatewatch.history.purge import compact, doomed, drop_summaries, erase
 from gatewatch.model.history import Filter
@@ -19,7 +19,7 @@ from gatewatch.times import local_time, short_duration
 
 
 def plan_snooze(session: Session, seconds: float) -> Plan:
-    if not 0 <= seconds <= 30 * 86400:
+    if not 0 <= seconds <= LONGEST_SNOOZE:
         raise UsageError("a snooze lasts at most 30d")
 
     def apply(context: Context) -> Outcome:
