@@ -11,7 +11,7 @@ from gatewatch.events import ToolCall
 from gatewatch.masking import mask, mask_within
 from gatewatch.model.finding import Finding
 from gatewatch.model.process import Process
-from gatewatch.model.questions import question_about
+from gatewatch.model.questions import kind_of, question_about
 from gatewatch.model.session import Question, Session
 
 _DELEGATING = ("Agent", "Task")
@@ -33,6 +33,12 @@ def open_questions(waiting_for: str, threads: Iterable[Tracker], process: Proces
     if len(calls) > 1:
         question.words = f"Probably: {question.words}"
     return [question]
+
+
+def call_in_words(call: ToolCall) -> str:
+    """A question or a plan reads as it was asked, unless its input was cut."""
+    given = _input_of(call) if kind_of(call.tool) != "permission" else {}
+    return question_about(call.tool, given).words if given else call.input
 
 
 def advise_on_prompt(session: Session, finding: Finding) -> None:

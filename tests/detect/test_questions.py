@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from gatewatch.engine.transcripts.timeline import Timeline
 from gatewatch.model.questions import cautions, question_about, whole_call
 from gatewatch.model.status_json import session_json
 from tests.support.rig import wait_for
@@ -32,6 +33,19 @@ def test_the_open_call_is_put_in_words(chat, clients, look, tool, given, kind, w
     shown = session_json(look())["question"]
     assert [shown[key] for key in ("id", "kind", "tool", "input")] == ["", kind, tool, given]
     assert (shown["words"], shown["choices"]) == (words, choices)
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "text"),
+    [
+        ("AskUserQuestion", {"questions": [WHICH]}, "Which db?"),
+        ("ExitPlanMode", {"plan": "# Move it\nAll."}, "Approve the plan “Move it”?"),
+        ("Bash", {"command": "touch first"}, "touch first"),
+    ],
+)
+def test_the_timeline_has_a_question_in_words(chat, look, tool, given, text):
+    chat.call(tool, **given)
+    assert Timeline(look()).read()[-1].text == text
 
 
 def test_of_one_replys_calls_the_first_is_asked_about(chat, clients, look):

@@ -6,6 +6,7 @@ from collections import deque
 from gatewatch import events
 from gatewatch.collectors.transcript_end import TranscriptEnd
 from gatewatch.detect.hook_names import hook_name
+from gatewatch.detect.questions import call_in_words
 from gatewatch.events import BEFORE_THE_TOOL
 from gatewatch.masking import mask_start
 from gatewatch.model.session import Session
@@ -65,7 +66,7 @@ def _moment(event: events.Event) -> Moment | None:
         case events.Prose(time, text) if text.strip():
             return Moment(time, "prose", "says", text)
         case events.ToolCall():
-            return Moment(event.time, "call", event.tool, event.input)
+            return Moment(event.time, "call", event.tool, call_in_words(event))
         case events.ToolResult(failed=True):
             return Moment(event.time, "failure", "failed", event.text)
         case events.Refused():
