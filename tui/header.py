@@ -41,11 +41,10 @@ def _counts(snapshot: Snapshot) -> list[Span]:
         return [Span("looking for sessions…", "muted")]
     live = [session for session in snapshot.sessions if session.alive]
     stuck = sum(session.blocked for session in live)
-    ended = [session for session in snapshot.sessions if not session.alive]
     others: list[tuple[int, str, Tone]] = [
         (sum(session.state == "waiting" for session in live), "waiting", "attention"),
-        (sum(session.gave_up for session in ended), "gave up", "attention"),
-        (sum(session.state == "died" for session in ended), "died", "attention"),
+        (sum(session.gave_up for session in snapshot.sessions), "gave up", "attention"),
+        (sum(session.state == "died" for session in snapshot.sessions), "died", "attention"),
     ]
     return [
         Span(f"{len(live)} live", "strong"),

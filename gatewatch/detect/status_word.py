@@ -30,7 +30,14 @@ def status_word(session: Session) -> str:
         return "UNCHECKED"
     if session.gave_up:
         return "GAVE UP"
+    if _storm_was_cut_short(session):
+        return "UNCHECKED"
     return _WORDS.get(session.findings[0].kind, session.state) if session.findings else session.state
+
+
+def _storm_was_cut_short(session: Session) -> bool:
+    own_storm = any(worst.kind == "stop-storm" and not worst.subagent for worst in session.findings[:1])
+    return own_storm and session.turn.ending in ("interrupted", "api-error")
 
 
 def worst_first(session: Session) -> str:

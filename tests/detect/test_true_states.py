@@ -101,6 +101,14 @@ def test_a_run_that_spent_its_budget_has_not_died(chat, look, used, last, state)
     assert look().state == state
 
 
+def test_a_storm_that_was_interrupted_storms_no_more(chat, clients, look):
+    client = clients()
+    chat.blocked_stops(6).say().register(client.pid)
+    assert status_word(look()) == "STORM"
+    chat.user("[Request interrupted by user]").register(client.pid, "idle")
+    assert status_word(look()) == "UNCHECKED"
+
+
 def test_a_refused_prompt_was_not_given_up(chat, look):
     chat.add("system", subtype="informational", content="Operation stopped by hook: busy", preventContinuation=True)
     assert (status_word(look()), outcome_of(look())[0]) == ("LOCKOUT", "stopped")

@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from gatewatch.model.gate import RunningHook
+from gatewatch.model.session import Turn
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.tui.widgets.table import Table
 from tests.tui.harness import dashboard
@@ -32,6 +33,15 @@ async def test_rows_say_what_holds_each_session(paths):
         assert "5 live · 3 stuck" in ui.line("supervisor DOWN 14m")
         assert "R restart" in ui.line("blocks 2 sessions")
         assert "./hooks/review.sh · .claude/settings.json · pid 4121 · tmux 0:2.1" in ui.line("Hook")
+
+
+async def test_the_header_counts_every_row_that_gave_up(paths):
+    held = gate("PreToolUse", "guard.sh", 3, "No")
+    more = {"gates": [held], "findings": [finding("lockout", "It is refused.", 1, held)], "turn": Turn(ending="done")}
+    sessions = [session("shop", "resting", "idle", **more), session("api", "over", "ended", **more)]
+    async with dashboard(paths, Snapshot(time=NOW, sessions=sessions)) as ui:
+        assert "GAVE UP" in ui.line("api · over")
+        assert "1 live · 1 stuck · 2 gave up" in ui.text()
 
 
 async def test_selection_follows_its_row(paths):
