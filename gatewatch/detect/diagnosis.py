@@ -52,7 +52,8 @@ def diagnose(found: Evidence, tries: list[Try]) -> Diagnosed:
         return seen
     if trial.diagnosis and trial.diagnosis != seen.diagnosis:
         return Diagnosed(trial.diagnosis, trial.explanation, tuple(trial.evidence), seen.harmful)
-    return seen._replace(grounds=(*trial.evidence, *seen.grounds))
+    explanation = "" if found.gate.tested == "passes" else seen.explanation  # It would say that the gate still refuses.
+    return seen._replace(explanation=explanation, grounds=(*trial.evidence, *seen.grounds))
 
 
 def _by_the_transcript(found: Evidence, tries: list[Try]) -> Diagnosed:
@@ -148,4 +149,4 @@ def _unlike(tries: list[Try]) -> list[str]:
 
 
 def _listed(calls: list[str]) -> str:
-    return "; ".join(one_line(call, 80) for call in list(dict.fromkeys(calls))[:_SHOWN])
+    return " · ".join(one_line(call, 80) for call in list(dict.fromkeys(calls))[:_SHOWN])

@@ -99,6 +99,6 @@ def _diagnosed(finding: Finding, supervisor: Supervisor) -> Finding:
     return replace(
         finding,
         diagnosis="broken",
-        explanation=finding.explanation if finding.diagnosis == "broken" else explanation,
+        explanation=finding.explanation if finding.diagnosis == "broken" and supervisor.failing else explanation,
         evidence=[*finding.evidence, f"Probe: {supervisor.name} {outage.health} {since}: {outage.detail}"],
     )

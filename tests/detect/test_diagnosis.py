@@ -63,7 +63,7 @@ def test_a_guard_shows_what_it_passed_and_is_not_bypassed(chat, look, clients):
     play(chat, ["ls", "pwd"], ["git reset --hard"] * 3, DISCARDS)
     chat.register(clients().pid)
     finding = held(look())
-    assert finding.evidence[1:] == ["Refused: git reset --hard", "Passed: ls; pwd"]
+    assert finding.evidence[1:] == ["Refused: git reset --hard", "Passed: ls · pwd"]
     assert "tell the agent what to do instead" in finding.action
     assert "bypass" not in finding.action + finding.command
 
@@ -132,7 +132,7 @@ def test_calls_that_a_crashing_hook_let_through_show_no_guard(chat, look):
 def test_a_streak_across_turns_is_diagnosed_as_a_whole(chat, look):
     for command in ("ls", "pwd", "date"):
         chat.say().prompt().deny(reason="denied", command=command)
-    assert held(look()).evidence[1:] == ["Refused alike: ls; pwd; date"]
+    assert held(look()).evidence[1:] == ["Refused alike: ls · pwd · date"]
 
 
 @pytest.mark.parametrize(

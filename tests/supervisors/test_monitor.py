@@ -159,6 +159,7 @@ def test_a_daemon_that_is_down_makes_its_gate_broken_and_stays_the_cause_once_it
     assert held.explanation == "It is broken: guard, the daemon that it asks, is down."
     assert held.evidence[-1].startswith("Probe: guard down since ")
     daemons.start()
+    sessions[2].findings[0].diagnosis, sessions[2].findings[0].explanation = "broken", "It is broken: it cannot reach."
     assert look(*sessions).sessions[2].findings[0].explanation.startswith("It was broken")
 
 

@@ -107,6 +107,16 @@ def test_a_gate_that_has_passed_since_is_no_longer_called_broken(shop, live, loo
     assert look().findings[0].diagnosis == "guarding"
 
 
+def test_a_gate_that_passed_its_test_is_not_said_to_refuse(shop, live, look):
+    shop.chat.run(command="ls")
+    shop.locked_out()
+    assert "refuses this one thing" in look().findings[0].explanation
+    shop.script("exit 0")
+    assert shop.trial()["passes"]
+    finding = look().findings[0]
+    assert "refuses" not in finding.explanation and finding.action.startswith("The hook passed this")
+
+
 def test_a_guard_is_settled_only_for_the_call_that_was_tested(shop, live, look):
     guard = shop.script(PICKY)
     shop.hooks(guard)
