@@ -30,7 +30,9 @@ def gate_findings(thread: Tracker, evidence: list[Evidence], cap: Cap, config: C
     for found in evidence:
         gate = found.gate
         moved_on = found.holds != "stop" and last_run > gate.last_block
-        gate.blocking = bool(gate.streak) and (gate.key in troubling or (found.blocked_this_turn and not moved_on))
+        refusing = gate.key in troubling or (found.blocked_this_turn and not moved_on)
+        overridden = found.holds == "stop" and cap.hit
+        gate.blocking = bool(gate.streak) and refusing and not overridden
     return findings
 
 

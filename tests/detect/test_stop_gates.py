@@ -64,6 +64,7 @@ def test_an_override_is_inferred_only_where_the_cap_was_reached(claude, look, ve
     session = look()
     assert (session.cap.hit, session.state) == (hit, "ended" if hit else "died")
     assert kinds(session) == ["cap-hit" if hit else "stop-storm"]
+    assert session.gates[0].blocking != hit
 
 
 def test_a_client_that_went_past_eight_blocks_has_no_known_cap(chat, look):
