@@ -43,7 +43,7 @@ class Tracker(ThreadState):
             self.gates.no_wake_came()
         self.gates.close_reply()
         self.tries.new_turn()
-        self.at.turn += 1
+        self.at.turn = max(self.at.turn, min(self.at.reply, 1)) + 1  # The first turn's prompt may be written late.
         self.first_time = self.first_time or time
         self.turn, self.cap_count, self.calls = TurnState(time, self.at.tokens), 0, {}
 
@@ -62,11 +62,12 @@ class Tracker(ThreadState):
             self.doubtful_prompt = events.Prompt(prompt.time, mask_start(prompt.text, 2000))
         else:
             self.episodes.observe(prompt, None, self.at.tokens)  # Even the first may give leave to skip a hook.
+        previous_turn = self.at.turn
         self._new_turn(prompt.time)
         self.commands.see_prompt(prompt)
         if not self.subagent:
             self.task.hear(prompt.text)
-        self.gates.prompt_accepted(prompt, self.at.turn - 1)
+        self.gates.prompt_accepted(prompt, previous_turn)
 
     def _reply(self, reply: events.Reply) -> None:
         if self.doubtful_prompt:

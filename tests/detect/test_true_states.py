@@ -109,6 +109,15 @@ def test_a_storm_that_was_interrupted_storms_no_more(chat, clients, look):
     assert status_word(look()) == "UNCHECKED"
 
 
+def test_a_first_prompt_that_was_written_late_still_had_its_turn(claude, look):
+    chat = end_turn(Transcript(claude, version="2.1.238"))
+    chat.now -= 10
+    chat.prompt()
+    chat.now += 20
+    chat.prompt("And the rest.")
+    assert look().turn.number == 2
+
+
 def test_a_refused_prompt_was_not_given_up(chat, look):
     chat.add("system", subtype="informational", content="Operation stopped by hook: busy", preventContinuation=True)
     assert (status_word(look()), outcome_of(look())[0]) == ("LOCKOUT", "stopped")
