@@ -44,6 +44,18 @@ async def test_the_header_counts_every_row_that_gave_up(paths):
         assert "1 live · 1 stuck · 2 gave up" in ui.text()
 
 
+async def test_the_next_step_under_a_waiting_bypass_is_to_resume(paths):
+    held = gate("PreToolUse", "guard.sh", 3, "No")
+    lockout = replace(finding("lockout", "It is refused.", 1, held), action="Leave the gate shut.")
+    resting = session("shop", "resting", "idle", gates=[held], findings=[lockout], turn=Turn(ending="done"))
+    grant = bypass(session=resting.id, label=held.title, result="pending")
+    async with dashboard(paths, Snapshot(NOW, [resting], grants=[replace(grant, label="Stop other.sh")])) as ui:
+        await ui.sees("Leave the gate shut.")
+        await ui.push(Snapshot(NOW, [resting], grants=[grant]))
+        await ui.sees("A bypass is waiting")
+        assert "Leave the gate shut." not in ui.text()
+
+
 async def test_selection_follows_its_row(paths):
     snapshot = night()
     async with dashboard(paths, snapshot) as ui:

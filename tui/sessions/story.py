@@ -1,12 +1,14 @@
 """Why a session is as it is, in words. Each refusal is quoted once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from gatewatch.hook_events import holds
 from gatewatch.model.finding import Finding
 from gatewatch.model.gate import Gate
+from gatewatch.model.grants import Grant
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import one_line, plural, short_count
@@ -23,9 +25,19 @@ _TONES: dict[str, Tone] = {"stuck": "stuck", "attention": "attention", "hint": "
 _QUOTE_LINES = 10
 
 
-def next_steps(session: Session) -> list[Finding]:
+def _awaits_its_bypass(session: Session, finding: Finding, grants: Iterable[Grant]) -> bool:
+    waiting = (each for each in grants if each.is_bypass and each.result == "pending" and each.reaches(session.id))
+    labels = {grant.label for grant in waiting}
+    gates = [gate for key in finding.gates if (gate := session.gate(key))]
+    return bool(gates) and all(labels.intersection(gate.titles) and holds(gate.event) == "call" for gate in gates)
+
+
+def next_steps(session: Session, grants: Iterable[Grant]) -> list[Finding]:
     """Its worst finding, and what its state asks for without one."""
     steps = session.findings[:1]
+    if steps and session.state == "idle" and session.can("resume") and _awaits_its_bypass(session, steps[0], grants):
+        action = "A bypass is waiting for the agent's next try. Resume the session, and ask for the call again."
+        steps = [replace(steps[0], action=action, command=session.command("resume"))]
     if session.state == "died" and not any(step.command for step in steps):
         steps = [Finding("died", "attention", "", "", "Check its work, and resume it.", session.command("resume"))]
     elif session.state == "waiting" and not any(step.kind == "waiting" for step in steps):
@@ -38,8 +50,8 @@ def next_steps(session: Session) -> list[Finding]:
 class Story:
     def __init__(self, session: Session, gate: Gate | None, snapshot: Snapshot, home: Path, keys: Keys) -> None:
         self._session, self._gate, self._snapshot, self._home, self._keys = session, gate, snapshot, home, keys
+        self._steps = next_steps(session, snapshot.grants)
         self._worst = session.findings[0] if session.findings else None
-        self._steps = next_steps(session)
         self._told: list[str] = []
         self.quote = ""
         """The refusal that it shows."""
@@ -79,9 +91,12 @@ class Story:
         if session.turn.retry_phrases:
             phrases = ", ".join(f"“{phrase}”" for phrase in session.turn.retry_phrases)
             grounds.append(field("Retries", [phrases, Span(f" (score {session.turn.retry_score})", "muted")]))
+        # The next step may be a finding in other words.
+        led = [(step.kind, step.summary, step.subagent) for step in self._steps[:1]]
+        others = (each for each in session.findings if (each.kind, each.summary, each.subagent) not in led)
         sections: list[list[Paragraph]] = [
             [*grounds, *(gate_lines(gate, self._keys) if gate else ())],
-            *(self._other_finding(finding) for finding in session.findings if finding not in self._steps[:1]),
+            *map(self._other_finding, others),
             [*self._facts()],
         ]
         return [line for section in sections if section for line in (*[""] * roomy, *section)]

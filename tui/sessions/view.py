@@ -110,7 +110,7 @@ class SessionsView(View):
 
     def advised(self) -> list[str]:
         row, _ = self._current()
-        steps = next_steps(row.thread) if row else []
+        steps = next_steps(row.thread, self.dashboard.snapshot.grants) if row else []
         return self.keys.advised(steps[0], row.session) if row and steps else []
 
     def read_whole(self) -> None:

@@ -142,7 +142,8 @@ def bypass_step(target: GateToOpen) -> Step:
         step.warnings.append(event.after_bypass)
     if not session.alive or session.state == "idle":
         again = "repeat what was refused" if holds(hook.event) in ("prompt", "other") else "`resume` it"
-        step.warnings.append(f"{session.title} is not working, so nothing changes until you {again}.")
+        rests = "is idle" if session.alive else "has ended"
+        step.warnings.append(f"{session.title} {rests}, so nothing changes until you {again}.")
     return step
 
 
