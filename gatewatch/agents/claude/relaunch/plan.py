@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -35,18 +36,18 @@ _ALLOWANCES = ("--max-turns", "--max-budget-usd")
 
 def plan_relaunch(context: Context, session: Session, prompt: str) -> Plan:
     words, turn = checked_words(prompt), NextTurn(context, session)
-    launch, command, _ = _checked(context, session)
+    launch, command, _, _ = _checked(context, session)
     log = launch_folder(context.paths) / f"{session.short_id}-{time.strftime('%Y%m%dT%H%M%S')}.log"
 
     def apply(context: Context) -> Outcome:
         with locked(launch_folder(context.paths)):
-            launch, now, env = _checked(context, session)
+            launch, now, flags, env = _checked(context, session)
             turn.check_at_rest()
             if now != command:
                 raise GatewatchError(f"{session.title} has run again meanwhile, so it was not started")
             client = _start(launch, command, env, f"{OWN_MARK} {words}", log)
             with suppress(psutil.Error):  # The next start must see this one, even before it has registered.
-                started, flags = start_time(psutil.Process(client.pid)), _flags(context, launch, session)
+                started = start_time(psutil.Process(client.pid))
                 write_launch(context.paths, session.id, replace(launch, pid=client.pid, started=started, flags=flags))
             threading.Thread(target=client.wait, daemon=True).start()
         outcome = turn.outcome(words, "", gone=lambda: client.returncode is not None)
@@ -71,23 +72,20 @@ def plan_relaunch(context: Context, session: Session, prompt: str) -> Plan:
     return Plan("resume", title, changes, [session.label], apply, warnings, [session.id], reason=words)
 
 
-def _checked(context: Context, session: Session) -> tuple[Launch, list[str], dict[str, str]]:
-    """The launch, the command and the environment."""
+def _checked(context: Context, session: Session) -> tuple[Launch, list[str], Flags, dict[str, str]]:
+    """The launch, the command, the flags that it repeats, and the environment."""
     try:
         if (launch := read_launch(context.paths, session.id)) is None or launch.unfit:
             raise GatewatchError("gatewatch no longer knows how it was started")
         _check_alone(context, session, launch)
         _check_same(context, session, launch)
-        mode = _last_run(session, launch).mode
-        flags = [word for flag in _flags(context, launch, session) for word in flag]
-        command = [*launch.program, "-p", "--resume", session.id, "--permission-mode", mode, *flags]
-        return launch, command, restored_environment(launch, os.environ)
+        run = last_run(session.files.get("", ""), launch.started)
+        _check_run(context, launch, run)
+        flags = _flags(context, launch, run)
+        command = [*launch.program, "-p", "--resume", session.id, "--permission-mode", run.mode, *chain(*flags)]
+        return launch, command, flags, restored_environment(launch, os.environ)
     except (GatewatchError, OSError) as cause:
         raise GatewatchError(f"{session.title} is not started again: {encodable(explain(cause))}") from None
-
-
-def _last_run(session: Session, launch: Launch) -> LastRun:
-    return last_run(session.files.get("", ""), launch.started)
 
 
 def _check_alone(context: Context, session: Session, launch: Launch) -> None:
@@ -118,7 +116,9 @@ def _check_same(context: Context, session: Session, launch: Launch) -> None:
     if wider := widenings(context.paths, launch):
         more = f", and {len(wider) - 1} more" * (len(wider) > 1)
         raise GatewatchError(f"it might get more than it had, since its settings have {one_line(wider[0])}{more}")
-    run = _last_run(session, launch)
+
+
+def _check_run(context: Context, launch: Launch, run: LastRun) -> None:
     if run.prompts > 1:
         raise GatewatchError("it has been resumed since, by a client whose permissions gatewatch did not see")
     if skills := run.skills & gated_skills(context.paths, launch):
@@ -127,12 +127,11 @@ def _check_same(context: Context, session: Session, launch: Launch) -> None:
         raise GatewatchError("its transcript does not tell its permission mode")
 
 
-def _flags(context: Context, launch: Launch, session: Session) -> Flags:
+def _flags(context: Context, launch: Launch, run: LastRun) -> Flags:
     """Nobody confirms a policy's start, so it gets only what the run had left."""
     flags = [flag for flag in launch.flags if context.by_operator or name_of(flag) not in _ALLOWANCES]
     for flag in (flag for flag in launch.flags if flag not in flags):
-        run, name = _last_run(session, launch), name_of(flag)
-        given = float(values_of(flag)[0])
+        name, given = name_of(flag), float(values_of(flag)[0])
         left = given - run.replies if name == "--max-turns" else min(given, run.budget_left)
         if not left > 0:
             raise GatewatchError(f"nothing is known to be left of its {name}")
