@@ -6,13 +6,18 @@ from zlib import crc32
 import orjson
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.records import text_field
+from gatewatch.collectors.records import table_of, text_field
 from gatewatch.events import ToolCall
 from gatewatch.masking import shorten
 
 _LONGEST_INPUT = 4000
 _LONGEST_SETTINGS = 20_000
 _WRITERS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
+
+
+def blocks_of(record: Record, kind: str) -> list[Record]:
+    content = table_of(record.get("message")).get("content")
+    return [block for block in content if table_of(block).get("type") == kind] if type(content) is list else []
 
 
 def text_of(content: Any) -> str:

@@ -10,7 +10,7 @@ from uuid import NAMESPACE_OID, uuid5
 import orjson
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_of
+from gatewatch.collectors.claude.content import blocks_of, text_of
 from gatewatch.collectors.claude.recent import tool_use
 from gatewatch.collectors.records import table_of, text_field
 from gatewatch.collectors.stops import stop_fields
@@ -135,7 +135,7 @@ def _batch_input(path: str, time: float) -> Record | None:
 def _result(path: str, call: str) -> tuple[Record, str]:
     """The record of a call's result, and its text."""
     for record in records_with(path, call):
-        for block in map(table_of, table_of(record.get("message")).get("content") or ()):
+        for block in blocks_of(record, "tool_result"):
             if block.get("tool_use_id") == call:
                 return record, text_of(block.get("content"))
     return {}, ""
@@ -168,7 +168,7 @@ def _call_input(path: str, event: str, block: Record, cwd: str) -> Record | None
 def _task(path: str, number: str) -> Record:
     """As the agent created it."""
     for record in records_with(path, f"Task #{number} created") if number else ():
-        for block in map(table_of, table_of(record.get("message")).get("content") or ()):
+        for block in blocks_of(record, "tool_result"):
             if (call := text_field(block, "tool_use_id")) and (found := tool_use(path, call)):
                 return table_of(found[1]["input"])
     return {}

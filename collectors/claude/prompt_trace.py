@@ -7,7 +7,7 @@ import orjson
 from msgspec import Struct
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.content import text_of
+from gatewatch.collectors.claude.content import blocks_of, text_of
 from gatewatch.collectors.claude.prompt_files import Asking
 from gatewatch.collectors.records import table_of, text_field
 from gatewatch.collectors.transcript_end import records_with
@@ -30,11 +30,6 @@ class Trace(Struct, frozen=True):
     """False where the client records no hook's decision, as 2.1.238 in a subagent."""
 
 
-def _blocks(record: Record, kind: str) -> list[Record]:
-    content = table_of(record.get("message")).get("content")
-    return [block for block in content if table_of(block).get("type") == kind] if type(content) is list else []
-
-
 def _is_same(given: Record, cwd: str, asked: Record) -> bool:
     """The hook is given absolute paths, and fields that the client has filled in."""
     for name, value in given.items():
@@ -50,10 +45,10 @@ def trace(asking: Asking, call: str = "") -> Trace:
     results, decisions = dict[str, tuple[Record, Record]](), dict[str, str]()
     uses, later, reply = list[tuple[Record, str]](), set[str](), None
     for record in records_with(asking.transcript, "tool"):
-        results |= {text_field(block, "tool_use_id"): (record, block) for block in _blocks(record, "tool_result")}
+        results |= {text_field(block, "tool_use_id"): (record, block) for block in blocks_of(record, "tool_result")}
         if (attached := table_of(record.get("attachment"))).get("type") == "hook_permission_decision":
             decisions[text_field(attached, "toolUseID")] = text_field(attached, "decision")
-        if not (blocks := _blocks(record, "tool_use")):
+        if not (blocks := blocks_of(record, "tool_use")):
             continue
         message = text_field(record["message"], "id")
         if parse_timestamp(record.get("timestamp")) > asking.time:
@@ -85,5 +80,5 @@ def in_foreground(subagent_transcript: str, parent_transcript: str) -> bool:
     if meta.get("requestShape") == "background":
         return False
     found = list(records_with(parent_transcript, call := meta["toolUseId"]))
-    began = any(use.get("id") == call for record in found for use in _blocks(record, "tool_use"))
-    return began and all(end.get("tool_use_id") != call for record in found for end in _blocks(record, "tool_result"))
+    began = any(use.get("id") == call for record in found for use in blocks_of(record, "tool_use"))
+    return began and all(end.get("tool_use_id") != call for record in found for end in blocks_of(record, "tool_result"))

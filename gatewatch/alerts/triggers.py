@@ -39,7 +39,7 @@ class Trigger:
 
     @property
     def gates(self) -> list[Gate]:
-        return gates_of(self.session, self.finding) if self.session and self.finding else []
+        return self.session.gates_of(self.finding) if self.session and self.finding else []
 
     @property
     def over(self) -> bool:
@@ -56,12 +56,8 @@ class Trigger:
         )
 
 
-def gates_of(session: Session, finding: Finding) -> list[Gate]:
-    return [gate for key in finding.gates if (gate := session.gate(key))]
-
-
 def streak_of(session: Session, finding: Finding) -> int:
-    return max([finding.count, *(gate.streak for gate in gates_of(session, finding))])
+    return max([finding.count, *(gate.streak for gate in session.gates_of(finding))])
 
 
 def occurrence(session: Session, finding: Finding) -> str:
@@ -71,7 +67,7 @@ def occurrence(session: Session, finding: Finding) -> str:
 
 def _news(session: Session, finding: Finding) -> str:
     """A hook that goes on crashing holds nobody, so it is not news again at each turn."""
-    if finding.kind == "broken-hook" and any(gate.crash_streak for gate in gates_of(session, finding)):
+    if finding.kind == "broken-hook" and any(gate.crash_streak for gate in session.gates_of(finding)):
         return f"{session.id}/{finding.gates[0]}/{finding.kind}/{finding.since:.3f}"
     return occurrence(session, finding)
 

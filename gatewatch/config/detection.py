@@ -69,6 +69,10 @@ class GateConfig(Section, frozen=True):
         return self.source in name or os.path.dirname(os.path.dirname(self.source)) == in_main_checkout(project)
 
 
+def said_label(rules: Iterable[GateConfig]) -> str:
+    return next((rule.label for rule in rules if rule.label), "")
+
+
 def said_expected(rules: Iterable[GateConfig]) -> bool | None:
     """Among blocks that are equally narrow, `true` wins. None if none says."""
     said = [(rule.narrowness, rule.expected) for rule in rules if rule.expected is not None]

@@ -89,8 +89,10 @@ _GIVE_WAY: tuple[str, ...] = (
     "snooze",
     "dismiss",
     "supervisor-set-up",
+    "install",
+    "read",
+    "doctor",
 )
-_GIVE_WAY += ("install", "read", "doctor")
 
 _NAMED = "enter|escape|tab|space|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 # Terminals send ctrl+h, i, j and m as backspace, tab and enter.

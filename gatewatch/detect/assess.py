@@ -219,7 +219,7 @@ def _still_relevant(subagent: Subagent, session: Session, parent: Tracker) -> li
     def overcome(finding: Finding) -> bool:
         if finding.kind == "stop-storm":
             return parent.last_time > subagent.last_activity and session.state == "working"
-        tools = {tool for key in finding.gates if (gate := session.gate(key)) for tool in gate.tools}
+        tools = {tool for gate in session.gates_of(finding) for tool in gate.tools}
         return any(parent.last_run.get(tool, 0) > subagent.last_activity for tool in tools)
 
     return [finding for finding in subagent.findings if finding.severity != "hint" and not overcome(finding)]

@@ -3,10 +3,9 @@
 import os
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from zlib import crc32
 
 from gatewatch.config import Config
-from gatewatch.config.detection import said_expected
+from gatewatch.config.detection import said_expected, said_label
 from gatewatch.detect.alibi import has_alibi
 from gatewatch.detect.attribution import definitions_logged, definitions_named, is_called, only_possible, the_one
 from gatewatch.detect.log_tally import LogFacts, LoggedBlock, LogTally
@@ -17,7 +16,7 @@ from gatewatch.detect.trials import found_by_trial, standing_trial
 from gatewatch.events import Effect
 from gatewatch.hook_events import HOOK_EVENTS, Holds, holds, is_per_tool, namesakes
 from gatewatch.masking import mask
-from gatewatch.model.gate import Attribution, Gate, RunningHook
+from gatewatch.model.gate import Attribution, Gate, RunningHook, key_of
 from gatewatch.model.setup import SHIM_CHECK, HookDef, Setup
 from gatewatch.model.trial import Settled
 from gatewatch.text import one_line
@@ -202,8 +201,8 @@ class GateJoin:
                 known.gate.attribution = attribution
             return known
         rules = self._config.rules_for(event, definition, self._threads[None].project, hook)
-        label = next((rule.label for rule in rules if rule.label), "")
-        key = f"{event}-{crc32(repr((subagent, identity)).encode()):08x}"
+        label = said_label(rules)
+        key = key_of(event, subagent, identity)
         expected = bool(said_expected(rules))
         gate = Gate(key, event, hook, label, attribution, subagent, definition, expected)
         self._found[subagent, event, identity] = evidence = Evidence(gate, self._threads[subagent])

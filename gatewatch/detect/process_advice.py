@@ -1,8 +1,6 @@
 """The next step for a finding about a session's processes."""
 
-import shlex
-
-from gatewatch.detect.ways_out import Advice, or_stop
+from gatewatch.detect.ways_out import Advice, kill_hook_command, or_stop
 from gatewatch.model.gate import Gate
 from gatewatch.model.session import Session
 
@@ -11,9 +9,8 @@ def unstall(session: Session, hung: Gate | None) -> Advice:
     pids = {run.pid for run in hung.running} if hung else set()
     killable = [hook for hook in session.hook_processes if hook.pid in pids and not hook.why_not_kill]
     if killable and session.can("kill-hook"):
-        which = "--hook" if len(session.hook_processes) == 1 else f"--pid {killable[0].pid}"
         action = "Kill the hung hook. The client takes that for a failure of the hook, and goes on."
-        return action, f"gatewatch kill {which} {shlex.quote(session.short_id)}"
+        return action, kill_hook_command(session, killable[0].pid)
     interrupt = session.command("interrupt")
     if hung and hung.definition and session.setup.is_managed(hung.definition):
         return f"This hook is managed policy, which is never killed. Ask whoever sets it{or_stop(session)}.", interrupt

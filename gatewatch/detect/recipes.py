@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from gatewatch.config import Config
-from gatewatch.config.detection import GateConfig, said_expected
+from gatewatch.config.detection import GateConfig, said_expected, said_label
 from gatewatch.config.recipes.format import Recipe
 from gatewatch.detect.gate_names import BY_WORDS, add_rules
 from gatewatch.detect.gates import Evidence
@@ -38,7 +38,7 @@ def apply_earlier_blocks(evidence: list[Evidence], origins: dict[str, HookDef], 
         if gate.definition is None and (origin := origins.get(f"{gate.event} {gate.hook}")):
             gate.origin = origin
             rules = user_rules(config, gate, found.thread.project)
-            gate.label = next((rule.label for rule in rules if rule.label), "")
+            gate.label = said_label(rules)
             gate.expected = bool(said_expected(rules))
 
 
@@ -83,12 +83,12 @@ def apply_recipes(evidence: list[Evidence], facts: RecipeFacts, config: Config, 
             wanted = gate.event == "UserPromptSubmit" and recipe.is_reply(gate.message)
         rules = user_rules(config, gate, found.thread.project)
         gate.expected = chosen(rules, wanted)
-        if not any(rule.label for rule in rules):
+        if label := said_label(rules):
+            gate.label = label
+        else:
             gate.label = _label(recipe, gate, bool(certain))
             holding = [tally for tally in found.tallies.values() if tally.streak]
             add_rules(gate, recipe.rules_in(gate.message), len(holding) > 1 or any(tally.varied for tally in holding))
-        else:
-            gate.label = next(rule.label for rule in rules if rule.label)
 
 
 def _by_its_hook(recipes: list[Recipe], gate: Gate, facts: RecipeFacts) -> Recipe | None:

@@ -1,6 +1,5 @@
 """The finding `hook-recursion`: clients are being started by one another's hooks."""
 
-import shlex
 from collections import Counter
 from typing import Literal, NamedTuple
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 from gatewatch.config import Config
 from gatewatch.detect.gate_names import label_of
 from gatewatch.detect.running_hooks import gate_of
-from gatewatch.detect.ways_out import Advice
+from gatewatch.detect.ways_out import Advice, kill_hook_command
 from gatewatch.hook_events import holds
 from gatewatch.model.finding import KIND_RANK, Finding
 from gatewatch.model.session import Session, short_id
@@ -99,9 +98,8 @@ def _advise(holder: Session, hook: HookDef, chain: list[Link], sessions: dict[st
     if top and (first := sessions[top.parent]).can("kill-hook"):
         for running in first.hook_processes:
             if running.pid in top.through and not running.why_not_kill:
-                which = "--hook" if len(first.hook_processes) == 1 else f"--pid {running.pid}"
                 action = f"Kill the first hook, which ends every client under it. Then make the hook {guard}."
-                return action, f"gatewatch kill {which} {shlex.quote(first.short_id)}"
+                return action, kill_hook_command(first, running.pid)
     action = f"Take the hook out of {hook.source}, or make it {guard}. The chain ends with the next client."
     newest = sessions[chain[0].child]
     # A client that is ended runs its last hooks, but not those of a stop.

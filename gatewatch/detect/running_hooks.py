@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from zlib import crc32
 
 from gatewatch.config import Config
+from gatewatch.config.detection import said_label
 from gatewatch.detect.gate_names import label_of
 from gatewatch.detect.labels import hook_label
 from gatewatch.masking import mask
-from gatewatch.model.gate import Gate
+from gatewatch.model.gate import Gate, key_of
 from gatewatch.model.process import LONGEST_COMMAND, Child, Process
 from gatewatch.model.setup import HookDef
 from gatewatch.system.shell_words import words_of
@@ -52,8 +52,8 @@ def gate_of(hook: HookDef, gates: list[Gate], config: Config) -> Gate:
         if gate.definition and (gate.event, gate.definition.identity) == (hook.event, hook.identity):
             return gate
     hooks = [gate.definition for gate in gates if gate.definition]
-    labels = (rule.label for rule in config.rules_for(hook.event, hook, "") if rule.label)
-    key, name = f"{hook.event}-{crc32(repr((None, hook.identity)).encode()):08x}", mask(hook.command)
-    gates.append(Gate(key, hook.event, name, next(labels, "") or label_of(hook, hooks), "named", definition=hook))
+    label = said_label(config.rules_for(hook.event, hook, "")) or label_of(hook, hooks)
+    key, name = key_of(hook.event, None, hook.identity), mask(hook.command)
+    gates.append(Gate(key, hook.event, name, label, "named", definition=hook))
     gates[-1].script = hook_label(name)
     return gates[-1]

@@ -1,9 +1,16 @@
 """What all advice shares."""
 
+import shlex
+
 from gatewatch.model.session import Session
 
 Advice = tuple[str, str]
 """An action in words, and its command line if it has one."""
+
+
+def kill_hook_command(session: Session, pid: int) -> str:
+    which = "--hook" if len(session.hook_processes) == 1 else f"--pid {pid}"
+    return f"gatewatch kill {which} {shlex.quote(session.short_id)}"
 
 
 def or_stop(session: Session) -> str:

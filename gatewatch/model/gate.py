@@ -1,6 +1,7 @@
 """One hook on one event, in one session."""
 
 from typing import Literal
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -8,6 +9,10 @@ from gatewatch.model.offers import Action, Offers
 from gatewatch.model.setup import HookDef
 
 Attribution = Literal["named", "logged", "inferred", "unknown"]
+
+
+def key_of(event: str, subagent: str | None, identity: object) -> str:
+    return f"{event}-{crc32(repr((subagent, identity)).encode()):08x}"
 
 
 class RunningHook(Struct):

@@ -155,7 +155,7 @@ class Session(Struct):
 
     @property
     def gave_up(self) -> bool:
-        gates = [gate for finding in self.findings[:1] for key in finding.gates if (gate := self.gate(key))]
+        gates = self.gates_of(self.findings[0]) if self.findings else []
         # A refused prompt, compaction or the like was no try of the agent's.
         not_its_own = bool(gates) and all(holds(gate.event) in ("prompt", "other") for gate in gates)
         return self.blocked and self.left_off and not not_its_own
@@ -253,6 +253,9 @@ class Session(Struct):
     def command(self, action: Action) -> str:
         """The command line for an action that takes only the session; empty if it is not offered."""
         return f"gatewatch {action} {shlex.quote(self.short_id)}" if self.can(action) else ""
+
+    def gates_of(self, finding: Finding) -> list[Gate]:
+        return [gate for key in finding.gates if (gate := self.gate(key))]
 
     def gate(self, key: str) -> Gate | None:
         return next((gate for gate in self.gates if gate.key == key), None)

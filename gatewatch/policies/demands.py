@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gatewatch.alerts.triggers import gates_of, occurrence, streak_of
+from gatewatch.alerts.triggers import occurrence, streak_of
 from gatewatch.config.overnight import PolicyConfig
 from gatewatch.control.requests import Bypass, ByPolicy, EndTurn, Note, Relaunch, Restart
 from gatewatch.model.finding import Finding
@@ -57,7 +57,7 @@ def _triggers(policy: PolicyConfig, snapshot: Snapshot) -> Iterator[tuple[Sessio
         for finding in session.findings if session.alive and policy.project in session.project else ():
             if finding.kind != policy.finding:
                 continue
-            gates = gates_of(session, finding)
+            gates = session.gates_of(finding)
             if policy.gate:
                 if gates := [gate for gate in gates if _reached(policy, gate)]:
                     yield session, finding, gates

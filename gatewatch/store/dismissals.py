@@ -1,6 +1,7 @@
 """The finished sessions that the operator has put away, each with the time of its last record then."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -30,4 +31,4 @@ def save(paths: Paths, session: Session, dismissed: bool) -> None:
     with locked(paths.state_dir / "dismissal-lock"):
         marks = [pair for pair in read(paths).items() if pair[0] != session.id]
         marks += [(session.id, mark_of(session))] * dismissed
-        write_atomically(paths.state_dir / "dismissed.json", msgspec.json.encode(dict(marks[-_KEPT:])))
+        write_atomically(Path(file_of(paths)), msgspec.json.encode(dict(marks[-_KEPT:])))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gatewatch.alerts.triggers import SessionsSeen, gates_of, occurrence
+from gatewatch.alerts.triggers import SessionsSeen, occurrence
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.system.event_log import Detail, Log
 from gatewatch.text import normalise
@@ -32,7 +32,7 @@ class ChangeLog:
         for session in self._seen.sessions(snapshot):
             about: dict[str, Detail] = {"session": session.id, "title": session.title, "project": session.project}
             for finding in session.findings:
-                gates = gates_of(session, finding)
+                gates = session.gates_of(finding)
                 details = about | {
                     "kind": finding.kind,
                     "severity": finding.severity,

@@ -152,7 +152,7 @@ class GatesView(View):
             Command("open", self.on_table_opened, "session"),
             *gate_commands(self, self._members(summary, live=True)),
             *(config_commands(self, members[0][0], [members[0][1]], in_footer=True) if members else []),
-            *trial_commands(self.dashboard, self._members(summary)),
+            *trial_commands(self.dashboard, members),
         ]
 
 

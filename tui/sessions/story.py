@@ -28,7 +28,7 @@ _QUOTE_LINES = 10
 def _awaits_its_bypass(session: Session, finding: Finding, grants: Iterable[Grant]) -> bool:
     waiting = (each for each in grants if each.is_bypass and each.result == "pending" and each.reaches(session.id))
     labels = {grant.label for grant in waiting}
-    gates = [gate for key in finding.gates if (gate := session.gate(key))]
+    gates = session.gates_of(finding)
     return bool(gates) and all(labels.intersection(gate.titles) and holds(gate.event) == "call" for gate in gates)
 
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from gatewatch.agents.claude.settings_edit import read_settings
 from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, is_a_shim
 from gatewatch.agents.claude.verdict import verdict_of
+from gatewatch.agents.claude.versions import numbers_of
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.records import table_of, text_field
 from gatewatch.collectors.transcript_end import records_with
@@ -43,7 +44,7 @@ _TIMEOUTS = {"UserPromptSubmit": 30.0}
 def replay(session: Session, given: Record, hook: HookDef) -> HookVerdict:
     env, data = hook_environment(session, hook), orjson.dumps(given)
     timeout = hook.timeout or _TIMEOUTS.get(hook.event, DEFAULT_TIMEOUT)
-    if old := () < tuple(map(int, re.findall(r"\d{1,9}", session.version))) <= _OLD:
+    if old := () < numbers_of(session.version) <= _OLD:
         hook = replace(hook, fails_shut=False)
     if hook.form == "http":
         return verdict_of(hook, _post(hook, data, env, timeout))

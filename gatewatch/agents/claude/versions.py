@@ -3,6 +3,10 @@
 import re
 
 
+def numbers_of(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"[0-9]{1,9}", version)))
+
+
 def is_older(version: str, than: tuple[int, ...]) -> bool:
     """False for a version that is not known."""
-    return () < tuple(map(int, re.findall(r"[0-9]{1,9}", version))) < than
+    return () < numbers_of(version) < than

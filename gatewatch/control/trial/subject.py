@@ -70,5 +70,4 @@ def _rule_files(subject: Subject) -> list[str]:
             path = os.path.join(subject.session.project, path)
             name = re.search(r"^name:(.*)", decode_saved(read_regular(path, 1 << 16), "replace"), re.MULTILINE)
             files[path] = name[1].strip().strip("\"'") if name else "unnamed"
-    rules = re.findall(recipe.rule, subject.gate.message, re.MULTILINE)
-    return [path for rule in rules for path in files if files[path] == rule]
+    return [path for rule in recipe.rules_in(subject.gate.message) for path in files if files[path] == rule]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from gatewatch.config import Config
-from gatewatch.config.detection import GateConfig, said_expected
+from gatewatch.config.detection import GateConfig, said_expected, said_label
 from gatewatch.config.edit import ConfigFile, Edit
 from gatewatch.control.lookup import gate_by_key, session_by_id
 from gatewatch.control.offers import refuse
@@ -105,4 +105,4 @@ def _rules(config: Config, member: Member) -> list[GateConfig]:
 
 def _said(config: Config, member: Member, key: Key) -> object:
     rules = _rules(config, member)
-    return said_expected(rules) if key == "expected" else next((rule.label for rule in rules if rule.label), None)
+    return said_expected(rules) if key == "expected" else said_label(rules) or None
