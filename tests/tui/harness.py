@@ -157,5 +157,10 @@ async def dashboard(paths, snapshot, config=None, size=(80, 24), **options):
     with wired_app(paths, snapshot, config or Config(), **options) as app:
         async with app.run_test(size=size, notifications=True) as pilot:
             driver = Driver(app, pilot)
-            await (driver.caught_up() if snapshot else driver.settle())
-            yield driver
+            try:
+                await (driver.caught_up() if snapshot else driver.settle())
+                yield driver
+            finally:
+                # As the operator does. `run_test` alone takes the screens apart while jobs and timers still reach them.
+                app.exit(app.return_value, app.return_code or 0)
+                await app._task

@@ -1,5 +1,7 @@
 """What a dialog says that its keys do, and what a bypass shows."""
 
+import asyncio
+import threading
 from dataclasses import replace as changed
 
 import pytest
@@ -11,7 +13,8 @@ from gatewatch.control.requests import Attach, Bypass, Note, Resume
 from gatewatch.errors import GatewatchError
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Suggestion
-from tests.tui.harness import clicks, dashboard
+from gatewatch.tui.dialogs.confirm import ConfirmDialog
+from tests.tui.harness import clicks, dashboard, key
 from tests.tui.night import NOW, finding, gate, night, session
 
 PLAN = Plan("bypass", "Plan to bypass", ["a change"], ["a session"], lambda _: Outcome("Done"))
@@ -189,3 +192,24 @@ async def test_no_bypass_is_advised_for_a_gate_whose_daemon_is_back(paths):
     snapshot.incidents[0].command = "gatewatch resume migrate"
     async with dashboard(paths, snapshot) as ui:
         assert "4 resume them" in ui.text() and "bypass all" not in ui.text()
+
+
+async def test_a_plan_that_arrives_while_the_app_closes_is_dropped(paths, plan_as, monkeypatch):
+    closing, asked = threading.Event(), []
+
+    def planner(context, request):
+        asked.append(request)
+        closing.wait(30)
+        return PLAN
+
+    async def let_the_plan_arrive(dialog):
+        closing.set()
+        await asyncio.sleep(0.3)
+
+    plan_as(planner)
+    monkeypatch.setattr(ConfirmDialog, "on_unmount", let_the_plan_arrive, raising=False)
+    async with dashboard(paths, guarded("guarding")) as ui:
+        await ui.burst(key("b"))
+        await ui.until(lambda: asked)
+    assert closing.is_set()
+    assert not ui.app.return_code
