@@ -14,7 +14,7 @@ from gatewatch.errors import GatewatchError
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Suggestion
 from gatewatch.tui.dialogs.confirm import ConfirmDialog
-from tests.tui.harness import clicks, dashboard, key
+from tests.tui.harness import clicks, dashboard
 from tests.tui.night import NOW, finding, gate, night, session
 
 PLAN = Plan("bypass", "Plan to bypass", ["a change"], ["a session"], lambda _: Outcome("Done"))
@@ -209,7 +209,7 @@ async def test_a_plan_that_arrives_while_the_app_closes_is_dropped(paths, plan_a
     plan_as(planner)
     monkeypatch.setattr(ConfirmDialog, "on_unmount", let_the_plan_arrive, raising=False)
     async with dashboard(paths, guarded("guarding")) as ui:
-        await ui.burst(key("b"))
+        await ui.pilot.press("b")
         await ui.until(lambda: asked)
     assert closing.is_set()
     assert not ui.app.return_code

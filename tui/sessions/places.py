@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -95,7 +94,8 @@ def _shared_starts(branches: Iterable[str]) -> dict[str, int]:
     """How much of each tells nothing: a folder such as `feature/`, or the words that another begins with too."""
     lengths = {branch: branch.rfind("/") + 1 for branch in branches}
     for pair in pairwise(sorted(lengths)):
-        common = len(_LAST_WORD.sub("", commonprefix(pair)))  # noqa: RUF071
+        alike = takewhile(lambda letters: letters[0] == letters[1], zip(*pair, strict=False))
+        common = len(_LAST_WORD.sub("", "".join(letter for letter, _ in alike)))
         lengths |= {branch: max(lengths[branch], common) for branch in pair}
     return lengths
 
