@@ -162,5 +162,5 @@ async def dashboard(paths, snapshot, config=None, size=(80, 24), **options):
                 yield driver
             finally:
                 # As the operator does. `run_test` alone takes the screens apart while jobs and timers still reach them.
-                app.exit(app.return_value, app.return_code or 0)
+                Dashboard.exit(app, app.return_value, app.return_code or 0)  # A test may have replaced `app.exit`.
                 await app._task
