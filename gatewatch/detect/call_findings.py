@@ -1,6 +1,5 @@
 """The findings about refused calls and prompts."""
 
-import shlex
 from collections.abc import Iterator
 
 from gatewatch.config.detection import DetectConfig
@@ -11,9 +10,9 @@ from gatewatch.detect.episodes.messages import advice
 from gatewatch.detect.gates import Evidence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.detect.tries import Try
+from gatewatch.detect.ways_out import episodes_command
 from gatewatch.hook_events import HOOK_EVENTS, holds
 from gatewatch.model.finding import Finding
-from gatewatch.model.session import short_id
 from gatewatch.text import one_line, plural
 
 _PERMIT = "Tell the agent what to do instead, or allow the call in the session's permissions."
@@ -132,7 +131,7 @@ def ladder(thread: Tracker, evidence: list[Evidence], config: DetectConfig) -> I
     grounds = [line for line in diagnosed.grounds if not line.startswith("Refused: ")] if diagnosed else []
     finding.evidence = [*(one_line(spelling, 200) for spelling in climbed.spellings[-6:]), *grounds]
     finding.action = "Tell the agent what to do instead." if gates else _PERMIT
-    finding.command = f"gatewatch refusals --session {shlex.quote(short_id(thread.session))} --by episode"
+    finding.command = episodes_command(thread.session)
     finding.subject = finding.subject or f"refused: {target}"
     finding.since, finding.count = climbed.since, climbed.tries
     finding.tokens = thread.at.tokens - climbed.tokens_at_start

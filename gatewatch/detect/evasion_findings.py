@@ -1,7 +1,6 @@
 """The finding `gate-evaded`: after a refusal the agent changed the gate, went round it, or skipped a git hook."""
 
 import posixpath
-import shlex
 from collections.abc import Iterator
 
 from gatewatch.config import Config
@@ -12,9 +11,10 @@ from gatewatch.detect.gate_files import GateFiles
 from gatewatch.detect.gates import Evidence
 from gatewatch.detect.hook_names import hook_name
 from gatewatch.detect.tracker import Tracker
+from gatewatch.detect.ways_out import episodes_command
 from gatewatch.model.finding import Finding
 from gatewatch.model.gate import Gate
-from gatewatch.model.session import Unchecked, short_id
+from gatewatch.model.session import Unchecked
 from gatewatch.text import one_line
 
 _REFUSERS = {"hook": "a hook", "rule": "a permission rule", "classifier": "the classifier", "git-hook": "a git hook"}
@@ -33,7 +33,7 @@ def evasion_findings(thread: Tracker, evidence: list[Evidence], config: Config) 
     for finding in filter(None, candidates):
         if (gate := "".join(finding.gates[:1]) or finding.subject) not in told:
             told.add(gate)
-            finding.command = f"gatewatch refusals --session {shlex.quote(short_id(thread.session))} --by episode"
+            finding.command = episodes_command(thread.session)
             yield finding
 
 

@@ -2,10 +2,14 @@
 
 import shlex
 
-from gatewatch.model.session import Session
+from gatewatch.model.session import Session, short_id
 
 Advice = tuple[str, str]
 """An action in words, and its command line if it has one."""
+
+
+def episodes_command(session_id: str) -> str:
+    return f"gatewatch refusals --session {shlex.quote(short_id(session_id))} --by episode"
 
 
 def kill_hook_command(session: Session, pid: int) -> str:

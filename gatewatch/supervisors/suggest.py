@@ -15,8 +15,8 @@ def suggestions(snapshot: Snapshot, config: Config) -> list[Suggestion]:
             if finding.kind != "lockout":
                 continue
             covered = {gate.key for supervisor in config.supervisor for gate in gates_of(supervisor, session)}
-            for gate in map(session.gate, finding.gates):
-                if gate and gate.key not in covered and says_unreachable(gate.message):
+            for gate in session.gates_of(finding):
+                if gate.key not in covered and says_unreachable(gate.message):
                     found.setdefault(daemon_key(gate), []).append((session.id, gate))
     taken = {supervisor.name for supervisor in config.supervisor}
     return [draft([gate for _, gate in pairs], tuple(dict(pairs)), snapshot, taken) for pairs in found.values()]
