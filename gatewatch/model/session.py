@@ -140,6 +140,14 @@ class Session(Struct):
     name_is_made_up: bool = False
     questions: list[Question] = []
     """The open ones, oldest first."""
+    container: str = ""
+    """The name of the container that it runs in, as seen from its host."""
+    out_of_sight: str = ""
+    """Why its process cannot be seen, in a sentence. Its state then rests on its transcript alone."""
+    host: str | None = None
+    """None for this machine."""
+    stale: bool = False
+    """Its host does not answer, so this is how it was last seen."""
 
     @property
     def alive(self) -> bool:

@@ -15,6 +15,9 @@ def session_json(session: Session) -> Json:
     return {
         "id": session.id,
         "agent": session.agent,
+        "host": session.host,
+        "container": session.container or None,
+        "out_of_sight": session.out_of_sight or None,
         "project": session.project,
         "name": session.name or None,
         "task": session.task or None,
