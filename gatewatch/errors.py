@@ -7,6 +7,14 @@ class GatewatchError(Exception):
     exit_status = 1
 
 
+class Unreachable(GatewatchError):
+    """A host does not answer. The text gives the cause and the cure."""
+
+
+class UnknownOutcome(GatewatchError):
+    """An order went to a host and its answer was lost, so it may or may not have been carried out."""
+
+
 class UsageError(GatewatchError):
     """The request itself is wrong."""
 

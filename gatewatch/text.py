@@ -30,9 +30,14 @@ _PATH = lazy_pattern(r"(?<![\w/])(?:~|\.{1,2})?/[^\s'\"`,;:)\]]+|(?<![\w.-])[\w.
 _NUMBER = lazy_pattern(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\d+(?:\.\d+)*")
 
 
+def without_controls(text: str) -> str:
+    """Replace whatever a terminal would obey: control, bidi and surrogate characters. Newlines and tabs stay."""
+    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
 def clean(text: str) -> str:
-    """Replace whatever a terminal would obey: control, bidi and surrogate characters. Newlines stay."""
-    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n").replace("\t", "    "))
+    """`without_controls`, and with spaces for tabs."""
+    return without_controls(text.replace("\t", "    "))
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -6,7 +6,7 @@ from time import gmtime, strftime
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _PART = r"(\d{1,9}(?:\.\d+)?)\s*([smhdw])\s*"
-_LATEST = 32_503_680_000  # the year 3000; later values overflow date formatting
+LATEST = 32_503_680_000  # the year 3000; later values overflow date formatting
 
 
 def parse_duration(text: str) -> float:
@@ -36,12 +36,12 @@ def parse_timestamp(value: object) -> float:
         if isinstance(value, str):
             try:
                 seconds = datetime.fromisoformat(value).timestamp()
-                return seconds if 0 < seconds < _LATEST else 0.0
+                return seconds if 0 < seconds < LATEST else 0.0
             except ValueError:
                 value = float(value)
         if isinstance(value, int | float):
-            seconds = value / 1000 if value > _LATEST else float(value)
-            return seconds if 0 < seconds < _LATEST else 0.0
+            seconds = value / 1000 if value > LATEST else float(value)
+            return seconds if 0 < seconds < LATEST else 0.0
     except (ValueError, OverflowError, OSError):
         pass
     return 0.0

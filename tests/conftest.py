@@ -10,6 +10,7 @@ from gatewatch.paths import Paths
 from tests.supervisors.daemons import daemons
 from tests.support.bench import bench
 from tests.support.history import db, thread
+from tests.support.machines import machines
 from tests.support.overnight import watchers, webhook
 from tests.support.rig import Rig
 from tests.support.scratch import REPOSITORY, scratch_folders
@@ -25,6 +26,7 @@ __all__ = [
     "db",
     "engines",
     "look",
+    "machines",
     "shop",
     "thread",
     "watchers",

@@ -67,6 +67,8 @@ class AppBase(App[str], inherit_bindings=False):
         """Its time is 0 until the engine has answered."""
         self.with_dismissed = self.snapshot
         """For the audit trail and the report, from which a dismissal takes nothing."""
+        self.only_host = ""
+        """The `host_label` of the one host that every tab shows; empty for all."""
         self.trouble = ""
         """Why the screen cannot be trusted, if so."""
         self.running_plans: list[str] = []

@@ -14,6 +14,7 @@ from gatewatch.cli.purge import purge
 from gatewatch.cli.recipes import recipes
 from gatewatch.cli.refusals import refusals
 from gatewatch.cli.report import report
+from gatewatch.cli.serve import serve
 from gatewatch.cli.status import status
 from gatewatch.cli.supervisor import supervisor
 from gatewatch.cli.watch import watch
@@ -24,6 +25,6 @@ _ALL: list[click.Command] = [
     processes.interrupt, processes.kill, processes.attach,
     trial.try_gate, trial.edit_hook,
     install.install, install.uninstall, doctor, recipes, audit, supervisor, watch, alerts.snooze, alerts.test_alert,
-    report, setting_up.expect, setting_up.rename, setting_up.dismiss,
+    report, setting_up.expect, setting_up.rename, setting_up.dismiss, serve,
 ]  # fmt: skip
 COMMANDS = {str(command.name): command for command in _ALL}

@@ -74,7 +74,7 @@ def confirm(invocation: Invocation, plan: Preview, yes: bool) -> None:
     """Raises unless the operator agrees."""
     if plan.changes:
         by: Confirmer = "flag" if yes else "person" if _at_a_terminal() else "pipe"
-        invocation.host.authorise(Attempt(plan.action, by, plan.sessions, plan.target, plan.reason))
+        invocation.host.authorise(Attempt(plan.action, by, plan.sessions, plan.target, plan.reason, plan.ticket))
         _show(plan)
         if not yes and not ask(plan):
             raise GatewatchError("cancelled; nothing was changed")

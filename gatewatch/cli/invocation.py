@@ -31,16 +31,22 @@ def _absolute(*paths: Path | str, base: Path | str = "") -> tuple[Path, ...]:
 class Invocation:
     def __init__(self, **flags: Any) -> None:
         self.use(**flags)
+        self.about: list[str] = []
+        """The sessions or grants that the command names."""
+        self.one_host = False
+        """The command is about this machine alone, or about the one that `--host` names."""
 
     def use(
         self,
         config_file: Path | None = None,
         stream_logs: tuple[Path, ...] = (),
         read_only: bool = False,
+        named_hosts: tuple[str, ...] = (),
         **folders: tuple[Path, ...],
     ) -> None:
         """Take the shared flags, before anything has been made from them."""
         self.read_only, self._defaults, self._given_config = read_only, Paths.from_env(), config_file
+        self.named_hosts = named_hosts
         self._config_file = _absolute(config_file)[0] if config_file else self._defaults.config_file
         self._folders = {key: _absolute(*given) for key, given in folders.items()}
         self._stream_logs = _absolute(*stream_logs)
@@ -56,6 +62,7 @@ class Invocation:
             *config,
             *folders,
             *(f"--stream-log={log}" for log in self._stream_logs),
+            *(f"--host={name}" for name in self.named_hosts),
             *["--read-only"] * self.read_only,
         ]
 
@@ -115,10 +122,15 @@ class Invocation:
     def host(self) -> "Host":
         from gatewatch.hosts.local import open_host
 
-        return open_host(self.paths, self.config, self.read_only)
+        local = open_host(self.paths, self.config, self.read_only)
+        if not (self.named_hosts or self.config.host):
+            return local
+        from gatewatch.hosts.fleet.fleet import Fleet
+
+        return Fleet(local, self.named_hosts, self.one_host)
 
     def look(self, everything: bool = False) -> Snapshot:
-        return self.host.ask(Look(everything))
+        return self.host.ask(Look(everything, self.about))
 
     def close(self) -> None:
         if "host" in self.__dict__:

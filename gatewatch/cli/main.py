@@ -81,6 +81,13 @@ class _Commands(click.Group):
     multiple=True,
     help="Output of a headless run (stream-json): a file, a folder, or - for standard input. Repeatable.",
 )
+@click.option(
+    "--host",
+    "named_hosts",
+    metavar="NAME_OR_SSH_TARGET",
+    multiple=True,
+    help="Only this [[host]], or `local`. Any other name adds an ssh destination for this run. Repeatable.",
+)
 @click.option("--read-only", is_flag=True, help="Watch only; remove every action.")
 @click.pass_context
 def cli(ctx: click.Context, /, **options: Any) -> None:

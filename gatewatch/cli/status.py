@@ -38,6 +38,15 @@ def status(invocation: Invocation, everything: bool, check: bool, as_json: bool)
 
 def _context_json(snapshot: Snapshot) -> dict[str, object]:
     return {
+        "hosts": [
+            {
+                "name": host.name,
+                "reachable": host.reachable,
+                "error": host.error or None,
+                "version": host.version or None,
+            }
+            for host in snapshot.hosts
+        ],
         "incidents": [
             {
                 "kind": incident.kind,

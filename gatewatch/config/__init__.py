@@ -7,6 +7,7 @@ from msgspec.structs import force_setattr
 
 from gatewatch.config.detection import DetectConfig, GateConfig, RetryConfig
 from gatewatch.config.history import HistoryConfig
+from gatewatch.config.hosts import HostConfig
 from gatewatch.config.overnight import AlertsConfig, NudgesConfig, PolicyConfig, check_policies
 from gatewatch.config.recipes import RecipesConfig, shipped
 from gatewatch.config.recipes.accepted import with_daemons, with_tokens
@@ -32,11 +33,13 @@ class Config(Section, frozen=True):
     keys: dict[str, str] = {}
     """Keys by binding id."""
     recipes: RecipesConfig = field(default_factory=RecipesConfig)
+    host: tuple[HostConfig, ...] = ()
 
     def __post_init__(self) -> None:
-        names = [supervisor.name for supervisor in self.supervisor]
-        if repeated := next((name for name in names if names.count(name) > 1), None):
-            raise ValueError(f"two [[supervisor]] blocks have the name {repeated!r}; rename one")
+        for kind in ("supervisor", "host"):
+            names = [block.name for block in getattr(self, kind)]
+            if repeated := next((name for name in names if names.count(name) > 1), None):
+                raise ValueError(f"two [[{kind}]] blocks have the name {repeated!r}; rename one")
         if accepted := [shipped()[name] for name in dict.fromkeys(self.recipes.accept)]:
             force_setattr(self, "gate", with_tokens(self.gate, accepted))
             force_setattr(self, "supervisor", with_daemons(self.supervisor, accepted))

@@ -16,6 +16,7 @@ def powers(config: Config) -> list[Power]:
     return [
         *((f"policy {each.title!r}", each) for each in config.policy),
         *((f"supervisor {each.name}", each) for each in config.supervisor),
+        *((f"host {each.name}", each) for each in config.host),
         *((f"the bypass file of {each.match!r}", _token(each)) for each in config.gate if each.token),
         *((f"recipe {name}", name) for name in config.recipes.accept),
         ("[alerts]", config.alerts),
@@ -38,7 +39,7 @@ def describe(old: Config, new: Config) -> tuple[str, bool]:
     had, has = dict(powers(old)), dict(powers(new))
     acting = [f"{'changes' if name in had else 'adds'} {name}" for name, _ in gained(old, new)]
     acting += [f"removes {name}" for name in had if name not in has]
-    told = ("policy", "supervisor", "alerts", "history")
+    told = ("policy", "supervisor", "host", "alerts", "history")
     others = [name for name in Config.__struct_fields__ if getattr(old, name) != getattr(new, name)]
     rest = [f"changes {', '.join(f'`{name}`' for name in names)}"] if (names := sorted({*others} - {*told})) else []
     if old.nudges != new.nudges:
@@ -50,6 +51,7 @@ def without(new: Config, held: Collection[Power], old: Config) -> Config:
     """`new`, less each held power, or with it as it was. Raises ValueError if the rest cannot do without."""
     values = [value for _, value in held]
     supervisors = {each.name: each for each in old.supervisor}
+    hosts = {each.name: each for each in old.host}
     policies = {each.title: each for each in old.policy}
     return replace(
         new,
@@ -57,6 +59,7 @@ def without(new: Config, held: Collection[Power], old: Config) -> Config:
         supervisor=tuple(
             filter(None, (supervisors.get(each.name) if each in values else each for each in new.supervisor))
         ),
+        host=tuple(filter(None, (hosts.get(each.name) if each in values else each for each in new.host))),
         gate=tuple(replace(each, token="") if _token(each) in values else each for each in new.gate),
         recipes=replace(new.recipes, accept=tuple(name for name in new.recipes.accept if name not in values)),
         alerts=old.alerts if new.alerts in values else new.alerts,

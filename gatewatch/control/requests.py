@@ -204,6 +204,13 @@ class ByPolicy(Request, frozen=True):
         return f"policy {self.title}"
 
 
+class OnHost(Request, frozen=True):
+    """For a request that names no session, and is not for the usual host."""
+
+    host: str | None
+    request: Install | Uninstall | Restart | Disable | Enable | InstallSupervisor | SetSupervisor | AcceptRecipe
+
+
 class Preview(Struct, frozen=True):
     """What the operator is shown of a plan. The plan stays with its host, under the ticket."""
 
@@ -229,6 +236,8 @@ class Attempt(Struct, frozen=True):
     sessions: list[str] = []
     target: str = ""
     reason: str = ""
+    ticket: str = ""
+    """With one, the hosts of that plan judge it too."""
 
 
 @dataclass(frozen=True)

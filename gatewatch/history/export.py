@@ -30,7 +30,7 @@ _COST_KEYS = (
 KEYS = {
     "refusals": (
         "id", "session", "subagent", "agent", "project", "time", "kind", "event", "hook", "command", "attribution",
-        "tool", "input", "message", "episode", "attempt", "tokens", "seconds", "next",
+        "tool", "input", "message", "episode", "attempt", "tokens", "seconds", "next", "host",
     ),
     "episodes": (
         "id", "session", "project", "started", "ended", "target", "attempts", "spellings", "messages", "probes",

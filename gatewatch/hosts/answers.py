@@ -13,6 +13,8 @@ from gatewatch.store import audit, database, search_index
 def answer(context: Context, query: object) -> object:
     db, snapshot = context.db, context.snapshot
     match query:
+        case queries.AtHost(None, inner):
+            return answer(context, inner)
         case queries.Checks(project):
             from gatewatch.doctor import diagnose
 

@@ -59,7 +59,7 @@ class LocalHost:
         live: LiveConfig | None = None,
     ) -> None:
         self.snapshot = Snapshot(0)
-        self._in_force, self._read_only, self._engine, self._live = InForce(paths, config), read_only, engine, live
+        self.in_force, self._read_only, self._engine, self._live = InForce(paths, config), read_only, engine, live
         self._reloader: Reloader | None = None
         self._alarm_clock: threading.Timer | None = None
         self._engine_thread = threading.current_thread()
@@ -70,11 +70,11 @@ class LocalHost:
 
     @property
     def _paths(self) -> Paths:
-        return self._in_force.paths
+        return self.in_force.paths
 
     @property
     def _config(self) -> Config:
-        return self._in_force.config
+        return self.in_force.config
 
     def follow(self, stop: threading.Event) -> Iterator[Snapshot]:
         self._engine_thread = threading.current_thread()
@@ -84,6 +84,7 @@ class LocalHost:
             snapshot.notices += self._reloader.notices if self._reloader else ()
             self.snapshot = snapshot
             yield snapshot
+            self._engine_thread = threading.current_thread()  # A fleet hands it to another.
 
     def _reloaded(self, live: LiveConfig, engine: Engine) -> bool:
         if (wait := live.wait()) != 0:
@@ -98,7 +99,7 @@ class LocalHost:
         with self._context() as context:
             if not self._reloader.reload(context):
                 return False
-        self._in_force = live.current
+        self.in_force = live.current
         if self._notifier:
             self._notifier.reconfigure(self._config)
         engine.reconfigure(self._paths, self._config)
@@ -156,7 +157,7 @@ class LocalHost:
                 self.snapshot, sessions = self._engine.refresh_as_json(everything)
                 return self.snapshot, sessions
             case queries.NewAlerts():
-                return self._new_alerts()
+                return self.new_alerts(self.snapshot)
             case queries.Moments(session):
                 return self._moments(session)
         from gatewatch.hosts.answers import answer
@@ -174,12 +175,13 @@ class LocalHost:
             review_grants(self._paths, context.db, self.snapshot, once=True)
         return self.snapshot
 
-    def _new_alerts(self) -> list[Alert]:
-        if self._notifier is None and self.snapshot.incidents:
+    def new_alerts(self, snapshot: Snapshot) -> list[Alert]:
+        """The bell rings here for a whole fleet."""
+        if self._notifier is None and snapshot.incidents:
             from gatewatch.alerts.bell import Notifier
 
             self._notifier = Notifier(self._paths, self._config)
-        return self._notifier.due(self.snapshot) if self._notifier else []
+        return self._notifier.due(snapshot) if self._notifier else []
 
     def _moments(self, session_id: str) -> list[Moment]:
         """The latest session's reader is kept, so that it reads only what is new."""
@@ -197,7 +199,7 @@ class LocalHost:
     @contextmanager
     def _context(self, actor: str = "operator", under: InForce | None = None) -> Iterator[Context]:
         """A connection belongs to one thread."""
-        engine, under = self._own_engine(), under or self._in_force
+        engine, under = self._own_engine(), under or self.in_force
         with nullcontext(engine.db) if engine else closing(database.connect(self._paths.database)) as db:
             yield Context(under.paths, under.config, db, self.snapshot, self._read_only, actor)
 

@@ -53,6 +53,8 @@ def plan_of(context: Context, request: requests.Request) -> Plan:
             return plan_config(context, request)
         case requests.Purge(wanted, by_names):
             return plan_purge(context, wanted, by_names)
+        case requests.OnHost(None, inner):
+            return plan_of(context, inner)
         case requests.ByPolicy():
             return plan_of(policy_limits.within_limits(context, request), request.request)
     raise TypeError(f"{type(request).__name__} has no planner")

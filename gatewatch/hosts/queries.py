@@ -1,6 +1,6 @@
 """What a host can be asked. Each query names the type of its answer."""
 
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
@@ -25,6 +25,8 @@ class Look(Query[Snapshot]):
     """Read all that is new. Not for a host that is being followed."""
 
     everything: bool = False
+    about: list[str] = []
+    """What the operator named: sessions or grants. A host that has them by id spares the wait for the others."""
 
 
 class StatusJson(Query[tuple[Snapshot, list[bytes]]]):
@@ -89,6 +91,13 @@ class GrantResults(Query[list[AuditEntry]]):
     """The row that made each grant."""
 
     grants: list[str]
+
+
+class AtHost(Query[Any]):
+    """For a query that names no session, and is not for the usual host."""
+
+    host: str | None
+    query: Checks | SupervisorLogs
 
 
 class StoreNotices(Query[list[str]]):

@@ -28,3 +28,5 @@ class AuditEntry(Struct):
     """Of an action: `pending`, `applied`, `shown`, `no effect`, `failed` or `refused`."""
     detail: str
     grant: str
+    host: str | None = None
+    """None for this machine."""

@@ -32,6 +32,8 @@ class Grant(Struct):
     """The other live sessions that a change to a shared file reached when it was made."""
     call: str = ""
     """The one call that it lets through, in a masked line, if it is held to one."""
+    host: str | None = None
+    """None for this machine."""
 
     @property
     def opens_a_gate(self) -> bool:

@@ -95,6 +95,8 @@ class EpisodeReport(Struct):
     project: str
     tokens: int
     seconds: float
+    host: str | None = None
+    """None for this machine."""
 
 
 _SKELETON = {

@@ -61,6 +61,8 @@ class Refusal(Struct):
     """The refusal that came after those steps. Its call is not copied here, so that purging it leaves no trace."""
     names: Names = Names()
     """It is no column: the history adds it to the rows that it reads."""
+    host: str | None = None
+    """None for this machine."""
 
     def __post_init__(self) -> None:
         self.from_log = bool(self.from_log)  # SQLite gives a number.

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gatewatch.model.finding import Severity
 from gatewatch.model.grants import Grant
+from gatewatch.model.hosts import HostState
 from gatewatch.model.session import Session, short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.model.supervisors import Suggestion, Supervisor
@@ -86,6 +87,15 @@ class Snapshot(Struct):
     """Until when, by session."""
     dismissed: list[str] = []
     """The finished sessions that the operator has put away. They are still in `sessions`."""
+    hosts: list[HostState] = []
+    """The far ones."""
+    has_local: bool = True
+    """Whether it covers this machine."""
+
+    @property
+    def several_hosts(self) -> bool:
+        """Only then is there a host column."""
+        return len(self.hosts) + self.has_local > 1
 
     def without_dismissed(self) -> "Snapshot":
         """For a listing, where they count as older."""

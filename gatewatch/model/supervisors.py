@@ -64,6 +64,10 @@ class Supervisor(Struct):
     """Newest first."""
     last_start: Start | None = None
     why_not_restart: str = ""
+    host: str | None = None
+    """None for this machine."""
+    stale: bool = False
+    """Its host does not answer, so this is how it was last seen."""
 
     @property
     def restart_command(self) -> str:
@@ -85,6 +89,8 @@ class Suggestion(Struct, frozen=True):
     """The keys of the block that could be filled in."""
     recipe: str = ""
     """The recipe to accept in the block's place, if there is one."""
+    host: str | None = None
+    """None for this machine."""
 
     @property
     def command(self) -> str:

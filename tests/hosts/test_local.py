@@ -56,9 +56,11 @@ def test_every_answer_is_the_same_beyond_a_wire(host, paths):
         queries.RefusalsOverTime(everything, 9, refusal.time), queries.Episodes(everything, None),
         queries.EpisodeTries(refusal.episode, 9), queries.Costs(everything, False), queries.CostGrade(cost, everything),
         queries.Recipes(str(paths.home)), queries.StopTest(session),
+        queries.AtHost(None, queries.Checks(str(paths.home))),
     ]  # fmt: skip
-    for query in asked:
+    for query in asked[:-1]:
         assert wire.ask(query) == host.ask(query), query
+    assert host.ask(asked[-1]) == host.ask(asked[-1].query)
     assert wire.ask(queries.Look(True)) == host.snapshot
     assert wire.ask(queries.StatusJson(True))[1] == host.ask(queries.StatusJson(True))[1]
     assert {*map(type, asked), queries.Look, queries.StatusJson} == set(kinds_of(queries.Query))

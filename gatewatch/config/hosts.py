@@ -1,0 +1,34 @@
+"""`[[host]]`."""
+
+import re
+
+from gatewatch.config.types import Duration, Section, Text
+from gatewatch.model.hosts import LOCAL
+
+
+class HostConfig(Section, frozen=True):
+    name: Text
+    ssh: str = ""
+    """A destination for the user's own `ssh`."""
+    command: tuple[str, ...] = ()
+    """What runs a program there, with its standard input and output."""
+    program: Text = "gatewatch"
+    terminal: tuple[str, ...] = ()
+    """What runs a program there in a terminal, where that does not follow from `command`."""
+    timeout: Duration = Duration(10)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w.@:/%+\[\]-]{0,99}", self.name):
+            raise ValueError(f"{self.name!r} cannot name a host; use letters, digits and . _ - @ : with no spaces")
+        if self.name == LOCAL:
+            raise ValueError(f"`name`: {LOCAL!r} is this machine; choose another")
+        if bool(self.ssh) == bool(self.command):
+            raise ValueError('give either ssh = "user@machine" or command = ["docker", "exec", "-i", "NAME"]')
+        if self.ssh and not re.fullmatch(r"[^\s-]\S*", self.ssh):
+            raise ValueError('`ssh` is one destination, such as "dev@build-box"; options go in ~/.ssh/config')
+        if any("\0" in word for word in (self.ssh, self.program, *self.command, *self.terminal)):
+            raise ValueError("a command holds a NUL character; remove it")
+        if not all((*self.command[:1], *self.terminal[:1])):
+            raise ValueError("a command starts with an empty word; remove it")
+        if not 1 <= self.timeout <= 3600:
+            raise ValueError('`timeout` is out of range; write a time from 1s to 1h, such as "10s"')

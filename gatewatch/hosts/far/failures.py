@@ -1,0 +1,129 @@
+"""Says why a host could not be reached, and what cures it."""
+
+import os
+import re
+import shlex
+
+from gatewatch import __version__
+from gatewatch.config.hosts import HostConfig
+from gatewatch.hosts.far.transport import by_hand, uses_ssh
+from gatewatch.hosts.wire.messages import PROTOCOL, Greeting
+from gatewatch.masking import safe
+
+_INSTALL = "install gatewatch there from your copy of its source, as with `pipx install ./gatewatch`"
+_CURES = (
+    (
+        r"REMOTE HOST IDENTIFICATION HAS CHANGED|Host key for .* has changed",
+        "its host key has changed; find out why, then run `{by_hand}` in a terminal and follow what ssh says",
+    ),
+    (
+        r"Host key verification failed|authenticity of host",
+        "its host key is not known; run `{by_hand}` once in a terminal, and check the key before you accept it",
+    ),
+    (
+        r"Permission denied \(|Too many authentication failures|(?i:\bpass(word|phrase)\b.*:\s*\Z|a password is req)",
+        "it wants a password or another key, and gatewatch answers no prompt; make `{by_hand}` work without one, "
+        "as with `ssh-copy-id` and `ssh-add`",
+    ),
+    (
+        r"No such command .serve.",
+        f"its gatewatch is too old to serve; {_INSTALL}",
+    ),
+    (
+        r"(?i)not a TTY|Unable to use a TTY|serve is for another gatewatch",
+        "`command` asks for a terminal; use -i and not -t",
+    ),
+    (
+        r"(?i){program}\W[^\n]*(not found|no such file)|(not found|unknown command|execute)[^\n]*{program}\b",
+        f"`{{program}}` was not found there; set `program` to its full path, or {_INSTALL}",
+    ),
+)
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def _last_words(*outputs: bytes) -> str:
+    lines = [each for output in outputs for each in _text(output).splitlines() if each.strip()]
+    return safe(" ".join(lines[-2:]), 240)
+
+
+def not_started(host: HostConfig, error: OSError) -> str:
+    program = (host.command or ("ssh",))[0]
+    one_word = " Each word of `command` is a string of its own." * (" " in program)
+    return f"cannot run `{safe(program)}` on this machine ({error.strerror}); install it or mend the path.{one_word}"
+
+
+def no_greeting(host: HostConfig, output: bytes, complaints: bytes, status: int | None) -> str:
+    """`status` is None if the command was still running when the time was up."""
+    program = re.escape(os.path.basename(host.program))
+    for pattern, cure in _CURES:
+        if any(re.search(pattern.replace("{program}", program), _text(each)) for each in (complaints, output)):
+            return cure.format(by_hand=by_hand(host), program=safe(host.program)) + "."
+    said = f" It said: {words}" if (words := _last_words(output, complaints)) else ""
+    check = f"check that `{by_hand(host)}` can run `{safe(host.program)} --version`"
+    if status is None:
+        return f"no answer in {host.timeout:g}s; {check} with no prompt, or raise its `timeout`.{said}"
+    if status == 255 and uses_ssh(host):
+        return f"ssh could not connect; check that `{by_hand(host)}` works.{said}"
+    return f"its command exited with status {status} before gatewatch answered; {check}.{said}"
+
+
+def only_chatter(output: bytes) -> str:
+    return f"it prints text and no greeting from gatewatch; {_quieten(output)}"
+
+
+def banner(output: bytes) -> str:
+    return f"its login prints a banner before gatewatch starts, which is skipped; {_quieten(output)}"
+
+
+def _quieten(output: bytes) -> str:
+    words = safe(_text(output), 80)
+    return f"make the shell's start-up files there print nothing unless the shell is interactive. It printed: {words}"
+
+
+def mismatch(greeting: Greeting) -> str:
+    older = "there" if greeting.protocol < PROTOCOL else "here"
+    return (
+        f"its gatewatch {safe(greeting.version, 40)} speaks protocol {greeting.protocol}, and this one, "
+        f"{__version__}, speaks {PROTOCOL}; upgrade gatewatch {older}, so that both ends have the same version."
+    )
+
+
+def invalid(error: Exception) -> str:
+    return (
+        f"it sent what gatewatch {__version__} cannot accept ({safe(str(error), 160)}); check that both ends have the "
+        "same version, and that nothing else there writes to the link."
+    )
+
+
+def cut(host: HostConfig, complaints: bytes, heard: bool) -> str:
+    said = f" It said: {words}" if (words := _last_words(complaints)) else ""
+    if heard or said or uses_ssh(host):
+        return f"the link has closed.{said}"
+    return "the link closed right after the greeting; `command` must pass its input on, as `docker exec -i` does."
+
+
+def silent(seconds: float) -> str:
+    return f"it has not answered for {seconds:g}s; check the network and its load."
+
+
+def slow(seconds: float) -> str:
+    return f"it is connected, but took more than {seconds:g}s to answer; try again, or raise its `timeout`."
+
+
+def not_reading() -> str:
+    return "it is connected, but has stopped reading its sessions; check its disk and its load."
+
+
+def bad_config(problem: str) -> str:
+    return f"its config does not load, so it sees no sessions; mend it there. {safe(problem, 600)}"
+
+
+def unknown_outcome(host: str, cause: str) -> str:
+    return (
+        f"the result is unknown: the order went to {host}, and no answer came back, since {cause} It may or may not "
+        f"have been carried out, and gatewatch does not repeat it; `gatewatch audit --host {shlex.quote(host)}` will "
+        "tell."
+    )

@@ -1,0 +1,1 @@
+"""This machine and its far hosts, as one host."""

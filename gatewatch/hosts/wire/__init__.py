@@ -1,0 +1,1 @@
+"""What `gatewatch serve` and its caller say to each other."""

@@ -1,0 +1,86 @@
+"""Makes what a far host sends fit for this end: plain text of a bounded size, this clock, and the host's name."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+from msgspec import Struct
+
+from gatewatch.hosts.wire.clocks import is_time, shifted
+from gatewatch.model.checks import Check
+from gatewatch.model.finding import Finding
+from gatewatch.model.gate import Gate
+from gatewatch.model.grants import Grant
+from gatewatch.model.session import Question, Session
+from gatewatch.model.snapshot import Incident, Notice
+from gatewatch.model.supervisors import Supervisor
+from gatewatch.report.model import SessionReport
+from gatewatch.text import without_controls
+
+Value = TypeVar("Value")
+
+_LONGEST_TEXT = 200_000
+_DEEPEST = 64
+_LARGEST = 2**53
+_ADVICE: dict[type, tuple[str, ...]] = {
+    Finding: ("action", "explanation", "command"),
+    Incident: ("command",),
+    Session: ("offers",),
+    Gate: ("offers", "remedy"),
+    Question: ("why_not_allow",),
+    Notice: ("text",),
+    Grant: ("cause",),
+    Supervisor: ("warnings", "why_not_restart"),
+    SessionReport: ("command",),
+    Check: ("text",),
+}
+"""gatewatch's own words, which may name a command that is meant for that host."""
+_COMMAND = re.compile(r"(?<=`)gatewatch(?: [a-z][^`\n]*)(?=`)|\Agatewatch [a-z][^`\n]*(?<![.:])\Z")
+
+
+def addressed(text: str, host: str) -> str:
+    """With `--host` on each gatewatch command that it is, or that it quotes."""
+    flag = f" --host {shlex.quote(host)}"
+    return _COMMAND.sub(lambda found: found[0] if " --host " in found[0] else found[0] + flag, text)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    host: str
+    clock_ahead: float
+
+    def take(self, value: Value) -> Value:
+        return cast(Value, self._value(value, 0, advice=False))
+
+    def advice(self, value: Value) -> Value:
+        return cast(Value, self._value(value, 0, advice=True))
+
+    def field(self, kind: type, name: str, value: Any, depth: int = 0) -> Any:
+        if name == "host":
+            return self.host
+        if is_time(name):
+            return shifted(name, value, -self.clock_ahead)
+        if isinstance(value, float):
+            return max(-_LARGEST, min(value, _LARGEST))
+        return self._value(value, depth, name in _ADVICE.get(kind, ()))
+
+    def _value(self, value: Any, depth: int, advice: bool) -> Any:
+        if not value:
+            return value
+        if isinstance(value, str):
+            text = value if len(value) <= _LONGEST_TEXT else value[:_LONGEST_TEXT] + "…"
+            text = text if text.isprintable() else without_controls(text)
+            return addressed(text, self.host) if advice and "gatewatch " in text else text
+        if type(value) is int:
+            return max(-_LARGEST, min(value, _LARGEST))
+        if (depth := depth + 1) > _DEEPEST:
+            return "…"
+        if isinstance(value, Struct):
+            kind = type(value)
+            return kind(*(self.field(kind, name, getattr(value, name), depth) for name in value.__struct_fields__))
+        if isinstance(value, list | tuple):
+            return type(value)(self._value(each, depth, advice) for each in value)
+        if isinstance(value, dict):
+            return {self._value(key, depth, False): self._value(each, depth, advice) for key, each in value.items()}
+        return value

@@ -1,0 +1,33 @@
+"""Another machine or container, as this one sees it."""
+
+from msgspec import Struct
+
+LOCAL = "local"
+"""What the operator calls this machine. In data its host is None."""
+
+
+def host_label(host: str | None) -> str:
+    return host or LOCAL
+
+
+class HostState(Struct, frozen=True):
+    name: str
+    via: str
+    """The command that reaches it, masked."""
+    reachable: bool = False
+    error: str = ""
+    """Why it is not, with the cure."""
+    connecting: bool = True
+    """The first try has not ended yet, so nothing is known to be wrong."""
+    since: float = 0.0
+    """When it was reached, or when it was last heard before it was lost."""
+    version: str = ""
+    read_only: bool = False
+    clock_ahead: float = 0.0
+    """Seconds. Its times have been moved to this machine's clock."""
+    note: str = ""
+    """What is amiss though it works, with the cure."""
+
+    @property
+    def down(self) -> bool:
+        return not (self.reachable or self.connecting)
