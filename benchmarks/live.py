@@ -29,21 +29,21 @@ Empty().run()
 """
 
 
-class Fleet:
-    """Stand-in processes, each registered as a busy client. The first is in a storm."""
+class Clients:
+    """Stand-in processes, each registered as a busy client. With `storm`, the first is in one."""
 
-    def __init__(self, config_dir: Path) -> None:
+    def __init__(self, config_dir: Path, count: int = _LIVE, seed: int = 10**6, storm: bool = True) -> None:
         self._config_dir = config_dir
-        self.authors = [Author(10**6 + number, time.time() - 120) for number in range(_LIVE)]
+        self.authors = [Author(seed + number, time.time() - 120) for number in range(count)]
         self._processes = [subprocess.Popen(["sleep", "3600"]) for _ in self.authors]
-        (config_dir / "sessions").mkdir(exist_ok=True)
+        (config_dir / "sessions").mkdir(parents=True, exist_ok=True)
         for number, (author, process) in enumerate(zip(self.authors, self._processes, strict=True)):
             author.project = "/home/dev/live"
             self.append(author, author.turn())
             entry = {"pid": process.pid, "sessionId": author.id, "cwd": author.project, "name": f"agent{number}"}
             entry |= {"procStart": start_ticks(process.pid), "startedAt": time.time() * 1000, "status": "busy"}
             (config_dir / f"sessions/{process.pid}.json").write_bytes(orjson.dumps(entry))
-        for _ in range(3):
+        for _ in range(3 * storm):
             self.append(self.authors[0], self.authors[0].blocked_stop("Review is missing"))
 
     def append(self, author: Author, records: Iterator[bytes]) -> int:
@@ -62,7 +62,7 @@ class Fleet:
 
 def dashboard(folder: Path) -> Iterator[Figure]:
     config_dir = one_gigabyte(folder)
-    with contextlib.closing(Fleet(config_dir)) as fleet:
+    with contextlib.closing(Clients(config_dir)) as clients:
         yield _first_frame("never indexed", folder, config_dir, None)
         env = scratch_env(folder / "home", config_dir)
         run([*GATEWATCH, "status"], env)
@@ -70,9 +70,9 @@ def dashboard(folder: Path) -> Iterator[Figure]:
         with contextlib.closing(Terminal(GATEWATCH, env)) as terminal:
             terminal.wait_for("STORM")
             terminal.drain(10)
-            yield _cpu("CPU, 50 quiet sessions", terminal, fleet, rate=0, seconds=60, most=1)
-            yield _latency(terminal, fleet)
-            yield _cpu("CPU, 200 records a second", terminal, fleet, rate=200, seconds=30, most=15)
+            yield cpu("CPU, 50 quiet sessions", terminal, clients, rate=0, seconds=60, most=1)
+            yield latency("Appended block to screen", terminal, clients, most=300)
+            yield cpu("CPU, 200 records a second", terminal, clients, rate=200, seconds=30, most=15)
 
 
 def _first_frame(what: str, folder: Path, config_dir: Path, env: dict[str, str] | None) -> Figure:
@@ -88,27 +88,25 @@ def _first_frame(what: str, folder: Path, config_dir: Path, env: dict[str, str] 
     )
 
 
-def _latency(terminal: Terminal, fleet: Fleet) -> Figure:
+def latency(what: str, terminal: Terminal, clients: Clients, most: int) -> Figure:
     delays, pauses = [], random.Random(0)
     for number in range(60):
         terminal.drain(pauses.uniform(0.05, 0.6))
-        fleet.append(fleet.authors[0], fleet.authors[0].blocked_stop(f"marker{number}x"))
+        clients.append(clients.authors[0], clients.authors[0].blocked_stop(f"marker{number}x"))
         appended = time.perf_counter()
         delays.append(1000 * (terminal.wait_for(f"marker{number}x") - appended))
     p95 = quantiles(delays, n=20)[-1]
-    return Figure(
-        "Appended block to screen", f"{p95:.0f} ms p95, {median(delays):.0f} median", "", "300 ms", p95 <= 300
-    )
+    return Figure(what, f"{p95:.0f} ms p95, {median(delays):.0f} median", "", f"{most} ms", p95 <= most)
 
 
-def _cpu(what: str, terminal: Terminal, fleet: Fleet, rate: int, seconds: int, most: int) -> Figure:
+def cpu(what: str, terminal: Terminal, clients: Clients, rate: int, seconds: int, most: int) -> Figure:
     process, chooser, written = psutil.Process(terminal.process.pid), random.Random(0), 0
     process.cpu_percent()
     began = time.perf_counter()
     while (elapsed := time.perf_counter() - began) < seconds:
         while written < rate * elapsed:
-            author = chooser.choice(fleet.authors)
-            written += fleet.append(author, author.tool_call())
+            author = chooser.choice(clients.authors)
+            written += clients.append(author, author.tool_call())
         terminal.drain(0.02)
     percent = process.cpu_percent()
     return Figure(what, f"{percent:.1f}% of a core", "", f"{most}%", percent <= most)

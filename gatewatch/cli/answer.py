@@ -3,14 +3,14 @@
 import click
 
 from gatewatch.cli.confirm import act, yes_option
-from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.invocation import Invocation, pass_invocation, session_argument
 from gatewatch.control.lookup import find_session
 from gatewatch.control.requests import Answer
 from gatewatch.model.snapshot import Snapshot
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @click.argument("words", nargs=-1, metavar="[allow|deny|TEXT...]")
 @click.option("--question", metavar="ID", help="Answer only this prompt; `status --json` has its id.")
 @yes_option

@@ -9,6 +9,7 @@ from gatewatch.cli.compare import compare
 from gatewatch.cli.completion import completion
 from gatewatch.cli.demo import demo
 from gatewatch.cli.doctor import doctor
+from gatewatch.cli.hosts import hosts
 from gatewatch.cli.lint import lint
 from gatewatch.cli.purge import purge
 from gatewatch.cli.recipes import recipes
@@ -25,6 +26,6 @@ _ALL: list[click.Command] = [
     processes.interrupt, processes.kill, processes.attach,
     trial.try_gate, trial.edit_hook,
     install.install, install.uninstall, doctor, recipes, audit, supervisor, watch, alerts.snooze, alerts.test_alert,
-    report, setting_up.expect, setting_up.rename, setting_up.dismiss, serve,
+    report, setting_up.expect, setting_up.rename, setting_up.dismiss, hosts, serve,
 ]  # fmt: skip
 COMMANDS = {str(command.name): command for command in _ALL}

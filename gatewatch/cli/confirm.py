@@ -4,13 +4,14 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import click
 
 from gatewatch.cli.invocation import Invocation
 from gatewatch.cli.output import say
 from gatewatch.control.requests import Attempt, Confirmer, Preview, Request
-from gatewatch.errors import GatewatchError
+from gatewatch.errors import GatewatchError, Unreachable
 from gatewatch.hosts.queries import GrantResults
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.times import parse_duration
@@ -33,7 +34,7 @@ wait_option = click.option(
 
 def _show(plan: Preview) -> None:
     say(plan.title)
-    calls = [call.replace("\n", "\n" + " " * 13) for call in dict.fromkeys(plan.calls.values())]
+    calls = list(dict.fromkeys(plan.calls.values()))
     for heading, lines in (("Call", calls), ("Change", plan.changes), ("Reaches", plan.reach), ("Note", plan.warnings)):
         for line in lines:
             say(f"  {heading + ':':9}{line}".replace("\n", "\n" + " " * 13))
@@ -55,17 +56,19 @@ def ask(plan: Preview) -> bool:
 
 def _wait_for_effect(invocation: Invocation, grants: list[str], seconds: float) -> None:
     deadline, results = time.monotonic() + seconds, dict.fromkeys(grants, ("pending", ""))
-    while True:
-        results |= {row.grant: (row.result, row.detail) for row in invocation.host.ask(GrantResults(grants))}
-        if time.monotonic() >= deadline or all(result != "pending" for result, _ in results.values()):
-            break
-        time.sleep(0.1)
-        invocation.look()
+    with suppress(Unreachable):  # The grant stands, and only its effect is unseen.
+        while True:
+            results |= {row.grant: (row.result, row.detail) for row in invocation.host.ask(GrantResults(grants))}
+            if time.monotonic() >= deadline or all(result != "pending" for result, _ in results.values()):
+                break
+            time.sleep(0.1)
+            invocation.look()
     for grant, (result, cause) in results.items():
-        cause = cause or ("not seen yet; `gatewatch audit` will show the result" if result == "pending" else "")
+        unseen = f"not seen yet; `{invocation.again('audit')}` will show the result"
+        cause = cause or (unseen if result == "pending" else "")
         say(f"{grant}  {result}{': ' if cause else ''}{cause}")
         if result == "no effect" and any(each.id == grant for each in invocation.look().grants):
-            say(f"It is still in force; `gatewatch revoke {grant}` ends it.")
+            say(f"It is still in force; `{invocation.again(f'revoke {grant}')}` ends it.")
     if any(result == "no effect" for result, _ in results.values()):
         raise click.exceptions.Exit(1)
 

@@ -1,7 +1,5 @@
 """`doctor`."""
 
-import os
-
 import click
 from msgspec.structs import asdict
 
@@ -16,8 +14,9 @@ from gatewatch.text import plural
 @pass_invocation
 def doctor(invocation: Invocation, as_json: bool) -> None:
     """Check hooks, settings and the shim. Exits 1 on an error or a warning."""
+    invocation.one_host = True
     snapshot = invocation.look()
-    checks = invocation.host.ask(Checks(os.getcwd()))
+    checks = invocation.host.ask(Checks(invocation.folder))
     problems = sum(check.level in ("error", "warning") for check in checks)
     if as_json:
         print_json({"checks": [asdict(check) for check in checks], "problems": problems})
@@ -25,6 +24,9 @@ def doctor(invocation: Invocation, as_json: bool) -> None:
         for check in checks:
             say(f"{check.level:8} {check.text}")
         sessions = plural(len(snapshot.sessions), "live or recent session")
-        say(f"{plural(problems, 'problem')} found in the user's settings, this folder and {sessions}.")
+        places = f" and {sessions} on {host}" if (host := invocation.usual_host) else f", this folder and {sessions}"
+        say(f"{plural(problems, 'problem')} found in the user's settings{places}.")
+        if invocation.config.host and not invocation.named_hosts:
+            say("Other hosts were not checked; add --host NAME, or see `gatewatch hosts`.")
     if problems:
         raise click.exceptions.Exit(1)

@@ -4,18 +4,18 @@ import click
 from msgspec.structs import asdict
 
 from gatewatch.cli.confirm import DURATION, act, reason_option, wait_option, yes_option
-from gatewatch.cli.invocation import Invocation, pass_invocation
-from gatewatch.cli.output import json_option, print_json, print_table, say
+from gatewatch.cli.invocation import Invocation, pass_invocation, session_argument
+from gatewatch.cli.output import json_option, print_json, print_table, say, with_hosts
 from gatewatch.control.lookup import find_gate, find_session, held_alike
 from gatewatch.control.requests import Attempt, Bypass, Revoke, check_duration
-from gatewatch.errors import UsageError
+from gatewatch.errors import Unreachable, UsageError
 from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.times import iso, short_duration
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @click.option("--gate", help="Part of the gate's event, label or command.  [default: the one that is stuck]")
 @click.option("--once", is_flag=True, help="Let one call through.")
 @click.option("--call", is_flag=True, help="Let the refused call through once, and no other.")
@@ -42,6 +42,8 @@ def bypass(
         raise UsageError("give --once or --for, not both")
     span = DEFAULT_SECONDS if seconds is None else seconds
     check_duration(span)
+    if incident:
+        invocation.about = []  # Its other sessions may be on any host.
 
     def request(snapshot: Snapshot) -> Bypass:
         found = find_session(snapshot, session)
@@ -65,7 +67,7 @@ def bypasses(invocation: Invocation, as_json: bool) -> None:
         listed = zip(snapshot.grants, times, strict=True)
         print_json({"bypasses": [asdict(grant) | when | {"seconds_left": left[grant.id]} for grant, when in listed]})
     elif not snapshot.grants:
-        say("No grant is in force. `gatewatch audit` lists past ones.")
+        say(f"{_none_in_force(snapshot)} `gatewatch audit` lists past ones.")
     else:
         rows = (
             (
@@ -76,7 +78,8 @@ def bypasses(invocation: Invocation, as_json: bool) -> None:
             )
             for grant in snapshot.grants
         )  # fmt: skip
-        print_table(("ID", "KIND", "SESSION", "GATE", "LEFT", "CALLS", "RESULT", "REASON"), rows)
+        headers = ("ID", "KIND", "SESSION", "GATE", "LEFT", "CALLS", "RESULT", "REASON")
+        print_table(*with_hosts(headers, rows, [grant.host for grant in snapshot.grants], snapshot, at=2))
         for grant in snapshot.grants:
             if grant.call:
                 say(f"{grant.id} is for: {grant.call}")
@@ -100,11 +103,19 @@ def revoke(invocation: Invocation, ids: tuple[str, ...], everything: bool, accep
     if accept and everything:
         raise UsageError("--accept leaves a gate open, so it takes the id of each grant and not --all")
     invocation.manage_without_config()
+    invocation.about, unheard = list(ids), list[str]()
     if everything:
         snapshot = invocation.look()
         ids = tuple(grant.id for grant in (*snapshot.grants, *snapshot.reopened))
+        unheard = [host.name for host in snapshot.hosts if host.down]
         if not ids:
             invocation.host.authorise(Attempt("revoke"))
-            say("No grant is in force.")
-            return
-    act(invocation, "revoke", lambda _: Revoke(list(ids), accept), yes)
+            say(_none_in_force(snapshot))
+    if ids:
+        act(invocation, "revoke", lambda _: Revoke(list(ids), accept), yes)
+    if unheard:
+        raise Unreachable(f"any grant on {', '.join(unheard)} stays in force until it expires, or is revoked there")
+
+
+def _none_in_force(snapshot: Snapshot) -> str:
+    return f"No grant is in force{' on the hosts that answer' * any(host.down for host in snapshot.hosts)}."

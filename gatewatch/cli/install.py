@@ -13,6 +13,7 @@ from gatewatch.control.requests import Install, Uninstall
 @pass_invocation
 def install(invocation: Invocation, answers: bool, yes: bool) -> None:
     """Install the shim, which logs hook calls and carries out interventions."""
+    invocation.one_host = True
     act(invocation, "install", lambda _: Install(answers=answers), yes)
 
 
@@ -22,5 +23,6 @@ def install(invocation: Invocation, answers: bool, yes: bool) -> None:
 @pass_invocation
 def uninstall(invocation: Invocation, answers: bool, yes: bool) -> None:
     """Revoke every grant, and take the shim out of the settings."""
+    invocation.one_host = True
     everywhere = invocation.manage_without_config()  # The folders that the config names are then unknown.
     act(invocation, "uninstall", lambda _: Uninstall(everywhere, answers=answers), yes)

@@ -14,8 +14,9 @@ from gatewatch.agents.registry import AGENTS
 from gatewatch.cli.output import say
 from gatewatch.config import Config
 from gatewatch.config.load import load_config
-from gatewatch.errors import ConfigError, UsageError
+from gatewatch.errors import ConfigError, Unreachable, UsageError
 from gatewatch.hosts.queries import Look
+from gatewatch.model.hosts import LOCAL, host_flag, usual_host
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 
@@ -35,6 +36,7 @@ class Invocation:
         """The sessions or grants that the command names."""
         self.one_host = False
         """The command is about this machine alone, or about the one that `--host` names."""
+        self._missed: set[str] = set()
 
     def use(
         self,
@@ -93,6 +95,8 @@ class Invocation:
         try:
             self.config = self._load_config()
         except ConfigError as error:
+            if set(self.named_hosts) - {LOCAL}:
+                raise  # Which host a name means is then unknown.
             say(f"warning: going on without the config. {error}", err=True)
             self.config = Config()
             self.host = self._grants_alone(self.paths)
@@ -130,11 +134,40 @@ class Invocation:
         return Fleet(local, self.named_hosts, self.one_host)
 
     def look(self, everything: bool = False) -> Snapshot:
-        return self.host.ask(Look(everything, self.about))
+        """Says once which hosts it lacks, and fails if that is all of them."""
+        snapshot = self.host.ask(Look(everything, self.about))
+        down = [host for host in snapshot.hosts if host.down]
+        if down and len(down) == len(snapshot.hosts) and not (snapshot.has_local or snapshot.grants):
+            raise Unreachable("\n".join(f"{host.name}: {host.error}" for host in down))
+        for host in down:
+            if host.name not in self._missed:
+                self._missed.add(host.name)
+                say(f"warning: host {host.name} is left out: {host.error}", err=True)
+        return snapshot
+
+    @property
+    def usual_host(self) -> str | None:
+        return usual_host(self.named_hosts)
+
+    @property
+    def folder(self) -> str:
+        """The working folder. It means nothing on another host."""
+        return "/" if self.usual_host else os.getcwd()
+
+    def again(self, command: str) -> str:
+        """A command line for the operator, with the hosts of this one."""
+        return f"gatewatch {command}{''.join(map(host_flag, self.named_hosts))}"
 
     def close(self) -> None:
         if "host" in self.__dict__:
             self.host.close()
 
 
+def _take_session(ctx: click.Context, _: click.Parameter, text: str) -> str:
+    if not ctx.resilient_parsing:
+        ctx.obj.about = [text]
+    return text
+
+
+session_argument = click.argument("session", callback=_take_session)
 pass_invocation = click.make_pass_decorator(Invocation)

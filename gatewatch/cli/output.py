@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 import click
 import orjson
 
+from gatewatch.model.hosts import host_label
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import clean, one_line
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -28,6 +30,16 @@ def print_json(document: object) -> None:
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text that may hold a transcript's words."""
     click.echo(clean(text), err=err)
+
+
+def with_hosts(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], hosts: Iterable[str | None], snapshot: Snapshot, at: int
+) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
+    """A table with a column for each row's host, where there are several."""
+    if not snapshot.several_hosts:
+        return headers, rows
+    named = ((*row[:at], host_label(host), *row[at:]) for row, host in zip(rows, hosts, strict=True))
+    return (*headers[:at], "HOST", *headers[at:]), named
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,14 +3,14 @@
 import click
 
 from gatewatch.cli.confirm import act, yes_option
-from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.invocation import Invocation, pass_invocation, session_argument
 from gatewatch.control.lookup import find_session
 from gatewatch.control.requests import Attach, Interrupt, Kill, KillHook
 from gatewatch.model.snapshot import Snapshot
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @yes_option
 @pass_invocation
 def interrupt(invocation: Invocation, session: str, yes: bool) -> None:
@@ -19,7 +19,7 @@ def interrupt(invocation: Invocation, session: str, yes: bool) -> None:
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @click.option("--hook", is_flag=True, help="End the hook that is running, not the client.")
 @click.option("--pid", type=click.IntRange(2), help="End this child of the client, where --hook cannot tell which.")
 @yes_option
@@ -35,7 +35,7 @@ def kill(invocation: Invocation, session: str, hook: bool, pid: int | None, yes:
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
 @pass_invocation
 def attach(invocation: Invocation, session: str) -> None:

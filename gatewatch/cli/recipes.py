@@ -1,7 +1,5 @@
 """`recipes`."""
 
-import os
-
 import click
 import msgspec
 
@@ -34,12 +32,13 @@ def recipes(invocation: Invocation, accept: str | None, withdraw: str | None, ye
     """List the gates that gatewatch knows, and what accepting each allows."""
     if (accept is not None) + (withdraw is not None) + as_json > 1:
         raise UsageError("--accept, --withdraw and --json exclude each other; give one")
+    invocation.one_host = True
     if (name := withdraw if accept is None else accept) is not None:
         request = AcceptRecipe(name, accept is not None)
         act(invocation, "accept" if request.accept else "withdraw", lambda _: request, yes)
         return
     invocation.look()
-    reports = invocation.host.ask(Recipes(os.getcwd()))
+    reports = invocation.host.ask(Recipes(invocation.folder))
     if as_json:
         print_json({"recipes": msgspec.to_builtins(reports)})
         return

@@ -3,7 +3,7 @@
 import click
 
 from gatewatch.cli.confirm import act, yes_option
-from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.invocation import Invocation, pass_invocation, session_argument
 from gatewatch.control.lookup import find_gate, find_session
 from gatewatch.control.requests import Dismiss, Expect, Rename, SetSupervisor
 from gatewatch.errors import UsageError
@@ -20,7 +20,7 @@ def _target(snapshot: Snapshot, session_text: str, gate_text: str | None) -> tup
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @gate_option
 @click.option("--undo", is_flag=True, help="Mark it as not expected.")
 @yes_option
@@ -31,7 +31,7 @@ def expect(invocation: Invocation, session: str, gate: str | None, undo: bool, y
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @click.argument("name", required=False)
 @gate_option
 @click.option("--undo", is_flag=True, help="Give it its own name back.")
@@ -45,7 +45,7 @@ def rename(invocation: Invocation, session: str, name: str | None, gate: str | N
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @click.option("--undo", is_flag=True, help="List it again.")
 @pass_invocation
 def dismiss(invocation: Invocation, session: str, undo: bool) -> None:
@@ -64,6 +64,7 @@ def dismiss(invocation: Invocation, session: str, undo: bool) -> None:
 @pass_invocation
 def add(invocation: Invocation, /, name: str | None, yes: bool, **options: str | None) -> None:
     """Write a supervisor into the config: a draft, one of your own, or a change to one that is there."""
+    invocation.one_host = True
     given = {key: value for key, value in options.items() if value is not None}
 
     def request(snapshot: Snapshot) -> SetSupervisor:

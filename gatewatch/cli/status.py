@@ -1,13 +1,16 @@
 """`gatewatch status`."""
 
+from collections import Counter
+
 import click
 import orjson
 
 from gatewatch.agents.registry import folder_flags
 from gatewatch.cli.invocation import Invocation, pass_invocation
-from gatewatch.cli.output import json_option, print_json, print_table, say
+from gatewatch.cli.output import json_option, print_json, print_table, say, with_hosts
 from gatewatch.detect.status_word import status_word
 from gatewatch.hosts.queries import StatusJson
+from gatewatch.model.hosts import host_label
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import encodable, one_line, plural, short_count
@@ -20,7 +23,7 @@ _MOST_EVIDENCE = 4
 
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="Include sessions that are neither live nor recent.")
-@click.option("--check", is_flag=True, help="Exit 3 if a session is stuck.")
+@click.option("--check", is_flag=True, help="Exit 3 if a session is stuck, or a host does not answer.")
 @json_option
 @pass_invocation
 def status(invocation: Invocation, everything: bool, check: bool, as_json: bool) -> None:
@@ -32,21 +35,28 @@ def status(invocation: Invocation, everything: bool, check: bool, as_json: bool)
         snapshot = invocation.look(everything)
         _print_sessions(snapshot if everything else snapshot.without_dismissed())
         _print_caveats(snapshot)
-    if check and any(session.stuck for session in snapshot.sessions):
+    if check and (any(each.stuck for each in snapshot.sessions) or any(host.down for host in snapshot.hosts)):
         raise click.exceptions.Exit(_STUCK)
+
+
+def hosts_json(snapshot: Snapshot) -> list[dict[str, object]]:
+    return [
+        {
+            "name": host.name,
+            "reachable": host.reachable,
+            "error": host.error or None,
+            "version": host.version or None,
+            "read_only": host.read_only,
+            "clock_ahead": host.clock_ahead,
+            "note": host.note or None,
+        }
+        for host in snapshot.hosts
+    ]
 
 
 def _context_json(snapshot: Snapshot) -> dict[str, object]:
     return {
-        "hosts": [
-            {
-                "name": host.name,
-                "reachable": host.reachable,
-                "error": host.error or None,
-                "version": host.version or None,
-            }
-            for host in snapshot.hosts
-        ],
+        "hosts": hosts_json(snapshot),
         "incidents": [
             {
                 "kind": incident.kind,
@@ -68,14 +78,20 @@ def _context_json(snapshot: Snapshot) -> dict[str, object]:
 def _print_sessions(snapshot: Snapshot) -> None:
     if snapshot.sessions:
         headers = ("STATE", "ID", "SESSION", "BRANCH", "GATE", "STREAK", "CAP", "FAILS", "RETRY", "FOR")
-        print_table(headers, (_row(session, snapshot.time) for session in snapshot.sessions))
-    else:
+        rows = [_row(session, snapshot.time) for session in snapshot.sessions]
+        print_table(*with_hosts(headers, rows, [session.host for session in snapshot.sessions], snapshot, at=2))
+    elif snapshot.searched:
         say(f"No {'live or recent ' if snapshot.older else ''}sessions in {', '.join(snapshot.searched)}.")
         if not snapshot.older:
             say(f"Start an agent, name another folder with {folder_flags()}, or try `gatewatch demo`.")
+    for host in snapshot.hosts:
+        if host.down:
+            say(f"\nHOST DOWN  {host.name}, so its sessions are unknown: {host.error}")
     troubled = [s for s in snapshot.sessions if s.findings and s.findings[0].severity != "hint"]
     for session in troubled[:_MOST_EXPLAINED]:
-        _explain(session)
+        _explain(session, snapshot)
+    for reason, count in Counter(s.out_of_sight for s in snapshot.sessions if s.out_of_sight and s.alive).items():
+        say(f"\n{plural(count, 'session')} marked ?: {reason}")
     for session in (each for each in snapshot.sessions if each.id in snapshot.snoozed):
         say(f"\n{one_line(session.title)} is snoozed until {local_time(snapshot.snoozed[session.id], '%a %H:%M')}.")
     if snapshot.older:
@@ -90,9 +106,10 @@ def _row(session: Session, now: float) -> tuple[object, ...]:
     subject = finding.subject if finding and finding.subject else f"{loop.label} ({loop.progress})" if loop else ""
     cap, since = session.cap, finding.since if finding else session.turn.started
     return (
-        status_word(session),
+        status_word(session) + "?" * bool(session.out_of_sight and session.alive),
         session.short_id,
-        one_line(session.title.removesuffix(f" · {session.short_id}"), 50),
+        one_line(session.title.removesuffix(f" · {session.short_id}"), 50)
+        + (f" [{one_line(session.container, 20)}]" if session.container else ""),
         one_line(session.branch, 24) or "-",
         one_line(subject, 40),
         gate.streak if gate and gate.streak else "-",
@@ -105,10 +122,11 @@ def _row(session: Session, now: float) -> tuple[object, ...]:
     )
 
 
-def _explain(session: Session) -> None:
+def _explain(session: Session, snapshot: Snapshot) -> None:
     finding = session.findings[0]
     cost = f" {short_count(finding.tokens)} tokens since it began." if finding.tokens else ""
-    say(f"\n{one_line(session.title)}: {finding.summary}\n  {finding.explanation}{cost}")
+    where = f", on {host_label(session.host)}" * snapshot.several_hosts
+    say(f"\n{one_line(session.title)}{where}: {finding.summary}\n  {finding.explanation}{cost}")
     for line in finding.evidence[:_MOST_EVIDENCE]:
         say(f"  {line}")
     if finding.gates and (gate := session.gate(finding.gates[0])) and gate.definition:

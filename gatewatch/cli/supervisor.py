@@ -11,7 +11,7 @@ from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, say
 from gatewatch.cli.setting_up import add
 from gatewatch.cli.supervisor_status import print_status, start_json, status_json
-from gatewatch.control.lookup import find_session, find_supervisor
+from gatewatch.control.lookup import find_session, find_supervisor, host_of_supervisor, supervisor_name
 from gatewatch.control.requests import Disable, Enable, InstallSupervisor, Restart, Resume
 from gatewatch.errors import GatewatchError, UsageError
 from gatewatch.hosts.queries import SupervisorLogs
@@ -33,23 +33,33 @@ def supervisor() -> None:
 supervisor.add_command(add)
 
 
+def _name(invocation: Invocation, name: str | None, stay_here: bool = False) -> str:
+    """Without `--host`, one in this machine's config is meant before any other. `stay_here`: then ask no other host."""
+    config = invocation.config
+    is_here = any(name in (None, each.name) for each in config.supervisor)
+    if not invocation.named_hosts and (is_here or not config.host):
+        invocation.one_host = stay_here
+        return find_supervisor(config, name).name
+    return supervisor_name(dict.fromkeys(each.name for each in invocation.look().supervisors), name)
+
+
 @supervisor.command()
 @name_argument
-@click.option("--check", is_flag=True, help="Exit 3 if one is down or hung.")
+@click.option("--check", is_flag=True, help="Exit 3 if one is down or hung, or a host does not answer.")
 @json_option
 @pass_invocation
 def status(invocation: Invocation, name: str | None, check: bool, as_json: bool) -> None:
     """Probe each daemon, and list the sessions under its gate."""
     if name is not None:
-        find_supervisor(invocation.config, name)
+        _name(invocation, name)
     snapshot = invocation.look()
     found = [each for each in snapshot.supervisors if name in (None, each.name)]
     drafts = [] if name else snapshot.suggestions
     if as_json:
         print_json(status_json(found, drafts))
     else:
-        print_status(found, drafts, invocation.paths.config_file, snapshot.time)
-    if check and any(each.failing for each in found):
+        print_status(found, drafts, invocation.paths.config_file, snapshot)
+    if check and (any(each.failing for each in found) or any(host.down for host in snapshot.hosts)):
         raise click.exceptions.Exit(3)
 
 
@@ -62,10 +72,11 @@ def status(invocation: Invocation, name: str | None, check: bool, as_json: bool)
 @pass_invocation
 def restart(invocation: Invocation, name: str | None, force: bool, resume: bool, reason: str, yes: bool) -> None:
     """Start the daemon from outside, after stopping a hung one."""
-    name = find_supervisor(invocation.config, name).name
+    name = _name(invocation, name, stay_here=True)
     act(invocation, "supervisor-restart", lambda _: Restart(name, force, reason), yes)
     snapshot = invocation.look()
-    for session in next(each.gave_up for each in snapshot.supervisors if each.name == name):
+    meant = (name, host_of_supervisor(snapshot, name, invocation.usual_host))
+    for session in next((each.gave_up for each in snapshot.supervisors if (each.name, each.host) == meant), []):
         try:
             _offer_resume(invocation, find_session(snapshot, session), resume, yes)
         except GatewatchError as error:
@@ -80,7 +91,7 @@ def _offer_resume(invocation: Invocation, session: Session, wanted: bool, yes: b
         say()
         carry_out(invocation, invocation.host.plan(Resume(session.id)), yes)
     else:
-        say(f"{session.title} gave up, and its turn has ended: gatewatch resume {session.short_id}")
+        say(f"{session.title} gave up, and its turn has ended: {invocation.again(f'resume {session.short_id}')}")
 
 
 @supervisor.command()
@@ -90,7 +101,8 @@ def _offer_resume(invocation: Invocation, session: Session, wanted: bool, yes: b
 @pass_invocation
 def logs(invocation: Invocation, name: str | None, lines: int, as_json: bool) -> None:
     """Show each try at starting the daemon, and its output."""
-    found = invocation.host.ask(SupervisorLogs(find_supervisor(invocation.config, name).name, lines))
+    query = SupervisorLogs(_name(invocation, name, stay_here=True), lines)
+    found = invocation.host.ask(query)
     if as_json:
         print_json(msgspec.structs.asdict(found) | {"starts": list(map(start_json, found.starts))})
     else:
@@ -119,13 +131,12 @@ def disable(
     """Switch the gate off for a time, in one session or in all."""
     if bool(sessions) == everywhere:
         raise UsageError("give either --session SESSION or --all")
-    config = find_supervisor(invocation.config, name)
+    invocation.about = list(sessions)
+    found = _name(invocation, name, stay_here=everywhere)
 
     def request(snapshot: Snapshot) -> Disable:
         ids = list(dict.fromkeys(find_session(snapshot, text).id for text in sessions))
-        return Disable(
-            config.name, None if everywhere else ids, DEFAULT_SECONDS if seconds is None else seconds, reason
-        )
+        return Disable(found, None if everywhere else ids, DEFAULT_SECONDS if seconds is None else seconds, reason)
 
     act(invocation, "disable", request, yes, wait)
 
@@ -140,7 +151,8 @@ def enable(invocation: Invocation, name: str | None, session: str | None, everyw
     """Switch the gate on again."""
     if session is not None and everywhere:
         raise UsageError("give --session or --all, not both")
-    name = find_supervisor(invocation.config, name).name
+    invocation.about = [session] if session else []
+    name = _name(invocation, name)
 
     def request(snapshot: Snapshot) -> Enable:
         return Enable(name, None if session is None else find_session(snapshot, session).id)
@@ -158,12 +170,15 @@ def service(
     invocation: Invocation, name: str | None, install: bool, manager: service_units.Manager | None, yes: bool
 ) -> None:
     """Print or install a systemd user unit or a launchd agent for the daemon."""
-    config, native = find_supervisor(invocation.config, name), service_units.native_manager()
+    found, native = _name(invocation, name, stay_here=True), service_units.native_manager()
     if install and manager not in (None, native):
         raise UsageError(f"this machine uses {native}; leave out --install to print the {manager} file")
     if install:
-        act(invocation, "supervisor-service", lambda _: InstallSupervisor(config.name), yes)
+        act(invocation, "supervisor-service", lambda _: InstallSupervisor(found), yes)
         return
+    if invocation.usual_host or all(each.name != found for each in invocation.config.supervisor):
+        raise UsageError(f"{found} is on another host; print its unit there, or add --install")
+    config = find_supervisor(invocation.config, found)
     unit, manager = service_for(invocation.paths, config), manager or native
     click.echo(service_units.render(unit, manager), nl=False)
     path = service_units.unit_path(invocation.paths, unit.name, manager)

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from gatewatch.cli.output import print_table, say
 from gatewatch.masking import mask
+from gatewatch.model.hosts import host_label
 from gatewatch.model.session import short_id
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Start, Suggestion, Supervisor
 from gatewatch.supervisors import wording
 from gatewatch.text import encodable, one_line, plural
@@ -21,7 +23,13 @@ def status_json(supervisors: list[Supervisor], drafts: list[Suggestion]) -> dict
     return {
         "supervisors": list(map(_supervisor_json, supervisors)),
         "suggestions": [
-            {"gate": draft.label, "reason": mask(draft.reason), "sessions": draft.sessions, "block": draft.block}
+            {
+                "gate": draft.label,
+                "reason": mask(draft.reason),
+                "sessions": draft.sessions,
+                "block": draft.block,
+                "host": draft.host,
+            }
             for draft in drafts
         ],
     }
@@ -30,6 +38,7 @@ def status_json(supervisors: list[Supervisor], drafts: list[Suggestion]) -> dict
 def _supervisor_json(supervisor: Supervisor) -> dict[str, object]:
     return {
         "name": supervisor.name,
+        "host": supervisor.host,
         "health": supervisor.health,
         "since": iso(supervisor.since),
         "detail": supervisor.detail,
@@ -58,16 +67,19 @@ def _supervisor_json(supervisor: Supervisor) -> dict[str, object]:
     }
 
 
-def print_status(supervisors: list[Supervisor], drafts: list[Suggestion], config_file: Path, now: float) -> None:
+def print_status(
+    supervisors: list[Supervisor], drafts: list[Suggestion], config_file: Path, snapshot: Snapshot
+) -> None:
     for number, supervisor in enumerate(supervisors):
         if number:
             say()
-        _print_supervisor(supervisor, now)
+        _print_supervisor(supervisor, snapshot)
     for number, draft in enumerate(drafts):
         if number or supervisors:
             say()
         say(f"{draft.label} locks out {plural(len(draft.sessions), 'session')}: {one_line(mask(draft.reason))}")
-        say(f"To watch and restart its daemon, check this draft for {config_file}:\n\n{draft.block}")
+        file = f"the config of {draft.host}" if draft.host else config_file
+        say(f"To watch and restart its daemon, check this draft for {file}:\n\n{draft.block}")
         say(f"`{draft.command}` writes it, as `c` does in the dashboard.")
     if not supervisors and not drafts:
         say("No supervisor is configured. If a hook asks a daemon, `gatewatch supervisor add` or the dashboard's `c`")
@@ -75,9 +87,10 @@ def print_status(supervisors: list[Supervisor], drafts: list[Suggestion], config
         say(wording.EXAMPLE)
 
 
-def _print_supervisor(supervisor: Supervisor, now: float) -> None:
+def _print_supervisor(supervisor: Supervisor, snapshot: Snapshot) -> None:
+    now, where = snapshot.time, f" on {host_label(supervisor.host)}" * snapshot.several_hosts
     since = f"since {wording.moment(supervisor.since, now)} ({short_duration(now - supervisor.since)})"
-    say(f"{supervisor.name} is {supervisor.health} {since}: {supervisor.detail}")
+    say(f"{supervisor.name}{where} is {supervisor.health} {since}: {supervisor.detail}")
     titles = {row.session: row.title for row in supervisor.sessions}
     facts = [
         ("Probe", supervisor.probe),

@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from gatewatch.cli.confirm import confirm, planned, yes_option
-from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.invocation import Invocation, pass_invocation, session_argument
 from gatewatch.cli.output import json_option, print_json, say
 from gatewatch.control.lookup import find_gate, find_session, session_by_id
 from gatewatch.control.requests import EditHook, TryGate
@@ -58,7 +58,7 @@ def _edit(invocation: Invocation, find: Finder, output: int = 1) -> Finder:
 
 
 @click.command("edit-hook")
-@click.argument("session")
+@session_argument
 @_gate_option
 @pass_invocation
 def edit_hook(invocation: Invocation, session: str, gate: str | None) -> None:
@@ -67,7 +67,7 @@ def edit_hook(invocation: Invocation, session: str, gate: str | None) -> None:
 
 
 @click.command("test-gate")
-@click.argument("session")
+@session_argument
 @_gate_option
 @click.option("--edit", is_flag=True, help="First open the hook's script in $VISUAL or $EDITOR.")
 @yes_option

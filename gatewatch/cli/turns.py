@@ -3,14 +3,14 @@
 import click
 
 from gatewatch.cli.confirm import act, reason_option, wait_option, yes_option
-from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.invocation import Invocation, pass_invocation, session_argument
 from gatewatch.control.lookup import find_gate, find_session
 from gatewatch.control.requests import EndTurn, Note, Relaunch, Resume, explanation
 from gatewatch.model.snapshot import Snapshot
 
 
 @click.command("end-turn")
-@click.argument("session")
+@session_argument
 @reason_option
 @wait_option
 @yes_option
@@ -21,7 +21,7 @@ def end_turn(invocation: Invocation, session: str, reason: str, wait: float | No
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @click.argument("text", default="")
 @click.option("--gate", help="Add the note to this gate's next refusal.")
 @click.option("--scope", default="", help="Explain a refusal: what is blocked.")
@@ -53,7 +53,7 @@ def note(
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @click.argument("words", required=False)
 @click.option("--prompt", help="The same as WORDS, which take the place of the request to continue.")
 @click.option("--background", is_flag=True, help="Start an ended headless run again, with what it had and no more.")

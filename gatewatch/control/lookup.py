@@ -1,7 +1,7 @@
 """Finds the session or gate that the operator means. Where that is unclear, the error lists the candidates."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from gatewatch.config import Config
 from gatewatch.config.supervisors import SupervisorConfig
@@ -9,6 +9,7 @@ from gatewatch.detect.hook_names import hook_name
 from gatewatch.detect.labels import hook_label
 from gatewatch.errors import GatewatchError
 from gatewatch.model.gate import Gate
+from gatewatch.model.hosts import host_label
 from gatewatch.model.offers import Action
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
@@ -24,7 +25,7 @@ def _with_candidates(problem: str, candidates: Iterable[str]) -> GatewatchError:
 
 
 def _session_lines(sessions: list[Session]) -> list[str]:
-    return [f"{session.id}  {session.state:7}  {session.title}  {session.branch}" for session in sessions]
+    return [f"{it.id}  {it.state:7}  {it.title}  {it.branch}  {f'on {it.host}' * bool(it.host)}" for it in sessions]
 
 
 def find_session(snapshot: Snapshot, text: str) -> Session:
@@ -132,11 +133,25 @@ def _likeness(gate: Gate) -> tuple[str, ...]:
 
 
 def find_supervisor(config: Config, name: str | None) -> SupervisorConfig:
+    by_name = {supervisor.name: supervisor for supervisor in config.supervisor}
+    return by_name[supervisor_name(by_name, name)]
+
+
+def supervisor_name(known: Collection[str], name: str | None) -> str:
     """With no name, the only one."""
-    found = [supervisor for supervisor in config.supervisor if name in (None, supervisor.name)]
-    if len(found) == 1:
+    if len(found := [each for each in known if name in (None, each)]) == 1:
         return found[0]
-    if not config.supervisor:
+    if not known:
         raise GatewatchError("no [[supervisor]] is configured; `gatewatch supervisor add` writes one, as `c` does")
-    names = ", ".join(supervisor.name for supervisor in config.supervisor)
+    names = ", ".join(known)
     raise GatewatchError(f"no supervisor is called {name!r}; use one of {names}" if name else f"name one of {names}")
+
+
+def host_of_supervisor(snapshot: Snapshot, name: str, usual: str | None) -> str | None:
+    """The usual host if it has one of that name, or else the only host that does."""
+    hosts = [each.host for each in snapshot.supervisors if each.name == name]
+    if usual in hosts or not hosts:
+        return usual
+    if len(hosts) > 1:
+        raise GatewatchError(f"{name} runs on {', '.join(map(host_label, hosts))}; name one with --host")
+    return hosts[0]

@@ -1,5 +1,8 @@
 """Another machine or container, as this one sees it."""
 
+import shlex
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 LOCAL = "local"
@@ -8,6 +11,16 @@ LOCAL = "local"
 
 def host_label(host: str | None) -> str:
     return host or LOCAL
+
+
+def host_flag(host: str | None) -> str:
+    """What makes a command line mean that host."""
+    return f" --host {shlex.quote(host)}" if host else ""
+
+
+def usual_host(named: Sequence[str]) -> str | None:
+    """By `--host`: the host of a request that names no session, grant or supervisor."""
+    return None if LOCAL in named else next(iter(named), None)
 
 
 class HostState(Struct, frozen=True):

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gatewatch.model.grants import Grant
+from gatewatch.model.hosts import host_flag
 
 Health = Literal["up", "down", "hung", "unknown"]
 
@@ -71,7 +72,7 @@ class Supervisor(Struct):
 
     @property
     def restart_command(self) -> str:
-        return "" if self.why_not_restart else f"gatewatch supervisor restart {self.name}"
+        return "" if self.why_not_restart else f"gatewatch supervisor restart {self.name}{host_flag(self.host)}"
 
     @property
     def failing(self) -> bool:
@@ -95,9 +96,11 @@ class Suggestion(Struct, frozen=True):
     @property
     def command(self) -> str:
         if self.recipe:
-            return f"gatewatch recipes --accept {self.recipe}"
+            return f"gatewatch recipes --accept {self.recipe}{host_flag(self.host)}"
         lacking = "".join(f" --{key} {key.upper()}" for key in ("match", "probe") if not self.values.get(key))
-        return f"gatewatch supervisor add {self.values.get('name', 'NAME')}{lacking} --start COMMAND"
+        return (
+            f"gatewatch supervisor add {self.values.get('name', 'NAME')}{lacking} --start COMMAND{host_flag(self.host)}"
+        )
 
 
 class Logs(Struct):

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from gatewatch.control.lookup import session_by_id
+from gatewatch.control.lookup import host_of_supervisor, session_by_id
 from gatewatch.hosts import queries
 from gatewatch.hosts.fleet.members import Members, Name
-from gatewatch.hosts.fleet.routing import host_of_supervisor
 from gatewatch.model.snapshot import Snapshot
 
 

@@ -6,14 +6,13 @@ from typing import NamedTuple
 from gatewatch.config import Config
 from gatewatch.config.hosts import HostConfig
 from gatewatch.errors import UsageError
-from gatewatch.model.hosts import LOCAL
+from gatewatch.model.hosts import LOCAL, usual_host
 
 
 class Choice(NamedTuple):
     local: bool
     far: tuple[HostConfig, ...]
     usual: str | None
-    """The host of a request that names no session, grant or supervisor."""
 
 
 def narrows(config: Config, named: Sequence[str]) -> bool:
@@ -29,7 +28,7 @@ def choose(config: Config, named: Sequence[str], alone: bool = False) -> Choice:
     far = {} if narrowed else dict(known)
     far |= {name: known.get(name) or _by_ssh(name) for name in named if name != LOCAL}
     local = LOCAL in named or not (narrowed and named)
-    return Choice(local, tuple(far.values()), None if LOCAL in named else next(iter(named), None))
+    return Choice(local, tuple(far.values()), usual_host(named))
 
 
 def _by_ssh(destination: str) -> HostConfig:

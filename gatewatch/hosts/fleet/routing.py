@@ -7,11 +7,10 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from gatewatch.control import requests
-from gatewatch.control.lookup import session_by_id
+from gatewatch.control.lookup import host_of_supervisor, session_by_id
 from gatewatch.control.requests import Request
 from gatewatch.errors import GatewatchError
 from gatewatch.hosts.fleet.members import Name
-from gatewatch.model.hosts import host_label
 from gatewatch.model.snapshot import Snapshot
 
 Part = TypeVar("Part")
@@ -34,6 +33,8 @@ def split(request: Request, snapshot: Snapshot, usual: Name) -> dict[Name, Reque
             return {host: replace(request, grants=part) for host, part in texts.items()}
         case requests.Disable(_, sessions) if sessions:
             return {host: replace(request, sessions=part) for host, part in _grouped(sessions, host_of).items()}
+        case requests.Enable(name, None) if off := [it for it in snapshot.supervisors if it.name == name and it.off]:
+            return {each.host: request for each in off}
     if session := getattr(request, "session", None):
         return {host_of(session): request}
     if supervisor := getattr(request, "supervisor", None):
@@ -54,13 +55,3 @@ def _host_of_grant(snapshot: Snapshot, text: str, usual: Name) -> Name:
     if len(hosts) > 1:
         raise GatewatchError(f"{text!r} fits grants on {len(hosts)} hosts; give more of the id")
     return next(iter(hosts), usual)
-
-
-def host_of_supervisor(snapshot: Snapshot, name: str, usual: Name) -> Name:
-    """The usual host if it has one of that name, or else the only host that does."""
-    hosts = [each.host for each in snapshot.supervisors if each.name == name]
-    if usual in hosts or not hosts:
-        return usual
-    if len(hosts) > 1:
-        raise GatewatchError(f"{name} runs on {', '.join(map(host_label, hosts))}; name one with --host")
-    return hosts[0]
