@@ -1,7 +1,10 @@
 """This machine with far ones, over the real `gatewatch serve`."""
 
+import threading
+
 from gatewatch.control.requests import Snooze
-from tests.support.machines import followed
+from gatewatch.engine.engine import Engine
+from tests.support.machines import add_to_config, followed, host_block
 from tests.support.rig import wait_for
 
 
@@ -24,3 +27,51 @@ def test_a_far_session_stays_while_its_link_is_cut_and_is_fresh_again_afterwards
         far.unplugged.unlink()
         assert wait_for(lambda: seen() == [("build", True, False)], 30)
         assert list(fleet.snapshot.snoozed) == [session.id]
+
+
+def hosts_of(fleet):
+    return {each.host for each in fleet.snapshot.sessions}
+
+
+def test_a_reload_adds_and_drops_hosts_and_keeps_the_link_of_one_that_stays(paths, machines, chat):
+    chat.prompt()
+    first, second = machines(listed=False), machines("other", listed=False)
+    first.chat(), second.chat()
+    with followed(paths) as fleet:
+        assert wait_for(lambda: hosts_of(fleet) == {None})
+        add_to_config(paths, first.block())
+        assert wait_for(lambda: hosts_of(fleet) == {None, "build"})
+        link = first.servers()
+        add_to_config(paths, second.block())
+        assert wait_for(lambda: hosts_of(fleet) == {None, "build", "other"})
+        assert first.servers() == link
+        paths.config_file.write_text(second.block())
+        assert wait_for(lambda: hosts_of(fleet) == {None, "other"} and not first.servers())
+
+
+def test_a_host_that_an_agent_writes_into_the_config_is_not_run(paths, chat, clients, scratch):
+    chat.prompt().register(clients().pid)
+    with followed(paths) as fleet:
+        assert wait_for(lambda: hosts_of(fleet) == {None})
+        chat.call("Write", file_path=str(paths.config_file))
+        add_to_config(paths, host_block("mine", ["sh", "-c", 'touch "$0"', scratch / "ran"]))
+        assert wait_for(lambda: any("not in force: host mine" in each.text for each in fleet.snapshot.notices))
+        assert not fleet.snapshot.hosts and not (scratch / "ran").exists()
+
+
+def test_far_news_goes_on_while_this_machines_engine_hangs_and_says_so(paths, machines, monkeypatch):
+    chat, hung, mended = machines().chat(), threading.Event(), threading.Event()
+    advance = Engine._advance
+    monkeypatch.setattr("gatewatch.hosts.fleet.fleet._PATIENCE", 0.3)
+    monkeypatch.setattr(
+        Engine, "_advance", lambda *it, **named: (hung.is_set() and mended.wait(), advance(*it, **named))[1]
+    )
+    with followed(paths) as fleet:
+        try:
+            assert wait_for(lambda: hosts_of(fleet) == {"build"})
+            hung.set()
+            chat.blocked_stops(6)
+            assert wait_for(lambda: fleet.snapshot.sessions[0].stuck)
+            assert wait_for(lambda: any("rows are stale" in each.text for each in fleet.snapshot.notices))
+        finally:
+            mended.set()

@@ -16,11 +16,13 @@ from gatewatch.hosts.fleet.plans import Plans
 from gatewatch.hosts.fleet.routing import split
 from gatewatch.hosts.local import LocalHost
 from gatewatch.hosts.queries import Answer, Query
-from gatewatch.model.snapshot import Snapshot
+from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.model.status_json import session_json
+from gatewatch.times import local_time
 
 _GATHER = 0.05
 """Changes that come this close together make one snapshot."""
+_PATIENCE = 15.0
 _WHOLE_ID = 8
 """So much of an id fits nothing on a second host."""
 
@@ -35,6 +37,8 @@ class Fleet:
         self._merger, self._plans, self._answers = Merger(), Plans(self._members), Answers(self._members)
         self._news, self._everything = threading.Event(), False
         self._found_on: list[Name] | None = None
+        self._read = 0.0
+        """When this machine's engine last made a snapshot."""
 
     def follow(self, stop: threading.Event) -> Iterator[Snapshot]:
         own = self.local.follow(stop)
@@ -49,11 +53,12 @@ class Fleet:
     def _follow_all(self, own: Iterator[Snapshot], stop: threading.Event) -> Iterator[Snapshot]:
         """This machine's engine gets a thread of its own, so that it and the far hosts never wait for each other."""
         failures: list[Exception] = []
-        done = threading.Event()
+        done, self._read = threading.Event(), time.monotonic()
 
         def read() -> None:
             try:
                 for _ in own:
+                    self._read = time.monotonic()
                     self._news.set()
                     if done.is_set():
                         break
@@ -68,15 +73,23 @@ class Fleet:
             while not done.is_set():
                 self._news.clear()
                 self._link_up()
-                yield self._merge(self._members.names)
+                yield self._saying_if_behind(self._merge(self._members.names))
                 stop.wait(_GATHER)
-                self._news.wait()
+                self._news.wait(_PATIENCE / 3)
         finally:
             done.set()
             self.local.wake(self._everything)
             reader.join()
         if failures:
             raise failures[0]
+
+    def _saying_if_behind(self, snapshot: Snapshot) -> Snapshot:
+        """News from other hosts would hide that this machine's engine hangs."""
+        if snapshot.has_local and time.monotonic() - self._read > _PATIENCE:
+            since = local_time(self.local.snapshot.time)
+            text = f"This machine's rows are stale: nothing of it has been read since {since}."
+            snapshot.notices.append(Notice(text, "alarm"))
+        return snapshot
 
     def _link_up(self) -> None:
         if (config := self.local.in_force.config) is not self._config:
