@@ -42,7 +42,7 @@ class Incident(Struct):
     key: str
     """Stable while the cause lasts."""
     kind: str
-    """A finding's kind, `died` or `supervisor-down`."""
+    """A finding's kind, `died`, `supervisor-down` or `host-down`."""
     severity: Severity
     summary: str
     since: float
@@ -51,6 +51,8 @@ class Incident(Struct):
     """Session id and gate key."""
     command: str = ""
     supervisor: str = ""
+    host: str | None = None
+    """The far host whose supervisor or link it is about. Any other incident is wherever its sessions are."""
 
 
 class Notice(Struct, frozen=True):
@@ -102,7 +104,7 @@ class Snapshot(Struct):
         if not (gone := set(self.dismissed)):
             return self
         sessions = [session for session in self.sessions if session.id not in gone]
-        incidents = [each for each in self.incidents if each.supervisor or not gone.issuperset(each.sessions)]
+        incidents = [it for it in self.incidents if it.supervisor or it.host or not gone.issuperset(it.sessions)]
         return replace(self, sessions=sessions, older=self.older + len(gone), incidents=incidents)
 
     def session(self, session_id: str) -> Session | None:
