@@ -1,11 +1,13 @@
-"""Tells each snapshot which sessions the operator has snoozed or dismissed."""
+"""Tells each snapshot which sessions the operator has snoozed or dismissed, and when gates were held open."""
 
 import sqlite3
 
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
-from gatewatch.store import alerts, dismissals
+from gatewatch.store import alerts, bypass_windows, dismissals
 from gatewatch.system.files import Stamp, stamp
+
+_DAY = 86400
 
 
 class SetAside:
@@ -16,6 +18,7 @@ class SetAside:
 
     def enrich(self, snapshot: Snapshot, once: bool) -> None:
         snapshot.snoozed = alerts.snoozed_until(self._db, snapshot.time)
+        snapshot.bypass_windows = bypass_windows.ended_since(self._db, snapshot.time - _DAY)
         if (version := stamp(dismissals.file_of(self._paths))) != self._version:
             self._version, self._marks = version, dismissals.read(self._paths)
         snapshot.dismissed = [

@@ -117,12 +117,16 @@ def find_gate(session: Session, text: str | None, action: Action | None = "bypas
 def held_alike(snapshot: Snapshot, session: Session, gate: Gate) -> list[tuple[str, str]]:
     """Where this gate blocks now, as session ids with gate keys. A supervisor's incident also has other gates."""
     incidents = [incident for incident in snapshot.incidents if (session.id, gate.key) in incident.gates]
+    read_only = {state.name for state in snapshot.hosts if state.read_only}
+    reachable = {each.id: each for each in snapshot.sessions if not each.stale and each.host not in read_only}
     return [
         (other.id, key)
         for incident in incidents
         for session_id, key in incident.gates
-        if (other := snapshot.session(session_id)) and other.alive
-        if (twin := other.gate(key)) and twin.streak and _likeness(twin) == _likeness(gate)
+        if (other := reachable.get(session_id)) and other.alive
+        if (twin := other.gate(key)) and twin.streak
+        # Another host spells its paths otherwise, and is in the incident only because its gate is the same.
+        if (other.host != session.host and not incident.supervisor) or _likeness(twin) == _likeness(gate)
     ]
 
 

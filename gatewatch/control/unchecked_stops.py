@@ -5,10 +5,10 @@ import sqlite3
 from msgspec.structs import replace
 
 from gatewatch.hook_events import holds
+from gatewatch.model.bypass_window import BypassWindow
 from gatewatch.model.session import Session, Unchecked
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.store import bypass_windows
-from gatewatch.store.bypass_windows import BypassWindow
 
 
 def mark_unchecked_stops(snapshot: Snapshot, db: sqlite3.Connection) -> None:

@@ -27,6 +27,8 @@ _ACROSS = {
     "stalled": ("{} hangs in {}", "{} hung in {}"),
     "api-error": ("{}{} ended on an API error", "{}{} ended on an API error"),
 }
+_ANY_KIND = ("{} troubles {}", "{} troubled {}")
+"""A far host may tie a gate to any finding."""
 
 
 def shared_key(gate: Gate, session: Session) -> str:
@@ -34,8 +36,8 @@ def shared_key(gate: Gate, session: Session) -> str:
     if hook := gate.definition:
         if hook.plugin:
             # A plugin's hook is one and the same in every project and version.
-            return f"{gate.event} {hook.identity[1]} {_safe(hook.command)}"
-        return f"{gate.event} {session.shared(hook.source)} {_safe(session.shared(hook.resolved))}"
+            return f"{gate.event} {hook.identity[1]} {masked_command(hook.command)}"
+        return f"{gate.event} {session.shared(hook.source)} {masked_command(session.shared(hook.resolved))}"
     if gate.hook == SHIM_CHECK:
         return f"{gate.event} {session.config_dir} {SHIM_CHECK}"
     # With no definition at hand, one command text in two projects may be two scripts.
@@ -44,7 +46,7 @@ def shared_key(gate: Gate, session: Session) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _safe(command: str) -> str:
+def masked_command(command: str) -> str:
     """Masked, since keys are stored. Commands that differ only in a secret stay apart."""
     masked = mask(command)
     return command if masked == command else f"{masked} {crc32(command.encode()) & 0xFFFF:04x}"
@@ -78,11 +80,14 @@ def summarise_gates(sessions: Iterable[Session]) -> list[GateSummary]:
                 summary.max_seconds = max(summary.max_seconds or 0, gate.max_seconds or 0)
     for key, means in timed.items():
         summaries[key].mean_seconds = sum(mean * calls for mean, calls in means) / sum(calls for _, calls in means)
-    return sorted(summaries.values(), key=lambda s: (-s.holding, -s.blocks, -s.crashes, s.key))
+    return sorted(summaries.values(), key=busiest_first)
+
+
+def busiest_first(gate: GateSummary) -> tuple[int, int, int, str]:
+    return -gate.holding, -gate.blocks, -gate.crashes, gate.key
 
 
 def find_incidents(sessions: Iterable[Session]) -> list[Incident]:
-    """Worst first, and those that hold a live session before those that are over."""
     incidents: dict[str, Incident] = {}
     live: set[str] = set()
     labels: dict[str, str] = {}
@@ -104,9 +109,20 @@ def find_incidents(sessions: Iterable[Session]) -> list[Incident]:
                 labels[key] = gate.hook_label
             if len(incident.sessions) > 1:
                 count = plural(len(incident.sessions), "session")
-                what = _ACROSS[incident.kind][key not in live].format(labels.get(key, ""), count)
-                incident.summary = f"{what} since {local_time(incident.since, '%H:%M')}."
-    return sorted(incidents.values(), key=lambda i: (i.key not in live, SEVERITY_RANK[i.severity], -len(i.sessions)))
+                incident.summary = summary_of_many(
+                    incident.kind, labels.get(key, ""), count, incident.since, key in live
+                )
+    return sorted(incidents.values(), key=lambda incident: incident_rank(incident, incident.key in live))
+
+
+def incident_rank(incident: Incident, live: bool) -> tuple[bool, int, int]:
+    """Worst first, and those that hold a live session before those that are over."""
+    return not live, SEVERITY_RANK[incident.severity], -len(incident.sessions)
+
+
+def summary_of_many(kind: str, label: str, whom: str, since: float, live: bool) -> str:
+    what = _ACROSS.get(kind, _ANY_KIND)[not live].format(label, whom)
+    return f"{what} since {local_time(since, '%H:%M')}."
 
 
 def _causes(session: Session) -> Iterator[tuple[str, Finding, Gate | None]]:

@@ -13,6 +13,8 @@ class Alert(Struct, frozen=True):
     level: Level
     time: float
     sessions: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    """The far ones that it is about."""
 
     @property
     def cleared(self) -> bool:

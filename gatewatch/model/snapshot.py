@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gatewatch.model.bypass_window import BypassWindow
 from gatewatch.model.finding import Severity
 from gatewatch.model.grants import Grant
 from gatewatch.model.hosts import HostState
@@ -62,6 +63,8 @@ class Notice(Struct, frozen=True):
     level: Literal["info", "warning", "alarm"] = "warning"
     occurrence: str = ""
     """Names an alarm while it lasts, and differs when it comes back, so that each alerts once. Else its text does."""
+    host: str | None = None
+    """None for this machine."""
 
 
 class Snapshot(Struct):
@@ -93,6 +96,8 @@ class Snapshot(Struct):
     """The far ones."""
     has_local: bool = True
     """Whether it covers this machine."""
+    bypass_windows: list[BypassWindow] = []
+    """Those that ended in the last day, for whoever raises this host's alerts without its database."""
 
     @property
     def several_hosts(self) -> bool:

@@ -3,26 +3,15 @@
 import sqlite3
 from collections.abc import Iterable
 from math import inf
-from typing import NamedTuple
 
 from gatewatch.model.audit import CLOSE, FILE_NOT_RESTORED, FILE_RESTORED
+from gatewatch.model.bypass_window import BypassWindow
 from gatewatch.model.grants import RELOAD, Grant
-
-
-class BypassWindow(NamedTuple):
-    sessions: list[str]
-    gate: str
-    """Its event and its label."""
-    since: float
-    until: float
-
-    def covers(self, event: str, time: float) -> bool:
-        return self.gate.startswith(f"{event} ") and self.since <= time <= self.until
 
 
 def in_force(grants: Iterable[Grant]) -> list[BypassWindow]:
     return [
-        BypassWindow([grant.session or "", *grant.others], grant.label, grant.created, inf)
+        BypassWindow([grant.session or "", *grant.others], grant.label, grant.created, inf, grant.host)
         for grant in grants
         if grant.kind in ("token", "removal")
     ]
