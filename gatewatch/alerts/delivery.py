@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from gatewatch.alerts.decide import Decision, Situation, decide
+from gatewatch.alerts.decide import Situation, decide, snoozed_sessions
+from gatewatch.alerts.decision import Decision
 from gatewatch.alerts.message import make_alert
 from gatewatch.alerts.triggers import Triggers
 from gatewatch.config.overnight import AlertsConfig
@@ -118,8 +119,9 @@ class Alerter:
             worker.stop()
 
     def observe(self, snapshot: Snapshot) -> None:
-        snoozed = self._state.read(lambda db: alerts.snoozed(db, snapshot.time))
-        situation = Situation(snapshot, self._triggers.current(snapshot), self._triggers.ripe, snoozed, self._config)
+        snoozed = snoozed_sessions(snapshot, self._state.read(lambda db: alerts.snoozed(db, snapshot.time)))
+        triggers, ripe = self._triggers.current(snapshot), self._triggers.ripe
+        situation = Situation(snapshot, triggers, ripe, snoozed, self._config, self._triggers.links.current)
         raised: list[Alert] = []
         # A URL that a reload has added is told of what is wrong now. To the log, that is no news.
         old_news = any(not self._state.read(partial(_decide, situation, each)).alerts for each in self._former)
@@ -139,9 +141,8 @@ class Alerter:
     def _announce(self, raised: list[Alert], logged: bool = False) -> None:
         for alert in () if logged else dict.fromkeys(raised):
             event = "cleared" if alert.cleared else "alert"
-            self._log(
-                event, f"{alert.title.rstrip('.')}. {alert.body}", level=alert.level, sessions=list(alert.sessions)
-            )
+            text = f"{alert.title.rstrip('.')}. {alert.body}"
+            self._log(event, text, level=alert.level, sessions=list(alert.sessions), hosts=list(alert.hosts))
         for worker in self.workers if raised else ():
             worker.wake()
 

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import inf
 
+from gatewatch.alerts.links import Links
 from gatewatch.config.overnight import AlertsConfig
 from gatewatch.masking import mask
 from gatewatch.model.finding import Finding
@@ -27,6 +29,11 @@ class Trigger:
     session: Session | None = None
     finding: Finding | None = None
     alarm: str = ""
+    host: str | None = None
+    stale: bool = False
+    """Its host does not answer, so it is neither news nor known to be over."""
+    alias: str = ""
+    """Its occurrence as seen from the other end of a link. Where folders are shared, either end may speak for it."""
 
     @property
     def group(self) -> str:
@@ -60,45 +67,59 @@ def streak_of(session: Session, finding: Finding) -> int:
     return max([finding.count, *(gate.streak for gate in session.gates_of(finding))])
 
 
-def occurrence(session: Session, finding: Finding) -> str:
-    turn = finding.subagent or f"{session.turn.started:.3f}"
-    return f"{session.id}/{turn}/{finding.kind}/{finding.since:.3f}"
+def _moment(session: Session, time: float, far: bool) -> str:
+    """A far host's times move whenever its clock is measured again, but not against the start of their session."""
+    return f"{time - session.started:+.3f}" if far and time else f"{time:.3f}"
 
 
-def _news(session: Session, finding: Finding) -> str:
+def occurrence(session: Session, finding: Finding, far: bool = False) -> str:
+    turn = finding.subagent or _moment(session, session.turn.started, far)
+    return f"{session.id}/{turn}/{finding.kind}/{_moment(session, finding.since, far)}"
+
+
+def _news(session: Session, finding: Finding | None, far: bool) -> str:
     """A hook that goes on crashing holds nobody, so it is not news again at each turn."""
+    if finding is None:
+        return f"{session.id}/{_moment(session, session.turn.started, far)}/died"
     if finding.kind == "broken-hook" and any(gate.crash_streak for gate in session.gates_of(finding)):
-        return f"{session.id}/{finding.gates[0]}/{finding.kind}/{finding.since:.3f}"
-    return occurrence(session, finding)
+        return f"{session.id}/{finding.gates[0]}/{finding.kind}/{_moment(session, finding.since, far)}"
+    return occurrence(session, finding, far)
+
+
+def _in_session(session: Session, finding: Finding | None, incident: Incident | None) -> Trigger:
+    """With no finding, its death."""
+    kind, since = (finding.kind, finding.since) if finding else ("died", session.last_activity)
+    news, alias = (_news(session, finding, far) for far in (bool(session.host), not session.host))
+    return Trigger(news, kind, since, incident, session, finding, host=session.host, stale=session.stale, alias=alias)
 
 
 def _triggers_in(snapshot: Snapshot, sessions: list[Session]) -> Iterator[Trigger]:
+    holding: dict[str, list[Incident]] = {}
+    for incident in snapshot.incidents:
+        for key in incident.sessions:
+            holding.setdefault(key, []).append(incident)
     for session in sessions:
-        death = None
+        death, own = None, holding.get(session.id, [])
         if session.state == "died":
-            death = _incident(snapshot, session, "died", [])
-            yield Trigger(
-                f"{session.id}/{session.turn.started:.3f}/died", "died", session.last_activity, death, session
-            )
+            death = _incident(own, session, "died", [])
+            yield _in_session(session, None, death)
         for finding in session.findings:
             if finding.severity != "hint":
-                incident = death or _incident(snapshot, session, finding.kind, finding.gates)
-                yield Trigger(_news(session, finding), finding.kind, finding.since, incident, session, finding)
+                yield _in_session(session, finding, death or _incident(own, session, finding.kind, finding.gates))
+    silent = {state.name for state in snapshot.hosts if not state.reachable}
     for incident in snapshot.incidents:
         if incident.kind == "supervisor-down":
-            yield Trigger(
-                f"supervisor/{incident.supervisor}/{incident.since:.3f}", incident.kind, incident.since, incident
-            )
+            host = incident.host
+            news = f"supervisor{f' on {host}' if host else ''}/{incident.supervisor}/{incident.since:.3f}"
+            yield Trigger(news, incident.kind, incident.since, incident, host=host, stale=host in silent)
     for notice in snapshot.notices:
         if notice.level == "alarm":
-            yield Trigger(
-                f"alarm/{mask(notice.occurrence or notice.text)}", "alarm", snapshot.time, None, alarm=notice.text
-            )
+            news, host = f"alarm/{mask(notice.occurrence or notice.text)}", notice.host
+            yield Trigger(news, "alarm", snapshot.time, None, alarm=notice.text, host=host, stale=host in silent)
 
 
-def _incident(snapshot: Snapshot, session: Session, kind: str, gates: list[str]) -> Incident | None:
+def _incident(holding: list[Incident], session: Session, kind: str, gates: list[str]) -> Incident | None:
     """The incident that holds these gates, a supervisor's first; without gates, the one of this kind."""
-    holding = [incident for incident in snapshot.incidents if session.id in incident.sessions]
     for key in gates:
         if found := [incident for incident in holding if (session.id, key) in incident.gates]:
             return max(found, key=lambda incident: (bool(incident.supervisor), incident.severity == "stuck"))
@@ -106,24 +127,23 @@ def _incident(snapshot: Snapshot, session: Session, kind: str, gates: list[str])
 
 
 class SessionsSeen:
-    """Follows snapshots, and leaves out the sessions that had finished before it began."""
+    """Follows snapshots, and leaves out the sessions that had finished before it began to follow their host."""
 
     def __init__(self, monotonic: Callable[[], float] = time.monotonic) -> None:
         self._monotonic = monotonic
-        self._began: float | None = None
+        self._began: dict[str | None, float] = {}
         self._finished_before: dict[str, float] = {}
         self._seen_running: set[str] = set()
 
     def sessions(self, snapshot: Snapshot) -> list[Session]:
-        first = self._began is None
-        if self._began is None:
-            self._began = self._monotonic()
-        began = snapshot.time - (self._monotonic() - self._began)
+        before, now = self._began, self._monotonic()
+        self._began = {host: before.get(host, now) for host in (None, *(state.name for state in snapshot.hosts))}
         for session in snapshot.sessions:
             if session.id in self._seen_running:
                 continue
             known = self._finished_before.get(session.id)
-            ran_meanwhile = not first and session.last_activity >= began and session.last_activity != known
+            began = snapshot.time - (now - before[session.host]) if session.host in before else inf
+            ran_meanwhile = session.last_activity >= began and session.last_activity != known
             if session.alive or ran_meanwhile:
                 self._seen_running.add(session.id)
             else:
@@ -139,8 +159,10 @@ class Triggers:
         self._monotonic = monotonic
         self._seen = SessionsSeen(monotonic)
         self._first_seen: dict[str, float] = {}
+        self.links = Links(monotonic)
 
     def current(self, snapshot: Snapshot) -> list[Trigger]:
+        self.links.observe(snapshot, self.config.after)
         found = list(_triggers_in(snapshot, self._seen.sessions(snapshot)))
         now = self._monotonic()
         self._first_seen = {trigger.occurrence: self._first_seen.get(trigger.occurrence, now) for trigger in found}
