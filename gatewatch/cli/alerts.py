@@ -43,6 +43,7 @@ def test_alert(invocation: Invocation, as_json: bool) -> None:
 def snooze(invocation: Invocation, session: str, duration: str, cancel: bool) -> None:
     """Silence a session's alerts for a while. Policies go on."""
     seconds = 0.0 if cancel else _snooze_seconds(duration)
+    invocation.about = [session]
     carry_out(invocation, invocation.host.plan(Snooze(find_session(invocation.look(), session).id, seconds)), yes=True)
 
 

@@ -3,9 +3,11 @@
 import os
 import signal
 import threading
+from collections.abc import Generator
 from contextlib import closing
 from importlib.resources import files
 from itertools import chain
+from typing import cast
 
 import click
 
@@ -14,7 +16,9 @@ from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import say
 from gatewatch.control.requests import InstallWatcher
 from gatewatch.errors import UsageError
+from gatewatch.hosts.fleet.choice import choose
 from gatewatch.hosts.queries import PolicyWarnings
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.system import service_units
 from gatewatch.system.watch_unit import watch_service
 from gatewatch.text import plural
@@ -49,6 +53,7 @@ def watch(
         click.echo(files("gatewatch.watch").joinpath("rules.yml").read_text(), nl=False)
     elif print_unit or install_unit:
         arguments, manager = _service_arguments(invocation, as_json, metrics), manager or service_units.native_manager()
+        _warn_of_links(invocation)
         if print_unit:
             click.echo(service_units.render(watch_service(invocation.paths, arguments), manager), nl=False)
         else:
@@ -67,6 +72,7 @@ def _run(invocation: Invocation, as_json: bool, metrics: str | None) -> None:
 
     from gatewatch.alerts.endpoints import open_endpoints
     from gatewatch.config.live import LiveConfig
+    from gatewatch.hosts.fleet.fleet import Fleet
     from gatewatch.hosts.local import open_host
     from gatewatch.system.event_log import Log
     from gatewatch.watch.metrics import parse_address
@@ -77,23 +83,29 @@ def _run(invocation: Invocation, as_json: bool, metrics: str | None) -> None:
     address = None if metrics is None else parse_address(metrics)
     endpoints = open_endpoints(paths, config)
     live, stop = LiveConfig(paths, config, invocation.load_again), threading.Event()
-    invocation.host = open_host(paths, config, invocation.read_only, live)
-    reloads = Reloads(live, log, invocation.read_only)
-    snapshots = invocation.host.follow(stop)
-    snapshot = next(snapshots)
-    warnings = _preflight(invocation)
-    with closing(Runner(invocation.host, paths, config, endpoints, log, invocation.read_only)) as runner:
-        url = runner.serve_metrics(*address) if address else None
-        policies = plural(0 if invocation.read_only else len(config.policy), "policy", "policies")
-        plan = f"Watching {', '.join(snapshot.searched)}, with {plural(len(endpoints), 'alert URL')} and {policies}."
-        log("start", plan + (f" Metrics are at {url}" if url else ""), metrics=url)
-        for warning in warnings:
-            log("notice", warning, level="warning")
-        for latest in chain([snapshot], snapshots):
-            reloads.follow(runner, latest)
-            runner.observe(latest)
-            if signals:
-                stop.set()
+    why_off = _why_no_policies(invocation)
+    local = open_host(paths, config, invocation.read_only, live)
+    invocation.host = Fleet(local, invocation.named_hosts)
+    reloads = Reloads(live, log, why_off)
+    # Closing it ends the engine's thread, which must happen before the host is closed.
+    with closing(cast(Generator[Snapshot, None, None], invocation.host.follow(stop))) as snapshots:
+        snapshot = next(snapshots)
+        warnings = _preflight(invocation)
+        with closing(Runner(local, paths, config, endpoints, log, read_only=bool(why_off))) as runner:
+            url = runner.serve_metrics(*address) if address else None
+            policies = plural(0 if why_off else len(config.policy), "policy", "policies")
+            hosts = [state.name for state in snapshot.hosts]
+            places = [*local.snapshot.searched * snapshot.has_local, *(f"host {name}" for name in hosts)]
+            plan = f"Watching {', '.join(places)}, with {plural(len(endpoints), 'alert URL')} and {policies}."
+            log("start", plan + (f" Metrics are at {url}" if url else ""), metrics=url, hosts=hosts)
+            for warning in warnings:
+                log("notice", warning, level="warning")
+            for latest in chain([snapshot], snapshots):
+                own = local.snapshot  # Taken first, so that no policy sees one from after the reload that ended it.
+                reloads.follow(runner, own)
+                runner.observe(latest, own)
+                if signals:
+                    stop.set()
     log("stop", f"Stopped by {signal.Signals(signals[0]).name}.")
 
 
@@ -104,10 +116,25 @@ def _write(line: str) -> None:
         data = data[os.write(1, data) :]
 
 
-def _preflight(invocation: Invocation) -> list[str]:
+def _why_no_policies(invocation: Invocation) -> str:
     if invocation.read_only:
-        return ["--read-only turns the policies off."] if invocation.config.policy else []
+        return "--read-only turns the policies off."
+    if not choose(invocation.config, invocation.named_hosts).local:
+        return "The policies are off: they act only on this machine, which --host leaves out. Add --host local."
+    return ""
+
+
+def _preflight(invocation: Invocation) -> list[str]:
+    if why_off := _why_no_policies(invocation):
+        return [why_off] if invocation.config.policy else []
     return invocation.host.ask(PolicyWarnings())
+
+
+def _warn_of_links(invocation: Invocation) -> None:
+    from gatewatch.watch.service_warnings import service_warnings
+
+    for warning in service_warnings(choose(invocation.config, invocation.named_hosts).far, os.environ):
+        say(f"warning: {warning}", err=True)
 
 
 def _service_arguments(invocation: Invocation, as_json: bool, metrics: str | None) -> list[str]:
@@ -122,7 +149,10 @@ def _service_arguments(invocation: Invocation, as_json: bool, metrics: str | Non
 
 def _install(invocation: Invocation, request: InstallWatcher) -> None:
     from gatewatch.alerts.endpoints import open_endpoints
+    from gatewatch.hosts.local import open_host
 
+    # The unit is this machine's, whichever hosts it is to watch.
+    invocation.host = open_host(invocation.paths, invocation.config, invocation.read_only)
     # What would stop the service at each start is better told now.
     open_endpoints(invocation.paths, invocation.config)
     invocation.look()

@@ -1,7 +1,8 @@
-"""Logs each finding, death, outage and notice as it comes and as it goes."""
+"""Logs each finding, death, outage, link and notice as it comes and as it goes."""
 
 from collections.abc import Iterator
 
+from gatewatch.alerts.message import on_host
 from gatewatch.alerts.triggers import SessionsSeen, occurrence
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.system.event_log import Detail, Log
@@ -17,20 +18,29 @@ class ChangeLog:
         self._shown: dict[str, _Entry] = {}
 
     def observe(self, snapshot: Snapshot) -> None:
-        entries = dict(self._entries(snapshot))
+        silent = {state.name for state in snapshot.hosts if not state.reachable}
+        # What was known of a host that does not answer stands until it does.
+        entries = {
+            key: entry for key, entry in self._shown.items() if entry[0] != "host" and entry[2]["host"] in silent
+        }
+        entries |= _links(snapshot)
+        entries |= {key: entry for key, entry in self._entries(snapshot) if entry[2]["host"] not in silent}
         for key, (event, text, details) in entries.items():
             if key not in self._shown:
                 self._log(event, text, **details)
         for key, (event, _, details) in self._shown.items():
-            if key not in entries and event == "finding" and snapshot.session(str(details["session"])):
+            if key not in entries and event == "finding" and (session := snapshot.session(str(details["session"]))):
                 # Not "cleared": a bypass or a new prompt also takes a finding away.
-                text = f"{details['title']}: {details['kind']} is no longer found"
-                self._log("gone", text, session=details["session"], kind=details["kind"])
+                text = f"{details['title']}{on_host(session.host)}: {details['kind']} is no longer found"
+                self._log("gone", text, session=session.id, kind=details["kind"], host=session.host)
         self._shown = entries
 
     def _entries(self, snapshot: Snapshot) -> Iterator[tuple[str, _Entry]]:
         for session in self._seen.sessions(snapshot):
-            about: dict[str, Detail] = {"session": session.id, "title": session.title, "project": session.project}
+            if not session.findings and session.state != "died":
+                continue
+            title, host = session.title, session.host
+            about: dict[str, Detail] = {"session": session.id, "title": title, "project": session.project, "host": host}
             for finding in session.findings:
                 gates = session.gates_of(finding)
                 details = about | {
@@ -40,13 +50,23 @@ class ChangeLog:
                     "gate": gates[0].label if gates else None,
                     "command": finding.command,
                 }
-                text = f"{session.title}: {finding.kind} ({finding.severity}): {finding.summary}"
-                yield occurrence(session, finding), ("finding", text, details)
+                text = f"{title}{on_host(host)}: {finding.kind} ({finding.severity}): {finding.summary}"
+                key, alias = (occurrence(session, finding, far) for far in (bool(host), not host))
+                yield alias if alias in self._shown else key, ("finding", text, details)
             if session.state == "died":
-                yield f"died/{session.id}", ("died", f"{session.title}: its process vanished mid-turn", about)
-        for supervisor in snapshot.supervisors:
-            if supervisor.health != "unknown":
-                text = f"{supervisor.name} is {supervisor.health}"
-                yield text, ("health", text, {"supervisor": supervisor.name, "health": supervisor.health})
+                yield f"died/{session.id}", ("died", f"{title}{on_host(host)}: its process vanished mid-turn", about)
+        for each in snapshot.supervisors:
+            if each.health != "unknown":
+                text = f"{each.name}{on_host(each.host)} is {each.health}"
+                yield text, ("health", text, {"supervisor": each.name, "health": each.health, "host": each.host})
         for notice in snapshot.notices:
-            yield normalise(notice.text), ("notice", notice.text, {"level": notice.level})
+            key = normalise(notice.text) + on_host(notice.host)
+            yield key, ("notice", notice.text, {"level": notice.level, "host": notice.host})
+
+
+def _links(snapshot: Snapshot) -> Iterator[tuple[str, _Entry]]:
+    for state in snapshot.hosts:
+        if state.reachable or state.down:
+            text = f"{state.name} answers" if state.reachable else f"{state.name} is down: {state.error}"
+            details: dict[str, Detail] = {"host": state.name, "reachable": state.reachable}
+            yield f"host/{state.name}/{state.reachable}", ("host", text, details)

@@ -12,8 +12,9 @@ from gatewatch.watch.runner import Runner
 
 
 class Reloads:
-    def __init__(self, live: LiveConfig, log: Log, read_only: bool) -> None:
-        self._live, self._log, self._read_only = live, log, read_only
+    def __init__(self, live: LiveConfig, log: Log, why_off: str) -> None:
+        """`why_off` says why this run applies no policy, if so."""
+        self._live, self._log, self._why_off = live, log, why_off
         self._applied, self._problem = live.current, ""
         self._snapshot = Snapshot(0)
         self._warnings: list[str] = []
@@ -22,15 +23,15 @@ class Reloads:
     def _check_policies(self, paths: Paths, config: Config) -> None:
         """As at the start. Policies that were running already do not stand in the way of another edit."""
         old, self._warnings = self._live.current.config, []
-        if self._read_only and config.policy != old.policy:
-            self._warnings = ["--read-only turns the policies off."]
-        elif not self._read_only and any(policy not in old.policy for policy in config.policy):
-            trial = LocalHost(paths, config)
+        if self._why_off and config.policy != old.policy:
+            self._warnings = [self._why_off]
+        elif not self._why_off and any(policy not in old.policy for policy in config.policy):
+            trial = LocalHost(paths, config)  # With no engine, and no link to any host.
             trial.snapshot = self._snapshot
             self._warnings = trial.ask(PolicyWarnings())
 
     def follow(self, runner: Runner, snapshot: Snapshot) -> None:
-        """Before the runner sees the snapshot, which was made under the config in force."""
+        """Before the runner sees the snapshot, which is this machine's own."""
         self._snapshot, current, problem = snapshot, self._live.current, self._live.problem
         if current is not self._applied:
             runner.reconfigure(current.config, open_endpoints(current.paths, current.config))

@@ -24,6 +24,7 @@ class Runner:
     def __init__(
         self, host: Host, paths: Paths, config: Config, endpoints: list[Endpoint], log: Log, read_only: bool
     ) -> None:
+        """`host` is this machine alone, since policies act nowhere else. `read_only` turns them off."""
         self._host, self._log, self._read_only = host, log, read_only
         self._state = SharedState(paths, log)
         self._changes = ChangeLog(log)
@@ -35,6 +36,7 @@ class Runner:
 
     def _start(self, config: Config) -> None:
         log = self._log
+        self._own: Snapshot | None = None
         self._heartbeat = Heartbeat(config.alerts, log)
         self._enforcers: list[tuple[Enforcer, Worker]] = []
         for policy in () if self._read_only else config.policy:
@@ -58,15 +60,18 @@ class Runner:
         self._metrics = Metrics(self._alerter.couriers, self._tally)
         return serve(self._metrics, address, port)
 
-    def observe(self, snapshot: Snapshot) -> None:
+    def observe(self, snapshot: Snapshot, own: Snapshot) -> None:
+        """`snapshot` is the fleet's, and `own` this machine's."""
         self._changes.observe(snapshot)
         self._alerter.observe(snapshot)
-        for enforcer, worker in self._enforcers:
-            enforcer.snapshot = snapshot
-            worker.wake()
         if self._metrics:
-            self._metrics.observe(snapshot)
-        self._heartbeat.watched = True
+            self._metrics.observe(snapshot, looked=own.time)
+        # News from far hosts must not hide that the engine here hangs.
+        if own is not self._own:
+            self._own, self._heartbeat.watched = own, True
+            for enforcer, worker in self._enforcers:
+                enforcer.snapshot = own
+                worker.wake()
 
     def close(self) -> None:
         """Work in hand gets a moment to finish. What is not delivered stays in the outbox for the next start."""
