@@ -5,7 +5,7 @@ import time
 import click
 
 from gatewatch.cli.confirm import carry_out
-from gatewatch.cli.invocation import Invocation, pass_invocation
+from gatewatch.cli.invocation import Invocation, pass_invocation, session_argument
 from gatewatch.cli.output import json_option, print_json, say
 from gatewatch.control.lookup import find_session
 from gatewatch.control.requests import LONGEST_SNOOZE, Snooze
@@ -36,14 +36,13 @@ def test_alert(invocation: Invocation, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session")
+@session_argument
 @click.option("--for", "duration", default="1h", show_default=True, help="How long, such as 30m or 8h.")
 @click.option("--cancel", is_flag=True, help="End the snooze.")
 @pass_invocation
 def snooze(invocation: Invocation, session: str, duration: str, cancel: bool) -> None:
     """Silence a session's alerts for a while. Policies go on."""
     seconds = 0.0 if cancel else _snooze_seconds(duration)
-    invocation.about = [session]
     carry_out(invocation, invocation.host.plan(Snooze(find_session(invocation.look(), session).id, seconds)), yes=True)
 
 

@@ -1,5 +1,6 @@
 """Alerts about far hosts and their sessions."""
 
+import time
 from contextlib import closing
 
 import pytest
@@ -19,6 +20,8 @@ from gatewatch.store import alerts, audit, database
 from gatewatch.store.shared_state import SharedState
 from tests.alerts.night import START, after, storm
 from tests.support.fleets import CONNECTING, DOWN, UP, seen
+from tests.support.machines import followed
+from tests.support.rig import wait_for
 
 
 @pytest.fixture
@@ -61,6 +64,12 @@ def test_an_alert_and_its_clearing_name_the_host(watcher):
     assert text.startswith("stop-storm in shop · a on box. ")
     assert "Fix: gatewatch bypass a --host box" in text
     assert titles(due(2, seen("box", passed()))) == ["Cleared: review.sh passed in shop · a on box"]
+
+
+def test_an_alert_from_a_read_only_host_says_where_to_act(watcher):
+    (text,) = watcher()(1, seen("box", stuck(), link=UP | {"read_only": True}))
+    assert "act on that host itself" in text
+    assert "Fix:" not in text
 
 
 def test_the_bell_rings_for_far_sessions_and_hosts(paths):
@@ -196,6 +205,18 @@ def test_a_pass_under_a_grant_that_came_and_went_unseen_clears_nothing(watcher, 
     assert due(60, seen("box", passed(at=5), ahead=500, bypass_windows=far.bypass_windows)) == []
     assert due(61, seen("box", passed(at=30, first_open=START + 20, last_open=START + 40), ahead=500)) == []
     assert due(62, seen("box", passed(at=62), ahead=500, bypass_windows=far.bypass_windows))[0].startswith("Cleared")
+
+
+def test_a_real_host_sends_its_bypass_windows(paths, machines):
+    far = machines()
+    with closing(database.connect(far.paths.database)) as db:
+        row = {"target": "Stop review.sh", "grant": "g1", "session": "b"}
+        audit.record(db, "bypass", result="applied", time=time.time() - 60, **row)
+        audit.record(db, CLOSE, result="expired", detail=FILE_RESTORED, time=time.time() - 30, **row)
+    with followed(paths) as fleet:
+        assert wait_for(lambda: fleet.snapshot.bypass_windows, 30)
+        (window,) = fleet.snapshot.bypass_windows
+    assert (window.host, window.sessions, window.gate) == ("build", ["b"], "Stop review.sh")
 
 
 def test_what_had_finished_before_a_host_was_added_is_left_alone(watcher):

@@ -158,7 +158,9 @@ def _offering_nothing(session: Session, why_not: str, state: HostState) -> Sessi
         return dict.fromkeys(offers, why_not)
 
     def without_commands(findings: list[Finding]) -> list[Finding]:
-        return [replace(finding, command="") for finding in findings]
+        # A lost link is marked on each row already, and passes.
+        caveat = f" Not from here: {why_not}." * state.reachable
+        return [replace(each, command="", action=each.action and each.action + caveat) for each in findings]
 
     return replace(
         session,
