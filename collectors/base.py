@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 from gatewatch.events import Event, HookRun
-from gatewatch.model.process import Presence, Stray
+from gatewatch.model.process import Elsewhere, Presence, Stray
 from gatewatch.model.setup import Setup
 
 Record = dict[str, Any]
@@ -70,6 +70,8 @@ class StrayFinder(Protocol):
 
     def environment(self, stray: Stray) -> dict[str, str] | None:
         """The wanted variables; None if it has ended or uses another folder."""
+
+    def container(self, stray: Stray, project: str) -> Elsewhere | None: ...
 
 
 class HookLog(Protocol):

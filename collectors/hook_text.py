@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from gatewatch.model.setup import HookDef, fill_folders
+from gatewatch.system.file_view import OURS, FileView
 from gatewatch.system.files import read_regular
 from gatewatch.system.shell_words import is_script, split_commands
 
@@ -19,18 +20,18 @@ def expand(word: str, hook: HookDef, project: str, home: str) -> str:
     return re.sub(r"^~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: home, filled)
 
 
-def hook_text(hook: HookDef, project: str, home: str) -> str:
+def hook_text(hook: HookDef, project: str, home: str, view: FileView = OURS) -> str:
     """Without comment lines. Empty for a hook that runs no program."""
     if hook.form not in ("shell", "exec"):
         return ""
-    scripts = (data for _, data in named_files(hook, project, home) if b"\0" not in data)
+    scripts = (data for _, data in named_files(hook, project, home, view) if b"\0" not in data)
     return "\n".join([hook.command, *(_COMMENT.sub("", data.decode(errors="replace")) for data in scripts)])
 
 
-def named_files(hook: HookDef, project: str, home: str) -> Iterator[tuple[str, bytes]]:
+def named_files(hook: HookDef, project: str, home: str, view: FileView = OURS) -> Iterator[tuple[str, bytes]]:
     """The scripts and programs that its command gives by their paths, each with its start."""
     for words in [list(hook.argv)] if hook.argv else [command.words for command in split_commands(hook.resolved)]:
         for word in (word for word in words if is_script(word) or ("/" in word and word is words[0])):
             with suppress(OSError, ValueError):
-                path = os.path.join(project, expand(word, hook, project, home))
-                yield os.path.normpath(path), read_regular(path, _MOST_BYTES)
+                path = os.path.join(project, expand(word, hook, project, home if view.is_ours else view.home))
+                yield os.path.normpath(path), read_regular(view.locate(path), _MOST_BYTES)

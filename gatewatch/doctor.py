@@ -8,6 +8,7 @@ from gatewatch.control.grants import rechecks
 from gatewatch.control.grants.open_close import known_projects
 from gatewatch.control.plan import Context
 from gatewatch.model.checks import LEVELS, Check
+from gatewatch.system.file_view import is_foreign
 from gatewatch.times import short_duration
 
 
@@ -19,6 +20,8 @@ def diagnose(context: Context, project: str) -> list[Check]:
         # A running session may still be on a version of a plugin that the settings have left behind.
         running = [gate.definition for gate in session.gates if gate.definition and gate.definition.plugin_versions]
         setup = replace(session.setup, hooks=(*session.setup.hooks, *(running if session.alive else ())))
+        # A container has scripts and programs of its own.
+        setup = replace(setup, hooks=()) if is_foreign(session) else setup
         checks += (*hook_checks(setup, session.project, paths.home), *running_checks(session))
     for each in snapshot.supervisors:
         if each.failing:

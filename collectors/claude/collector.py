@@ -9,7 +9,7 @@ from gatewatch.collectors.claude.formats import TranscriptFormat
 from gatewatch.collectors.claude.prompt_files import with_prompts
 from gatewatch.collectors.claude.registry import Registry
 from gatewatch.collectors.claude.settings import CLIENT_VARIABLES, SettingsReader
-from gatewatch.collectors.claude.strays import Strays
+from gatewatch.collectors.foreign_setups import ForeignSetups
 from gatewatch.model.process import Presence
 from gatewatch.model.setup import Setup
 
@@ -28,8 +28,11 @@ class ClaudeCollector:
         self.format: Format = TranscriptFormat()
         self._projects = f"{config_dir}/projects"
         self._registry = Registry(self.config_dir, {*CLIENT_VARIABLES, *wanted_env})
-        self.strays = Strays(self.config_dir, {*CLIENT_VARIABLES, *wanted_env})
+        self.strays = self._registry.strays
         self._settings = SettingsReader(config_dir, managed_dir, wanted_env)
+        self._foreign = ForeignSetups(
+            self.config_dir, lambda folder, view: SettingsReader(folder, managed_dir, wanted_env, view)
+        )
 
     def roots(self) -> list[str]:
         return [self._projects, f"{self.config_dir}/sessions"]
@@ -56,6 +59,8 @@ class ClaudeCollector:
         return [with_prompts(each, self._data_dir) for each in found] if self._data_dir else found
 
     def setup(self, project: str, presence: Presence | None) -> Setup:
+        if presence and presence.elsewhere:
+            return self._foreign.setup(presence.elsewhere, lambda reader: reader.setup(project, presence))
         return self._settings.setup(project, presence)
 
     def resume_command(self, session: str) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import orjson
 
-from gatewatch.collectors.claude.namespaces import outer_pid, place_of
+from gatewatch.collectors.claude.namespaces import Origin
 from gatewatch.collectors.containers import project_signs
 from gatewatch.collectors.records import text_field
 from gatewatch.system.files import read_regular
@@ -15,9 +15,9 @@ from gatewatch.system.files import read_regular
 def container_signs(config_dir: Path, projects: Iterable[str]) -> Iterator[str]:
     """Each as a phrase. `projects` are those of the folder's sessions."""
     for file in config_dir.glob("sessions/[0-9]*.json"):
-        with suppress(OSError, ValueError, AttributeError):
+        with suppress(OSError, ValueError, TypeError):
             record = orjson.loads(read_regular(file, 1 << 20))
-            place = place_of(text_field(record, "pidDomain"))
-            if outer_pid(int(file.stem), text_field(record, "procStart")) if place == "unknown" else place != "here":
+            origin = Origin.of(record | {"pid": int(file.stem)})
+            if origin.place() in ("nearby", "far") or origin.processes() not in ([], [origin.pid]):
                 yield f"a client in {text_field(record, 'cwd')} is registered from another process table"
     yield from project_signs(config_dir, projects)

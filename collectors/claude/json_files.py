@@ -8,6 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from gatewatch.collectors.base import Record
+from gatewatch.system.file_view import OURS, FileView
 from gatewatch.system.files import Stamp, read_regular, stamp
 from gatewatch.text import decode_saved
 
@@ -41,7 +42,8 @@ def load_listing(folder: str) -> object:
 
 
 class JsonFiles:
-    def __init__(self) -> None:
+    def __init__(self, view: FileView = OURS) -> None:
+        self.view = view
         self._files: dict[tuple[str, Loader], JsonFile] = {}
         self._earlier: dict[tuple[str, Loader], JsonFile] = {}
         self._watched: dict[str, Stamp] = {}
@@ -52,7 +54,7 @@ class JsonFiles:
         """Grows when any path that was asked for has changed."""
         if time.monotonic() - self._checked > _RECHECK_SECONDS:
             self._checked = time.monotonic()
-            if any(stamp(path) != known for path, known in self._watched.items()):
+            if any(stamp(self.view.locate(path)) != known for path, known in self._watched.items()):
                 self._earlier, self._files, self._watched = self._files, {}, {}
                 self._generation += 1
         return self._generation
@@ -61,19 +63,20 @@ class JsonFiles:
         """Without `watch`, a change is noticed only along with another."""
         key = (path, load)
         if key not in self._files:
-            now, earlier = stamp(path), self._earlier.get(key)
+            located = self.view.locate(path)
+            now, earlier = stamp(located), self._earlier.get(key)
             unchanged = earlier is not None and earlier.stamp == now and not earlier.problem
-            self._files[key] = earlier if earlier and unchanged else _read(path, now, load)
+            self._files[key] = earlier if earlier and unchanged else _read(path, located, now, load)
         if watch:
             self._watched.setdefault(path, self._files[key].stamp)
         return self._files[key]
 
 
-def _read(path: str, stamp: Stamp, load: Loader) -> JsonFile:
+def _read(path: str, located: str, stamp: Stamp, load: Loader) -> JsonFile:
     if stamp is None:
         return JsonFile(None, {})
     try:
-        content = load(path)
+        content = load(located)
     except OSError as error:
         return JsonFile(stamp, {}, f"{path} cannot be read: {error.strerror}")
     except UnicodeError as error:

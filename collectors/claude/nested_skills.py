@@ -5,6 +5,7 @@ import time
 from typing import NamedTuple
 
 from gatewatch.system.checkouts import checkout_of
+from gatewatch.system.file_view import OURS, FileView
 
 _SKILLS = ".claude/skills"
 _MOST_FOLDERS = 200
@@ -18,7 +19,8 @@ class Nested(NamedTuple):
 
 
 class NestedSkills:
-    def __init__(self) -> None:
+    def __init__(self, view: FileView = OURS) -> None:
+        self._view = view
         self._found: dict[str, Nested] = {}
         self._since = time.monotonic()
 
@@ -26,23 +28,23 @@ class NestedSkills:
         if time.monotonic() - self._since > _KEPT_SECONDS:
             self._found, self._since = {}, time.monotonic()
         if project not in self._found:
-            self._found[project] = _search(project) if project else Nested()
+            self._found[project] = _search(project, self._view) if project else Nested()
         return self._found[project]
 
 
-def _search(project: str) -> Nested:
+def _search(project: str, view: FileView) -> Nested:
     """The nearest folders are looked at. In a larger tree, git's index stands in for the rest."""
     queue, owners = [project], set()
     for count, folder in enumerate(queue):
         if count == _MOST_FOLDERS:
             break
-        names = _subfolders(folder)
+        names = _subfolders(view.locate(folder))
         if ".claude" in names and folder != project:
             owners.add(folder)
         queue += [f"{folder}/{name}" for name in names if name[0] != "." and name not in _NOT_SEARCHED]
     tracked: list[str] | None = []
     if len(queue) > _MOST_FOLDERS:
-        checkout = checkout_of(project)
+        checkout = checkout_of(project, view)
         tracked = checkout.folders_with(_SKILLS) if checkout else None
     owners.update(folder for folder in tracked or () if folder.startswith(project + "/"))
     return Nested(tuple(f"{folder}/{_SKILLS}" for folder in sorted(owners)), tracked is not None)

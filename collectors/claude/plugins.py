@@ -64,7 +64,7 @@ def _installed(survey: Survey, store: str, name: str) -> Plugin | None:
     source = table_of(market.get("source"))
     local = source.get("source") in ("directory", "file")
     place = (local and text_field(source, "path")) or text_field(market, "installLocation")
-    catalogue = place if not place or os.path.isfile(place) else f"{place}/{_CATALOGUE}"
+    catalogue = place if not place or os.path.isfile(survey.files.view.locate(place)) else f"{place}/{_CATALOGUE}"
     entries = survey.read(catalogue).get("plugins") if catalogue else None
     entry = next((entry for entry in _records(entries) if entry.get("name") == short_name), {})
     plugin = Plugin(name, "", catalogue=catalogue, entry=entry)
@@ -80,7 +80,7 @@ def _installed(survey: Survey, store: str, name: str) -> Plugin | None:
         plugin = plugin._replace(root=root, versions=os.path.dirname(root) if cached else "", updated=updated)
     if not (plugin.root and survey.listing(plugin.root)):
         survey.miss(f"the plugin {name}, which cannot be found")
-    if plugin.root and not os.path.isdir(plugin.root):
+    if (located := survey.files.view.locate(plugin.root)) and not os.path.isdir(located):
         problem = f"The plugin {name} is enabled, but its folder {plugin.root} is missing, so its hooks cannot start"
         survey.problems.append(encodable(f"{problem}; install it again, and restart the sessions that use it"))
     return plugin if plugin.root else None

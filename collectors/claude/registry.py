@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
@@ -11,19 +12,23 @@ import psutil
 from msgspec.structs import replace
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.claude.namespaces import outer_pid, place_of
+from gatewatch.collectors.claude.namespaces import Origin
+from gatewatch.collectors.claude.strays import Strays, client_folder, session_named
+from gatewatch.collectors.containers import container_of, out_of_sight
 from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.collectors.records import text_field
-from gatewatch.model.process import Presence, Process
+from gatewatch.model.process import UNNAMED, Elsewhere, Presence, Process
+from gatewatch.system.file_view import view_of
 from gatewatch.system.files import read_regular
 from gatewatch.system.liveness import began_by, began_near, runs, start_time
+from gatewatch.system.namespaces import pids_of
 from gatewatch.system.processes import command_line, environment, start_ticks
 from gatewatch.text import encodable
 from gatewatch.times import parse_timestamp
 
 _STATUS: dict[str, Literal["busy", "idle", "waiting"]] = {"busy": "busy", "idle": "idle", "waiting": "waiting"}
-_ABSENCE: dict[str, Literal["unsure", "certain", "unseen"]] = {"here": "certain", "far": "unseen"}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_OF_A_PROCESS = ("pid", "procStart", "pidDomain")
 _SOONEST_SAMPLE = 2.0
 _SAMPLES_A_SECOND = 3
 """Over all sessions, so that a large fleet costs no more than a small one."""
@@ -38,6 +43,7 @@ class _Identity(NamedTuple):
     whole: bool
     """False if the command line or the environment could not be read."""
     started_by: str
+    elsewhere: Elsewhere | None
 
 
 class _Entry:
@@ -45,14 +51,17 @@ class _Entry:
         self.stamp, self.record, self.identity = stamp, record, identity
         self.sample: Process | None = None
         self.presence: Presence | None = None
-        self.place = place_of(text_field(record, "pidDomain"))
-        self.outer: int | None = 0
-        """Its pid here, if it registered in a container. 0 until that has been looked for."""
+        self.origin = Origin.of(record)
+        self.place = self.origin.place()
+        self.fitting: list[int] | None = None
+        """The processes here that it may be, on Linux. None until they have been looked for."""
+        self.mixed = False
+        """Another client with the same pid may have written to it."""
 
 
 class Registry:
     def __init__(self, config_dir: str, wanted_env: Collection[str]) -> None:
-        self._config_dir = config_dir
+        self._config_dir, self.strays = config_dir, Strays(config_dir, wanted_env)
         self._wanted_env = {*wanted_env, "TMUX"}
         self._entries: dict[str, _Entry] = {}
         self._sampler = ProcessSampler()
@@ -84,43 +93,60 @@ class Registry:
             return None
         if type(pid := record.get("pid")) is not int or not 0 < pid < 1 << 31:
             return None
-        same_process = known and all(known.record.get(key) == record.get(key) for key in ("pid", "procStart"))
+        same_process = known and all(known.record.get(key) == record.get(key) for key in _OF_A_PROCESS)
         entry = _Entry(stamp, record, None)
         if known and same_process:
-            entry.identity, entry.outer = known.identity, known.outer
+            entry.identity, entry.fitting = known.identity, known.fitting
         return entry
 
     def _presence(self, entry: _Entry) -> Presence:
-        record, sample = entry.record, None
-        if _still_runs(record):
-            entry.identity = entry.identity or self._identify(record["pid"])
-            age = max(_SOONEST_SAMPLE, len(self._entries) / _SAMPLES_A_SECOND)
-            if entry.identity and not (sample := self._sampler.sample(record["pid"], entry.identity.started, age)):
-                # A file without `procStart` may have been written again by a new client with the same pid.
-                entry.identity = self._identify(record["pid"])
-                sample = entry.identity and self._sampler.sample(record["pid"], entry.identity.started, age)
-            elif entry.identity and not entry.identity.whole and sample is not entry.sample:
-                entry.identity = self._identify(record["pid"]) or entry.identity
-        witness = None if sample else self._contained(entry)
-        if entry.presence is None or sample is not entry.sample or witness != entry.presence.witness:
-            presence = self._describe(record, entry.identity, sample)
+        pid = _pid_here(entry)
+        sample = self._sample(entry, pid) if pid else None
+        mixed = entry.mixed or (sample is not None and self._is_mixed(entry, sample.pid))
+        if entry.presence is None or sample is not entry.sample or mixed != entry.mixed:
+            presence = self._describe(entry.record, entry.identity, sample)
             if not sample:
-                absence = _ABSENCE.get(entry.place, "unsure")
-                presence = replace(presence, alive=witness is not None, witness=witness, absence=absence)
-            entry.sample, entry.presence = sample, presence
+                presence = self._absent(entry, presence)
+            elif mixed:
+                presence = _doubted(presence)
+            entry.sample, entry.presence, entry.mixed = sample, presence, mixed
         return entry.presence
 
-    def _contained(self, entry: _Entry) -> tuple[int, float] | None:
-        """The pids, paths and tmux panes that such a client speaks of are not ours, so it is only seen to be alive."""
-        ticks = str(entry.record.get("procStart"))
-        if entry.outer == 0:
-            entry.outer = None if entry.place == "here" else outer_pid(entry.record["pid"], ticks)
-        if not entry.outer or start_ticks(entry.outer) != ticks:
-            return None
-        entry.identity = entry.identity or self._identify(entry.outer)
-        return (entry.outer, entry.identity.started) if entry.identity else None
+    def _is_mixed(self, entry: _Entry, pid: int) -> bool:
+        return pid != entry.origin.pid and self.strays.has_namesake(pid, entry.origin.pid)
 
-    def _identify(self, pid: int) -> _Identity | None:
+    def _sample(self, entry: _Entry, pid: int) -> Process | None:
+        project, sample = text_field(entry.record, "cwd"), None
+        entry.identity = entry.identity or self._identify(pid, project)
+        age = max(_SOONEST_SAMPLE, len(self._entries) / _SAMPLES_A_SECOND)
+        if entry.identity and not (sample := self._sampler.sample(pid, entry.identity.started, age)):
+            # A file without `procStart` may have been written again by a new client with the same pid.
+            entry.identity = self._identify(pid, project)
+            sample = entry.identity and self._sampler.sample(pid, entry.identity.started, age)
+        elif entry.identity and not entry.identity.whole and sample is not entry.sample:
+            entry.identity = self._identify(pid, project) or entry.identity
+        return sample
+
+    def _absent(self, entry: _Entry, presence: Presence) -> Presence:
+        origin, place, several = entry.origin, entry.place, len(entry.fitting or ()) > 1
+        name = UNNAMED if several or origin.is_contained(place) else ""
+        if entry.identity:  # Its process was seen, and has gone.
+            left = presence.elsewhere and replace(presence.elsewhere, root="")
+            return replace(presence, absence="unsure" if place == "unknown" else "certain", elsewhere=left)
+        if place == "unknown" and not several:
+            return presence
+        if not several and origin.would_be_seen(place):
+            left = None if place == "here" else Elsewhere(UNNAMED, shared=(encodable(self._config_dir),))
+            return replace(presence, absence="certain", elsewhere=left)
+        if several:
+            cause = "Its process cannot be told from another container's"
+        elif place == "nearby":
+            cause = "It registered in a process table that cannot be seen from here"
+        else:
+            cause = "It registered on another machine, or in a container whose processes cannot be seen from here"
+        return replace(presence, absence="unseen", elsewhere=out_of_sight(cause, self._config_dir, name))
+
+    def _identify(self, pid: int, project: str) -> _Identity | None:
         try:
             process = psutil.Process(pid)
             started = start_time(process)
@@ -128,16 +154,20 @@ class Registry:
             return None
         arguments, env = command_line(process), environment(process)
         wanted = {name: encodable(value) for name, value in env.items() if name in self._wanted_env}
-        return _Identity(started, tuple(arguments), wanted, bool(arguments and env), _starter(env))
+        container = container_of(process, project, client_folder(self._config_dir))
+        return _Identity(started, tuple(arguments), wanted, bool(arguments and env), _starter(env), container)
 
     def _describe(self, record: Record, identity: _Identity | None, process: Process | None) -> Presence:
         env, arguments = (identity.env, identity.arguments) if identity else ({}, ())
+        elsewhere = identity.elsewhere if identity else None
         if process:
             job = text_field(record, "jobId") if record.get("kind") == "bg" else ""
+            in_our_tmux = not elsewhere or _is_our_tmux(env.get("TMUX", ""), process.pid, elsewhere)
             process = replace(
                 process,
-                tmux=text_field(record, "tmux"),
-                tmux_socket=env.get("TMUX", "").rsplit(",", 2)[0],
+                elsewhere=elsewhere,
+                tmux=text_field(record, "tmux") if in_our_tmux else "",
+                tmux_socket=env.get("TMUX", "").rsplit(",", 2)[0] if in_our_tmux else "",
                 headless=text_field(record, "entrypoint").startswith("sdk")
                 or not {"-p", "--print"}.isdisjoint(arguments),
                 stop_command=("claude", "stop", job) if job else (),
@@ -162,7 +192,16 @@ class Registry:
             env=env,
             started_by=identity.started_by if identity else "",
             version=text_field(record, "version"),
+            elsewhere=elsewhere,
         )
+
+
+def _doubted(presence: Presence) -> Presence:
+    """A client updates the file in place, so the status and even the session may be its namesake's."""
+    presence = replace(presence, status=None, waiting_for="")
+    if session_named(presence.arguments) == presence.session:
+        return presence
+    return replace(presence, process=None, witness=presence.client)
 
 
 def _starter(env: dict[str, str]) -> str:
@@ -171,11 +210,27 @@ def _starter(env: dict[str, str]) -> str:
     return encodable(env.get("CLAUDE_CODE_SESSION_ID", "")) if by_harness else ""
 
 
-def _still_runs(record: Record) -> bool:
+def _is_our_tmux(variable: str, client: int, container: Elsewhere) -> bool:
+    """For a container that was started from one of our panes. The variable is `SOCKET,SERVER,SESSION`."""
+    with suppress(ValueError, psutil.Error):
+        socket, server, _ = variable.rsplit(",", 2)
+        above = [each.pid for each in psutil.Process(client).parents()]
+        return int(server) in above and len(pids_of(int(server))) == 1 and view_of(container).shares(socket)
+    return False
+
+
+def _pid_here(entry: _Entry) -> int | None:
     """A killed client leaves its file behind, and its pid may since have gone to another process."""
+    origin = entry.origin
+    if not (sys.platform == "linux" and origin.ticks):
+        return origin.pid if entry.place in ("here", "unknown") and _still_runs(entry.record) else None
+    if entry.fitting is None:
+        entry.fitting = origin.processes()
+    return entry.fitting[0] if len(entry.fitting) == 1 and start_ticks(entry.fitting[0]) == origin.ticks else None
+
+
+def _still_runs(record: Record) -> bool:
     start = str(record.get("procStart"))
-    if sys.platform == "linux" and start.isdigit():
-        return start_ticks(record["pid"]) == start
     try:
         process = psutil.Process(record["pid"])
         if began := _parse_start(start):

@@ -1,6 +1,5 @@
 """The hook inventory and environment of a session, from every layer of its settings."""
 
-import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from gatewatch.collectors.records import text_field
 from gatewatch.model.process import Presence
 from gatewatch.model.setup import HOSTED, EnvValue, HookDef, Scope, Setup
 from gatewatch.system.checkouts import checkout_of
+from gatewatch.system.file_view import OURS, FileView
 
 CAP_VARIABLE = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
 CLIENT_VARIABLES = (CAP_VARIABLE, "CLAUDE_CODE_SHELL_PREFIX", DIRS_VARIABLE, STORE_VARIABLE, "PATH", *MODES.values())
@@ -28,10 +28,12 @@ _MOST_SETUPS = 2000
 
 
 class SettingsReader:
-    def __init__(self, config_dir: Path | str, managed_dir: Path | str, wanted_env: Collection[str] = ()) -> None:
+    def __init__(
+        self, config_dir: Path | str, managed_dir: Path | str, wanted_env: Collection[str] = (), view: FileView = OURS
+    ) -> None:
         self._config_dir, self._managed_dir = str(config_dir), str(managed_dir)
         self._wanted_env = sorted({*CLIENT_VARIABLES, *wanted_env})
-        self._files, self._nested = JsonFiles(), NestedSkills()
+        self._files, self._nested = JsonFiles(view), NestedSkills(view)
         self._generation = 0
         self._setups: dict[object, Setup] = {}
 
@@ -98,7 +100,7 @@ class SettingsReader:
         sources: dict[str, Scope] = {f"{self._config_dir}/settings.json": "user"}
         if project := survey.project:
             sources.setdefault(f"{project}/.claude/settings.json", "project")
-            checkout = checkout_of(project)
+            checkout = checkout_of(project, survey.files.view)
             # The main checkout's local settings also reach its subfolders and worktrees.
             for folder in (project, checkout.main if checkout else project):
                 sources.setdefault(f"{folder}/.claude/settings.local.json", "local")
@@ -128,7 +130,7 @@ def _project_folders(survey: Survey) -> Iterator[str]:
     """Each `.claude` from the project up to its repository's root or the home folder, and those of added folders."""
     if not survey.project:
         return
-    checkout, home = checkout_of(survey.project), os.path.expanduser("~")
+    checkout, home = checkout_of(survey.project, survey.files.view), survey.files.view.expanduser("~")
     for folder in (Path(survey.project), *Path(survey.project).parents):
         if str(folder) == home != survey.project:
             break
@@ -146,7 +148,7 @@ def _unseen_in_process(presence: Presence, setup: Setup) -> Iterator[str]:
         return
     if not presence.arguments:
         yield "the client's command line, which cannot be read"
-    started = presence.process.started if presence.process else presence.witness[1] if presence.witness else 0.0
+    started = presence.client[1] if presence.client else 0.0
     for plugin in setup.plugins:
         if plugin.updated > started and plugin.earlier_lost:
             yield f"the version of the plugin {plugin.name} that this session began on"

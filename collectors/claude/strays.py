@@ -8,8 +8,11 @@ from itertools import pairwise
 
 import psutil
 
-from gatewatch.model.process import Stray
+from gatewatch.collectors.containers import ClientFolder, container_of
+from gatewatch.model.process import Elsewhere, Stray
+from gatewatch.system.file_view import FileView
 from gatewatch.system.liveness import running, start_time
+from gatewatch.system.namespaces import pids_of, root_of
 from gatewatch.system.processes import UNREADABLE, command_line, environment, program_name, working_folder
 from gatewatch.text import encodable
 
@@ -22,12 +25,17 @@ _SETTLED_AFTER = 5.0
 """Until then a process may yet become a client, by `exec` or by setting its title."""
 
 
+def client_folder(config_dir: str) -> ClientFolder:
+    return ClientFolder(config_dir, "CLAUDE_CONFIG_DIR", ".claude")
+
+
 class Strays:
     def __init__(self, config_dir: str, wanted_env: Collection[str]) -> None:
-        self._config_dir, self._wanted_env = config_dir, wanted_env
+        self._folder, self._wanted_env = client_folder(config_dir), wanted_env
         self._others: set[int] = set()
         self._clients: dict[int, Stray] = {}
         self._environments: dict[Stray, dict[str, str] | None] = {}
+        self._containers: dict[tuple[Stray, str], Elsewhere | None] = {}
         self._scanned = -_SCAN_EVERY
 
     def running(self, afresh: bool) -> list[Stray]:
@@ -39,6 +47,7 @@ class Strays:
             for pid in pids - self._others - self._clients.keys():
                 self._examine(pid)
             self._environments = {each: env for each, env in self._environments.items() if each.pid in self._clients}
+            self._containers = {key: found for key, found in self._containers.items() if key[0].pid in pids}
         return list(self._clients.values())
 
     def environment(self, stray: Stray) -> dict[str, str] | None:
@@ -52,27 +61,40 @@ class Strays:
             self._environments[stray] = wanted if not env or self._is_ours(stray, env) else None
         return self._environments[stray]
 
+    def container(self, stray: Stray, project: str) -> Elsewhere | None:
+        if (stray, project) not in self._containers and (process := running(stray.pid, stray.started)):
+            self._containers[stray, project] = container_of(process, project, self._folder)
+        return self._containers.get((stray, project))
+
+    def has_namesake(self, pid: int, registered_as: int) -> bool:
+        """Whether a client in another process table has the same pid there, and so writes to the same file."""
+        others = (each for each in self.running(afresh=False) if each.pid != pid)
+        return any(pids_of(each.pid)[-1] == registered_as and self.environment(each) is not None for each in others)
+
     def _is_ours(self, stray: Stray, env: dict[str, str]) -> bool:
-        given = env.get("CLAUDE_CONFIG_DIR") or f"{env.get('HOME') or os.path.expanduser('~')}/.claude"
-        folder = os.path.join(stray.folder, given)
-        # A container has the folder under a path of its own.
-        for root in ("", f"/proc/{stray.pid}/root"):
-            with suppress(OSError):
-                if os.path.samefile(f"{root}{folder}/projects", f"{self._config_dir}/projects"):
-                    return True
+        """A container has the folder under a path of its own, and may have another one under ours."""
+        view, folder = FileView(root_of(stray.pid) or "/"), self._folder.named_by(env, stray.folder)
+        with suppress(OSError):
+            return os.path.samefile(view.locate(f"{folder}/projects"), f"{self._folder.path}/projects")
         return False
 
     def _examine(self, pid: int) -> None:
         with suppress(*UNREADABLE):
             process = psutil.Process(pid)
             started = start_time(process)
-            if process.uids().real == os.getuid() and (arguments := _client_arguments(process)) is not None:
-                self._clients[pid] = Stray(pid, started, working_folder(process), arguments, _named(arguments))
+            arguments = client_arguments(process) if _may_be_ours(process) else None
+            if arguments is not None:
+                self._clients[pid] = Stray(pid, started, working_folder(process), arguments, session_named(arguments))
             elif time.time() - started > _SETTLED_AFTER:
                 self._others.add(pid)
 
 
-def _client_arguments(process: psutil.Process) -> tuple[str, ...] | None:
+def _may_be_ours(process: psutil.Process) -> bool:
+    """A container's user seldom has our id."""
+    return process.uids().real == os.getuid() or len(pids_of(process.pid)) > 1
+
+
+def client_arguments(process: psutil.Process) -> tuple[str, ...] | None:
     """None if it is no client. A native install is named after its version, and 2.0 blanks its arguments."""
     name = program_name(process)
     if name not in _NAMES + _RUNTIMES and not name[:1].isdigit():
@@ -87,7 +109,7 @@ def _client_arguments(process: psutil.Process) -> tuple[str, ...] | None:
     return tuple(words) if any(words[1:]) or len(words) == 1 else ()
 
 
-def _named(arguments: tuple[str, ...]) -> str:
+def session_named(arguments: tuple[str, ...]) -> str:
     words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
     given = dict(pairwise(words))
     resumed = "" if "--fork-session" in words else given.get("--resume") or given.get("-r", "")

@@ -46,7 +46,7 @@ class Survey:
         self.unseen.append(encodable(what))
 
     def path(self, given: str) -> str:
-        return os.path.normpath(os.path.join(self.project, os.path.expanduser(given)))
+        return os.path.normpath(os.path.join(self.project, self.files.view.expanduser(given)))
 
     def flag(self, name: str) -> list[str]:
         values = [value for flag, value in pairwise(self.arguments) if flag == name]

@@ -10,8 +10,10 @@ from gatewatch.collectors.codex.files import walk
 from gatewatch.collectors.codex.header import is_rollout
 from gatewatch.collectors.codex.presences import Presences
 from gatewatch.collectors.codex.rollout import RolloutFormat
+from gatewatch.collectors.foreign_setups import ForeignSetups
 from gatewatch.model.process import Presence
 from gatewatch.model.setup import Setup
+from gatewatch.system.file_view import OURS, FileView
 
 if TYPE_CHECKING:
     from gatewatch.collectors.codex.inventory import Inventory
@@ -28,6 +30,7 @@ class CodexCollector:
         self._folders = (f"{home}/sessions/", f"{home}/archived_sessions/")
         self._presences = Presences(home, self.transcripts)
         self._inventory: Inventory | None = None
+        self._foreign = ForeignSetups(self.config_dir, self._make_inventory)
 
     def roots(self) -> list[str]:
         return [folder.removesuffix("/") for folder in self._folders]
@@ -45,14 +48,20 @@ class CodexCollector:
         return self._presences.read()
 
     def setup(self, project: str, presence: Presence | None) -> Setup:
-        if self._inventory is None:
-            # Imported late, so that people who do not use Codex do not pay for it at each start.
-            from gatewatch.collectors.codex.inventory import Inventory
+        live = presence if presence and presence.alive else None
+        arguments, loaded = (live.arguments, self._presences.loaded_at(live.session)) if live else ((), None)
+        if presence and (elsewhere := presence.elsewhere):
+            return self._foreign.setup(
+                elsewhere, lambda each: each.setup(project, arguments, loaded, elsewhere.config_dir)
+            )
+        self._inventory = self._inventory or self._make_inventory(self.config_dir, OURS)
+        return self._inventory.setup(project, arguments, loaded)
 
-            self._inventory = Inventory(self.config_dir, self._system_dir)
-        if presence is None or not presence.alive:
-            return self._inventory.setup(project)
-        return self._inventory.setup(project, presence.arguments, self._presences.loaded_at(presence.session))
+    def _make_inventory(self, home: str, view: FileView) -> "Inventory":
+        # Imported late, so that people who do not use Codex do not pay for it at each start.
+        from gatewatch.collectors.codex.inventory import Inventory
+
+        return Inventory(home, self._system_dir, view)
 
     def resume_command(self, session: str) -> tuple[str, ...]:
         return ("codex", "resume", session)

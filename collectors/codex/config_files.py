@@ -9,6 +9,7 @@ import orjson
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.codex.files import names_in
+from gatewatch.system.file_view import OURS, FileView
 from gatewatch.system.files import Stamp, stamp
 
 _RECHECK_SECONDS = 1.5
@@ -22,7 +23,8 @@ class ConfigFile(NamedTuple):
 
 
 class ConfigFiles:
-    def __init__(self) -> None:
+    def __init__(self, view: FileView = OURS) -> None:
+        self.view = view
         self._stamps: dict[str, Stamp] = {}
         self._parsed: dict[str, ConfigFile] = {}
         self._checked = time.monotonic()
@@ -31,19 +33,23 @@ class ConfigFiles:
         if time.monotonic() - self._checked < _RECHECK_SECONDS:
             return False
         self._checked = time.monotonic()
-        if all(stamp(path) == known for path, known in self._stamps.items()):
+        if all(stamp(self.view.locate(path)) == known for path, known in self._stamps.items()):
             return False
         self._stamps, self._parsed = {}, {}
         return True
 
     def listing(self, folder: str) -> list[str]:
-        self._stamps[folder] = stamp(folder)
-        return names_in(folder)
+        located = self.view.locate(folder)
+        self._stamps[folder] = stamp(located)
+        return names_in(located)
 
     def read(self, path: str) -> ConfigFile:
         if path not in self._parsed:
-            known = self._stamps[path] = stamp(path)
-            self._parsed[path] = ConfigFile(path, *_parse(path), known[0] / 1e9) if known else ConfigFile(path, {})
+            located = self.view.locate(path)
+            known = self._stamps[path] = stamp(located)
+            self._parsed[path] = (
+                ConfigFile(path, *_parse(path, located), known[0] / 1e9) if known else ConfigFile(path, {})
+            )
         return self._parsed[path]
 
 
@@ -54,11 +60,11 @@ def table(content: object, *keys: str) -> Record:
     return content if isinstance(content, dict) else {}
 
 
-def _parse(path: str) -> tuple[Record, str]:
-    if not os.path.isfile(path):
+def _parse(path: str, located: str) -> tuple[Record, str]:
+    if not os.path.isfile(located):
         return {}, f"{path} is not a regular file"
     try:
-        with open(path, "rb") as file:
+        with open(located, "rb") as file:
             data = file.read()
         if path.endswith(".toml"):
             return tomllib.loads(data.decode("utf-8-sig")), ""

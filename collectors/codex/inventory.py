@@ -12,6 +12,7 @@ from gatewatch.collectors.codex.sources import Source, Sources
 from gatewatch.detect.attribution import matches
 from gatewatch.hook_events import is_per_tool
 from gatewatch.model.setup import HookDef, Setup
+from gatewatch.system.file_view import OURS, FileView
 
 _REVIEW = "review it with /hooks in Codex"
 _SOMEBODYS_HOME = re.compile(r"/(?:home|Users)/[^/]+|/root(?=/|\Z)")
@@ -19,24 +20,31 @@ _MOST_CACHED = 1024
 
 
 class Inventory:
-    def __init__(self, home: str, system: str) -> None:
+    def __init__(self, home: str, system: str, view: FileView = OURS) -> None:
         self._home, self._system = home, system
-        self._files = ConfigFiles()
-        self._setups: dict[tuple[str, tuple[str, ...], float | None], Setup] = {}
+        self._files = ConfigFiles(view)
+        self._setups: dict[tuple[str, tuple[str, ...], float | None, str], Setup] = {}
 
-    def setup(self, project: str, arguments: tuple[str, ...] = (), loaded: float | None = None) -> Setup:
-        """`loaded` is when a live session read its hooks. It keeps those, whatever happens on disk."""
+    def setup(
+        self, project: str, arguments: tuple[str, ...] = (), loaded: float | None = None, called: str = ""
+    ) -> Setup:
+        """`loaded` is when a live session read its hooks. It keeps those, whatever happens on disk.
+
+        `called` is the folder's path in the session's container.
+        """
         if self._files.forget_if_changed() or len(self._setups) > _MOST_CACHED:
             self._setups.clear()
-        key = (project, arguments, loaded)
+        key = (project, arguments, loaded, called)
         if key not in self._setups:
             flags = read_flags(arguments)
             sources = Sources(self._files, self._home, self._system, project, flags)
-            self._setups[key] = _Reading(sources, flags, self._home_names(project), loaded).setup()
+            self._setups[key] = _Reading(sources, flags, self._home_names(project, called), loaded).setup()
         return self._setups[key]
 
-    def _home_names(self, project: str) -> list[str]:
+    def _home_names(self, project: str, called: str) -> list[str]:
         """What Codex may have called its folder. Sessions copied from another machine knew it as `~/.codex`."""
+        if called:
+            return list(dict.fromkeys((self._home, called)))
         names = [self._home, os.path.realpath(self._home)]
         owner = _SOMEBODYS_HOME.match(project)
         if owner and not os.path.exists(project) and not os.path.exists(f"{owner[0]}/.codex"):
@@ -90,7 +98,9 @@ class _Reading:
         if holds_hooks and self._loaded is not None and file.changed > self._loaded:
             self._problems.append(f"{file.path} changed after a live Codex session loaded it; it may run the old hooks")
             self._settled = False
-        if file.problem and not (file.path.endswith(".json") and os.access(file.path, os.R_OK)):
+        if file.problem and not (
+            file.path.endswith(".json") and os.access(self._sources.view.locate(file.path), os.R_OK)
+        ):
             self._settled = False
 
     def _names(self, source: Source) -> list[str]:

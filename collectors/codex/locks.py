@@ -1,10 +1,14 @@
-"""Finds the process that holds each of Codex's thread locks. It never takes a lock itself."""
+"""Finds the process that holds each of Codex's thread locks."""
 
+import fcntl
 import os
 import re
+from contextlib import suppress
 
 import psutil
 
+from gatewatch.system.files import open_regular
+from gatewatch.system.namespaces import TOPMOST, namespace
 from gatewatch.system.processes import UNREADABLE, program_name
 
 _KERNEL_TABLE = "/proc/locks"
@@ -27,9 +31,34 @@ def _from_kernel(locks: dict[str, os.stat_result], table: str) -> dict[str, int]
         if path := paths.get(int(inode)):
             # On btrfs and overlayfs the table and `stat` name different devices for one file.
             same_device = os.makedev(int(major, 16), int(minor, 16)) == locks[path].st_dev
-            if same_device or os.path.realpath(path) in _open_files(int(pid)):
+            if same_device or _has_open(int(pid), locks[path]):
                 found[path] = int(pid)
     return found
+
+
+def _has_open(pid: int, file: os.stat_result) -> bool:
+    """Not by its path, which is another in a container."""
+    with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
+        for descriptor in descriptors:
+            with suppress(OSError):
+                if os.path.samestat(descriptor.stat(), file):
+                    return True
+    return False
+
+
+def is_held_unseen(path: str) -> bool:
+    """For a lock with no holder. Inside a container the kernel's table leaves out every process that is outside.
+
+    Only there is the lock tried. If it is free, it is held for that instant.
+    """
+    if namespace("pid") in ("", TOPMOST):
+        return False
+    try:
+        with open_regular(path) as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def from_open_files(locks: dict[str, os.stat_result]) -> dict[str, int]:

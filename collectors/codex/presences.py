@@ -16,9 +16,10 @@ from msgspec.structs import replace
 from gatewatch.collectors.codex import header, locks
 from gatewatch.collectors.codex.calls import as_text, parse_arguments
 from gatewatch.collectors.codex.files import names_in
+from gatewatch.collectors.containers import ClientFolder, container_of, out_of_sight
 from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.events import Thread
-from gatewatch.model.process import Presence, Process
+from gatewatch.model.process import Elsewhere, Presence, Process
 from gatewatch.system.files import Stamp, open_regular, stamp
 from gatewatch.system.liveness import runs, start_time
 from gatewatch.system.processes import command_line
@@ -32,6 +33,7 @@ _SETTLED_SECONDS = 2.0
 _LONGEST_HEADER = 4 << 20
 _NAMES_TAIL = 256 << 10
 _UNLISTED = (0, 0, 0)
+_HELD_UNSEEN = "Its lock is held by a process that cannot be seen from here"
 
 
 @dataclass
@@ -45,6 +47,8 @@ class _Lock:
     sample: Process | None = None
     looked_at: object = None
     """What the disk showed when the rollout or the holder was last looked for."""
+    elsewhere: Elsewhere | None = None
+    """The holder's container, or why it is held and has no `holder`."""
 
 
 class Presences:
@@ -100,12 +104,14 @@ class Presences:
             self._checked = time.monotonic()
         changed = False
         for lock in self._locks.values():
-            if lock.holder and (due or (lock.sample and lock.sample.cpu is None)):
+            if due and lock.elsewhere and not lock.holder:
+                lock.looked_at = None
+            elif lock.holder and (due or (lock.sample and lock.sample.cpu is None)):
                 quiet = time.time() - _last_write(lock.rollout) > _QUIET_AFTER
                 before, lock.sample = lock.sample, self._sample(lock.holder, quiet)
                 changed |= lock.sample is not before
                 if lock.sample is None:
-                    lock.holder, lock.looked_at = None, None
+                    lock.holder, lock.looked_at, lock.elsewhere = None, None, None
                 elif lock.sample is not before and not lock.arguments:
                     lock.arguments = tuple(command_line(lock.holder))
         return changed
@@ -143,12 +149,23 @@ class Presences:
             unheld = lock.thread and not lock.thread.subagent and not lock.holder
             if unheld and lock.looked_at != (state := (stamp(lock.rollout),)):
                 lock.looked_at, wanted[path] = state, lock.status
-        for path, pid in locks.holders(wanted).items() if wanted else ():
-            with contextlib.suppress(psutil.Error):
-                lock, holder = self._locks[path], psutil.Process(pid)
-                lock.arguments, lock.sample = tuple(command_line(holder)), self._sample(holder, quiet=False)
-                lock.holder = holder if lock.sample else None
+        held = locks.holders(wanted) if wanted else {}
+        for path in wanted:
+            lock = self._locks[path]
+            if path in held:
+                self._take_holder(lock, held[path])
+            else:
+                # A holder that has come since the table was read is not out of sight.
+                unseen = locks.is_held_unseen(path) and not locks.holders({path: lock.status})
+                lock.elsewhere = out_of_sight(_HELD_UNSEEN, self._home) if unseen else None
         return bool(wanted)
+
+    def _take_holder(self, lock: _Lock, pid: int) -> None:
+        with contextlib.suppress(psutil.Error):
+            holder, project = psutil.Process(pid), lock.thread.project if lock.thread else ""
+            container = container_of(holder, project, ClientFolder(self._home, "CODEX_HOME", ".codex"))
+            lock.arguments, lock.sample = tuple(command_line(holder)), self._sample(holder, quiet=False)
+            lock.holder, lock.elsewhere = (holder, container) if lock.sample else (None, None)
 
     def _read_names(self) -> bool:
         path = f"{self._home}/session_index.jsonl"
@@ -168,22 +185,24 @@ class Presences:
             Presence(
                 thread.session,
                 self._home,
-                alive=lock.holder is not None,
-                process=lock.sample and _process(lock.sample, lock.arguments, served[lock.holder]),
+                alive=bool(lock.holder or lock.elsewhere),
+                process=lock.sample and _process(lock, lock.sample, served[lock.holder]),
                 status_since=lock.status.st_mtime if lock.holder else _last_write(lock.rollout),
                 name=self._names.get(thread.session, ""),
                 project=thread.project,
                 arguments=lock.arguments,
+                elsewhere=lock.elsewhere,
             )
             for lock, thread in roots
         ]
 
 
-def _process(sample: Process, arguments: tuple[str, ...], sessions: int) -> Process:
+def _process(lock: _Lock, sample: Process, sessions: int) -> Process:
     """A server is shared even while it has one session: another may join it at any moment."""
+    arguments = lock.arguments
     words = {*map(os.path.basename, arguments[:1]), *arguments[1:]}
     shared = sessions > 1 or not arguments or bool(words & _SERVERS)
-    return replace(sample, headless=not shared and bool(words & _HEADLESS), shared=shared)
+    return replace(sample, headless=not shared and bool(words & _HEADLESS), shared=shared, elsewhere=lock.elsewhere)
 
 
 def _last_write(path: str) -> float:

@@ -12,6 +12,7 @@ from gatewatch.collectors.codex.calls import as_text
 from gatewatch.collectors.codex.config_files import ConfigFile, ConfigFiles, table
 from gatewatch.collectors.codex.flags import Flags, merge
 from gatewatch.model.setup import Scope
+from gatewatch.system.file_view import FileView
 
 _FLAGS_PATH = "/<session-flags>/config.toml"
 
@@ -31,7 +32,7 @@ class Sources:
     """Those of one project under one command line."""
 
     def __init__(self, files: ConfigFiles, home: str, system: str, project: str, flags: Flags) -> None:
-        self._files, self._home = files, home
+        self._files, self._home, self.view = files, home, files.view
         own = [] if flags.ignore_user_config else [files.read(f"{home}/config.toml")]
         own += [files.read(f"{home}/{flags.profile}.config.toml")] if flags.profile else []
         flagged = ConfigFile(_FLAGS_PATH, flags.config())
@@ -54,12 +55,12 @@ class Sources:
 
     def _of_project(self, cwd: Path) -> Iterator[Source]:
         """One layer for each folder from the repository's root down to `cwd`."""
-        above = [cwd, *cwd.parents]
-        root = next((folder for folder in above if os.path.exists(folder / ".git")), cwd)
-        checkout = _main_checkout(root)
+        above, view = [cwd, *cwd.parents], self.view
+        root = next((folder for folder in above if os.path.exists(view.locate(str(folder / ".git")))), cwd)
+        checkout = _main_checkout(root, view)
         for folder in reversed(above[: above.index(root) + 1]):
             layer = checkout / folder.relative_to(root) / ".codex"
-            if os.path.realpath(layer) == os.path.realpath(self._home):
+            if _real(str(layer), view) == _real(self._home, view):
                 continue
             levels = (table(self.settings, "projects", str(key)).get("trust_level") for key in (folder, root, checkout))
             trusted = next(filter(None, levels), None) == "trusted"
@@ -100,10 +101,16 @@ def _switch(files: list[ConfigFile]) -> tuple[object, str] | None:
     return None
 
 
-def _main_checkout(root: Path) -> Path:
+def _real(path: str, view: FileView) -> str:
+    """The view has followed a container's links."""
+    return os.path.realpath(path) if view.is_ours else view.locate(path) or path
+
+
+def _main_checkout(root: Path, view: FileView) -> Path:
     """A linked worktree takes its hooks and its trust from the main checkout."""
+    marker = view.locate(str(root / ".git"))
     try:
-        link = (root / ".git").read_text() if (root / ".git").is_file() else ""
+        link = Path(marker).read_text() if os.path.isfile(marker) else ""
     except (OSError, ValueError):
         return root
     found = re.match(r"gitdir: (.+)/\.git/worktrees/[^/\n]+\s*\Z", link)

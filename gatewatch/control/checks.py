@@ -13,6 +13,7 @@ from gatewatch.masking import mask
 from gatewatch.model.checks import Check
 from gatewatch.model.session import Session
 from gatewatch.model.setup import SHIM_CHECK, Setup
+from gatewatch.system.file_view import session_view
 
 
 def hook_checks(setup: Setup, project: str, home: Path) -> Iterator[Check]:
@@ -38,7 +39,7 @@ def hook_checks(setup: Setup, project: str, home: Path) -> Iterator[Check]:
 def running_checks(session: Session) -> Iterator[Check]:
     """What keeps a live session's hooks from running, and no settings file shows."""
     hooks = [hook for hook in session.setup.hooks if hook.form in ("shell", "exec") and not hook.skipped]
-    if session.process and session.project and not os.path.isdir(session.project):
+    if session.process and (folder := session_view(session).locate(session.project)) and not os.path.isdir(folder):
         names = ", ".join(dict.fromkeys(f"{hook.event} hook {session_label(session, hook)}" for hook in hooks))
         text = f"{session.label} works in {session.project}, which is gone, so its hooks may not start"
         yield Check("warning", "cannot-start", f"{text}{names and f' ({names})'}; bring the folder back, or restart it")

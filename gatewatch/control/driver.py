@@ -15,7 +15,7 @@ from gatewatch.collectors.base import Collector, HookLog, KnownFormat, Record
 from gatewatch.collectors.containers import project_signs
 from gatewatch.collectors.standard_input import StandardInput
 from gatewatch.config import Config
-from gatewatch.control import offers, requests
+from gatewatch.control import elsewhere, offers, requests
 from gatewatch.control.lookup import gate_by_key, session_by_id
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.running_hooks import hook_processes
@@ -26,9 +26,10 @@ from gatewatch.model.checks import Check
 from gatewatch.model.gate import Gate
 from gatewatch.model.offers import Offers
 from gatewatch.model.session import Session
-from gatewatch.model.setup import HookDef
+from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
+from gatewatch.system.file_view import is_foreign
 
 if TYPE_CHECKING:
     from gatewatch.control.grants.bypass import GateToOpen
@@ -112,8 +113,12 @@ class Driver(ABC):
         hook, unheard = gate.definition, offers.over(session) or self.out_of_reach(session, "note")
         if hook is None or gate.attribution == "unknown":
             unknown = offers.unidentified(session, gate, self.how_to_name(session, gate))
+            if gate.hook not in (GOAL, SHIM_CHECK) and self.out_of_reach(session, "bypass"):
+                unknown = elsewhere.not_from_here(session, f"the hook of {gate.title} is not known here") or unknown
             return {"bypass": unknown, "bypass-call": unknown, "explain": unheard or unknown}
         bypass = self.why_not_open(session, gate, hook)
+        if not bypass and gate.attribution == "inferred":
+            bypass = elsewhere.not_from_here(session, f"{gate.label} is only inferred, and is not tried outside it")
         if not bypass and gate.attribution == "inferred" and hook.form not in self.replayable_forms:
             bypass = f"{gate.label} is only inferred and gatewatch cannot try a {hook.form} hook, so it is not opened"
         if not bypass and gate.attribution == "inferred" and gate.event not in self.replayable_events:
@@ -121,12 +126,18 @@ class Driver(ABC):
                 f"{gate.label} is only inferred, and no transcript holds enough of a {gate.event} call to try it, "
                 f"so it is not opened{self.has_shim * '; the log of the shim names a shell hook at its next call'}"
             )
-        one_call = bypass or offers.no_single_call(gate, hook, self.has_shim)
+        one_call = bypass or offers.no_single_call(
+            gate, hook, self.has_shim and not self.token_only(session, gate, hook)
+        )
         return {"bypass": bypass, "bypass-call": one_call, "explain": unheard or offers.managed(session, hook)}
+
+    def token_only(self, session: Session, gate: Gate, hook: HookDef) -> bool:
+        """The shim keeps a bypass file from other calls by their pids, which a container does not share."""
+        return is_foreign(session) and bool(self.config.token_of(hook, session.project, gate.hook))
 
     def why_not_open(self, session: Session, gate: Gate, hook: HookDef) -> str:
         token = self.config.token_of(hook, session.project, gate.hook)
-        if reason := offers.managed(session, hook):
+        if reason := offers.managed(session, hook) or elsewhere.unreadable(session):
             return reason
         if hook.skipped:
             return (
@@ -135,7 +146,7 @@ class Driver(ABC):
             )
         if token and (not os.path.isabs(token) or os.path.isdir(token)):
             return f"the bypass file {token} is a folder or lies in no project; check `token` in the config"
-        return self.no_means(session, hook, token)
+        return (token and elsewhere.no_token(session, token)) or self.no_means(session, hook, token)
 
     def no_means(self, session: Session, hook: HookDef, token: str) -> str:
         """Why `bypass_step` has no way to open the hook."""

@@ -6,6 +6,7 @@ at the machine.
 
 import shlex
 
+from gatewatch.control import elsewhere
 from gatewatch.detect.attribution import suspects
 from gatewatch.detect.ways_out import or_stop
 from gatewatch.errors import GatewatchError
@@ -15,6 +16,7 @@ from gatewatch.model.gate import Gate
 from gatewatch.model.offers import Action, Offers
 from gatewatch.model.session import Session
 from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
+from gatewatch.system.file_view import is_foreign
 
 _STOPPING: tuple[Action, ...] = ("interrupt", "kill")
 
@@ -112,6 +114,8 @@ def unidentified(session: Session, gate: Gate, how_to_name: str) -> str:
 
 def without_the_shim(session: Session) -> str:
     """Names the actions that need no shim, as far as they work on this session."""
+    if is_foreign(session):
+        return f"A bypass needs a `token` in a folder that it shares with this machine. {elsewhere.the_rest(session)}"
     stopping = [f"`{action}`" for action in _STOPPING if session.can(action)]
     if session.process and not session.process.headless and not session.can("interrupt"):
         stopping.append("Esc in its own terminal")
@@ -121,16 +125,24 @@ def without_the_shim(session: Session) -> str:
 
 
 def no_process(session: Session) -> str:
-    return over(session) or ("" if session.process else f"the process of {session.title} is not known")
+    unknown = "" if session.process else f"the process of {session.title} is not known"
+    return over(session) or elsewhere.no_signal(session) or unknown
 
 
 def _shared(session: Session) -> str:
     if not (session.process and session.process.shared):
         return no_process(session)
-    return (
+    return no_process(session) or (
         f"{session.title} runs in a daemon (pid {session.process.pid}) that serves other sessions too, so it gets no "
         "signal. What works: Esc in the session's own terminal, or `kill --hook` for a hung hook"
     )
+
+
+def _in_the_background(session: Session) -> str:
+    """The command that ends such a client is the container's own program."""
+    if session.process and session.process.stop_command:
+        return elsewhere.not_from_here(session, "only its own client can stop a background run")
+    return ""
 
 
 def uninterruptible(session: Session, in_pane: bool) -> str:
@@ -141,7 +153,10 @@ def uninterruptible(session: Session, in_pane: bool) -> str:
         return f"{session.title} is idle, so there is nothing to interrupt; `kill` ends the client"
     if process.stop_command and (process.headless or not in_pane):
         join = shlex.join(process.join_command)
-        return f"{session.title} runs in the background. What works: Esc after `{join}`, or `kill`"
+        return (
+            _in_the_background(session)
+            or f"{session.title} runs in the background. What works: Esc after `{join}`, or `kill`"
+        )
     if process.headless or in_pane:
         return ""
     return (
@@ -154,6 +169,8 @@ def process_offers(session: Session) -> Offers:
     in_pane = bool(session.process and session.process.tmux)
     way_in = in_pane or session.resume_command or (session.process and session.process.join_command)
     no_way_in = "" if way_in else f"no command is known that resumes {session.title}"
+    if session.alive and not in_pane:
+        no_way_in = elsewhere.not_from_here(session, "its terminal cannot be reached from here") or no_way_in
     to_answer = "`answer`" if any(question.id for question in session.questions) else "`attach`"
     busy = {
         "waiting": f"{session.title} waits for an answer, and typed text could give the wrong one; {to_answer}",
@@ -171,6 +188,6 @@ def process_offers(session: Session) -> Offers:
         "resume": busy.get(session.state, no_prompt),
         "attach": no_way_in,
         "interrupt": uninterruptible(session, in_pane),
-        "kill": _shared(session),
+        "kill": _shared(session) or _in_the_background(session),
         "kill-hook": no_process(session) or min(hooks, default=f"no hook of {session.title} is seen to be running"),
     }

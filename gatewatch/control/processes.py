@@ -20,6 +20,7 @@ from gatewatch.masking import mask
 from gatewatch.model.process import Child, Process
 from gatewatch.model.session import Session
 from gatewatch.system.liveness import running, start_time
+from gatewatch.system.namespaces import pids_of
 from gatewatch.system.processes import PATIENCE, command_line, end, frozen_tree, program_path, send
 from gatewatch.system.tmux import TmuxPane
 from gatewatch.text import one_line, plural
@@ -50,8 +51,8 @@ def _press_escape(context: Context, session: Session, pane: TmuxPane) -> Outcome
 
 
 def _process_of(session: Session) -> Process:
-    if session.process is None or not session.alive:
-        raise GatewatchError(no_process(session))
+    refuse(no_process(session))
+    assert session.process
     return session.process
 
 
@@ -168,5 +169,7 @@ def plan_kill(session: Session, dir_env: str) -> Plan:
     warnings = [
         f"Work in progress is lost; `gatewatch resume {session.short_id}` tells how to go on from the transcript."
     ]
+    if process.elsewhere and pids_of(process.pid)[-1] == 1:
+        warnings.append("It is the first process of its container, so the whole container ends with it.")
     title, target = f"Kill {session.title}", f"pid {process.pid}"
     return Plan("kill", title, [change], [session.label], apply, warnings, [session.id], target)

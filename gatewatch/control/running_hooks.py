@@ -58,7 +58,7 @@ def hook_processes(session: Session) -> list[HookProcess]:
     found = {run.pid: (gate.label, run.since) for gate in session.gates for run in gate.running if run.pid}
     if process := session.process:
         logged = {above.pid for pid in found.keys() & children.keys() for above in lineage(process, children[pid])}
-        project = os.path.realpath(session.project) if process.shared else session.project
+        project = os.path.realpath(session.project) if process.shared and not process.elsewhere else session.project
         for child, hooks in hook_roots(process, session.setup.hooks, project):
             if child.pid not in logged and found.keys().isdisjoint(above.pid for above in lineage(process, child)):
                 found[child.pid] = (session_label(session, hooks[0]), child.started)

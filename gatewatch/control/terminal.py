@@ -5,6 +5,7 @@ import shlex
 import time
 from pathlib import Path
 
+from gatewatch.control.elsewhere import where
 from gatewatch.control.input_box import typed_text
 from gatewatch.control.next_turn import LONGEST_WORDS, NextTurn, checked_words, limit_warnings
 from gatewatch.control.plan import Context, Plan
@@ -12,6 +13,7 @@ from gatewatch.control.requests import Outcome
 from gatewatch.errors import GatewatchError
 from gatewatch.events import Prompt
 from gatewatch.model.session import Session
+from gatewatch.system.file_view import is_foreign
 from gatewatch.system.tmux import TmuxPane
 from gatewatch.text import one_line
 
@@ -41,6 +43,9 @@ def _plan_telling(action: str, session: Session, message: str) -> Plan:
 
 
 def _elsewhere(session: Session) -> str:
+    if is_foreign(session):
+        lead = "Use its own terminal, or end it and run this" if session.alive else "Resume it"
+        return f"{session.title} {where(session)}. {lead} there, not on this machine:\n{_resume_line(session)}"
     if not session.alive:
         again = " `resume --background` starts it again as it was." * session.can("resume-background")
         return f"{session.title} has {session.state}.{again} Resume it with:\n{_resume_line(session)}"

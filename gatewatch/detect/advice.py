@@ -15,6 +15,7 @@ from gatewatch.model.finding import Finding
 from gatewatch.model.gate import Gate
 from gatewatch.model.session import Session
 from gatewatch.model.setup import GOAL, SHIM_CHECK
+from gatewatch.system.file_view import is_foreign
 
 MEND_THE_SHIM = (
     "Install the shim again. If the session runs in a container, mount the shim's folder there, at the same path.",
@@ -129,6 +130,9 @@ def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
             )
         rest = ", bypass it, or end the turn." if storm and session.can("end-turn") else ", or bypass it."
         return f"{fix}{rest}", command
+    if is_foreign(session) and not (session.can("install") and (gate.definition is None or storm)):
+        more = "For a bypass, install gatewatch there and add it as a `[[host]]`."
+        return f"Mend the hook where the session runs{or_stop(session)}. {more}", session.command("interrupt")
     if gate.definition is None and session.can("install"):
         return _identify(session, gate)
     if storm and session.can("end-turn"):

@@ -22,10 +22,11 @@ from gatewatch.hook_events import holds
 from gatewatch.masking import mask
 from gatewatch.model.finding import KIND_RANK, Finding
 from gatewatch.model.gate import Gate
-from gatewatch.model.process import Presence
+from gatewatch.model.process import Elsewhere, Presence
 from gatewatch.model.session import Cap, Session, State, Subagent, Turn, Unchecked
 from gatewatch.model.setup import Setup
 from gatewatch.model.trial import Settled
+from gatewatch.system.file_view import view_of
 from gatewatch.text import one_line
 
 _REGISTERED_BEFORE_PROMPT = 5.0
@@ -53,6 +54,7 @@ class Facts(Struct):
     """When the operator last interrupted it through gatewatch. Not every client records that."""
     owners: Owners = field(default_factory=Owners)
     trials: list[Settled] = []
+    elsewhere: Elsewhere | None = None
 
 
 class Assessment(Struct):
@@ -63,7 +65,8 @@ class Assessment(Struct):
 
 
 def assess(facts: Facts, config: Config, now: float) -> Assessment:
-    presence, stored = facts.presence, facts.threads[None]
+    stored, elsewhere = facts.threads[None], facts.elsewhere or Elsewhere()
+    presence = _believed(facts.presence, stored)
     activity = _activity(stored, presence)
     alive = activity in ("running", "idle")
     activities: dict[str | None, Activity] = {None: activity}
@@ -79,7 +82,8 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
         settled[None] = threads[None], settled[None][1]
     process = presence.process if presence and alive else None
     since = process.started if process else stored.first_time
-    evidence = GateJoin(threads, facts.setup, facts.logs, facts.inferred, config, since, facts.trials).join(now, alive)
+    joining = GateJoin(threads, facts.setup, facts.logs, facts.inferred, config, since, facts.trials)
+    evidence = joining.join(now, alive, view_of(facts.elsewhere))
     gates = [found.gate for found in evidence]
     apply_earlier_blocks(evidence, facts.owners.origins, config)
     name_gates(gates, facts.setup.hooks, facts.owners)
@@ -111,7 +115,9 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
         agent=main.agent,
         project=main.project or (presence.project if presence else ""),
         name=one_line(mask(presence.name), 80) if presence and presence.name else main.title,
-        state=_state(main, presence, activity),
+        state=_unguessed(_state(main, presence, activity), elsewhere),
+        container=elsewhere.container,
+        out_of_sight=elsewhere.out_of_sight,
         version=main.version,
         process=process,
         setup=facts.setup,
@@ -133,7 +139,7 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
             session.activity[minute] = session.activity.get(minute, 0) + count
         # A subagent with one reply and no tool is the client's own warm-up or summary.
         if key and (thread.at.reply > 1 or thread.reply_calls_tool or thread.gates.tallies or thread.title):
-            state = _state(thread, None, activities[key])
+            state = _unguessed(_state(thread, None, activities[key]), elsewhere)
             subagent = Subagent(key, thread.title or key, state, *judge(key), thread.last_time, thread.activity)
             session.subagents.append(subagent)
             session.findings += _still_relevant(subagent, session, main)
@@ -164,6 +170,18 @@ def _silent_passes(session: Session, evidence: list[Evidence]) -> Iterator[Unche
     failed = (found for found in stops if found.gate.crash_streak and found.crashed_this_turn)
     if session.turn.ending == "done" and any(not found.gate.subagent for found in failed):
         yield Unchecked(session.last_activity, "crash")
+
+
+def _believed(presence: Presence | None, thread: Tracker) -> Presence | None:
+    """Clients in two containers may have one pid, and then write their status to one file."""
+    if presence and presence.alive and presence.elsewhere and presence.status == "idle" and presence.status_since:
+        gone_on = thread.turn.ending is None and thread.last_time > presence.status_since + _LAST_WORDS
+        return replace(presence, status=None) if gone_on else presence
+    return presence
+
+
+def _unguessed(state: State, elsewhere: Elsewhere) -> State:
+    return "ended" if state == "died" and elsewhere.out_of_sight else state
 
 
 def _activity(thread: Tracker, presence: Presence | None) -> Activity:

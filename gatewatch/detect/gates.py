@@ -19,6 +19,7 @@ from gatewatch.masking import mask
 from gatewatch.model.gate import Attribution, Gate, RunningHook, key_of
 from gatewatch.model.setup import SHIM_CHECK, HookDef, Setup
 from gatewatch.model.trial import Settled
+from gatewatch.system.file_view import OURS, FileView
 from gatewatch.text import one_line
 
 Inferred = dict[tuple[str | None, str], str]
@@ -78,7 +79,7 @@ class GateJoin:
         self._found: dict[tuple[str | None, str, object], Evidence] = {}
         self._by_log_name: dict[tuple[str, str | None, str, str], Evidence] = {}
 
-    def join(self, now: float, alive: bool) -> list[Evidence]:
+    def join(self, now: float, alive: bool, view: FileView = OURS) -> list[Evidence]:
         for subagent, thread in self._threads.items():
             for key, tally in thread.gates.tallies.items():
                 self._add_tally(subagent, key, tally)
@@ -93,7 +94,7 @@ class GateJoin:
                 self._evidence(None, hook.event, hook.command, "named", hook)
         for evidence in self._found.values():
             _count_blocks(evidence)
-            _count_crashes(evidence, self._since if alive else None)
+            _count_crashes(evidence, self._since if alive else None, view)
             _count_calls(evidence, now, alive)
             if self._trials:
                 _add_trial(evidence, self._trials)
@@ -285,7 +286,7 @@ def _count_streak(gate: Gate, holding: list[Tally], extra: list[LoggedBlock], op
     gate.since = min(starts, default=0.0)
 
 
-def _count_crashes(evidence: Evidence, started: float | None) -> None:
+def _count_crashes(evidence: Evidence, started: float | None, view: FileView) -> None:
     """`started` is when the client did, if it is running."""
     gate, thread, tallies = evidence.gate, evidence.thread, evidence.tallies.values()
     gate.crashes = max([sum(tally.crashes for tally in tallies), *(log.crashes for log in evidence.logs)])
@@ -294,7 +295,7 @@ def _count_crashes(evidence: Evidence, started: float | None) -> None:
     crashing = [seen for seen in witnesses if seen.crash_streak and seen.last_crash > answered]
     # A hook that crashed and blocked, as `onFailure` makes it, is still enforcing.
     crashing = [seen for seen in crashing if seen.last_crash > gate.last_block]
-    crashing = [seen for seen in crashing if not (isinstance(seen, Tally) and _can_start_again(seen, started))]
+    crashing = [seen for seen in crashing if not (isinstance(seen, Tally) and _can_start_again(seen, started, view))]
     if crashing:
         gate.crash_streak = max(seen.crash_streak for seen in crashing)
         evidence.cannot_start = any(isinstance(seen, Tally) and seen.missing for seen in crashing)
@@ -308,9 +309,11 @@ def _count_crashes(evidence: Evidence, started: float | None) -> None:
     gate.crash_message = next((seen.crash_message for seen in witnesses if seen.crash_message), "")
 
 
-def _can_start_again(tally: Tally, started: float | None) -> bool:
+def _can_start_again(tally: Tally, started: float | None, view: FileView) -> bool:
     """A new client would have recorded the failure anew."""
-    return bool(tally.missing) and started is not None and (started > tally.last_crash or os.path.exists(tally.missing))
+    if not tally.missing or started is None:
+        return False
+    return started > tally.last_crash or os.path.exists(view.locate(tally.missing))
 
 
 def _count_calls(evidence: Evidence, now: float, alive: bool) -> None:

@@ -18,6 +18,7 @@ from gatewatch.masking import mask
 from gatewatch.model.process import Presence
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
+from gatewatch.system.file_view import FileView, session_view
 from gatewatch.system.processes import UNREADABLE, command_line
 
 _GAP = 30.0
@@ -35,7 +36,7 @@ class Chains:
         self._seen: dict[str, tuple[int, Link | None]] = {}
         """What the process of a session showed, which is remembered after it has gone."""
         self._openings: dict[str, str] = {}
-        self._starters: dict[tuple[str, tuple[HookDef, ...]], list[tuple[HookDef, str]]] = {}
+        self._starters: dict[tuple[str, tuple[HookDef, ...], FileView], list[tuple[HookDef, str]]] = {}
         self._read_at = 0.0
         self._holders: dict[tuple[str, str], tuple[str, float]] = {}
         self._sessions: dict[str, Session] = {}
@@ -90,7 +91,7 @@ class Chains:
             key = link.parent
 
     def _look_at_processes(self, live: dict[str, Presence]) -> None:
-        pids = {key: each.process.pid if each.process else (each.witness or (0,))[0] for key, each in live.items()}
+        pids = {key: (each.client or (0,))[0] for key, each in live.items()}
         clients = {pid: self._sessions[key] for key, pid in pids.items() if pid and key in self._sessions}
         for pid, session in clients.items():
             presence, known = live[session.id], self._seen.get(session.id)
@@ -130,12 +131,13 @@ class Chains:
 
     def _starters_of(self, session: Session) -> list[tuple[HookDef, str]]:
         """Its hooks whose text names a client or a client's SDK, each with that text."""
-        key = (session.project, session.setup.hooks)
+        view = session_view(session)
+        key = (session.project, session.setup.hooks, view)
         if key not in self._starters:
             programs = {re.escape(name) for each in self._sessions.values() for name in each.resume_command[:1]}
             named = re.compile(rf"(?<![\w.-])(?:{'|'.join(programs)})(?:[-_](?:agent|code)[-_]sdk|(?![\w./-]))")
             hooks = (hook for hook in session.setup.hooks if not hook.skipped)
-            texts = ((hook, hook_text(hook, session.project, self._home)) for hook in hooks)
+            texts = ((hook, hook_text(hook, session.project, self._home, view)) for hook in hooks)
             self._starters[key] = [(hook, text) for hook, text in texts if named.search(text)]
         return self._starters[key]
 

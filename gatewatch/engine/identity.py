@@ -18,6 +18,7 @@ from gatewatch.model.session import Session
 from gatewatch.store import identities
 from gatewatch.store.identities import GateNames, Identity
 from gatewatch.system.checkouts import checkout_of
+from gatewatch.system.file_view import FileView, view_of
 from gatewatch.text import encodable, lazy_pattern
 
 _WORKTREE = lazy_pattern(r"(.+?)/\.(?:claude/)?worktrees/[^/]+")
@@ -28,12 +29,13 @@ class Identifier:
 
     def __init__(self, db: sqlite3.Connection, facts: Facts) -> None:
         self._db, self._main, self._presence = db, facts.threads[None], facts.presence
+        self._view = view_of(facts.elsewhere)
         self._known = known = identities.load(db, self._main.session)
         project = self._main.project or (facts.presence.project if facts.presence else "")
         self._now = replace(known, project=project)
         # Another repository may since have taken the folder of a session that has ended.
         if known.project != project or not known.repository or (facts.presence and facts.presence.alive):
-            self._now.checkout, self._now.repository = _place(project, known)
+            self._now.checkout, self._now.repository = _place(project, known, self._view)
 
     @property
     def owners(self) -> Owners:
@@ -58,31 +60,31 @@ class Identifier:
     def _read_branch(self, session: Session) -> None:
         """Clients record it late or only once, so a live one's is read from where it works."""
         main, now = self._main, self._now
-        folder = _workplace(self._presence) if session.process else ""
-        if folder and (checkout := checkout_of(folder)) and (branch := checkout.branch()):
+        folder = _workplace(self._presence, self._view) if session.process else ""
+        if folder and (checkout := checkout_of(folder, self._view)) and (branch := checkout.branch()):
             now.branch, now.turn = safe(branch, 200), main.turn.started or session.started
         elif main.branch and (not now.turn or now.turn < main.turn.started):
             now.branch, now.turn = main.branch, 0.0
 
 
-def _workplace(presence: Presence | None) -> str:
-    return presence.project if presence and _is_here(presence.project) else ""
+def _workplace(presence: Presence | None, view: FileView) -> str:
+    return presence.project if presence and _is_there(presence.project, view) else ""
 
 
-def _is_here(folder: str) -> bool:
-    return os.path.isabs(folder) and os.path.isdir(folder)
+def _is_there(folder: str, view: FileView) -> bool:
+    return os.path.isabs(folder) and os.path.isdir(view.locate(folder))
 
 
-def _place(project: str, known: Identity) -> tuple[str, str]:
+def _place(project: str, known: Identity, view: FileView) -> tuple[str, str]:
     """The checkout and the repository. What lies above a folder that is gone says nothing about it."""
-    checkout = checkout_of(project) if _is_here(project) else None
+    checkout = checkout_of(project, view) if _is_there(project, view) else None
     # A home folder that is kept in git is no project's repository.
-    if checkout and (checkout.root == project or checkout.root != os.path.expanduser("~")):
+    if checkout and (checkout.root == project or checkout.root != view.expanduser("~")):
         return encodable(checkout.root), encodable(checkout.repository())
     if known.repository and known.project == project:
         return known.checkout, known.repository
     inside = _WORKTREE.match(project)
-    return (inside[0], inside[1]) if inside and (".claude/" in inside[0] or checkout_of(inside[1])) else ("", "")
+    return (inside[0], inside[1]) if inside and (".claude/" in inside[0] or checkout_of(inside[1], view)) else ("", "")
 
 
 def _settle_name(session: Session, main: Tracker, made_up: str) -> None:

@@ -19,11 +19,13 @@ from gatewatch.engine.recipe_facts import Recipes
 from gatewatch.engine.transcripts.catalogue import Catalogue
 from gatewatch.engine.transcripts.ingest import Ingest
 from gatewatch.engine.trials import Trials
+from gatewatch.engine.whereabouts import Whereabouts
 from gatewatch.model.process import Presence
 from gatewatch.model.session import Session
 from gatewatch.model.setup import Setup
 from gatewatch.store import audit, bypass_windows, history, hook_runs, index
 from gatewatch.store.database import transaction
+from gatewatch.system.namespaces import pids_of
 from gatewatch.text import encodable
 
 Found = tuple[Presence, Collector]
@@ -45,7 +47,7 @@ class Judge:
         add_offers: Callable[[Session], None],
     ) -> None:
         self.awake_since = 0.0
-        self.trials = Trials(db)
+        self.trials, self.whereabouts = Trials(db), Whereabouts(db)
         self._db, self._config, self._catalogue, self._ingest, self._logs = db, config, catalogue, ingest, logs
         self._own_folder, self._add_offers = own_folder, add_offers
         self._recipes = Recipes(db, config, catalogue, ingest)
@@ -55,7 +57,7 @@ class Judge:
         presence, collector = found
         threads, paths, _ = self._threads(key, keep=True)
         setup = self._without_own_hooks(setup)
-        facts = Facts(threads, presence, setup, self._logged(key), setup.cap, self.awake_since)
+        facts = Facts(threads, presence, setup, self._logged(key, presence), setup.cap, self.awake_since)
         assessment = self._assess(key, collector, facts, now)
         session = assessment.session
         session.files = paths
@@ -70,10 +72,10 @@ class Judge:
         if collector is None or not (None in threads or any(thread.gates.tallies for thread in threads.values())):
             return None
         # Settings say little about a session that ended long ago.
-        setup = self.setup_now(collector, _project(threads)) if recent else _NO_SETUP
+        setup = self.setup_now(key, collector, _project(threads)) if recent else _NO_SETUP
         remembered = index.remembered(self._db, key)
         cap = setup.cap if remembered.cap is None else remembered.cap
-        facts = Facts(threads, presence, setup, self._logged(key), cap)
+        facts = Facts(threads, presence, setup, self._logged(key, presence), cap)
         if (main := threads.get(None)) and main.turn.ending is None:
             done = audit.entries(self._db, since=main.turn.started, session=key)
             facts.interrupted = next((row.time for row in done if row.action == "interrupt" and row.result in _SENT), 0)
@@ -83,8 +85,11 @@ class Judge:
         session.setup = _NO_SETUP  # It is not stored.
         return session
 
-    def setup_now(self, collector: Collector, project: str) -> Setup:
-        return self._without_own_hooks(collector.setup(project, None))
+    def setup_now(self, key: str, collector: Collector, project: str) -> Setup:
+        """For a session that has no process."""
+        elsewhere = self.whereabouts.of(key, None)
+        presence = Presence(key, collector.config_dir, alive=False, elsewhere=elsewhere) if elsewhere else None
+        return self._without_own_hooks(collector.setup(project, presence))
 
     def setup_of(self, key: str, found: Found | None) -> tuple[Collector, str, Setup] | None:
         """A session's collector, project and setup, if it is known at all."""
@@ -92,7 +97,7 @@ class Judge:
             presence, collector = found
             return collector, presence.project, collector.setup(presence.project, presence)
         threads, _, owner = self._threads(key, keep=False)
-        return (owner, _project(threads), self.setup_now(owner, _project(threads))) if owner else None
+        return (owner, _project(threads), self.setup_now(key, owner, _project(threads))) if owner else None
 
     def _assess(self, key: str, collector: Collector, facts: Facts, now: float, name: str = "") -> Assessment:
         if None not in facts.threads:
@@ -107,7 +112,7 @@ class Judge:
         }
         if any(thread.gates.tallies for thread in facts.threads.values()):
             facts.open_spans = bypass_windows.open_spans(self._db, key, now)
-        facts.trials = self.trials.of(key)
+        facts.trials, facts.elsewhere = self.trials.of(key), self.whereabouts.of(key, facts.presence)
         facts.recipes = self._recipes.gather(facts)
         identifier = Identifier(self._db, facts)
         facts.owners = identifier.owners
@@ -126,11 +131,13 @@ class Judge:
         self._add_offers(session)
         advise(session)
 
-    def _logged(self, key: str) -> LogFacts:
+    def _logged(self, key: str, presence: Presence | None) -> LogFacts:
         logs = self._logs.facts(key) if key in self._logs.revisions else LogFacts()
+        foreign = self.whereabouts.of(key, presence) is not None
         for tally in logs.tallies:
             # A hook that was killed outright never logged its end.
-            tally.running = {pid: since for pid, since in tally.running.items() if psutil.pid_exists(pid)}
+            running = _by_our_pids(tally.running, presence) if foreign else tally.running
+            tally.running = {pid: since for pid, since in running.items() if psutil.pid_exists(pid)}
         return logs
 
     def _threads(self, key: str, keep: bool) -> tuple[dict[str | None, Tracker], dict[str, str], Collector | None]:
@@ -177,6 +184,15 @@ class Judge:
                         )
                         history.name_refusals(self._db, ids, gate.hook, attribution)
                     history.set_command(self._db, session, gate.subagent, name, command)
+
+
+def _by_our_pids(running: dict[int, float], presence: Presence | None) -> dict[int, float]:
+    """A hook in a container logs the pid that it has there. 0 stands for a log that gives none."""
+    ours = {0: 0}
+    if running and presence and (process := presence.process):
+        depth = len(pids_of(process.pid))
+        ours |= {pids[-1]: pids[0] for child in process.children if len(pids := pids_of(child.pid)) == depth}
+    return {ours[pid]: since for pid, since in running.items() if pid in ours}
 
 
 def _project(threads: dict[str | None, Tracker]) -> str:

@@ -9,6 +9,7 @@ from gatewatch.config.recipes.format import Loop, Recipe, programs
 from gatewatch.detect.commands_used import gist
 from gatewatch.model.recipes import LoopFile
 from gatewatch.model.setup import HookDef
+from gatewatch.system.file_view import OURS, FileView
 from gatewatch.system.files import Stamp, read_regular, stamp
 from gatewatch.text import decode_saved, lazy_pattern
 from gatewatch.times import parse_timestamp
@@ -19,10 +20,10 @@ _FRONT_MATTER = lazy_pattern(r"(?ms)\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)")
 _ENTRY = lazy_pattern(r"""(?m)^(\w+):[ \t]*["']?(.*?)["']?(?:[ \t]+#.*)?[ \t]*$""")
 
 
-def read_loop_file(project: str, loop: Loop) -> LoopFile | None:
+def read_loop_file(project: str, loop: Loop, view: FileView = OURS) -> LoopFile | None:
     """None if there is none that can be read."""
     try:
-        text = decode_saved(read_regular(os.path.join(project, loop.file), _MOST_BYTES), errors="replace")
+        text = decode_saved(read_regular(view.locate(os.path.join(project, loop.file)), _MOST_BYTES), errors="replace")
     except (OSError, ValueError):
         return None
     if not (found := _FRONT_MATTER.match(text)):
@@ -42,7 +43,9 @@ def _number(text: str) -> int:
     return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else 0
 
 
-def copied_scripts(recipes: Iterable[Recipe], hooks: Iterable[HookDef], project: str) -> dict[str, str]:
+def copied_scripts(
+    recipes: Iterable[Recipe], hooks: Iterable[HookDef], project: str, view: FileView = OURS
+) -> dict[str, str]:
     """The recipe whose script each Stop hook runs a copy of, by the hook's resolved command."""
     marked = [recipe for recipe in recipes if recipe.know.script]
     return {
@@ -50,7 +53,7 @@ def copied_scripts(recipes: Iterable[Recipe], hooks: Iterable[HookDef], project:
         for hook in hooks
         if hook.event == "Stop" and hook.form in ("shell", "exec")
         for words in programs(hook.resolved)[:4]
-        if (path := os.path.join(project, os.path.expanduser(re.sub(r"^\$\{?HOME\}?/", "~/", words[0]))))
+        if (path := view.locate(os.path.join(project, view.expanduser(re.sub(r"^\$\{?HOME\}?/", "~/", words[0])))))
         for recipe in marked
         if _holds(path, stamp(path), recipe.know.script)
     }

@@ -42,8 +42,7 @@ class Pipeline:
         self._logs = HookLogs(db, sources.logs, own_folder)
         self._judge = Judge(db, config, self._catalogue, self._ingest, self._logs, own_folder, sources.add_offers)
         self.sessions = Sessions(db, config, self._catalogue, self._ingest, self._logs, self._judge)
-        patience = config.detect.stalled_after
-        self.unregistered = Unregistered(db, sources.collectors, self._catalogue, self._ingest, patience)
+        self.unregistered = Unregistered(db, sources.collectors, self._catalogue, self._ingest, self._judge.whereabouts)
         self._held_open = HeldOpenFiles()
         self._unpaired: set[str] = set()
         self._scanned = False
@@ -84,6 +83,7 @@ class Pipeline:
         self.presences |= self.unregistered.presences(
             self.presences, self.sessions.recent(), catalogue.changed_sessions
         )
+        self._judge.whereabouts.note(presence for presence, _ in self.presences.values())
         self._unpaired |= self._logs.revisions.keys() & self._ingest.refused_in
         if logged or not self._logs.revisions.keys().isdisjoint(catalogue.changed_sessions):
             self._unpaired |= hook_runs.sessions_with_uncounted_blocks(self._db)

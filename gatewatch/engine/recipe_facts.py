@@ -13,6 +13,7 @@ from gatewatch.engine.loop_files import copied_scripts, read_loop_file
 from gatewatch.engine.transcripts.catalogue import Catalogue
 from gatewatch.engine.transcripts.ingest import Ingest
 from gatewatch.store import loops
+from gatewatch.system.file_view import view_of
 
 _LOOK_AGAIN = 2.0
 
@@ -26,14 +27,14 @@ class Recipes:
         blocked = main.gates.stop_blocks or any(tally.event == "Stop" for tally in main.gates.tallies.values())
         if not (blocked or any(hook.event == "Stop" for hook in facts.setup.hooks)):
             return RecipeFacts()
-        recipes = self._config.recipes.in_use
+        recipes, view = self._config.recipes.in_use, view_of(facts.elsewhere)
         project = main.project or (facts.presence.project if facts.presence else "")
         files = {
             recipe.name: file
             for recipe in recipes
-            if project and recipe.loop and recipe.loop.file and (file := read_loop_file(project, recipe.loop))
+            if project and recipe.loop and recipe.loop.file and (file := read_loop_file(project, recipe.loop, view))
         }
-        copies = copied_scripts(recipes, facts.setup.hooks, project)
+        copies = copied_scripts(recipes, facts.setup.hooks, project, view)
         return RecipeFacts(files, loops.seen(self._db, main.session), copies, partial(self._neighbours, main))
 
     def keep(self, facts: RecipeFacts, assessment: Assessment, now: float) -> None:

@@ -153,7 +153,7 @@ class Sessions:
 
     def _setup_now(self, key: str, session: Session) -> Setup:
         collector = min(self._catalogue.by_session[key], key=lambda file: file.collector.format.rank).collector
-        return self._judge.setup_now(collector, session.project)
+        return self._judge.setup_now(key, collector, session.project)
 
     def _keep_finished(self, signature: str, session: Session) -> tuple[str, bytes]:
         if len(self._finished) >= _SAVE_EVERY:
@@ -173,7 +173,9 @@ class Sessions:
         read = sum([crc32(ascii(file.path).encode(), file.row.mark) + file.row.offset for file in files])
         left_behind = presence and (presence.status, presence.status_since)
         tested = self._judge.trials.revisions.get(key, "")
-        return f"{self._rules} {self._logs.revisions.get(key)} {left_behind} {read} {tested}"
+        elsewhere = self._judge.whereabouts.of(key, presence)
+        where = f" {crc32(ascii(elsewhere).encode())}" if elsewhere else ""
+        return f"{self._rules} {self._logs.revisions.get(key)} {left_behind} {read} {tested}{where}"
 
 
 def _json(session: Session) -> bytes:

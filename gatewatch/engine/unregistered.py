@@ -1,12 +1,14 @@
 """Looks for signs of life in the sessions that no live registration lists. Having none is not yet a death.
 
-The signs are a client's process that can be the session's, and a turn that goes on although no process is in sight.
+The signs are a client's process that can be the session's, and an open turn of one whose process is out of sight.
 A session that lives by them has no `Process`, so nothing is ever signalled on a guess. All this is about the machine
 as it is, so the clock here is the real one.
 """
 
+import math
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
@@ -14,15 +16,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gatewatch.collectors.base import Collector, StrayFinder
+from gatewatch.collectors.containers import is_container_path, out_of_sight
 from gatewatch.engine.judge import Found
 from gatewatch.engine.transcripts.catalogue import Catalogue
 from gatewatch.engine.transcripts.ingest import Ingest
-from gatewatch.model.process import Presence, Stray
+from gatewatch.engine.whereabouts import Whereabouts
+from gatewatch.model.process import Elsewhere, Presence, Stray
 from gatewatch.store import index
 from gatewatch.store.database import transaction
 from gatewatch.store.index import Sighting
 from gatewatch.system.files import stamp_of
 from gatewatch.system.liveness import running
+from gatewatch.system.namespaces import namespace, pids_of
 
 DOUBT = 3.0
 """How long after its last record a turn whose client was never seen is watched for another."""
@@ -30,6 +35,8 @@ _STOP_PASSED, _STOP_PASSED_IN_A_STORM = 15.0, 300.0
 """With no status to go by, a stop that has drawn no block for this long has passed."""
 _CLOCK_SLACK = 2.0
 _KEPT = 86400.0
+_WATCHED = 600.0
+"""An older transcript is not looked at for signs of growth."""
 
 
 class _Trail(NamedTuple):
@@ -54,15 +61,22 @@ class _Trail(NamedTuple):
 
 class Unregistered:
     def __init__(
-        self, db: sqlite3.Connection, collectors: list[Collector], catalogue: Catalogue, ingest: Ingest, patience: float
+        self,
+        db: sqlite3.Connection,
+        collectors: list[Collector],
+        catalogue: Catalogue,
+        ingest: Ingest,
+        whereabouts: Whereabouts,
     ) -> None:
-        """`patience`: how long a client that is out of sight may be silent."""
         self.in_doubt = False
         """Whether a session is taken for alive only because it has just been written to."""
-        self._db, self._catalogue, self._ingest, self._patience = db, catalogue, ingest, patience
+        self._db, self._catalogue, self._ingest, self._whereabouts = db, catalogue, ingest, whereabouts
         self._collectors = collectors
         self._trails: dict[str, _Trail | None] = {}
-        self._seen = index.sightings(db)
+        self._table = namespace("pid")
+        self._seen = {key: seen for key, seen in index.sightings(db).items() if seen.table in ("", self._table)}
+        self._unreadable: dict[str, float] = {}
+        """By config folder: when the oldest client began that is in a container, and is tied to no session."""
         self._unsaved: dict[str, Sighting | None] = {}
         for key, seen in list(self._seen.items()):
             if 0 < seen.missed < time.time() - _KEPT and not seen.grown:
@@ -78,17 +92,14 @@ class Unregistered:
         left = {key: presence for key, (presence, _) in registered.items() if not presence.alive}
         taken = set[int]()
         for key, presence in live.items():
-            if client := (presence.process.pid, presence.process.started) if presence.process else presence.witness:
+            if client := presence.client:
                 taken.add(client[0])
-                self._note(key, Sighting(*client))
+                self._note(key, Sighting(*client, domain=presence.pid_domain))
         unlisted = {key: last for key, last in recent.items() if key not in live}
         found = self._with_a_process(unlisted, left, taken, any(key in unlisted for key in changed), now)
         for key, last in unlisted.items():
-            seen = self._seen.get(key)
-            open_question = now - last < max(self._patience, DOUBT) or (seen and not seen.missed)
-            trail = self._trail(key) if open_question and key not in found else None
-            if trail and self._goes_on_unseen(key, trail, left.get(key), now):
-                found[key] = (_unseen(key, trail, left.get(key)), trail.collector)
+            if key not in found and (unseen := self._without_a_process(key, left.get(key), last, now)):
+                found[key] = unseen
         self._save()
         return found
 
@@ -96,6 +107,7 @@ class Unregistered:
         self, unlisted: dict[str, float], left: dict[str, Presence], taken: set[int], afresh: bool, now: float
     ) -> dict[str, Found]:
         found: dict[str, Found] = {}
+        self._unreadable = {}
         unmissed = any(key in unlisted for key, seen in self._seen.items() if not seen.missed)
         for collector in self._collectors if unlisted else ():
             finder: StrayFinder | None = getattr(collector, "strays", None)
@@ -105,13 +117,18 @@ class Unregistered:
             own = {key: last for key, last in unlisted.items() if self._collector(key) is collector}
             for key, stray, guessed in self._pairs(own, strays, left, taken, finder, now):
                 if trail := self._trail(key):
-                    self._note(key, Sighting(stray.pid, stray.started, guessed))
+                    domain = left[key].pid_domain if key in left else self._seen.get(key, Sighting()).domain
+                    self._note(key, Sighting(stray.pid, stray.started, guessed, domain=domain))
                     # A client that resumes a session does not take up its last turn.
                     works = trail.works(now) and not (stray.session and trail.last_time < stray.started)
                     presence = Presence(key, collector.config_dir, True, None, None if works else "idle")
                     presence = replace(presence, project=trail.project, witness=(stray.pid, stray.started))
-                    env = finder.environment(stray) or {}
-                    found[key] = (replace(presence, arguments=stray.arguments, env=env), collector)
+                    env, container = finder.environment(stray) or {}, finder.container(stray, trail.project)
+                    found[key] = (replace(presence, arguments=stray.arguments, env=env, elsewhere=container), collector)
+            tied = {presence.witness for presence, _ in found.values()}
+            nameless = (each for each in strays.values() if not (each.folder or each.session))
+            loose = (each for each in nameless if (each.pid, each.started) not in tied and len(pids_of(each.pid)) > 1)
+            self._unreadable[collector.config_dir] = min((each.started for each in loose), default=math.inf)
         return found
 
     def _pairs(
@@ -158,16 +175,51 @@ class Unregistered:
             return False
         if seen.pid and (stray.started <= seen.started or trail.turn_started <= seen.missed):
             return seen.guessed and trail.last_time > seen.missed > 0
-        return bool(stray.folder) and trail.folder == stray.folder
+        return bool(stray.folder) and stray.folder in (trail.folder, trail.project)
 
     def _fit(self, key: str, stray: Stray, last_time: float) -> tuple[bool, float]:
         trail = self._trail(key)
         return trail is not None and trail.first_time >= stray.started, last_time
 
+    def _without_a_process(self, key: str, left: Presence | None, last: float, now: float) -> Found | None:
+        """Silence is no death where the process would not be seen either way."""
+        if not (left and left.absence == "unseen" and (collector := self._collector(key))):
+            return self._by_its_transcript(key, left, last, now)
+        if not ((seen := self._seen.get(key)) and seen.pid and seen.domain == left.pid_domain):
+            return replace(left, alive=True), collector
+        # Its registration cannot be placed, but its process was seen here, and has gone.
+        gone = replace(left, absence="certain", elsewhere=None)
+        return self._by_its_transcript(key, gone, last, now) or (gone, collector)
+
+    def _by_its_transcript(self, key: str, left: Presence | None, last: float, now: float) -> Found | None:
+        seen, known = self._seen.get(key), self._whereabouts.of(key, None)
+        hidden = known if known and known.out_of_sight else None
+        open_question = hidden or left or now - last < _WATCHED or (seen and not seen.missed)
+        if not (trail := self._trail(key) if open_question else None):
+            return None
+        if hidden and left and left.absence == "certain" and left.status_since > trail.turn_started - _CLOCK_SLACK:
+            hidden = None  # Its last turn ran in sight.
+            self._whereabouts.keep({key: left.elsewhere})
+        goes_on = self._goes_on_unseen(key, trail, left, now)
+        if hidden := hidden or self._why_hidden(key, trail, left):
+            goes_on = trail.works(now)
+        presence = Presence(key, trail.collector.config_dir, alive=True, project=trail.project, elsewhere=hidden)
+        return (presence, trail.collector) if goes_on else None
+
+    def _why_hidden(self, key: str, trail: _Trail, left: Presence | None) -> Elsewhere | None:
+        seen, folder = self._seen.get(key, Sighting()), trail.collector.config_dir
+        if seen.grown:
+            return out_of_sight("Its turn has gone on with no process of it in sight", folder)
+        if not (left or seen.pid) and trail.turn_started > self._unreadable.get(folder, math.inf):
+            return out_of_sight("It may belong to a client in a container whose process cannot be read", folder)
+        # Only Linux shows the clients in containers that have not registered.
+        unplaced = left.absence == "unsure" if left else sys.platform != "linux"
+        if unplaced and not seen.pid and is_container_path(trail.project):
+            return out_of_sight("It works in a folder that this machine lacks, with no process in sight", folder)
+        return None
+
     def _goes_on_unseen(self, key: str, trail: _Trail, left: Presence | None, now: float) -> bool:
         seen, silence = self._seen.get(key, Sighting()), now - trail.last_time
-        if left and left.absence == "unseen" and not seen.pid:
-            return silence < self._patience
         if not seen.missed:
             if seen.pid and self._has_more(key):
                 self.in_doubt = True  # Its last words are not read yet.
@@ -179,7 +231,7 @@ class Unregistered:
             seen = replace(seen, grown=True) if same_turn else Sighting(missed=now, last_record=trail.last_time)
         self._note(key, seen)
         if seen.grown:
-            return trail.works(now) and silence < max(self._patience, DOUBT)
+            return trail.works(now)
         if seen.pid or (left and left.absence == "certain"):
             return False
         doubtful = trail.in_turn and (trail.storm or not trail.stopping) and -_CLOCK_SLACK < silence < DOUBT
@@ -223,6 +275,7 @@ class Unregistered:
         return None
 
     def _note(self, key: str, seen: Sighting | None) -> None:
+        seen = seen and replace(seen, table=self._table)
         if seen != self._seen.get(key):
             self._unsaved[key] = seen
             if seen:
@@ -237,9 +290,3 @@ class Unregistered:
                 for key, seen in self._unsaved.items():
                     index.save_sighting(self._db, key, seen)
             self._unsaved = {}
-
-
-def _unseen(key: str, trail: _Trail, left: Presence | None) -> Presence:
-    if left and left.absence == "unseen":
-        return replace(left, alive=True)
-    return Presence(key, trail.collector.config_dir, alive=True, project=trail.project)

@@ -5,6 +5,25 @@ from typing import Literal
 from msgspec import Struct
 
 LONGEST_COMMAND = 2000
+UNNAMED = "container"
+"""In place of a container's name."""
+FILES_UNSEEN = "the files of the container or machine where it runs"
+"""An entry of `Setup.unseen`."""
+
+
+class Elsewhere(Struct, frozen=True):
+    """Where a client runs, if its pids and paths are not gatewatch's own."""
+
+    container: str = ""
+    out_of_sight: str = ""
+    """Why its process cannot be seen, in a sentence."""
+    root: str = ""
+    """Where its files can be read while it runs. Empty if they cannot."""
+    shared: tuple[str, ...] = ()
+    """This machine's folders that it is known to have: the config folder, and perhaps the project."""
+    home: str = ""
+    config_dir: str = ""
+    """These two as the client names them."""
 
 
 class Child(Struct, frozen=True):
@@ -36,6 +55,8 @@ class Process(Struct, frozen=True):
     """What ends it, where a signal would only have it respawned."""
     join_command: tuple[str, ...] = ()
     """What brings it to a terminal, if it runs in the background."""
+    elsewhere: Elsewhere | None = None
+    """Its container. `pid` and the children's pids are those that gatewatch sees."""
 
 
 class Presence(Struct, frozen=True):
@@ -66,11 +87,17 @@ class Presence(Struct, frozen=True):
     witness: tuple[int, float] | None = None
     """Without a `process`: the pid and start time of one that shows the session to be alive. It gets no signal."""
     absence: Literal["unsure", "certain", "unseen"] = "unsure"
-    """If not alive: `certain` if it registered in this process table, and `unseen` if in one that is out of sight."""
+    """If not alive: `certain` if it registered in a process table that is in sight, and `unseen` if in another."""
     prompts: tuple[str, ...] | None = None
     """The ids of the answer hooks that wait. Empty while one is about to report, and None if none will."""
     name_is_made_up: bool = False
     """The client chose `name`, and no person."""
+    elsewhere: Elsewhere | None = None
+
+    @property
+    def client(self) -> tuple[int, float] | None:
+        """The pid and start time of the process that shows it to be alive."""
+        return (self.process.pid, self.process.started) if self.process else self.witness
 
 
 class Stray(Struct, frozen=True):

@@ -3,12 +3,16 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from zlib import crc32
 
 from msgspec import DecodeError, Struct, msgpack
 from msgspec.json import decode, encode
 from msgspec.structs import astuple, replace
+
+from gatewatch.model.process import Elsewhere
+
+T = TypeVar("T")
 
 
 class FileRow(Struct, gc=False):
@@ -46,10 +50,16 @@ class Sighting(Struct, frozen=True):
     """The time of its transcript's latest record then."""
     grown: bool = False
     """The turn went on after that, so its client is out of sight."""
+    domain: str = ""
+    """Where that process had registered."""
+    table: str = ""
+    """The pid namespace of the gatewatch that saw it. One in a container may use the same database."""
 
 
 _SIGHTING = "\nclient"
 """Follows the session's id, in a row of `remembered` whose name is a `Sighting`."""
+_WHEREABOUTS = "\nelsewhere "
+"""Likewise for an `Elsewhere`. The pid namespace of the gatewatch that saw it follows."""
 
 DAMAGED = (b"", b"")
 """A state that does not decode, so that its file is read from the start."""
@@ -103,6 +113,8 @@ def forget_files(db: sqlite3.Connection, keys: list[str], sessions: Iterable[str
         for table in ("finished_sessions", "remembered", "log_tallies", "log_blocks"):
             db.execute(f"DELETE FROM {table} WHERE session = ?", (session,))
         save_sighting(db, session, None)
+        first = session + _WHEREABOUTS
+        db.execute("DELETE FROM remembered WHERE session BETWEEN ? AND ?", (first, first + "~"))
 
 
 def finished_view(db: sqlite3.Connection, session: str, signature: str) -> bytes | None:
@@ -141,17 +153,33 @@ def remember(db: sqlite3.Connection, session: str, facts: Remembered) -> None:
 
 
 def sightings(db: sqlite3.Connection) -> dict[str, Sighting]:
-    """Those that are whole."""
-    found = {}
-    query = "SELECT CAST(session AS TEXT), CAST(name AS BLOB) FROM remembered WHERE session LIKE ?"
-    for key, stored in db.execute(query, (f"%{_SIGHTING}",)):
-        with suppress(DecodeError, UnicodeError):
-            found[key.removesuffix(_SIGHTING)] = decode(stored, type=Sighting)
-    return found
+    return _notes(db, _SIGHTING, Sighting)
 
 
 def save_sighting(db: sqlite3.Connection, session: str, sighting: Sighting | None) -> None:
-    if sighting is None:
-        db.execute("DELETE FROM remembered WHERE session = ?", (session + _SIGHTING,))
+    _save_note(db, session + _SIGHTING, sighting)
+
+
+def whereabouts(db: sqlite3.Connection, table: str) -> dict[str, Elsewhere]:
+    return _notes(db, _WHEREABOUTS + table, Elsewhere)
+
+
+def save_whereabouts(db: sqlite3.Connection, session: str, table: str, elsewhere: Elsewhere | None) -> None:
+    _save_note(db, session + _WHEREABOUTS + table, elsewhere)
+
+
+def _notes(db: sqlite3.Connection, suffix: str, kind: type[T]) -> dict[str, T]:
+    """Those that are whole, by session."""
+    found = {}
+    query = "SELECT CAST(session AS TEXT), CAST(name AS BLOB) FROM remembered WHERE session LIKE ?"
+    for key, stored in db.execute(query, (f"%{suffix}",)):
+        with suppress(DecodeError, UnicodeError):
+            found[key.removesuffix(suffix)] = decode(stored, type=kind)
+    return found
+
+
+def _save_note(db: sqlite3.Connection, key: str, note: Struct | None) -> None:
+    if note is None:
+        db.execute("DELETE FROM remembered WHERE session = ?", (key,))
     else:
-        remember(db, session + _SIGHTING, Remembered(encode(sighting).decode()))
+        remember(db, key, Remembered(encode(note).decode()))

@@ -11,6 +11,7 @@ from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.model.supervisors import Guarded
 from gatewatch.store.outages import Spell
+from gatewatch.supervisors.reach import reaches
 
 UNREACHABLE = (
     r"(?i)unreachable|not (?:reachable|running|responding|answering|listening)|connection (?:refused|timed out)"
@@ -27,11 +28,12 @@ def says_unreachable(message: str) -> bool:
 
 
 def hooks_of(config: SupervisorConfig, session: Session) -> list[HookDef]:
-    return [hook for hook in session.setup.hooks if not hook.skipped and config.owns(hook)]
+    hooks = session.setup.hooks if reaches(config, session) else ()
+    return [hook for hook in hooks if not hook.skipped and config.owns(hook)]
 
 
 def gates_of(config: SupervisorConfig, session: Session) -> Iterator[Gate]:
-    for gate in session.gates:
+    for gate in session.gates if reaches(config, session) else ():
         named = config.matches(gate.hook) or (gate.definition and config.owns(gate.definition))
         if named or (gate.hook is None and _sounds_like(config, session, gate)):
             yield gate

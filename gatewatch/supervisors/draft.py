@@ -14,6 +14,7 @@ from gatewatch.masking import mask
 from gatewatch.model.gate import Gate
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Suggestion
+from gatewatch.system.file_view import is_foreign
 
 _LOOPBACK = r"(?:localhost|127\.\d{1,3}\.\d{1,3}\.\d{1,3}|\[::1\])"
 _PORT = r"(?:[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|[1-9]\d{0,3})\b"
@@ -79,7 +80,9 @@ def draft_values(gates: Sequence[Gate], snapshot: Snapshot, taken: set[str] | No
     spoken = re.search(_SWITCH, reason, re.ASCII)
     switch = spoken[0] if spoken else shipped()[gate.recipe].disable_env if gate.recipe in shipped() else ""
     name = _name(reason, _match(gate), {each.name for each in snapshot.supervisors} if taken is None else taken)
-    return {"name": name, "match": _own_match(gates, snapshot), "probe": _probe(gate), "disable_env": switch}
+    # The address that a container's gate names is not one of this machine.
+    probe = "" if any(is_foreign(each) and gate in each.gates for each in snapshot.sessions) else _probe(gate)
+    return {"name": name, "match": _own_match(gates, snapshot), "probe": probe, "disable_env": switch}
 
 
 def draft(gates: Sequence[Gate], sessions: tuple[str, ...], snapshot: Snapshot, taken: set[str]) -> Suggestion:

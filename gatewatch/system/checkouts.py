@@ -1,9 +1,11 @@
 """A folder's git checkout, read from git's own files. git itself is never run."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from gatewatch.system.file_view import OURS, FileView
 from gatewatch.system.files import read_regular
 
 DETACHED = "HEAD"
@@ -13,6 +15,7 @@ DETACHED = "HEAD"
 class Checkout(NamedTuple):
     root: str
     git_dir: str
+    view: FileView = OURS
 
     @property
     def main(self) -> str:
@@ -22,9 +25,10 @@ class Checkout(NamedTuple):
 
     def repository(self) -> str:
         """The folder that all its worktrees share: the main checkout, or else the bare repository."""
+        real: Callable[[str], str] = os.path.realpath if self.view.is_ours else os.path.normpath
         if not (common := self._line("commondir")):
-            return os.path.realpath(self.main)
-        shared = os.path.realpath(os.path.join(self.git_dir, common))
+            return real(self.main)
+        shared = real(os.path.join(self.git_dir, common))
         return os.path.dirname(shared) if os.path.basename(shared) in (".git", ".bare") else shared
 
     def branch(self) -> str:
@@ -37,14 +41,14 @@ class Checkout(NamedTuple):
 
     def _line(self, name: str) -> str:
         try:
-            return os.fsdecode(read_regular(f"{self.git_dir}/{name}", 4096)).strip()
+            return os.fsdecode(read_regular(self.view.locate(f"{self.git_dir}/{name}"), 4096)).strip()
         except (OSError, ValueError):
             return ""
 
     def folders_with(self, inner: str) -> list[str] | None:
         """The subfolders that have tracked files under `inner`; None if the index does not tell."""
         try:
-            index = read_regular(f"{self.git_dir}/index")
+            index = read_regular(self.view.locate(f"{self.git_dir}/index"))
         except (OSError, ValueError):
             return None
         if index[:8] not in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3"):
@@ -59,15 +63,17 @@ class Checkout(NamedTuple):
         return sorted(found)
 
 
-def checkout_of(project: str) -> Checkout | None:
+def checkout_of(project: str, view: FileView = OURS) -> Checkout | None:
     for folder in (Path(project), *Path(project).parents):
-        marker = folder / ".git"
+        if not (located := view.locate(str(folder / ".git"))):
+            break
+        marker = Path(located)
         try:
             if marker.is_dir():
-                return Checkout(str(folder), str(marker))
+                return Checkout(str(folder), str(folder / ".git"), view)
             if marker.is_file():
                 named = marker.read_text().removeprefix("gitdir:").strip()
-                return Checkout(str(folder), os.path.normpath(folder / named))
+                return Checkout(str(folder), os.path.normpath(folder / named), view)
         except (OSError, ValueError):
             break
     return None

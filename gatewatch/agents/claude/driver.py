@@ -25,7 +25,7 @@ from gatewatch.collectors.claude.headless import HeadlessCollector
 from gatewatch.collectors.claude.prompt_files import has_files
 from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.collectors.standard_input import StandardInput
-from gatewatch.control import requests
+from gatewatch.control import elsewhere, requests
 from gatewatch.control.driver import Driver
 from gatewatch.control.offers import futile, over, refuse
 from gatewatch.control.plan import Context, Plan
@@ -41,6 +41,7 @@ from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
+from gatewatch.system.file_view import is_foreign
 from gatewatch.text import encodable
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ class ClaudeDriver(Driver):
     def add_offers(self, session: Session) -> None:
         if not session.alive and (launch := read_launch(self.paths, session.id)):
             session.resume_command += tuple(map(encodable, for_a_terminal(launch.flags)))  # Gates come by flags too.
-        if session.state == "waiting":
+        if session.state == "waiting" and not is_foreign(session):
             from gatewatch.agents.claude.prompts.offers import add_questions
 
             add_questions(self.paths, session)
@@ -124,6 +125,8 @@ class ClaudeDriver(Driver):
     def why_not_answer(self, session: Session) -> str:
         if session.state != "waiting":
             return f"{session.title} has no open prompt"
+        if reason := elsewhere.not_from_here(session, "no answer reaches it from here"):
+            return reason
         from gatewatch.agents.claude.prompts.offers import why_unanswerable
 
         return "" if any(each.id for each in session.questions) else why_unanswerable(self.paths, session)[0]
@@ -133,7 +136,8 @@ class ClaudeDriver(Driver):
         found["end-turn"] = found["end-turn"] or shim.why_not_end_turn(self.paths, session)
         found["resume"] = found["resume"] or unwakeable(session)
         launch = None if session.alive else read_launch(self.paths, session.id)
-        found["resume-background"] = why_not_relaunch(session, launch)
+        outside = "" if session.alive else elsewhere.not_from_here(session, "it is not started again outside it")
+        found["resume-background"] = outside or why_not_relaunch(session, launch)
         found["note"] = "" if _note_wakes(session, found) else self._why_no_note(session)
         return found
 
@@ -153,10 +157,12 @@ class ClaudeDriver(Driver):
     def no_means(self, session: Session, hook: HookDef, token: str) -> str:
         if reason := futile(session, hook, token):
             return reason
-        if hook.form == "shell":
+        if hook.form == "shell" and not (token and is_foreign(session)):
             return self.out_of_reach(session, "bypass")
-        if token or hook.scope in ("user", "project", "local"):
+        if token:
             return ""
+        if hook.scope in ("user", "project", "local"):
+            return elsewhere.no_file(session, hook)
         origin = f"the plugin {hook.plugin}" if hook.plugin else hook.source
         return (
             f"the shim cannot reach {hook.form} hooks, and a running client does not reload hooks from {origin}; "
@@ -166,7 +172,7 @@ class ClaudeDriver(Driver):
     def out_of_reach(self, session: Session, action: str) -> str:
         state, cause = self._shim_status(session)
         if state == "unreachable":
-            return super().out_of_reach(session, action)
+            return elsewhere.not_from_here(session, cause) or super().out_of_reach(session, action)
         return f"{action} would have no effect on {session.title}: {cause}" if state == "overridden" else ""
 
     def unready(self, session: Session) -> str:
@@ -232,7 +238,7 @@ class ClaudeDriver(Driver):
     def bypass_step(self, target: "GateToOpen") -> "Step":
         from gatewatch.agents.claude import steps
 
-        if target.hook.form == "shell":
+        if target.hook.form == "shell" and not self.token_only(target.session, target.gate, target.hook):
             return steps.through_shim(target)
         return target.by_token_file() if target.token else steps.by_removal(target)
 

@@ -25,6 +25,7 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.store import audit
 from gatewatch.store.database import in_memory
+from gatewatch.system.file_view import session_view
 from gatewatch.system.files import explain, locked
 from gatewatch.text import encodable, one_line
 
@@ -133,8 +134,9 @@ def set_result(db: sqlite3.Connection, entry: Entry, result: Result, cause: str)
 
 def known_projects(snapshot: Snapshot | None) -> list[str]:
     """Where a moved project may be."""
+    here = (each for each in (snapshot.sessions if snapshot else ()) if session_view(each).shares(each.project))
     with suppress(OSError):
-        return [*(session.project for session in (snapshot.sessions if snapshot else ())), os.getcwd()]
+        return [*(session.project for session in here), os.getcwd()]
     return []
 
 

@@ -10,6 +10,7 @@ from gatewatch.masking import mask
 from gatewatch.model.gate import Gate
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
+from gatewatch.system.file_view import is_foreign
 from gatewatch.text import one_line
 
 
@@ -24,7 +25,8 @@ def prepare_proof(context: Context, session: Session, gate: Gate, hook: HookDef)
 
     if not context.by_operator:
         raise unproven("a policy never runs a hook to find out")
-    if session.process is None and any(driver.container_signs(Path(session.config_dir), [session.project])):
+    signs = () if session.process else driver.container_signs(Path(session.config_dir), [session.project])
+    if is_foreign(session) or any(signs):
         raise unproven("may belong in a container, outside which gatewatch will not run it")
     case = refused_case(thread_events(session, gate.subagent), gate)
     if case is None:

@@ -7,6 +7,7 @@ from gatewatch.control.hook_scripts import script_of
 from gatewatch.control.plan import Context
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
+from gatewatch.system.file_view import session_view
 from gatewatch.system.files import read_regular
 
 Readers = list[tuple[Session, HookDef]]
@@ -27,6 +28,8 @@ def readers(context: Context, owner: Session, granted: HookDef, token: str) -> R
         return same or name in hook.command or _mentions(own, name)
 
     sessions = [session for session in context.snapshot.sessions if session.alive or session.id == owner.id]
+    # A container whose files cannot be read may see it.
+    sessions = [each for each in sessions if not (view := session_view(each)).root or view.shares(token)]
     return [(each, hook) for each in sessions for hook in each.setup.hooks if not hook.skipped and reads(each, hook)]
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from gatewatch.control import elsewhere
 from gatewatch.control.offers import untraced
 from gatewatch.detect.attribution import distinct, may_run, suspects
 from gatewatch.hook_events import is_per_tool
@@ -51,8 +52,11 @@ def gate_offers(session: Session, gate: Gate, forms: Sequence[str], events: Sequ
         return dict.fromkeys(_ACTIONS, "that gate is the session's own /goal, which a model judges")
     if not (hooks := candidates(session, gate)):
         lost = f"no hook that gatewatch can see in the settings of {session.title} can be {gate.title}"
-        return dict.fromkeys(_ACTIONS, untraced(session, gate) or lost)
-    return {"test-gate": _why_not_test(gate, hooks, forms, events), "edit-hook": _why_not_edit(session, gate, hooks)}
+        return dict.fromkeys(_ACTIONS, elsewhere.unreadable(session) or untraced(session, gate) or lost)
+    return {
+        "test-gate": elsewhere.no_run(session) or _why_not_test(gate, hooks, forms, events),
+        "edit-hook": _why_not_edit(session, gate, hooks) or elsewhere.no_edit(session, hooks[0]),
+    }
 
 
 def _why_not_test(gate: Gate, hooks: list[HookDef], forms: Sequence[str], events: Sequence[str]) -> str:

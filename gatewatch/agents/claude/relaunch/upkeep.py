@@ -19,6 +19,7 @@ class LaunchUpkeep:
             (session.id, process.pid, process.started): session.config_dir
             for session in snapshot.sessions
             if (process := session.process) and process.headless and session.agent == self._agent
+            if not process.elsewhere
         }
         for session, pid, started in runs.keys() - self._noted:
             from gatewatch.agents.claude.relaunch.capture import note_launch

@@ -14,6 +14,7 @@ from gatewatch.collectors.claude.containers import container_signs
 from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.own_hooks import NUDGE_NAME, is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
+from gatewatch.control.elsewhere import where
 from gatewatch.control.grants.open_close import known_projects
 from gatewatch.control.grants.revoke import revoke_grants
 from gatewatch.control.plan import Context, Plan
@@ -22,6 +23,7 @@ from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
+from gatewatch.system.file_view import is_foreign
 from gatewatch.text import one_line, plural
 
 
@@ -39,8 +41,9 @@ def _commands(settings: Settings) -> set[tuple[str, str]]:
 
 
 def signs_of_sharing(context: Context, config_dir: Path) -> list[str]:
-    projects = [session.project for session in context.snapshot.sessions if session.config_dir == str(config_dir)]
-    return list(container_signs(config_dir, projects))
+    sessions = [session for session in context.snapshot.sessions if session.config_dir == str(config_dir)]
+    seen = [f"{session.title} {where(session)}" for session in sessions if session.container]
+    return [*seen, *container_signs(config_dir, [session.project for session in sessions])]
 
 
 class _Installer:
@@ -63,7 +66,8 @@ class _Installer:
         return [hook for hook in hooks if not is_own_hook(self._paths.data_dir, hook.command)]
 
     def _inherited_prefix(self) -> str:
-        found = [session.setup.env.get(PREFIX) for session in _live_sessions(self._context, [self._folder])]
+        here = (session for session in _live_sessions(self._context, [self._folder]) if not is_foreign(session))
+        found = [session.setup.env.get(PREFIX) for session in here]
         values = {prefix.value for prefix in found if prefix and prefix.source == "environment"}
         values = {value for value in values or {os.environ.get(PREFIX, "")} if value and not is_a_shim(value)}
         if len(values) > 1:

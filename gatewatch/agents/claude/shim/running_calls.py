@@ -17,6 +17,7 @@ from gatewatch.masking import mask
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
+from gatewatch.system.file_view import is_foreign
 from gatewatch.system.files import write_atomically
 from gatewatch.system.liveness import runs
 from gatewatch.system.processes import command_line
@@ -25,7 +26,8 @@ _RELOAD = 2.5
 
 
 def may_stay_unshimmed(paths: Paths, session: Session) -> bool:
-    if shim_status(paths, session).state in ("overridden", "unreachable"):
+    """In a container the shim may run, but cannot tell by a pid whether a call outside has ended."""
+    if is_foreign(session) or shim_status(paths, session).state in ("overridden", "unreachable"):
         return True
     return bool(veto_hooks(session)) and not has_run(paths, session)
 

@@ -1,15 +1,20 @@
 """Whether the shim can act on a session, and if not, why."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+import psutil
 
 from gatewatch.agents.claude.shim.files import PREFIX, can_run, shim_for, shim_path
 from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.masking import mask
+from gatewatch.model.process import FILES_UNSEEN
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
+from gatewatch.system.file_view import is_foreign, session_view
 
 
 class ShimStatus(NamedTuple):
@@ -22,6 +27,8 @@ def shim_status(paths: Paths, session: Session) -> ShimStatus:
     """What the session's settings say. `has_run` tells whether the client has obeyed them."""
     if not session.config_dir:
         return ShimStatus("unreachable", "the session's config folder is not watched; name it with --claude-dir")
+    if is_foreign(session) and not _shares_the_shim(paths, session):
+        return ShimStatus("unreachable", "the shim's grants are not known to reach it")
     prefix = session.setup.env.get(PREFIX)
     user_settings = os.path.join(session.config_dir, "settings.json")
     if prefix and Path(prefix.value) in (shim_path(paths), shim_for(paths, Path(session.config_dir))):
@@ -33,6 +40,20 @@ def shim_status(paths: Paths, session: Session) -> ShimStatus:
     if session.setup.files and user_settings not in session.setup.files:
         return ShimStatus("overridden", "the client was started with --setting-sources that leave out `user`")
     return ShimStatus("absent", "the shim is not installed")
+
+
+def _shares_the_shim(paths: Paths, session: Session) -> bool:
+    """The shim must be at the path that the settings name, and its data folder is private to our user."""
+    settings = os.path.join(session.config_dir, "settings.json")
+    if not session.alive or FILES_UNSEEN in session.setup.unseen or settings not in session.setup.files:
+        return False
+    if (process := session.process) is None:
+        return has_run(paths, session)
+    view, shim = session_view(session), shim_for(paths, Path(session.config_dir))
+    with suppress(psutil.Error):
+        ours = psutil.Process(process.pid).uids().effective == os.geteuid()
+        return ours and view.shares(str(shim)) and view.shares(str(paths.data_dir))
+    return False
 
 
 def has_run(paths: Paths, session: Session) -> bool:

@@ -9,6 +9,7 @@ from gatewatch.collectors.shim_log import hook_list_folder
 from gatewatch.model.setup import Setup
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.paths import Paths
+from gatewatch.system.file_view import is_foreign
 from gatewatch.system.files import explain
 
 
@@ -21,7 +22,7 @@ class ShimUpkeep:
 
     def enrich(self, snapshot: Snapshot) -> None:
         live = [reader.setup("", None) for reader in self._readers]
-        live += [session.setup for session in snapshot.sessions if session.alive]
+        live += [session.setup for session in snapshot.sessions if session.alive and not is_foreign(session)]
         snapshot.notices += shim_alarms(self._paths, live, snapshot.sessions)
         try:
             self._refresh_list([*live, *(session.setup for session in snapshot.sessions if session.setup.hooks)])

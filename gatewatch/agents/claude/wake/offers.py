@@ -16,6 +16,8 @@ def why_no_hook(session: Session) -> str:
     """Empty if one can, once it is installed."""
     if session.process is None:
         return "its process is not known"
+    if session.process.elsewhere:
+        return "it runs in a container"
     if session.process.headless:
         return "it is headless, and takes its prompts from the program that started it"
     if is_old(session):

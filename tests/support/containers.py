@@ -1,0 +1,33 @@
+"""Namespaces in place of a container engine."""
+
+import shlex
+import subprocess
+
+import psutil
+import pytest
+
+UNSHARE = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
+
+
+def need_namespaces():
+    if subprocess.run(["sh", "-c", f"{shlex.join(UNSHARE)} true"], capture_output=True).returncode:
+        pytest.skip("this machine does not allow namespaces")
+
+
+def contained(name="box", mounts=None, hidden=(), cwd=None):
+    """What goes before a command. `mounts` gives, for a path inside, the host's folder that is there."""
+    steps = [["hostname", name]]
+    steps += [["mount", "--bind", str(outer), str(inner)] for inner, outer in (mounts or {}).items()]
+    steps += [["mount", "-t", "tmpfs", "none", str(folder)] for folder in hidden]
+    enter = f"cd {shlex.quote(str(cwd))}" if cwd else 'cd "$PWD"'
+    return [*UNSHARE, "--uts", "sh", "-c", " && ".join([*map(shlex.join, steps), enter, '"$@"; true']), "sh"]
+
+
+def client_in(container):
+    """The command that `contained` was put before, as the host sees it."""
+    return psutil.Process(container.pid).children()[0].children()[0]
+
+
+def entered(pid):
+    """What goes before a command that is to run in that process's container."""
+    return ["nsenter", "--target", str(pid), "--user", "--preserve-credentials", "--pid", "--mount", "--uts"]
