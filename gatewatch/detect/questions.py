@@ -43,6 +43,8 @@ def call_in_words(call: ToolCall) -> str:
 
 def advise_on_prompt(session: Session, finding: Finding) -> None:
     finding.command = session.command("attach")
+    if session.offers.get("attach") and (session.container or session.out_of_sight):
+        finding.action = "Answer it in its own terminal."
     if not session.questions:
         return
     question = session.questions[0]

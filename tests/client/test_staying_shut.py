@@ -2,24 +2,21 @@
 
 import json
 import shlex
-import subprocess
 import uuid
 
 import pytest
 
 from tests.client.test_interventions import DENY, SCRIPTS, begin, do, mark, marks, script, shop, state, trail, wedged
+from tests.support.containers import UNSHARE, need_namespaces
 from tests.support.rig import bash, call, hooks, say, wait_for
 from tests.support.scratch import GATEWATCH
 
 pytestmark = pytest.mark.client
 
-UNSHARE = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
-
 
 @pytest.fixture
 def namespaces():
-    if subprocess.run(["sh", "-c", f"{shlex.join(UNSHARE)} true"], capture_output=True).returncode:
-        pytest.skip("this machine does not allow namespaces")
+    need_namespaces()
 
 
 def contain(rig, *hidden):

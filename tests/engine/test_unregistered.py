@@ -126,7 +126,9 @@ def test_a_turn_that_goes_on_with_no_process_in_sight(claude, shop, states, look
     chat.result().call()
     time.sleep(0.4)
     assert states(chat) == ["working"]
-    assert look('[detect]\nstalled_after = "0.1s"').state == "died"
+    silent = look('[detect]\nstalled_after = "0.1s"')
+    assert (silent.state, [finding.kind for finding in silent.findings]) == ("working", ["stalled"])
+    assert "transcript's activity is all that is known" in silent.out_of_sight
 
 
 def test_a_run_that_came_and_went_between_two_looks_is_no_growth(claude, shop, states):
@@ -135,9 +137,10 @@ def test_a_run_that_came_and_went_between_two_looks_is_no_growth(claude, shop, s
     assert states(chat.prompt().call()) == ["died"]
 
 
-@pytest.mark.parametrize(("silence", "state"), [(300, "working"), (900, "died")])
-def test_a_client_on_another_machine_lives_until_it_has_long_been_silent(claude, states, silence, state):
+@pytest.mark.parametrize(("silence", "state"), [(300, "working"), (900, "working"), (90_000, "ended")])
+def test_a_client_on_another_machine_is_never_said_to_have_died(claude, look, silence, state):
     chat = Transcript(claude, start=time.time() - silence).prompt().call()
     entry = {"pid": 7, "sessionId": chat.id, "procStart": "1", "startedAt": 1, "pidDomain": FAR, "status": "busy"}
     write(claude / "sessions/7.json", entry)
-    assert states(chat) == [state]
+    session = look()
+    assert (session.state, session.process, "another machine" in session.out_of_sight) == (state, None, True)

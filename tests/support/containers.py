@@ -2,9 +2,12 @@
 
 import shlex
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
+
+from tests.support.rig import wait_for
 
 UNSHARE = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
 
@@ -23,9 +26,15 @@ def contained(name="box", mounts=None, hidden=(), cwd=None):
     return [*UNSHARE, "--uts", "sh", "-c", " && ".join([*map(shlex.join, steps), enter, '"$@"; true']), "sh"]
 
 
-def client_in(container):
-    """The command that `contained` was put before, as the host sees it."""
-    return psutil.Process(container.pid).children()[0].children()[0]
+def client_in(container, names=("claude", "codex")):
+    """The client that `contained` was put before, as the host sees it."""
+
+    def clients():
+        with suppress(psutil.Error):
+            return [each for each in psutil.Process(container.pid).children(recursive=True) if each.name() in names]
+
+    assert wait_for(clients)
+    return clients()[0]
 
 
 def entered(pid):
