@@ -27,7 +27,7 @@ from gatewatch.store.database import transaction
 from gatewatch.store.index import Sighting
 from gatewatch.system.files import stamp_of
 from gatewatch.system.liveness import running
-from gatewatch.system.namespaces import namespace, pids_of
+from gatewatch.system.namespaces import pids_of
 
 DOUBT = 3.0
 """How long after its last record a turn whose client was never seen is watched for another."""
@@ -73,8 +73,7 @@ class Unregistered:
         self._db, self._catalogue, self._ingest, self._whereabouts = db, catalogue, ingest, whereabouts
         self._collectors = collectors
         self._trails: dict[str, _Trail | None] = {}
-        self._table = namespace("pid")
-        self._seen = {key: seen for key, seen in index.sightings(db).items() if seen.table in ("", self._table)}
+        self._seen = index.sightings(db, whereabouts.observer)
         self._unreadable: dict[str, float] = {}
         """By config folder: when the oldest client began that is in a container, and is tied to no session."""
         self._unsaved: dict[str, Sighting | None] = {}
@@ -183,13 +182,15 @@ class Unregistered:
 
     def _without_a_process(self, key: str, left: Presence | None, last: float, now: float) -> Found | None:
         """Silence is no death where the process would not be seen either way."""
-        if not (left and left.absence == "unseen" and (collector := self._collector(key))):
+        if not (left and left.elsewhere and (collector := self._collector(key))):
             return self._by_its_transcript(key, left, last, now)
-        if not ((seen := self._seen.get(key)) and seen.pid and seen.domain == left.pid_domain):
+        seen = self._seen.get(key, Sighting())
+        # The process that registered, or a later one, was seen here. That says more than the registration.
+        if seen.pid and (seen.domain == left.pid_domain or seen.started > left.status_since):
+            left = replace(left, absence="certain", elsewhere=None)
+        elif left.absence == "unseen":
             return replace(left, alive=True), collector
-        # Its registration cannot be placed, but its process was seen here, and has gone.
-        gone = replace(left, absence="certain", elsewhere=None)
-        return self._by_its_transcript(key, gone, last, now) or (gone, collector)
+        return self._by_its_transcript(key, left, last, now) or (left, collector)
 
     def _by_its_transcript(self, key: str, left: Presence | None, last: float, now: float) -> Found | None:
         seen, known = self._seen.get(key), self._whereabouts.of(key, None)
@@ -275,7 +276,6 @@ class Unregistered:
         return None
 
     def _note(self, key: str, seen: Sighting | None) -> None:
-        seen = seen and replace(seen, table=self._table)
         if seen != self._seen.get(key):
             self._unsaved[key] = seen
             if seen:
@@ -288,5 +288,5 @@ class Unregistered:
         if self._unsaved:
             with transaction(self._db):
                 for key, seen in self._unsaved.items():
-                    index.save_sighting(self._db, key, seen)
+                    index.save_sighting(self._db, key, self._whereabouts.observer, seen)
             self._unsaved = {}

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from gatewatch.model.process import Elsewhere, Presence
 from gatewatch.store import index
 from gatewatch.store.database import transaction
-from gatewatch.system.namespaces import namespace
+from gatewatch.system.namespaces import TOPMOST, namespace
 
 
 class Whereabouts:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._db, self._table = db, namespace("pid")
-        self._known = index.whereabouts(db, self._table)
+        self.observer = namespace("pid").replace(TOPMOST, "")
+        """A gatewatch in a container may use the host's database, and sees other things."""
+        self._db, self._known = db, index.whereabouts(db, self.observer)
 
     def of(self, key: str, presence: Presence | None) -> Elsewhere | None:
         if presence and presence.alive and (presence.elsewhere or presence.client):
@@ -30,5 +31,5 @@ class Whereabouts:
         if changes := {key: elsewhere for key, elsewhere in lasting.items() if elsewhere != self._known.get(key)}:
             with transaction(self._db):
                 for key, elsewhere in changes.items():
-                    index.save_whereabouts(self._db, key, self._table, elsewhere)
+                    index.save_whereabouts(self._db, key, self.observer, elsewhere)
             self._known = {key: elsewhere for key, elsewhere in (self._known | changes).items() if elsewhere}

@@ -52,14 +52,12 @@ class Sighting(Struct, frozen=True):
     """The turn went on after that, so its client is out of sight."""
     domain: str = ""
     """Where that process had registered."""
-    table: str = ""
-    """The pid namespace of the gatewatch that saw it. One in a container may use the same database."""
 
 
 _SIGHTING = "\nclient"
-"""Follows the session's id, in a row of `remembered` whose name is a `Sighting`."""
-_WHEREABOUTS = "\nelsewhere "
-"""Likewise for an `Elsewhere`. The pid namespace of the gatewatch that saw it follows."""
+"""Follows the session's id, in a row of `remembered` whose name is a `Sighting`. The observer comes last."""
+_WHEREABOUTS = "\nelsewhere"
+"""Likewise for an `Elsewhere`."""
 
 DAMAGED = (b"", b"")
 """A state that does not decode, so that its file is read from the start."""
@@ -112,9 +110,8 @@ def forget_files(db: sqlite3.Connection, keys: list[str], sessions: Iterable[str
     for session in sessions:
         for table in ("finished_sessions", "remembered", "log_tallies", "log_blocks"):
             db.execute(f"DELETE FROM {table} WHERE session = ?", (session,))
-        save_sighting(db, session, None)
-        first = session + _WHEREABOUTS
-        db.execute("DELETE FROM remembered WHERE session BETWEEN ? AND ?", (first, first + "~"))
+        for first in (session + _SIGHTING, session + _WHEREABOUTS):
+            db.execute("DELETE FROM remembered WHERE session BETWEEN ? AND ?", (first, first + "~"))
 
 
 def finished_view(db: sqlite3.Connection, session: str, signature: str) -> bytes | None:
@@ -152,20 +149,20 @@ def remember(db: sqlite3.Connection, session: str, facts: Remembered) -> None:
     db.execute("REPLACE INTO remembered VALUES (?, ?, ?)", (session, *facts))
 
 
-def sightings(db: sqlite3.Connection) -> dict[str, Sighting]:
-    return _notes(db, _SIGHTING, Sighting)
+def sightings(db: sqlite3.Connection, observer: str) -> dict[str, Sighting]:
+    return _notes(db, _SIGHTING + observer, Sighting)
 
 
-def save_sighting(db: sqlite3.Connection, session: str, sighting: Sighting | None) -> None:
-    _save_note(db, session + _SIGHTING, sighting)
+def save_sighting(db: sqlite3.Connection, session: str, observer: str, sighting: Sighting | None) -> None:
+    _save_note(db, session + _SIGHTING + observer, sighting)
 
 
-def whereabouts(db: sqlite3.Connection, table: str) -> dict[str, Elsewhere]:
-    return _notes(db, _WHEREABOUTS + table, Elsewhere)
+def whereabouts(db: sqlite3.Connection, observer: str) -> dict[str, Elsewhere]:
+    return _notes(db, _WHEREABOUTS + observer, Elsewhere)
 
 
-def save_whereabouts(db: sqlite3.Connection, session: str, table: str, elsewhere: Elsewhere | None) -> None:
-    _save_note(db, session + _WHEREABOUTS + table, elsewhere)
+def save_whereabouts(db: sqlite3.Connection, session: str, observer: str, elsewhere: Elsewhere | None) -> None:
+    _save_note(db, session + _WHEREABOUTS + observer, elsewhere)
 
 
 def _notes(db: sqlite3.Connection, suffix: str, kind: type[T]) -> dict[str, T]:

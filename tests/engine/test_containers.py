@@ -195,10 +195,14 @@ def test_one_that_is_out_of_sight_stays_so_without_its_registration(locked_out, 
 
 
 def test_one_that_is_resumed_here_is_ours_again(locked_out, look, clients):
-    register(chat := locked_out(), 7, "1", "linux:0f:pid:[7]")
+    register(chat := locked_out(), 7, "1", "linux:0f:pid:[7]", startedAt=1000)
     assert look().out_of_sight
-    chat.register(clients().pid)
+    chat.register((client := clients()).pid)
     assert (look().container, look().out_of_sight, commands(look())) == ("", "", ["host.sh"])
+    kill_tree(client.pid)
+    client.wait()
+    (chat.config_dir / f"sessions/{client.pid}.json").unlink()
+    assert (look().alive, look().out_of_sight) == (False, "")
 
 
 @pytest.mark.parametrize("shared", [True, False])
