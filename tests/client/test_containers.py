@@ -101,3 +101,14 @@ def test_a_codex_storm_with_its_folder_at_another_path(codex):
     client.kill()
     ended = codex.session_once(lambda session: session["state"] == "died")
     assert (ended["container"], ended["gates"][0]["source"]) == ("shop-box", f"{codex.home}/hooks.json")
+
+
+def test_an_idle_client_in_a_pane_of_the_host_is_typed_into(rig):
+    project = shop(rig)
+    rig.client = [*contained(), *rig.client]
+    rig.start_interactive(project, "one", [say("Done."), mark("one"), say("Done.")])
+    assert wait_for(lambda: [each["state"] for each in rig.sessions()] == ["idle"], 60)
+    (session,) = rig.sessions()
+    assert (session["container"], session["offers"]["attach"]) == ("box", "")
+    assert "Type into tmux pane" in do(rig, "resume", session["id"])
+    assert wait_for(lambda: marks(project, "one"), 60)

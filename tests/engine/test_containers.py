@@ -228,3 +228,15 @@ def test_a_codex_lock_is_tried_only_where_the_kernel_hides_holders(scratch, monk
         assert locks.is_held_unseen(held.name)
         monkeypatch.setattr(locks, "namespace", lambda kind: TOPMOST)
         assert not locks.is_held_unseen(held.name)
+
+
+def test_a_running_gatewatch_follows_a_restart(start, locked_out, engines, project, other):
+    engine, before = engines(), locked_out()
+    client = start(before, name="one", mounts={project: other})
+    assert engine.refresh().session(before.id).process.pid == client.pid
+    end(client)
+    assert engine.refresh().session(before.id).state == "died"
+    client = start(after := locked_out(), name="two")
+    old, new = (engine.refresh().session(chat.id) for chat in (before, after))
+    assert (old.state, old.container, commands(old)) == ("died", "one", [])
+    assert (new.process.pid, new.container, commands(new)) == (client.pid, "two", ["host.sh"])
