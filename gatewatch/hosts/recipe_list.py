@@ -13,6 +13,7 @@ from gatewatch.engine.loop_files import copied_scripts
 from gatewatch.masking import mask
 from gatewatch.model.recipes import RecipeMatch, RecipeReport
 from gatewatch.model.setup import Setup
+from gatewatch.system.file_view import OURS, FileView, session_view
 from gatewatch.text import encodable
 
 _Place = tuple[str, str | None, str]
@@ -36,7 +37,9 @@ def _matches(context: Context, project: str) -> Iterator[tuple[str, _Place, str]
             yield from ((*match, "") for match in _in_force(collector.setup(project, None), project))
     for session in context.snapshot.sessions:
         if session.alive:
-            yield from ((*match, session.id) for match in _in_force(session.setup, session.project))
+            yield from (
+                (*match, session.id) for match in _in_force(session.setup, session.project, session_view(session))
+            )
         for gate in session.gates:
             if gate.recipe in shipped() and gate.blocks:
                 hook = gate.definition
@@ -46,9 +49,9 @@ def _matches(context: Context, project: str) -> Iterator[tuple[str, _Place, str]
                 yield gate.recipe, place, session.id
 
 
-def _in_force(setup: Setup, project: str) -> Iterator[tuple[str, _Place]]:
+def _in_force(setup: Setup, project: str, view: FileView = OURS) -> Iterator[tuple[str, _Place]]:
     recipes = shipped().values()
-    copies = copied_scripts(recipes, setup.hooks, project)
+    copies = copied_scripts(recipes, setup.hooks, project, view)
     for hook in setup.hooks:
         if not hook.skipped and (recipe := recipe_of_hook(recipes, hook, copies)):
             yield recipe.name, (hook.event, mask(hook.command), encodable(hook.source))
