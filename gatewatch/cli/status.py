@@ -65,6 +65,7 @@ def _context_json(snapshot: Snapshot) -> dict[str, object]:
                 "since": iso(incident.since),
                 "sessions": incident.sessions,
                 "supervisor": incident.supervisor or None,
+                "host": incident.host,
                 "command": incident.command or None,
             }
             for incident in snapshot.incidents
