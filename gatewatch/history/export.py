@@ -9,6 +9,7 @@ from typing import TextIO
 
 from gatewatch.detect.hook_names import hook_name
 from gatewatch.model.history import Cost, EpisodeReport, Grade
+from gatewatch.model.hosts import host_label
 from gatewatch.model.places import repository_name
 from gatewatch.model.refusal import Refusal
 from gatewatch.text import clean
@@ -26,6 +27,7 @@ _COST_KEYS = (
     "seconds",
     "got_through",
     "last",
+    "hosts",
 )
 KEYS = {
     "refusals": (
@@ -34,7 +36,7 @@ KEYS = {
     ),
     "episodes": (
         "id", "session", "project", "started", "ended", "target", "attempts", "spellings", "messages", "probes",
-        "tokens", "seconds", "outcome", "ending",
+        "tokens", "seconds", "outcome", "ending", "host",
     ),
     "messages": ("message", "example", *_COST_KEYS),
     "gates": ("label", "kind", "event", "hook", "project", "example", *_COST_KEYS),
@@ -69,6 +71,7 @@ def episode_record(report: EpisodeReport) -> Record:
     episode = report.episode
     changed: Record = {
         "project": report.project,
+        "host": report.host,
         "started": iso(episode.started),
         "ended": iso(episode.ended),
         "tokens": report.tokens,
@@ -113,6 +116,7 @@ def _cost_record(cost: Cost) -> Record:
         "seconds": round(cost.seconds, 1),
         "got_through": cost.got_through,
         "last": iso(cost.latest.time),
+        "hosts": list(cost.hosts),
     }
 
 
@@ -132,6 +136,8 @@ def write_csv(output: TextIO, keys: Sequence[str], records: Iterable[Record]) ->
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, list):
+        value = " ".join(map(host_label, value))
     if not isinstance(value, str):
         return value
     text = clean(value)

@@ -27,6 +27,8 @@ class _Literal(NamedTuple):
 
 
 def facet_values(db: sqlite3.Connection, facet: Facet) -> list[str]:
+    if facet == "wording":  # Too many and too long to be listed with the others.
+        return [value for (value,) in db.execute("SELECT DISTINCT wording FROM refusals")]
     values = [value for (value,) in db.execute("SELECT value FROM refusal_facets WHERE facet = ?", (facet,))]
     shared = names.shared_projects(db) if facet == "project" else {}
     return sorted({*values, *(shared[value] for value in values if value in shared)}) if shared else values
@@ -62,6 +64,8 @@ def _index_query(db: sqlite3.Connection, wanted: Filter) -> tuple[str, list[_Lit
 
     needed = [_any_of(_having(db, facet, values, wanted.by_names)) for facet, values in wanted.facets]
     barred: list[str] = []
+    if wanted.share.only or wanted.share.sessions:
+        (needed if wanted.share.only else barred).append(_any_of([{"session": list(wanted.share.sessions)}]))
     text = _typed(wanted.text)
     literals = [_Literal(text, True, named(text, _holds(text)))] if text else []
     for word in list(dict.fromkeys(_typed(wanted.words).replace("\ue000", " ").split()))[:_MOST_WORDS]:

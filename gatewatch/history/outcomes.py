@@ -46,13 +46,13 @@ def standing_of(snapshot: Snapshot) -> Standing:
 
 
 def episodes(
-    db: sqlite3.Connection, wanted: Filter, standing: Standing, limit: int | None = None
+    db: sqlite3.Connection, wanted: Filter, standing: Standing, limit: int | None = None, offset: int = 0
 ) -> list[EpisodeReport]:
     """Those with a refusal that matches, newest first."""
     matches, parameters = matching(db, wanted)
     newest = f"SELECT DISTINCT episode FROM ({matches} ORDER BY 1 DESC LIMIT -1) CROSS JOIN refusals USING (seq)"
-    condition = f"id IN ({newest} WHERE episode != '' LIMIT ?)"
-    return _reports(db, condition, [*parameters, -1 if limit is None else limit], standing)
+    condition = f"id IN ({newest} WHERE episode != '' LIMIT ? OFFSET ?)"
+    return _reports(db, condition, [*parameters, -1 if limit is None else limit, offset], standing)
 
 
 def episode(db: sqlite3.Connection, episode_id: str, standing: Standing) -> EpisodeReport | None:
@@ -64,12 +64,15 @@ def _reports(
 ) -> list[EpisodeReport]:
     columns = ", ".join(OUTCOME if name == "outcome" else f"episodes.{name}" for name in Episode.__struct_fields__)
     rows = db.execute(
-        f"""SELECT {columns}, project, sum(tokens), sum(seconds)
+        f"""SELECT {columns}, project, sum(tokens), sum(seconds), max(time)
         FROM episodes CROSS JOIN refusals ON refusals.episode = episodes.id
         WHERE episodes.{condition} GROUP BY episodes.id ORDER BY started DESC, episodes.id""",
         parameters,
     )
-    return [EpisodeReport(_as_it_stands(Episode(*row[:-3]), standing), *row[-3:]) for row in rows]
+    return [
+        EpisodeReport(_as_it_stands(Episode(*episode), standing), project, tokens, seconds, time=time)
+        for *episode, project, tokens, seconds, time in rows
+    ]
 
 
 def _as_it_stands(episode: Episode, standing: Standing) -> Episode:

@@ -1,7 +1,7 @@
 """Ranks messages and gates by what their refusals cost."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from gatewatch.history import names, search
@@ -14,7 +14,7 @@ from gatewatch.model.places import as_in_main_checkout
 from gatewatch.model.refusal import Refusal
 from gatewatch.store.history import REFUSAL_COLUMNS
 
-_USES_EXAMINED = 100
+USES_EXAMINED = 100
 
 
 class _Share(NamedTuple):
@@ -44,19 +44,22 @@ _ATTEMPTS = """CASE WHEN part.event IN ('Stop', 'SubagentStop') AND episodes.mes
 
 
 def by_message(db: sqlite3.Connection, wanted: Filter, on_purpose: OnPurpose | None = None) -> list[Cost]:
-    """The message with the most attempts after it comes first."""
-    wanted = wanted.unless_named(*WITHOUT_MESSAGE)
-    return _ranked(db, wanted, "wording", lambda cost: (cost.attempts, cost.episodes, cost.tokens), on_purpose)
+    return ranked(_costs(db, wanted.unless_named(*WITHOUT_MESSAGE), "wording", on_purpose), gates=False)
 
 
 def by_gate(db: sqlite3.Connection, wanted: Filter, on_purpose: OnPurpose | None = None) -> list[Cost]:
-    """The gate with the most refusals comes first. Each kind but `hook` and `git-hook` counts as one gate."""
-    return _ranked(db, wanted.unless_named("user"), _GATE, lambda cost: (cost.refusals, cost.tokens), on_purpose)
+    """Each kind but `hook` and `git-hook` counts as one gate."""
+    return ranked(_costs(db, wanted.unless_named("user"), _GATE, on_purpose), gates=True)
 
 
-def _ranked(
-    db: sqlite3.Connection, wanted: Filter, key: str, weight: Callable[[Cost], Any], on_purpose: OnPurpose | None
-) -> list[Cost]:
+def ranked(costs: Iterable[Cost], gates: bool) -> list[Cost]:
+    """First comes the gate with the most refusals, or the message with the most attempts after it."""
+    if gates:
+        return sorted(costs, key=lambda cost: (cost.refusals, cost.tokens), reverse=True)
+    return sorted(costs, key=lambda cost: (cost.attempts, cost.episodes, cost.tokens), reverse=True)
+
+
+def _costs(db: sqlite3.Connection, wanted: Filter, key: str, on_purpose: OnPurpose | None) -> list[Cost]:
     groups: dict[str, list[_Share]] = {}
     load = names.loader(db)
     for group, event, hook, command, gate, *row in _shares(db, wanted, key):
@@ -69,8 +72,7 @@ def _ranked(
         if on_purpose and event and on_purpose(share.session, event, hook, command, gate):
             share = share._replace(attempts=1, tokens=0, seconds=0.0)  # Each round was wanted, and is no retry.
         groups.setdefault(group, []).append(share)
-    costs = [cost for group, shares in groups.items() if (cost := _total(db, group, shares))]
-    return sorted(costs, key=weight, reverse=True)
+    return [cost for group, shares in groups.items() if (cost := _total(db, group, shares))]
 
 
 def _shares(db: sqlite3.Connection, wanted: Filter, key: str) -> Iterator[Any]:
@@ -110,8 +112,12 @@ def _total(db: sqlite3.Connection, key: str, shares: list[_Share]) -> Cost | Non
 
 
 def grade_cost(db: sqlite3.Connection, cost: Cost, wanted: Filter) -> Grade | None:
+    uses = search.refusals(db, wanted.having("wording", cost.wording), USES_EXAMINED) if cost.refusals > 1 else ()
+    return grade_uses(cost, uses)
+
+
+def grade_uses(cost: Cost, uses: Iterable[Refusal]) -> Grade | None:
     """The same wording can be true of one path and false of another, so its latest uses are all examined."""
-    uses = search.refusals(db, wanted.having("wording", cost.wording), _USES_EXAMINED) if cost.refusals > 1 else ()
     unlike = {(use.message, use.input): use for use in (cost.latest, *uses)}
     marks = filter(None, map(grade_refusal, unlike.values()))
     return max(marks, key=lambda mark: len(mark.flags), default=None)

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import orjson
+from msgspec.structs import astuple
 
 from gatewatch.history.filters import matching
 from gatewatch.history.names import named
-from gatewatch.model.history import MOST_BARS, Filter, Histogram
+from gatewatch.model.history import MOST_BARS, Filter, Histogram, Period
 from gatewatch.model.refusal import Refusal
 from gatewatch.store.history import REFUSAL_COLUMNS
 from gatewatch.store.search_index import SLOTS, first_seq, time_of
@@ -22,17 +23,19 @@ _STEPS = """ltrim(reaction || coalesce((
 _COLUMNS = REFUSAL_COLUMNS.replace("reaction", _STEPS)
 
 
-def refusals(db: sqlite3.Connection, wanted: Filter, limit: int | None = None) -> list[Refusal]:
+def refusals(db: sqlite3.Connection, wanted: Filter, limit: int | None = None, offset: int = 0) -> list[Refusal]:
     """Newest first."""
     matches, parameters = matching(db, wanted)
-    query = f"SELECT {_COLUMNS} FROM refusals WHERE seq IN ({matches} ORDER BY 1 DESC LIMIT ?) ORDER BY seq DESC"
-    return _read(db, query, [*parameters, -1 if limit is None else limit])
+    newest = f"{matches} ORDER BY 1 DESC LIMIT ? OFFSET ?"
+    query = f"SELECT {_COLUMNS} FROM refusals WHERE seq IN ({newest}) ORDER BY seq DESC"
+    return _read(db, query, [*parameters, -1 if limit is None else limit, offset])
 
 
-def places(db: sqlite3.Connection, wanted: Filter, limit: int | None) -> list[int]:
+def places(db: sqlite3.Connection, wanted: Filter, limit: int | None, offset: int = 0) -> list[int]:
     """Where the newest `limit` matches are, oldest first, so that `at` can fetch them a few at a time."""
     matches, parameters = matching(db, wanted)
-    newest = db.execute(f"{matches} ORDER BY 1 DESC LIMIT ?", [*parameters, -1 if limit is None else limit])
+    query = f"{matches} ORDER BY 1 DESC LIMIT ? OFFSET ?"
+    newest = db.execute(query, [*parameters, -1 if limit is None else limit, offset])
     return [seq for (seq,) in newest][::-1]
 
 
@@ -50,14 +53,24 @@ def _read(db: sqlite3.Connection, query: str, parameters: Sequence[object]) -> l
     return named(db, (Refusal(*row) for row in db.execute(query, parameters)))
 
 
-def histogram(db: sqlite3.Connection, wanted: Filter, bars: int, now: float) -> Histogram:
-    """Every match counted into equal spans of time, over the filter's period or else the whole history."""
+def extent(db: sqlite3.Connection) -> Period | None:
+    """From the oldest refusal whose time is known to the newest."""
     oldest = db.execute("SELECT min(seq) FROM refusals WHERE seq >= ?", (SLOTS,)).fetchone()[0]
     newest = db.execute("SELECT max(seq) FROM refusals").fetchone()[0]
-    if newest is None:
+    return None if newest is None else Period(time_of(oldest or newest), time_of(newest))
+
+
+def charted(wanted: Filter, whole: Period, now: float) -> Period:
+    """The filter's period, or else the whole history."""
+    end = wanted.until or (now if wanted.since else whole.end)
+    return Period(min(wanted.since or whole.start, end - _SHORTEST_SPAN), end)
+
+
+def histogram(db: sqlite3.Connection, wanted: Filter, bars: int, now: float, over: Period | None = None) -> Histogram:
+    """Every match counted into equal spans of time."""
+    if (whole := extent(db)) is None:
         return Histogram()
-    end = wanted.until or (now if wanted.since else time_of(newest))
-    start = min(wanted.since or time_of(oldest or newest), end - _SHORTEST_SPAN)
+    start, end = astuple(over or charted(wanted, whole, now))
     bars = max(1, min(bars, MOST_BARS))
     step = (first_seq(end) + SLOTS - first_seq(start)) // bars + 1
     matches, parameters = matching(db, wanted)

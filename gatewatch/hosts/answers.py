@@ -2,9 +2,13 @@
 
 from gatewatch.control.lookup import find_supervisor, session_by_id
 from gatewatch.control.plan import Context
+from gatewatch.errors import GatewatchError
 from gatewatch.history import filters, outcomes, ranking, search
 from gatewatch.history.on_purpose import OnPurpose
 from gatewatch.hosts import queries
+from gatewatch.model.gathered import Gathered
+from gatewatch.model.history import Place
+from gatewatch.model.hosts import LOCAL
 from gatewatch.report.build import build_report
 from gatewatch.report.timeline import session_timeline
 from gatewatch.store import audit, database, search_index
@@ -15,6 +19,10 @@ def answer(context: Context, query: object) -> object:
     match query:
         case queries.AtHost(None, inner):
             return answer(context, inner)
+        case queries.Gather(inner, only):
+            if only not in ("", LOCAL):
+                raise GatewatchError(f"no host is called {only!r}")
+            return Gathered(answer(context, inner))
         case queries.Checks(project):
             from gatewatch.doctor import diagnose
 
@@ -36,14 +44,16 @@ def answer(context: Context, query: object) -> object:
             from gatewatch.supervisors.logs import read_logs
 
             return read_logs(context.paths, db, find_supervisor(context.config, name), lines)
-        case queries.NightReport(since):
-            return build_report(snapshot, db, since, context.config)
+        case queries.NightReport(since, share):
+            return build_report(snapshot, db, since, context.config, share)
         case queries.SessionNight(session, report):
             return session_timeline(session_by_id(snapshot, session), report, db)
         case queries.AuditTrail(since, session, text, limit, offset):
             return audit.entries(db, since=since, session=session, text=text, limit=limit, offset=offset)
         case queries.GrantResults(grants):
             return [row for grant in grants if (row := audit.made(db, grant))]
+        case queries.LatestGrants(limit):
+            return audit.latest_grants(db, limit)
         case queries.StoreNotices(check_index):
             if check_index:
                 search_index.check(db)
@@ -52,22 +62,26 @@ def answer(context: Context, query: object) -> object:
             return filters.facet_values(db, facet)
         case queries.LatestSessions(limit):
             return search.latest_sessions(db, limit)
-        case queries.Refusals(wanted, limit):
-            return search.refusals(db, wanted, limit)
+        case queries.Refusals(wanted, limit, offset):
+            return search.refusals(db, wanted, limit, offset)
         case queries.RefusalPlaces(wanted, limit):
             return search.places(db, wanted, limit)
+        case queries.TimedPlaces(wanted, limit, offset):
+            newest = reversed(search.places(db, wanted, limit, offset))
+            return [Place(search_index.time_of(seq), str(seq)) for seq in newest]
         case queries.RefusalsAt(places):
             return search.at(db, places)
-        case queries.RefusalsOverTime(wanted, bars, now):
-            return search.histogram(db, wanted, bars, now)
-        case queries.Episodes(wanted, limit):
-            return outcomes.episodes(db, wanted, outcomes.standing_of(snapshot), limit)
+        case queries.HistoryExtent():
+            return search.extent(db)
+        case queries.RefusalsOverTime(wanted, bars, now, over):
+            return search.histogram(db, wanted, bars, now, over)
+        case queries.Episodes(wanted, limit, offset):
+            return outcomes.episodes(db, wanted, outcomes.standing_of(snapshot), limit, offset)
         case queries.EpisodeTries(episode, limit):
             return outcomes.episode(db, episode, outcomes.standing_of(snapshot)), search.tries(db, episode, limit)
-        case queries.Costs(wanted, by_gate):
-            return (ranking.by_gate if by_gate else ranking.by_message)(
-                db, wanted, OnPurpose(snapshot, context.config, db)
-            )
+        case queries.Costs(wanted, by_gate, limit, offset):
+            rank = ranking.by_gate if by_gate else ranking.by_message
+            return rank(db, wanted, OnPurpose(snapshot, context.config, db))[offset:][:limit]
         case queries.CostGrade(cost, wanted):
             return ranking.grade_cost(db, cost, wanted)
     raise TypeError(f"{type(query).__name__} has no answer")

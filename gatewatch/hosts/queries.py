@@ -7,7 +7,7 @@ from msgspec import Struct
 from gatewatch.model.alerts import Alert
 from gatewatch.model.audit import AuditEntry
 from gatewatch.model.checks import Check
-from gatewatch.model.history import Cost, EpisodeReport, Facet, Filter, Grade, Histogram
+from gatewatch.model.history import Cost, EpisodeReport, Facet, Filter, Grade, Histogram, Period, Place, Share
 from gatewatch.model.recipes import RecipeReport
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.snapshot import Snapshot
@@ -70,6 +70,8 @@ class NightReport(Query[Report]):
     """Without timelines, which take a read of each transcript."""
 
     since: float
+    share: Share = Share()
+    """The sessions whose losses count."""
 
 
 class SessionNight(Query[list[TimelineEntry]]):
@@ -91,6 +93,12 @@ class GrantResults(Query[list[AuditEntry]]):
     """The row that made each grant."""
 
     grants: list[str]
+
+
+class LatestGrants(Query[list[AuditEntry]]):
+    """`GrantResults` for one who does not know whose grants they are, and so must not name them."""
+
+    limit: int
 
 
 class AtHost(Query[Any]):
@@ -121,6 +129,7 @@ class Refusals(Query[list[Refusal]]):
 
     wanted: Filter
     limit: int
+    offset: int = 0
 
 
 class RefusalPlaces(Query[list[int]]):
@@ -130,14 +139,28 @@ class RefusalPlaces(Query[list[int]]):
     limit: int | None
 
 
+class TimedPlaces(Query[list[Place]]):
+    """One host's places, newest first, to be put in order with those of others."""
+
+    wanted: Filter
+    limit: int | None
+    offset: int = 0
+
+
 class RefusalsAt(Query[list[Refusal]]):
     places: list[int]
+
+
+class HistoryExtent(Query[Period | None]):
+    """From the oldest refusal to the newest."""
 
 
 class RefusalsOverTime(Query[Histogram]):
     wanted: Filter
     bars: int
     now: float
+    over: Period | None = None
+    """By default the filter's period, or else the whole history."""
 
 
 class Episodes(Query[list[EpisodeReport]]):
@@ -145,11 +168,13 @@ class Episodes(Query[list[EpisodeReport]]):
 
     wanted: Filter
     limit: int | None
+    offset: int = 0
 
 
 class EpisodeTries(Query[tuple[EpisodeReport | None, list[Refusal]]]):
     episode: str
     limit: int
+    host: str | None = None
 
 
 class Costs(Query[list[Cost]]):
@@ -157,8 +182,31 @@ class Costs(Query[list[Cost]]):
 
     wanted: Filter
     by_gate: bool
+    limit: int | None = None
+    offset: int = 0
 
 
 class CostGrade(Query[Grade | None]):
     cost: Cost
     wanted: Filter
+
+
+HistoryQuery = (
+    NightReport | SessionNight | AuditTrail | StoreNotices | FacetValues | LatestSessions | Refusals | RefusalPlaces
+    | RefusalsAt | RefusalsOverTime | Episodes | EpisodeTries | Costs | CostGrade
+)  # fmt: skip
+"""Asked by itself, one of these fails unless every host that it concerns answers."""
+
+
+class Gather(Query[Any]):
+    """Gives a `Gathered`: what the hosts that answer have, and which do not. `Inquiry` asks it."""
+
+    query: HistoryQuery
+    only: str = ""
+    """The label of the one host whose rows are wanted."""
+    without: list[str | None] = []
+    """Hosts that have failed already."""
+    patience: float | None = None
+    """Seconds for which far hosts are awaited. By default, each one's `timeout`."""
+    topic: str = ""
+    """Names what is asked again and again. An answer that came too late serves the next time."""

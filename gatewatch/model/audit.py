@@ -30,3 +30,5 @@ class AuditEntry(Struct):
     grant: str
     host: str | None = None
     """None for this machine."""
+    mark: str = ""
+    """The same whichever host reads the row, so that a trail which two hosts share counts once."""

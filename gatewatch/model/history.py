@@ -12,6 +12,14 @@ Facet = Literal["project", "session", "kind", "tool", "hook", "unnamed", "wordin
 """A `project` takes in its worktrees. `called` is any part of a hook's command or of its gate's name."""
 
 
+class Share(Struct, frozen=True):
+    """The sessions that a host answers for, where another host has some of them too."""
+
+    sessions: tuple[str, ...] = ()
+    only: bool = False
+    """These alone. Otherwise all but these."""
+
+
 class Filter(Struct, frozen=True):
     since: float | None = None
     until: float | None = None
@@ -23,6 +31,7 @@ class Filter(Struct, frozen=True):
     """Each facet must have one of its values."""
     by_names: bool = True
     """Whether the names are searched: the gate's, and the session's task, repository and branch."""
+    share: Share = Share()
 
     def having(self, facet: Facet, *values: str) -> "Filter":
         return replace(self, facets=(*self.without(facet).facets, (facet, values)))
@@ -35,6 +44,19 @@ class Filter(Struct, frozen=True):
 
     def without(self, *facets: Facet) -> "Filter":
         return replace(self, facets=tuple(pair for pair in self.facets if pair[0] not in facets))
+
+
+class Place(Struct, array_like=True):
+    """Where a refusal is in its host's history."""
+
+    time: float
+    seq: str
+    """As text, since a link caps numbers below it."""
+
+
+class Period(Struct, frozen=True):
+    start: float
+    end: float
 
 
 MOST_BARS = 120
@@ -63,6 +85,8 @@ class Cost(Struct):
     tokens: int
     seconds: float
     got_through: int
+    hosts: tuple[str | None, ...] = (None,)
+    """Those whose refusals it adds up. None is this machine."""
 
     @property
     def project(self) -> str:
@@ -97,6 +121,8 @@ class EpisodeReport(Struct):
     seconds: float
     host: str | None = None
     """None for this machine."""
+    time: float = 0.0
+    """Of its latest refusal."""
 
 
 _SKELETON = {

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import Counter
+from collections.abc import Iterable
 from typing import get_args
 
 from gatewatch.config import Config
@@ -10,24 +11,31 @@ from gatewatch.detect.incidents import shared_key
 from gatewatch.history.on_purpose import OnPurpose
 from gatewatch.masking import safe
 from gatewatch.model.audit import CALL, FOLLOW_UPS
+from gatewatch.model.history import Share
 from gatewatch.model.session import Session, short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.report.model import GateLoss, Intervention, OutageReport, Outcome, Report, SessionReport, UncheckedTurn
 from gatewatch.report.outcomes import outcome_of
 from gatewatch.store import audit, outages, refusal_costs
+from gatewatch.store.marks import mark_of
 from gatewatch.store.refusal_costs import Loss
 
 _ORDER = get_args(Outcome)
+_ALL = Share()
 
 
-def build_report(snapshot: Snapshot, db: sqlite3.Connection, since: float, config: Config | None = None) -> Report:
+def build_report(
+    snapshot: Snapshot, db: sqlite3.Connection, since: float, config: Config | None = None, share: Share = _ALL
+) -> Report:
     """Without timelines, which take a read of each transcript."""
     sessions = [each for each in snapshot.sessions if each.last_activity >= since or _holds_on(each)]
     on_purpose = OnPurpose(snapshot, config or Config(), db)
+    listed = set(share.sessions)
     losses = [
         loss
         for loss in refusal_costs.losses(db, since)
-        if not on_purpose(loss.session, loss.event, loss.hook, loss.command, loss.gate)
+        if (loss.session in listed) == share.only
+        and not on_purpose(loss.session, loss.event, loss.hook, loss.command, loss.gate)
     ]
     lost: dict[str, list[Loss]] = {}
     for loss in losses:
@@ -42,15 +50,23 @@ def build_report(snapshot: Snapshot, db: sqlite3.Connection, since: float, confi
     return Report(
         since=since,
         until=snapshot.time,
-        sessions=sorted(reports, key=lambda report: (_ORDER.index(report.outcome), -report.last_activity)),
+        sessions=worst_first(reports),
         unchecked=sorted(unchecked, key=lambda turn: turn.time),
         gates=_gates(snapshot, losses),
         interventions=_interventions(snapshot, db, since),
         outages=[
-            OutageReport(name, outage.health, outage.since, outage.until, safe(outage.detail))
-            for name, outage in outages.outages_since(db, since)
+            OutageReport(name, each.health, each.since, each.until, safe(each.detail), mark=mark_of(name, each.since))
+            for name, each in outages.outages_since(db, since)
         ],
     )
+
+
+def worst_first(sessions: Iterable[SessionReport]) -> list[SessionReport]:
+    return sorted(sessions, key=lambda session: (_ORDER.index(session.outcome), -session.last_activity))
+
+
+def costliest_first(gates: Iterable[GateLoss]) -> list[GateLoss]:
+    return sorted(gates, key=lambda gate: (-gate.seconds, -gate.refusals))
 
 
 def _holds_on(session: Session) -> bool:
@@ -83,7 +99,7 @@ def _gates(snapshot: Snapshot, losses: list[Loss]) -> list[GateLoss]:
         _gate_loss(group, labels.get((group[0].project, group[0].event, group[0].hook)), shared)
         for group in groups.values()
     )
-    return sorted(gates, key=lambda gate: (-gate.seconds, -gate.refusals))
+    return costliest_first(gates)
 
 
 def _gate_loss(group: list[Loss], label: str | None, shared: dict[str, str]) -> GateLoss:
@@ -108,7 +124,7 @@ def _interventions(snapshot: Snapshot, db: sqlite3.Connection, since: float) -> 
         Intervention(
             entry.time, safe(entry.actor), entry.action, entry.session.split(),
             safe(", ".join(titles.get(each, short_id(each)) for each in entry.session.split())),
-            safe(entry.target), safe(entry.reason), entry.result, calls[entry.grant],
+            safe(entry.target), safe(entry.reason), entry.result, calls[entry.grant], mark=entry.mark,
         )
         for entry in entries
         if entry.action not in FOLLOW_UPS

@@ -6,21 +6,22 @@ from typing import Any
 import msgspec
 
 from gatewatch.report.model import Report
-from gatewatch.report.sections import headline, night_sections, session_sections, summary, timeline_row
+from gatewatch.report.sections import every_section, headline, timeline_row, timeline_title
 from gatewatch.times import iso
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|(?<=\w):(?=//)|(?<=www)\.")
 _TIMES = frozenset({"time", "since", "until", "last_activity"})
+_INTERNAL = frozenset({"mark", "several_hosts"})
 
 
 def markdown(report: Report) -> str:
-    lines = ["# gatewatch report", "", headline(report)]
-    for section in (summary(report), *session_sections(report), *night_sections(report)):
+    lines = ["# gatewatch report", "", headline(report, _literal)]
+    for section in every_section(report):
         table = [_row(section.headers), "|---" * len(section.headers) + "|", *map(_row, section.rows)]
         lines += ["", f"## {section.title}", "", *(table if section.rows else ["None."])]
     lines += ["", "## Timelines"] if report.sessions else []
     for session in report.sessions:
-        lines += ["", f"### {_literal(session.title)} ({session.outcome})", ""]
+        lines += ["", f"### {_literal(timeline_title(report, session))}", ""]
         for entry in session.timeline:
             time, kind, text = map(_literal, timeline_row(report, entry))
             lines.append(f"- {time} **{kind}** {text}".rstrip())
@@ -46,5 +47,6 @@ def _with_iso_times(value: Any) -> Any:
     if isinstance(value, list):
         return [_with_iso_times(item) for item in value]
     if isinstance(value, dict):
-        return {key: iso(item) if key in _TIMES else _with_iso_times(item) for key, item in value.items()}
+        shown = ((key, item) for key, item in value.items() if key not in _INTERNAL)
+        return {key: iso(item) if key in _TIMES else _with_iso_times(item) for key, item in shown}
     return value

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gatewatch.model.gathered import Gap
 from gatewatch.model.session import UncheckedCause
 
 Outcome = Literal["stuck", "gave up", "died", "unchecked", "attention", "stopped", "working", "finished"]
@@ -35,6 +36,8 @@ class SessionReport(Struct):
     task: str | None = None
     repository: str | None = None
     branch: str | None = None
+    host: str | None = None
+    """None for this machine."""
 
     @property
     def heading(self) -> str:
@@ -46,6 +49,7 @@ class UncheckedTurn(Struct):
     session: str
     title: str
     cause: UncheckedCause
+    host: str | None = None
 
 
 class GateLoss(Struct):
@@ -57,6 +61,7 @@ class GateLoss(Struct):
     seconds: float
     tokens: int
     projects: list[str]
+    host: str | None = None
 
 
 class Intervention(Struct):
@@ -70,6 +75,9 @@ class Intervention(Struct):
     result: str
     calls: int
     """Hook calls that it touched."""
+    host: str | None = None
+    mark: str = ""
+    """The same whichever host reads it."""
 
 
 class OutageReport(Struct):
@@ -78,6 +86,9 @@ class OutageReport(Struct):
     since: float
     until: float | None
     detail: str
+    host: str | None = None
+    mark: str = ""
+    """The same whichever host reads it."""
 
 
 class Report(Struct):
@@ -88,6 +99,9 @@ class Report(Struct):
     gates: list[GateLoss]
     interventions: list[Intervention]
     outages: list[OutageReport]
+    missing_hosts: list[Gap] = []
+    several_hosts: bool = False
+    """Only then do its tables have a host column."""
 
 
 _EVENING = 18

@@ -1,11 +1,12 @@
 """The report as titled tables of words, which each format then lays out."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
 
+from gatewatch.model.hosts import host_label
 from gatewatch.model.session import UNCHECKED, short_id
 from gatewatch.report.model import Report, SessionReport, TimelineEntry
-from gatewatch.text import plural, short_count
+from gatewatch.text import one_line, plural, short_count
 from gatewatch.times import local_time, short_duration
 
 
@@ -13,6 +14,19 @@ class Section(NamedTuple):
     title: str
     headers: tuple[str, ...]
     rows: Sequence[tuple[str, ...]]
+
+
+class _Hosted(Protocol):
+    @property
+    def host(self) -> str | None: ...
+
+
+def _by_host(report: Report, section: Section, sources: Sequence[_Hosted]) -> Section:
+    """With a column for the host of each row's source, if there are several."""
+    if not report.several_hosts:
+        return section
+    rows = [(host_label(source.host), *row) for source, row in zip(sources, section.rows, strict=True)]
+    return Section(section.title, ("Host", *section.headers), rows)
 
 
 def tokens(count: int) -> str:
@@ -40,8 +54,20 @@ def summary(report: Report) -> Section:
     return Section("Summary", ("Outcome", "Sessions", "Time lost", "Tokens lost"), rows)
 
 
-def headline(report: Report) -> str:
+def headline(report: Report, quoted: Callable[[str], str] = str) -> str:
+    if lacking := ", ".join(quoted(host_label(gap.host)) for gap in report.missing_hosts):
+        quiet = "" if report.sessions else " No session was active elsewhere."
+        return f"{period(report)}. Incomplete for {lacking}.{quiet}"
     return f"{period(report)}." + ("" if report.sessions else " No session was active.")
+
+
+def missing_hosts(report: Report) -> list[Section]:
+    rows = [(host_label(gap.host), one_line(gap.why, 400)) for gap in report.missing_hosts]
+    return [Section("Missing hosts", ("Host", "Why"), rows)] if rows else []
+
+
+def every_section(report: Report) -> list[Section]:
+    return [*missing_hosts(report), summary(report), *session_sections(report), *night_sections(report)]
 
 
 def lost(session: SessionReport) -> str:
@@ -51,20 +77,15 @@ def lost(session: SessionReport) -> str:
 
 
 def session_sections(report: Report) -> list[Section]:
-    calm = [each for each in report.sessions if each.outcome in ("working", "finished")]
-    trouble = [
-        (each.outcome, each.heading, short_id(each.id), when(report, each.last_activity), each.summary)
-        for each in report.sessions
-        if each.outcome not in ("working", "finished")
-    ]
-    return [Section("Stuck or unfinished", ("Outcome", "Session", "Id", "Last active", "Why"), trouble)] + [
-        Section(
-            title,
-            ("Session", "Id", "Last active", "Lost to gates"),
-            [(s.heading, short_id(s.id), when(report, s.last_activity), lost(s)) for s in calm if s.outcome == outcome],
-        )
-        for title, outcome in (("Finished", "finished"), ("Still working", "working"))
-    ]
+    trouble = [each for each in report.sessions if each.outcome not in ("working", "finished")]
+    why = [(s.outcome, s.heading, short_id(s.id), when(report, s.last_activity), s.summary) for s in trouble]
+    headers = ("Outcome", "Session", "Id", "Last active", "Why")
+    found = [_by_host(report, Section("Stuck or unfinished", headers, why), trouble)]
+    for title, outcome in (("Finished", "finished"), ("Still working", "working")):
+        calm = [each for each in report.sessions if each.outcome == outcome]
+        rows = [(s.heading, short_id(s.id), when(report, s.last_activity), lost(s)) for s in calm]
+        found.append(_by_host(report, Section(title, ("Session", "Id", "Last active", "Lost to gates"), rows), calm))
+    return found
 
 
 def night_sections(report: Report) -> list[Section]:
@@ -93,12 +114,19 @@ def night_sections(report: Report) -> list[Section]:
         )
         for o in report.outages
     ]
-    return [
+    found = [
         Section("Turns that were never checked", ("Ended", "Session", "Id", "Because"), unchecked),
         Section("Lost to gates", ("Gate", "Project", "Blocks", "Time", "Tokens"), gates),
         Section("Interventions", ("Time", "Action", "Session", "Result", "By"), interventions),
         Section("Outages", ("Began", "Supervisor", "Health", "Lasted", "Seen"), outages),
     ]
+    sources: list[Sequence[_Hosted]] = [report.unchecked, report.gates, report.interventions, report.outages]
+    return [_by_host(report, *pair) for pair in zip(found, sources, strict=True)]
+
+
+def timeline_title(report: Report, session: SessionReport) -> str:
+    where = f" on {host_label(session.host)}" if report.several_hosts else ""
+    return f"{session.title}{where} ({session.outcome})"
 
 
 def timeline_row(report: Report, entry: TimelineEntry) -> tuple[str, str, str]:

@@ -8,7 +8,7 @@ from gatewatch.engine.transcripts.timeline import Timeline
 from gatewatch.masking import safe
 from gatewatch.model.session import UNCHECKED, Session
 from gatewatch.report.build import gate_label
-from gatewatch.report.model import Report, TimelineEntry
+from gatewatch.report.model import Intervention, Report, TimelineEntry
 from gatewatch.report.sections import tokens
 from gatewatch.store import refusal_costs
 from gatewatch.times import short_duration
@@ -24,6 +24,10 @@ def session_timeline(session: Session, report: Report, db: sqlite3.Connection) -
     return sorted((entry for entry in entries if entry.time >= report.since), key=lambda entry: entry.time)
 
 
+def intervention_entry(done: Intervention) -> TimelineEntry:
+    return TimelineEntry(done.time, done.action, f"{done.target} by {done.actor}: {done.result}".strip())
+
+
 def _landmarks(session: Session, report: Report) -> Iterator[TimelineEntry]:
     moments = [moment for moment in Timeline(session).read() if not moment.subagent]
     prompts = [moment for moment in moments if moment.kind == "prompt"]
@@ -34,7 +38,7 @@ def _landmarks(session: Session, report: Report) -> Iterator[TimelineEntry]:
             yield TimelineEntry(moment.time, moment.kind, safe(moment.text, 160))
     for each in report.interventions:
         if session.id in each.sessions:
-            yield TimelineEntry(each.time, each.action, f"{each.target} by {each.actor}: {each.result}".strip())
+            yield intervention_entry(each)
     for turn in report.unchecked:
         if turn.session == session.id:
             yield TimelineEntry(turn.time, "unchecked", UNCHECKED[turn.cause])

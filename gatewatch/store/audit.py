@@ -2,9 +2,12 @@
 
 import sqlite3
 import time as clock
+from collections.abc import Sequence
+from typing import Any
 
 from gatewatch.masking import mask
 from gatewatch.model.audit import FOLLOW_UPS, AuditEntry
+from gatewatch.store.marks import mark_of
 from gatewatch.text import encodable
 
 _COLUMNS = "id, time, actor, action, session, target, reason, result, detail, grant_id"
@@ -78,7 +81,20 @@ def entries(
         f"SELECT {_COLUMNS} FROM audit WHERE {' AND '.join(used) or 1} ORDER BY time DESC, id DESC LIMIT ? OFFSET ?",
         (*used.values(), -1 if limit is None else limit, offset),
     )
-    return [AuditEntry(*row) for row in rows]
+    return list(map(_entry, rows))
+
+
+def _entry(row: Sequence[Any]) -> AuditEntry:
+    entry = AuditEntry(*row)
+    entry.mark = mark_of(entry.id, entry.time, entry.action, entry.session, entry.grant)
+    return entry
+
+
+def latest_grants(db: sqlite3.Connection, limit: int) -> list[AuditEntry]:
+    """The rows that made them, newest first."""
+    making = "grant_id != '' AND action NOT IN (?, ?, ?)"
+    query = f"SELECT {_COLUMNS} FROM audit WHERE {making} ORDER BY time DESC, id DESC LIMIT ?"
+    return list(map(_entry, db.execute(query, (*FOLLOW_UPS, limit))))
 
 
 def made(db: sqlite3.Connection, grant: str) -> AuditEntry | None:
