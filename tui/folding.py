@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gatewatch.hosts.host import Host
+from gatewatch.hosts.inquiry import Inquiry
 from gatewatch.hosts.queries import Refusals
 from gatewatch.model.history import Filter
+from gatewatch.model.hosts import LOCAL, host_label
 from gatewatch.tui.commands import Keymap
 from gatewatch.tui.paint import share, wrap
 from gatewatch.tui.spans import Hanging, Line, Paragraph, field
@@ -38,6 +40,13 @@ def fold_to_fit(paragraphs: Sequence[Paragraph], width: int, height: int) -> lis
 def whole_refusal(host: Host, sessions: Sequence[str], message: str) -> str:
     if len(message) < _KEPT:
         return message
-    latest = host.ask(Refusals(Filter(text=message[:200]).having("session", *sessions), 20))
-    whole = (refusal.message for refusal in latest if refusal.message.startswith(message[:_KEPT]))
-    return next(whole, f"{message}\n[If it went on, the history does not have the rest.]")
+    wanted, everywhere = Filter().having("session", *sessions), Inquiry(host)
+    # Its words are sought only on this machine, since they may be another host's.
+    searches = (Inquiry(host, LOCAL), replace(wanted, text=message[:200]), 20), (everywhere, wanted, 200)
+    for inquiry, matching, limit in searches:
+        for refusal in inquiry.ask(Refusals(matching, limit)):
+            if refusal.message.startswith(message[:_KEPT]):
+                return refusal.message
+    if lacking := ", ".join(host_label(gap.host) for gap in everywhere.gaps):
+        return f"{message}\n[If it went on, the rest may be on {lacking}, which gave no answer.]"
+    return f"{message}\n[If it went on, the history does not have the rest.]"

@@ -6,10 +6,12 @@ import click
 from msgspec.structs import asdict
 
 from gatewatch.cli.confirm import DURATION
+from gatewatch.cli.history_inquiry import CommandInquiry
 from gatewatch.cli.invocation import Invocation, pass_invocation
-from gatewatch.cli.output import json_option, print_json, print_table, say
+from gatewatch.cli.output import json_option, print_json, print_table, say, with_hosts
 from gatewatch.control.lookup import find_session
 from gatewatch.hosts.queries import AuditTrail
+from gatewatch.model.audit import AuditEntry
 from gatewatch.model.session import short_id
 from gatewatch.times import iso, local_time
 
@@ -26,12 +28,15 @@ def audit(
 ) -> None:
     """List interventions, their results and each call that they let through, oldest first."""
     snapshot = invocation.look()
-    if session and not invocation.host.ask(AuditTrail(session=session, limit=1)):
+    history = CommandInquiry(invocation.host, snapshot)
+    if session and not history.ask(AuditTrail(session=session, limit=1)):
         session = find_session(snapshot, session).id
     start = 0.0 if since is None else time.time() - since
-    rows = invocation.host.ask(AuditTrail(start, session, grep, limit))[::-1]
+    rows = history.ask(AuditTrail(start, session, grep, limit))[::-1]
     if as_json:
-        print_json({"audit": [asdict(row) | {"time": iso(row.time)} for row in rows]})
+        print_json({"audit": list(map(_record, rows))})
+    elif not rows and history.gaps:
+        say("No intervention was found on the hosts that answered.")
     elif not rows:
         say("No intervention fits." if start or session or grep else "No intervention has been made yet.")
     else:
@@ -43,4 +48,9 @@ def audit(
             )
             for row in rows
         )  # fmt: skip
-        print_table(("TIME", "BY", "ACTION", "SESSION", "TARGET", "RESULT", "REASON AND DETAIL"), table)
+        headers = ("TIME", "BY", "ACTION", "SESSION", "TARGET", "RESULT", "REASON AND DETAIL")
+        print_table(*with_hosts(headers, table, (row.host for row in rows), snapshot, at=1))
+
+
+def _record(row: AuditEntry) -> dict[str, object]:
+    return {key: value for key, value in asdict(row).items() if key != "mark"} | {"time": iso(row.time)}

@@ -7,13 +7,14 @@ from typing import Any, TypeVar, get_args
 
 import click
 
+from gatewatch.cli.history_inquiry import CommandInquiry
 from gatewatch.cli.invocation import Invocation
 from gatewatch.cli.output import say
 from gatewatch.control.lookup import by_work, find_session
 from gatewatch.errors import UsageError
 from gatewatch.events import RefusalKind
 from gatewatch.history.dates import parse_moment
-from gatewatch.hosts.host import Host
+from gatewatch.hosts.inquiry import Inquiry
 from gatewatch.hosts.queries import FacetValues, StoreNotices
 from gatewatch.model.history import Filter
 from gatewatch.model.snapshot import Snapshot
@@ -45,7 +46,7 @@ def is_filtered(options: dict[str, Any]) -> bool:
     return any(options.values())
 
 
-def read_history(invocation: Invocation, options: dict[str, Any]) -> tuple[Snapshot, Filter]:
+def read_history(invocation: Invocation, options: dict[str, Any]) -> tuple[CommandInquiry, Filter]:
     """Bring the history up to date, and turn the options into a filter."""
     for name, value in options.items():
         if isinstance(value, str) and not value.strip():
@@ -54,15 +55,16 @@ def read_history(invocation: Invocation, options: dict[str, Any]) -> tuple[Snaps
     since, until = (options[name] and parse_moment(options[name], now, f"--{name}") for name in ("since", "until"))
     if since is not None and until is not None and since >= until:
         raise UsageError("--since must be earlier than --until; 7d is earlier than 1d")
-    snapshot = invocation.look(everything=True)
-    invocation.host.ask(StoreNotices(check_index=True))
+    history = CommandInquiry(invocation.host, invocation.look(everything=True))
+    history.ask(StoreNotices(check_index=True))
     wanted = Filter(since, until, words=options["search"] or "", text=options["grep"] or "")
-    return snapshot, _narrowed(invocation.host, wanted, options, snapshot)
+    return history, _narrowed(history, wanted, options, history.snapshot)
 
 
-def tell_notices(invocation: Invocation, snapshot: Snapshot) -> None:
+def tell_notices(history: CommandInquiry) -> None:
     """Say, beside the output, why the history may be incomplete."""
-    for notice in invocation.host.ask(StoreNotices()):
+    snapshot = history.snapshot
+    for notice in history.ask(StoreNotices()):
         say(f"gatewatch: {notice}", err=True)
     for path, cause in snapshot.unreadable.items():
         say(f"gatewatch: {path} could not be read: {cause}", err=True)
@@ -70,23 +72,23 @@ def tell_notices(invocation: Invocation, snapshot: Snapshot) -> None:
         say(f"gatewatch: {plural(skipped, 'damaged line')} skipped; `gatewatch status --all` says where", err=True)
 
 
-def _narrowed(host: Host, wanted: Filter, options: dict[str, Any], snapshot: Snapshot) -> Filter:
+def _narrowed(history: Inquiry, wanted: Filter, options: dict[str, Any], snapshot: Snapshot) -> Filter:
     if options["kind"]:
         wanted = wanted.having("kind", *options["kind"])
     if session := options["session"]:
-        wanted = wanted.having("session", *_sessions(host, session.strip(), snapshot))
+        wanted = wanted.having("session", *_sessions(history, session.strip(), snapshot))
     if project := options["project"]:
-        wanted = wanted.having("project", *_projects(host, project))
+        wanted = wanted.having("project", *_projects(history, project))
     if hook := options["hook"]:
         wanted = wanted.having("called", hook)
     if tool := options["tool"]:
-        tools = host.ask(FacetValues("tool"))
+        tools = history.ask(FacetValues("tool"))
         wanted = wanted.having("tool", *(name for name in tools if name.casefold() == tool.strip().casefold()))
     return wanted
 
 
-def _sessions(host: Host, text: str, snapshot: Snapshot) -> list[str]:
-    known = host.ask(FacetValues("session"))
+def _sessions(history: Inquiry, text: str, snapshot: Snapshot) -> list[str]:
+    known = history.ask(FacetValues("session"))
     if text in known:
         return [text]
     named = [session.id for session in snapshot.sessions if session.name.casefold() == text.casefold()]
@@ -96,9 +98,9 @@ def _sessions(host: Host, text: str, snapshot: Snapshot) -> list[str]:
     return [find_session(snapshot, text).id]
 
 
-def _projects(host: Host, text: str) -> list[str]:
+def _projects(history: Inquiry, text: str) -> list[str]:
     """A path means that folder and those inside it, so that /srv/shop does not take in /srv/shop2."""
-    known = host.ask(FacetValues("project"))
+    known = history.ask(FacetValues("project"))
     if text in (".", "..") or text.startswith(("/", "~", "./", "../")):
         folder = os.path.abspath(os.path.expanduser(text)).rstrip("/")
         return [project for project in known if (project + "/").startswith(folder + "/")]

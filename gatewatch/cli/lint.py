@@ -42,18 +42,18 @@ def lint(invocation: Invocation, /, text: str | None, limit: int | None, as_json
 
 
 def _lint_history(invocation: Invocation, limit: int | None, as_json: bool, options: dict[str, Any]) -> None:
-    snapshot, wanted = read_history(invocation, options)
-    ask = invocation.host.ask
+    history, wanted = read_history(invocation, options)
+    ask = history.ask
     costs = [cost for cost in ask(Costs(wanted, by_gate=False)) if has_message(cost.latest)]
     graded = [(cost, mark) for cost in costs[:limit] if (mark := ask(CostGrade(cost, wanted)))]
-    tell_notices(invocation, snapshot)
+    tell_notices(history)
     if as_json:
         print_json({"messages": [export.message_record(cost) | export.grade_record(mark) for cost, mark in graded]})
         return
     for place, (cost, mark) in enumerate(graded):
         if place:
             say()
-        _print_grade(cost.latest.message, mark, cost)
+        _print_grade(cost.latest.message, mark, cost, history.snapshot.several_hosts)
     if not graded and ask(RefusalPlaces(wanted, 1)):
         say("Nothing to grade: these are people's own rejections or a program's output. See `gatewatch refusals`.")
     elif not graded:
@@ -61,12 +61,14 @@ def _lint_history(invocation: Invocation, limit: int | None, as_json: bool, opti
         say(f'{found}. To grade a message of your own, run: gatewatch lint "TEXT"')
 
 
-def _print_grade(message: str, mark: Grade, cost: Cost | None = None) -> None:
+def _print_grade(message: str, mark: Grade, cost: Cost | None = None, several_hosts: bool = False) -> None:
     say(one_line(message, 400) or "(empty)")
     if cost:
         sample = f"{cost.attempts:.1f} attempts on average over {plural(cost.episodes, 'episode')}"
         say(f"  measured   {sample}; {short_count(cost.tokens)} tokens, {short_duration(cost.seconds)}")
         say(f"  from       {export.gate_label(cost.latest)}")
+        if several_hosts:
+            say(f"  hosts      {cost.where}")
     say(f"  heuristic  {mark.summary}")
     for flag in mark.flags:
         say(f"  ! {flag.kind.replace('-', ' ')}: {flag.detail}")

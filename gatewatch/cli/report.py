@@ -5,12 +5,14 @@ import time
 import click
 from msgspec.structs import replace
 
+from gatewatch.cli.history_inquiry import CommandInquiry
 from gatewatch.cli.history_options import tell_notices
 from gatewatch.cli.invocation import Invocation, pass_invocation
 from gatewatch.cli.output import json_option, print_json, print_table, say
 from gatewatch.errors import UsageError
 from gatewatch.history.dates import parse_moment
 from gatewatch.hosts.queries import NightReport, SessionNight
+from gatewatch.model.gathered import Gap
 from gatewatch.report import formats, sections
 from gatewatch.report.model import Report, last_evening
 
@@ -29,11 +31,14 @@ def report(invocation: Invocation, since: str | None, markdown: bool, as_json: b
     if start > now:
         raise UsageError("--since lies in the future; write a duration such as 12h, or an earlier time")
     snapshot = invocation.look(everything=now - start > invocation.config.detect.recent)
-    night = invocation.host.ask(NightReport(start))
+    history = CommandInquiry(invocation.host, snapshot)
+    night = history.ask(NightReport(start))
     outline = replace(night, sessions=[])
     for each in night.sessions:
-        each.timeline = invocation.host.ask(SessionNight(each.id, outline))
-    tell_notices(invocation, snapshot)
+        each.timeline = history.ask(SessionNight(each.id, outline))
+    later = history.gaps[len(night.missing_hosts) :]
+    night.missing_hosts += (Gap(gap.host, f"timelines are missing: {gap.why}") for gap in later)
+    tell_notices(history)
     if as_json:
         print_json(formats.document(night))
     elif markdown:
@@ -46,12 +51,12 @@ def _print(night: Report, searched: list[str]) -> None:
     say(sections.headline(night))
     if not night.sessions:
         say(f"Searched {', '.join(searched)}. For a longer period, try --since 7d.")
-    for section in (sections.summary(night), *sections.session_sections(night), *sections.night_sections(night)):
+    for section in sections.every_section(night):
         if section.rows:
             click.secho(f"\n{section.title}", bold=True)
             print_table([header.upper() for header in section.headers], section.rows)
     for session in night.sessions:
-        click.secho(f"\n{session.title} ({session.outcome})", bold=True)
+        click.secho(f"\n{sections.timeline_title(night, session)}", bold=True)
         print_table(("TIME", "EVENT", ""), (sections.timeline_row(night, entry) for entry in session.timeline))
         if session.command:
             say(f"Fix: {session.command}")

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gatewatch.events import RefusalKind
+from gatewatch.model.hosts import host_label
 from gatewatch.model.refusal import Episode, Outcome, Refusal
 
 Facet = Literal["project", "session", "kind", "tool", "hook", "unnamed", "wording", "called"]
@@ -87,6 +88,10 @@ class Cost(Struct):
     got_through: int
     hosts: tuple[str | None, ...] = (None,)
     """Those whose refusals it adds up. None is this machine."""
+
+    @property
+    def where(self) -> str:
+        return ", ".join(map(host_label, self.hosts))
 
     @property
     def project(self) -> str:

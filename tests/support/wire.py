@@ -3,13 +3,14 @@
 import json
 from functools import reduce
 from operator import or_
-from typing import get_args
 
 import msgspec
 
 from gatewatch.control.requests import Attempt, Outcome, Preview, Request
 from gatewatch.errors import GatewatchError
-from gatewatch.hosts.queries import Query
+from gatewatch.hosts.queries import Gather, Query
+from gatewatch.hosts.wire.messages import answer_type
+from gatewatch.model.gathered import Gathered
 from gatewatch.model.snapshot import Snapshot
 
 
@@ -57,7 +58,8 @@ class Wire:
         return self._call(self._host.execute, ticket, str, Outcome)
 
     def ask(self, query):
-        return self._call(self._host.ask, query, _ANY_QUERY, *get_args(type(query).__orig_bases__[0]))
+        kind = Gathered[answer_type(query.query)] if isinstance(query, Gather) else answer_type(query)
+        return self._call(self._host.ask, query, _ANY_QUERY, kind)
 
     def close(self):
         self._host.close()

@@ -1,25 +1,34 @@
 """The trail of interventions, read a page at a time."""
 
+from functools import partial
+
 from textual.app import ComposeResult
 
 from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.hosts.host import Host
+from gatewatch.hosts.inquiry import Inquiry
 from gatewatch.hosts.queries import AuditTrail
 from gatewatch.model.audit import CALL, CLOSE, AuditEntry
+from gatewatch.model.gathered import Gathered
+from gatewatch.model.hosts import host_label
 from gatewatch.model.session import short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.times import local_time
 from gatewatch.tui.commands import Command
 from gatewatch.tui.grants import RESULT_TONES, describe
+from gatewatch.tui.history_hosts import PATIENCE, gap_lines, none_found, with_host
 from gatewatch.tui.sessions.places import Places
 from gatewatch.tui.spans import Line, Paragraph, Span, field, matches
 from gatewatch.tui.view import View
+from gatewatch.tui.widgets.bar import Bar
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
 from gatewatch.tui.wording import placed_name
 
 _PAGE = 300
+_HOSTS_A_SECOND = 5
+"""Each reading asks every host, so a large fleet is read less often."""
 
 
 class AuditView(View):
@@ -28,13 +37,15 @@ class AuditView(View):
         self._asked: object = None
         self._titles: dict[str, str] = {}
         self._places = Places()
-        self._table = Table(self._columns(), lambda entry: entry.id, "Audit")
+        self._only, self._several_hosts = "", False
+        self._gaps = Bar()
+        self._table = Table(self._columns(), lambda entry: (entry.host, entry.id), "Audit")
         self._detail = TextPane(classes="detail")
         self._detail.display = False
-        yield from (self._table, self._detail)
+        yield from (self._gaps, self._table, self._detail)
 
     def _columns(self) -> list[Column[AuditEntry]]:
-        return [
+        columns: list[Column[AuditEntry]] = [
             Column(
                 "TIME",
                 lambda entry: Span(local_time(entry.time, "%b %d %H:%M:%S"), "muted"),
@@ -55,6 +66,7 @@ class AuditView(View):
             Column("BY", lambda entry: Span(entry.actor, "muted"), 8, grow=1, most=20, drop=1),
             Column("REASON", lambda entry: entry.reason or Span(entry.detail, "muted"), 16, grow=4, drop=2),
         ]
+        return with_host(columns, lambda entry: host_label(entry.host)) if self._several_hosts else columns
 
     def _sessions(self, entry: AuditEntry) -> str:
         return ", ".join(self._titles.get(session, short_id(session)) for session in entry.session.split())
@@ -63,32 +75,48 @@ class AuditView(View):
         sessions = self.dashboard.with_dismissed.sessions
         self._titles = {session.id: session.title for session in sessions}
         self._places.learn(sessions)
-        limit, wanted = self._limit, self.filter_text
-        asking = (int(snapshot.time), limit, wanted)
+        limit, wanted, only = self._limit, self.filter_text, self.dashboard.only_host
+        if (only, snapshot.several_hosts) != (self._only, self._several_hosts):
+            self._only, self._several_hosts, self._asked = only, snapshot.several_hosts, None
+            self._table.set_columns(self._columns())
+            self._table.set_title("Audit")
+            self._table.show([], [Span("Loading…", "muted")])
+            self._show_detail()
+        asking = (snapshot.time // (1 + len(snapshot.hosts) // _HOSTS_A_SECOND), limit, wanted)
         if asking != self._asked:
             self._asked = asking
-            self.fetch(lambda host: self._read(host, limit, wanted), self._fill)
+            self.fetch(lambda host: self._read(host, limit, wanted, only), partial(self._fill, only))
 
-    def _read(self, host: Host, limit: int, wanted: str) -> list[AuditEntry]:
+    def _read(self, host: Host, limit: int, wanted: str, only: str) -> Gathered[list[AuditEntry]]:
         """The filter also matches session titles, which the database does not hold."""
-        found: list[AuditEntry] = []
-        offset, step = 0, 5000 if wanted else limit
-        while len(found) < limit and (page := host.ask(AuditTrail(limit=step, offset=offset))):
-            offset += step
-            found += [entry for entry in page if not wanted or matches(wanted, self._searched(entry))]
-        return found[:limit]
+        inquiry, count = Inquiry(host, only, PATIENCE), max(limit, 5000) if wanted else limit
+        while True:
+            rows = inquiry.ask(AuditTrail(limit=count), topic=f"{count} {only}")
+            found = [entry for entry in rows if not wanted or matches(wanted, self._searched(entry))]
+            if len(found) >= limit or len(rows) < count:
+                return Gathered(found[:limit], inquiry.gaps)
+            count *= 8
 
     def _searched(self, entry: AuditEntry) -> str:
         own = (entry.action, entry.result, entry.target, entry.actor, entry.reason, entry.detail, entry.grant)
-        return " ".join((*own, entry.session, self._sessions(entry)))
+        return " ".join((*own, entry.session, self._sessions(entry), self._host_of(entry)))
 
-    def _fill(self, entries: list[AuditEntry]) -> None:
+    def _host_of(self, entry: AuditEntry) -> str:
+        return host_label(entry.host) if self._several_hosts else ""
+
+    def _fill(self, only: str, trail: Gathered[list[AuditEntry]]) -> None:
+        if only != self._only:
+            return
+        entries = trail.answer
         nothing: list[Paragraph] = [
             Span("No interventions yet", "strong"),
             "",
             "The audit trail is empty. Each bypass, note, restart and refused try is listed here, "
             "with every call that it let through.",
         ]
+        if elsewhere := none_found("interventions", only, trail.gaps):
+            nothing = [elsewhere]
+        self._gaps.show(gap_lines(trail.gaps))
         self._table.show(entries, self.no_match() if self.filter_text else nothing)
         self._table.set_title("Audit", f"{len(entries):,}{'+' if len(entries) >= self._limit else ''}")
         self._show_detail()
@@ -109,11 +137,12 @@ class AuditView(View):
             "Result": [_result(entry), Span(f": {entry.detail}" if entry.detail else "")],
             "Reason": entry.reason,
             "Session": self._sessions(entry),
+            "Host": self._host_of(entry),
             "By": f"{entry.actor}, {local_time(entry.time, '%Y-%m-%d %H:%M:%S')}",
             "Grant": [Span(f"{entry.grant}: "), *describe(grant, snapshot.time)] if grant else entry.grant,
         }
         self._detail.set_title(f"{entry.action} {entry.target}")
-        self._detail.show([field(label, value) for label, value in facts.items() if value], entry.id)
+        self._detail.show([field(label, value) for label, value in facts.items() if value], (entry.host, entry.id))
 
     def on_table_opened(self) -> None:
         entry = self._table.selected

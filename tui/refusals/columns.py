@@ -6,10 +6,12 @@ from typing import Any
 from gatewatch.history.export import gate_label
 from gatewatch.history.lint import grade, has_message
 from gatewatch.model.history import Cost, EpisodeReport
+from gatewatch.model.hosts import host_label
 from gatewatch.model.refusal import Outcome, Refusal
 from gatewatch.model.session import short_id
 from gatewatch.text import one_line, short_count
 from gatewatch.times import local_time, short_duration
+from gatewatch.tui.history_hosts import with_host
 from gatewatch.tui.refusals.loading import Grouping, Row
 from gatewatch.tui.spans import Line, Span, Tone
 from gatewatch.tui.widgets.columns import Column
@@ -27,7 +29,16 @@ _TONES: dict[Outcome, Tone] = {
 def row_key(row: Row) -> str:
     if isinstance(row, Cost):
         return row.key
-    return row.id if isinstance(row, Refusal) else row.episode.id
+    return f"{row.host} {row.id if isinstance(row, Refusal) else row.episode.id}"
+
+
+def hosts_of(row: Row) -> str:
+    return row.where if isinstance(row, Cost) else host_label(row.host)
+
+
+def columns_of(grouping: Grouping, several_hosts: bool) -> Sequence[Column[Any]]:
+    columns = COLUMNS[grouping]
+    return with_host(columns, hosts_of, -1 if grouping == "messages" else 1) if several_hosts else columns
 
 
 def folder_name(project: str) -> str:

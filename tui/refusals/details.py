@@ -2,16 +2,23 @@
 
 from gatewatch.history.export import gate_label
 from gatewatch.model.history import WORDS, Cost, EpisodeReport, Grade
+from gatewatch.model.hosts import host_label
 from gatewatch.model.refusal import Refusal
 from gatewatch.text import clean, one_line, plural, short_count
 from gatewatch.times import local_time, short_duration
-from gatewatch.tui.refusals.columns import outcome_span
+from gatewatch.tui.refusals.columns import hosts_of, outcome_span
 from gatewatch.tui.refusals.loading import Background, Row
 from gatewatch.tui.spans import Grid, Hanging, Paragraph, Span, field, joined, plain
 
 
-def describe(row: Row, background: Background) -> tuple[list[Paragraph], list[Paragraph]]:
+def describe(row: Row, background: Background, several_hosts: bool) -> tuple[list[Paragraph], list[Paragraph]]:
     """The row itself, and what goes beside or under it."""
+    first, second = _parts(row, background)
+    lacking = (field("Missing", Span(f"{host_label(gap.host)}: {gap.why}", "attention")) for gap in background.gaps)
+    return [*first, *[field("Host", hosts_of(row))] * several_hosts], [*lacking, *second]
+
+
+def _parts(row: Row, background: Background) -> tuple[list[Paragraph], list[Paragraph]]:
     if isinstance(row, Cost):
         return _cost(row), _grade(background.grade)
     if isinstance(row, EpisodeReport):

@@ -7,9 +7,12 @@ from msgspec import Struct
 
 from gatewatch.history.lint import grade_refusal
 from gatewatch.hosts.host import Host
+from gatewatch.hosts.inquiry import Inquiry
 from gatewatch.hosts.queries import CostGrade, Costs, Episodes, EpisodeTries, Refusals, RefusalsOverTime
+from gatewatch.model.gathered import Gap, Gathered
 from gatewatch.model.history import Cost, EpisodeReport, Filter, Grade, Histogram
 from gatewatch.model.refusal import Refusal
+from gatewatch.tui.history_hosts import PATIENCE
 
 Grouping = Literal["refusals", "episodes", "messages", "gates"]
 Row: TypeAlias = Refusal | EpisodeReport | Cost
@@ -24,6 +27,8 @@ class Question(Struct, frozen=True):
     """Seconds before now; 0 is all time."""
     limit: int = PAGE
     bars: int = 60
+    only: str = ""
+    """The label of one host."""
 
     def filter_at(self, now: float) -> Filter:
         return Filter(now - self.period if self.period else None, words=self.wanted.words, facets=self.wanted.facets)
@@ -33,6 +38,8 @@ class Page(Struct):
     question: Question
     rows: Sequence[Row]
     has_more: bool
+    gaps: list[Gap] = []
+    awaited: bool = False
 
 
 class Background(Struct):
@@ -41,28 +48,32 @@ class Background(Struct):
     grade: Grade | None = None
     report: EpisodeReport | None = None
     tries: list[Refusal] = []
+    gaps: list[Gap] = []
 
 
 def load_page(host: Host, question: Question, now: float) -> Page:
-    wanted = question.filter_at(now)
+    wanted, inquiry, topic = question.filter_at(now), Inquiry(host, question.only, PATIENCE), repr(question)
     rows: Sequence[Row]
     if question.grouping == "refusals":
-        rows = host.ask(Refusals(wanted, question.limit + 1))
+        rows = inquiry.ask(Refusals(wanted, question.limit + 1), topic)
     elif question.grouping == "episodes":
-        rows = host.ask(Episodes(wanted, question.limit + 1))
+        rows = inquiry.ask(Episodes(wanted, question.limit + 1), topic)
     else:
-        rows = host.ask(Costs(wanted, by_gate=question.grouping == "gates"))
-    return Page(question, rows[: question.limit], len(rows) > question.limit)
+        rows = inquiry.ask(Costs(wanted, question.grouping == "gates", question.limit + 1), topic)
+    return Page(question, rows[: question.limit], len(rows) > question.limit, inquiry.gaps, inquiry.awaited)
 
 
-def load_histogram(host: Host, question: Question, now: float) -> Histogram:
+def load_histogram(host: Host, question: Question, now: float) -> Gathered[Histogram]:
     """Apart from the page, which need not wait for every match to be counted."""
-    return host.ask(RefusalsOverTime(question.filter_at(now), question.bars, now))
+    inquiry = Inquiry(host, question.only, PATIENCE)
+    histogram = inquiry.ask(RefusalsOverTime(question.filter_at(now), question.bars, now), repr(question))
+    return Gathered(histogram, inquiry.gaps, inquiry.awaited)
 
 
 def load_background(host: Host, row: Row, wanted: Filter) -> Background:
+    inquiry = Inquiry(host, patience=PATIENCE if isinstance(row, Cost) else None)
     if isinstance(row, Cost):
-        return Background(host.ask(CostGrade(row, wanted)))
+        return Background(inquiry.ask(CostGrade(row, wanted)), gaps=inquiry.gaps)
     if isinstance(row, EpisodeReport):
-        return Background(None, row, host.ask(EpisodeTries(row.episode.id, _MOST_TRIES))[1])
-    return Background(grade_refusal(row), *host.ask(EpisodeTries(row.episode, _MOST_TRIES)))
+        return Background(None, row, inquiry.ask(EpisodeTries(row.episode.id, _MOST_TRIES, row.host))[1], inquiry.gaps)
+    return Background(grade_refusal(row), *inquiry.ask(EpisodeTries(row.episode, _MOST_TRIES, row.host)), inquiry.gaps)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from gatewatch.detect.hook_names import hook_name
-from gatewatch.hosts.host import Host
+from gatewatch.hosts.inquiry import Inquiry
 from gatewatch.hosts.queries import FacetValues, LatestSessions
 from gatewatch.model.history import Cost, Facet, Filter
 from gatewatch.model.refusal import Refusal
@@ -33,7 +33,7 @@ _MOST_SESSIONS = 500
 
 
 def choices(
-    host: Host, dimension: str, wanted: Filter, selected: Refusal | None, snapshot: Snapshot
+    inquiry: Inquiry, dimension: str, wanted: Filter, selected: Refusal | None, snapshot: Snapshot
 ) -> list[tuple[Line, Filter]]:
     """Each value that the history holds, with the filter that choosing it gives. The selected row's comes first."""
     facets = DIMENSIONS[dimension]
@@ -43,7 +43,7 @@ def choices(
         if selected
         else set()
     )
-    found = sorted(_values(host, facets, snapshot), key=lambda choice: choice[2] not in own)
+    found = sorted(_values(inquiry, facets, snapshot), key=lambda choice: choice[2] not in own)
     return [*((label, wider.having(facet, value)) for label, facet, value in found), (f"any {dimension}", wider)]
 
 
@@ -76,15 +76,15 @@ def chips(wanted: Filter) -> list[Line]:
     ]
 
 
-def _values(host: Host, facets: tuple[Facet, ...], snapshot: Snapshot) -> Iterator[tuple[Line, Facet, str]]:
+def _values(inquiry: Inquiry, facets: tuple[Facet, ...], snapshot: Snapshot) -> Iterator[tuple[Line, Facet, str]]:
     if facets == ("session",):
         names = {session.id: session.chosen_name or one_line(session.task, 60) for session in snapshot.sessions}
-        for session, project, time in host.ask(LatestSessions(_MOST_SESSIONS)):
+        for session, project, time in inquiry.ask(LatestSessions(_MOST_SESSIONS)):
             when = Span(local_time(time, "%m-%d %H:%M "), "muted")
             yield [when, f"{short_id(session)} {folder_name(project)} {names.get(session, '')}"], "session", session
         return
     for facet in facets:
-        for value in host.ask(FacetValues(facet)):
+        for value in inquiry.ask(FacetValues(facet)):
             label: Line = (
                 [f"{hook_name(value)} ", Span(one_line(value), "muted")] if facet == "hook" else one_line(value)
             )

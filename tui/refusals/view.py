@@ -9,16 +9,20 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from gatewatch.agents.registry import folder_flags
+from gatewatch.hosts.inquiry import Inquiry
+from gatewatch.model.gathered import Gathered
 from gatewatch.model.history import LEFT_OUT, Cost, EpisodeReport, Filter, Histogram
+from gatewatch.model.hosts import host_label
 from gatewatch.model.refusal import Refusal
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.tui.commands import Command
 from gatewatch.tui.folding import refolded
+from gatewatch.tui.history_hosts import PATIENCE, gap_lines, none_found
 from gatewatch.tui.refusals import narrowing
 from gatewatch.tui.refusals.chart import bars_that_fit, chart
 from gatewatch.tui.refusals.clipboard import copy_on_desktop
-from gatewatch.tui.refusals.columns import COLUMNS, row_key
+from gatewatch.tui.refusals.columns import COLUMNS, columns_of, hosts_of, row_key
 from gatewatch.tui.refusals.details import as_text, describe
 from gatewatch.tui.refusals.loading import (
     PAGE,
@@ -44,6 +48,8 @@ _KEPT_IN_VIEW = 4
 _REST_FACTOR = 20
 """After a query, news waits this many times as long as the query took."""
 _RELOAD_ANYWAY = 30
+_MOST_REST_FOR_HOSTS = 3
+"""A wait for another host is no work of this machine, so it earns little rest."""
 
 
 class RefusalsView(View):
@@ -53,9 +59,11 @@ class RefusalsView(View):
         self._asked: Question | None = None
         self._before_drilling: Question | None = None
         self._page: Page | None = None
-        self._histogram = Histogram()
+        self._histogram = Gathered(Histogram())
+        self._several_hosts = False
         self._background: tuple[Row, Background] | None = None
         self._news: object = None
+        self._reached: list[tuple[str, bool]] = []
         self._asked_at = self._rest_until = 0.0
         self._top = Bar()
         self.table: Table[Any] = Table(COLUMNS["refusals"], row_key, "Refusals")
@@ -68,19 +76,27 @@ class RefusalsView(View):
         if self.filter_text != self._question.wanted.words:
             self._question = replace(self._question, limit=PAGE)
         wanted = replace(self._question.wanted, words=self.filter_text)
-        self._question = replace(self._question, wanted=wanted, bars=bars_that_fit(self._top.room))
+        only, reached = self.dashboard.only_host, [(host.name, host.reachable) for host in snapshot.hosts]
+        self._question = replace(self._question, wanted=wanted, bars=bars_that_fit(self._top.room), only=only)
+        if (self._asked and self._asked.only != only) or snapshot.several_hosts != self._several_hosts:
+            self._several_hosts, self._histogram, self._asked = snapshot.several_hosts, Gathered(Histogram()), None
+            self._clear(self._question.grouping)
         news = snapshot.progress, [(each.id, each.last_activity, each.state) for each in snapshot.sessions]
         now = time.monotonic()
-        stale = now > self._rest_until and (news != self._news or now - self._asked_at > _RELOAD_ANYWAY)
-        if stale or self._question != self._asked:
+        due = self._awaited or news != self._news or now - self._asked_at > _RELOAD_ANYWAY
+        if (due and now > self._rest_until) or self._question != self._asked or reached != self._reached:
+            self._reached = reached
             self._asked, self._news, self._asked_at, self._rest_until = self._question, news, now, now + _RELOAD_ANYWAY
             load = partial(load_page, question=self._question, now=snapshot.time)
             self.fetch(load, self._take_page, self._question.grouping)
-            self.fetch(
-                partial(load_histogram, question=self._question, now=snapshot.time), self._take_histogram, "bars"
-            )
+            count = partial(load_histogram, question=self._question, now=snapshot.time)
+            self.fetch(count, partial(self._take_histogram, only), "bars")
         self._draw_top()
         self._draw_details()
+
+    @property
+    def _awaited(self) -> bool:
+        return self._histogram.awaited or bool(self._page and self._page.awaited)
 
     def commands(self) -> list[Command]:
         row = self.table.selected
@@ -118,22 +134,26 @@ class RefusalsView(View):
 
     def _ask(self, question: Question) -> None:
         if question.grouping != self._question.grouping:
-            self._page = None
-            self.table.set_columns(COLUMNS[question.grouping])
-            self.table.set_title(question.grouping.capitalize())
-            self.table.show([], [Span("Loading…", "muted")])
+            self._clear(question.grouping)
         self._question = question
         self.dashboard.redraw()
 
+    def _clear(self, grouping: Grouping) -> None:
+        self._page = None
+        self.table.set_columns(columns_of(grouping, self._several_hosts))
+        self.table.set_title(grouping.capitalize())
+        self.table.show([], [Span("Loading…", "muted")])
+
     def _take_page(self, page: Page) -> None:
         now, before = time.monotonic(), self._page
-        self._rest_until = now + max(1, (now - self._asked_at) * _REST_FACTOR)
-        if page.question.grouping != self._question.grouping:
+        rest = max(1, (now - self._asked_at) * _REST_FACTOR)
+        self._rest_until = now + (min(rest, _MOST_REST_FOR_HOSTS) if page.awaited else rest)
+        if (page.question.grouping, page.question.only) != (self._question.grouping, self._question.only):
             return
         self._page = page
         same_search = before and replace(before.question, limit=0, bars=0) == replace(page.question, limit=0, bars=0)
         stay_on_top = not same_search or not self.table.touched
-        self.table.show(page.rows, self._why_empty(page.question))
+        self.table.show(page.rows, self._why_empty(page))
         if stay_on_top:
             self.table.rewind()
         first = "newest" if page.question.grouping in _PANE_TITLES else "top"
@@ -142,14 +162,19 @@ class RefusalsView(View):
         self._load_background()
         self.dashboard.redraw()
 
-    def _take_histogram(self, histogram: Histogram) -> None:
+    def _take_histogram(self, only: str, histogram: Gathered[Histogram]) -> None:
+        if only != self._question.only:
+            return
         self._histogram = histogram
         if self._page and not self._page.rows:
-            self.table.show([], self._why_empty(self._page.question))
+            self.table.show([], self._why_empty(self._page))
         self._draw_top()
 
-    def _why_empty(self, question: Question) -> list[Paragraph]:
-        if question.grouping in LEFT_OUT and self._histogram.total:
+    def _why_empty(self, page: Page) -> list[Paragraph]:
+        question, elsewhere = page.question, none_found("refusals", page.question.only, page.gaps)
+        if elsewhere and page.gaps:
+            return [elsewhere]
+        if question.grouping in LEFT_OUT and self._histogram.answer.total:
             return [Span("No refusal here is ranked", "strong"), "", LEFT_OUT[question.grouping]]
         if question.wanted.words:
             return self.no_match()
@@ -161,6 +186,8 @@ class RefusalsView(View):
             ]
         if self.dashboard.snapshot.progress:
             return [Span("No refusals yet; the history is still being read", "strong")]
+        if elsewhere:
+            return [elsewhere]
         searched = ", ".join(self.dashboard.snapshot.searched) or "nothing"
         advice = f"They appear here as they happen. For agents' files kept elsewhere, use {folder_flags()}."
         return [Span("No refusals are recorded", "strong"), "", f"Searched: {searched}", advice]
@@ -171,19 +198,21 @@ class RefusalsView(View):
             return
 
         def take(background: Background) -> None:
-            self._background = row, background
-            self._draw_details()
+            if (selected := self.table.selected) is not None and row_key(selected) == row_key(row):
+                self._background = row, background
+                self._draw_details()
 
         snapshot = self.dashboard.snapshot
         wanted = self._question.filter_at(snapshot.time)
-        self.fetch(partial(load_background, row=row, wanted=wanted), take, "background")
+        # By host, so that a slow one holds back only its own.
+        self.fetch(partial(load_background, row=row, wanted=wanted), take, f"background {hosts_of(row)}")
 
     def _details(self) -> tuple[list[Paragraph], list[Paragraph]]:
         if (row := self.table.selected) is None:
             return [], []
         loaded = self._background
         known = loaded and type(loaded[0]) is type(row) and row_key(loaded[0]) == row_key(row)
-        return describe(row, loaded[1] if loaded and known else Background())
+        return describe(row, loaded[1] if loaded and known else Background(), self._several_hosts)
 
     def _draw_details(self) -> None:
         row, (first, second) = self.table.selected, self._details()
@@ -204,8 +233,9 @@ class RefusalsView(View):
         ]
         line = [Span(" "), *joined(chosen, "   "), *joined(narrowing.chips(question.wanted))]
         height = 3 if self.screen.has_class("-tall") else 1
-        total = plural(self._histogram.total, "refusal") if self._histogram.total else ""
-        self._top.show([(line, total), *chart(self._histogram, height)])
+        histogram, gaps = self._histogram.answer, [*self._histogram.gaps, *(self._page.gaps if self._page else ())]
+        total = plural(histogram.total, "refusal") if histogram.total else ""
+        self._top.show([(line, total), *chart(histogram, height), *gap_lines(gaps)])
 
     def _next_grouping(self) -> None:
         following = _GROUPINGS[(_GROUPINGS.index(self._question.grouping) + 1) % len(_GROUPINGS)]
@@ -224,11 +254,13 @@ class RefusalsView(View):
 
         def choose_value(dimension: str) -> None:
             wanted, snapshot = self._question.wanted, self.dashboard.snapshot
-            self.fetch(
-                lambda host: narrowing.choices(host, dimension, wanted, selected, snapshot),
-                lambda options: self.choose(dimension.capitalize(), options, narrow),
-                "choices",
-            )
+            inquiry = Inquiry(self.dashboard.host, self._question.only, PATIENCE)
+
+            def offer(options: list[tuple[Line, Filter]]) -> None:
+                lacking = ", ".join(host_label(gap.host) for gap in inquiry.gaps)
+                self.choose(dimension.capitalize() + (lacking and f" (incomplete for {lacking})"), options, narrow)
+
+            self.fetch(lambda _: narrowing.choices(inquiry, dimension, wanted, selected, snapshot), offer, "choices")
 
         self.choose("Narrow by", [(name, name) for name in narrowing.DIMENSIONS], choose_value)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatewatch.control.lookup import session_by_id
+from gatewatch.control.lookup import host_of_supervisor, session_by_id
 from gatewatch.errors import GatewatchError
 from gatewatch.hosts import queries
 from gatewatch.hosts.fleet.calls import Calls
@@ -10,7 +10,6 @@ from gatewatch.hosts.fleet.gathering import Gathering
 from gatewatch.hosts.fleet.holdings import Holdings
 from gatewatch.hosts.fleet.members import Members, Name
 from gatewatch.hosts.fleet.places import Places
-from gatewatch.hosts.fleet.routing import host_of_supervisor
 from gatewatch.hosts.fleet.trail import audit_trail, grant_results
 from gatewatch.model.gathered import Gathered
 from gatewatch.model.hosts import host_label

@@ -42,8 +42,8 @@ class Calls:
         """This machine's work is done on the caller's thread, which its engine may need, and is always awaited."""
         began, names = time.monotonic(), list(names)
         futures = {name: Future[Result]() for name in names if patience is None or not self._is_overdue(name, kind)}
-        for name in filter(None, futures):
-            threading.Thread(target=_settle, args=(futures[name], work, name), daemon=True).start()
+        for far in filter(None, futures):
+            threading.Thread(target=_settle, args=(futures[far], work, far), daemon=True).start()
         if None in futures:
             _settle(futures[None], work, None)
         wait(futures.values(), None if patience is None else max(0.0, began + patience - time.monotonic()))
