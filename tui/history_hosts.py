@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from gatewatch.model.gathered import Gap
 from gatewatch.model.hosts import host_label
-from gatewatch.text import one_line
+from gatewatch.text import one_line, plural
+from gatewatch.tui.paint import cut
 from gatewatch.tui.spans import Line, Span
 from gatewatch.tui.widgets.columns import Column, Row
 
@@ -13,7 +14,12 @@ PATIENCE = 2.0
 
 
 def with_host(columns: Sequence[Column[Row]], label: Callable[[Row], str], at: int = 1) -> list[Column[Row]]:
-    return [*columns[:at], Column("HOST", label, 5, grow=1, most=20, claim=10), *columns[at:]]
+    def squeezed(row: Row, width: int) -> str:
+        """Hosts often differ only at the end, as in `node-12`."""
+        names = label(row).split(", ")
+        return plural(len(names), "host") if names[1:] else cut(names[0], width, tail=width // 2)
+
+    return [*columns[:at], Column("HOST", label, 7, grow=1, most=24, claim=10, squeeze=squeezed), *columns[at:]]
 
 
 def gap_lines(gaps: Iterable[Gap]) -> list[tuple[Line, Line]]:

@@ -51,7 +51,8 @@ def episodes(
     """Those with a refusal that matches, newest first."""
     matches, parameters = matching(db, wanted)
     newest = f"SELECT DISTINCT episode FROM ({matches} ORDER BY 1 DESC LIMIT -1) CROSS JOIN refusals USING (seq)"
-    condition = f"id IN ({newest} WHERE episode != '' LIMIT ? OFFSET ?)"
+    # Only those that are stored count, so that a short page is the last.
+    condition = f"id IN ({newest} WHERE episode IN (SELECT id FROM episodes) LIMIT ? OFFSET ?)"
     return _reports(db, condition, [*parameters, -1 if limit is None else limit, offset], standing)
 
 

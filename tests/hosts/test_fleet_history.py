@@ -80,6 +80,14 @@ def test_the_histogram_has_common_bars(fleet):
     assert fleet.ask(queries.RefusalsOverTime(Filter(now - 45 * 60), 3, now)).total == 5
 
 
+def test_order_limits_and_bars_go_by_this_clock(fleet):
+    fleet._members.far["build"]._clock.ahead = 3600
+    assert targets(fleet.ask(queries.Refusals(ALL, 5))) == "eccad"
+    assert targets(fleet.ask(queries.RefusalsAt(fleet.ask(queries.RefusalPlaces(ALL, 5))))) == "dacce"
+    assert targets(fleet.ask(queries.Refusals(Filter(until=time.time() - 90 * 60), 9))) == "bz"
+    assert fleet.ask(queries.RefusalsOverTime(ALL, 3, time.time())).bars == (1, 2, 4)
+
+
 def test_audit_rows_are_merged_by_time_and_equal_ids_are_not_taken_for_copies(paths, machines):
     far, now = machines(), time.time()
     record(paths, {"time": now - 40, "target": "a"}, {"time": now - 20, "target": "c"})

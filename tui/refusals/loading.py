@@ -1,5 +1,6 @@
 """What the Refusals tab asks of the host. All of it runs off the UI thread."""
 
+import time
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
@@ -40,6 +41,8 @@ class Page(Struct):
     has_more: bool
     gaps: list[Gap] = []
     awaited: bool = False
+    work: float = 0.0
+    """Seconds of this machine's processor."""
 
 
 class Background(Struct):
@@ -53,6 +56,7 @@ class Background(Struct):
 
 def load_page(host: Host, question: Question, now: float) -> Page:
     wanted, inquiry, topic = question.filter_at(now), Inquiry(host, question.only, PATIENCE), repr(question)
+    began = time.thread_time()
     rows: Sequence[Row]
     if question.grouping == "refusals":
         rows = inquiry.ask(Refusals(wanted, question.limit + 1), topic)
@@ -60,7 +64,8 @@ def load_page(host: Host, question: Question, now: float) -> Page:
         rows = inquiry.ask(Episodes(wanted, question.limit + 1), topic)
     else:
         rows = inquiry.ask(Costs(wanted, question.grouping == "gates", question.limit + 1), topic)
-    return Page(question, rows[: question.limit], len(rows) > question.limit, inquiry.gaps, inquiry.awaited)
+    work = time.thread_time() - began
+    return Page(question, rows[: question.limit], len(rows) > question.limit, inquiry.gaps, inquiry.awaited, work)
 
 
 def load_histogram(host: Host, question: Question, now: float) -> Gathered[Histogram]:

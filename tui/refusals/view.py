@@ -48,8 +48,6 @@ _KEPT_IN_VIEW = 4
 _REST_FACTOR = 20
 """After a query, news waits this many times as long as the query took."""
 _RELOAD_ANYWAY = 30
-_MOST_REST_FOR_HOSTS = 3
-"""A wait for another host is no work of this machine, so it earns little rest."""
 
 
 class RefusalsView(View):
@@ -146,8 +144,9 @@ class RefusalsView(View):
 
     def _take_page(self, page: Page) -> None:
         now, before = time.monotonic(), self._page
-        rest = max(1, (now - self._asked_at) * _REST_FACTOR)
-        self._rest_until = now + (min(rest, _MOST_REST_FOR_HOSTS) if page.awaited else rest)
+        took = now - self._asked_at
+        # A wait for another host counts only once, or a slow one would keep this machine's news off the screen.
+        self._rest_until = now + max(1, took, (page.work if self._reached else took) * _REST_FACTOR)
         if (page.question.grouping, page.question.only) != (self._question.grouping, self._question.only):
             return
         self._page = page
