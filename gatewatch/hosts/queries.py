@@ -206,7 +206,7 @@ class Gather(Query[Any]):
     """The label of the one host whose rows are wanted."""
     without: list[str | None] = []
     """Hosts that have failed already."""
-    patience: float | None = None
-    """Seconds for which far hosts are awaited. By default, each one's `timeout`."""
+    timeout: float | None = None
+    """Seconds for which far hosts are awaited. By default, what each one's config says."""
     topic: str = ""
     """Names what is asked again and again. An answer that came too late serves the next time."""

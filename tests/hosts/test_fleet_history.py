@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -80,8 +81,10 @@ def test_the_histogram_has_common_bars(fleet):
     assert fleet.ask(queries.RefusalsOverTime(Filter(now - 45 * 60), 3, now)).total == 5
 
 
-def test_order_limits_and_bars_go_by_this_clock(fleet):
-    fleet._members.far["build"]._clock.ahead = 3600
+def test_order_limits_and_bars_go_by_this_clock(request, monkeypatch):
+    an_hour_behind = SimpleNamespace(time=lambda: time.time() - 3600, monotonic=time.monotonic)
+    monkeypatch.setattr("gatewatch.hosts.wire.clocks.time", an_hour_behind)
+    fleet = request.getfixturevalue("fleet")
     assert targets(fleet.ask(queries.Refusals(ALL, 5))) == "eccad"
     assert targets(fleet.ask(queries.RefusalsAt(fleet.ask(queries.RefusalPlaces(ALL, 5))))) == "dacce"
     assert targets(fleet.ask(queries.Refusals(Filter(until=time.time() - 90 * 60), 9))) == "bz"

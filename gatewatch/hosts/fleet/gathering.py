@@ -1,9 +1,11 @@
 """One question on its way round the hosts: who is asked, what each may be told, and who is left out."""
 
+import json
 import time
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from gatewatch.errors import GatewatchError
@@ -11,7 +13,6 @@ from gatewatch.hosts.fleet.calls import Calls, Replies
 from gatewatch.hosts.fleet.holdings import Holdings
 from gatewatch.hosts.fleet.members import Members, Name
 from gatewatch.hosts.queries import Answer, FacetValues, Gather, Query
-from gatewatch.hosts.wire.messages import encode
 from gatewatch.model.gathered import Gap
 from gatewatch.model.history import Facet, Filter, Share
 from gatewatch.model.hosts import host_label
@@ -55,7 +56,7 @@ class Gathering:
         self._out.add(name)
 
     def ask(self, name: Name, query: Query[Answer]) -> Answer:
-        if name and len(encode(query)) > _MOST_CALL_BYTES:
+        if name and len(json.dumps(to_builtins(query))) > _MOST_CALL_BYTES:
             raise GatewatchError(f"the question is too long to send; narrow it, or ask with --host {name}")
         return self.members.named(name).ask(query)
 
@@ -101,7 +102,7 @@ class Gathering:
         return holdings.shares(self.everyone, self.snapshot)
 
     def _run(self, names: list[Name], work: Callable[[Name], Result], first_step: str) -> Replies[Result]:
-        asked, patience = self._asked, self._asked.patience
+        asked, patience = self._asked, self._asked.timeout
         if patience is not None:  # The steps share it.
             left = 0.0 if first_step else self._began + patience - time.monotonic()
             patience = max(left, patience / 2)
