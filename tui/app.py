@@ -99,9 +99,15 @@ class Dashboard(AppBase):
         if news.snapshot:
             self.with_dismissed = news.snapshot
             self.snapshot = news.snapshot if self.feed.everything else news.snapshot.without_dismissed()
+            self._drop_lost_pick()
             self._verdicts.review()
         self._ringer.ring(news.alerts)
         self.redraw()
+
+    def _drop_lost_pick(self) -> None:
+        if self.only_host and not (self.scope.hosts and self.snapshot.several_hosts):
+            self.toast(f"The hosts have changed, so the tabs no longer show only {self.only_host}.")
+            self.only_host = ""
 
     def _adopt(self, new: InForce) -> None:
         theme_changed = new.config.ui.theme != self.config.ui.theme

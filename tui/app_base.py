@@ -15,12 +15,13 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from gatewatch.config import Config
-from gatewatch.errors import GatewatchError
+from gatewatch.errors import GatewatchError, UnknownOutcome
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.themes.loader import Themes
 from gatewatch.themes.theme import Theme
 from gatewatch.tui.commands import Command, Keymap
+from gatewatch.tui.hosts.scope import Scope
 from gatewatch.tui.input_order import Overshoot, caught_up
 from gatewatch.tui.messages import KEYS, Level, Messages
 from gatewatch.tui.next_step import Keys, with_keys
@@ -69,6 +70,7 @@ class AppBase(App[str], inherit_bindings=False):
         """For the audit trail and the report, from which a dismissal takes nothing."""
         self.only_host = ""
         """The `host_label` of the one host that every tab shows; empty for all."""
+        self._scope = Scope(self.snapshot, "")
         self.trouble = ""
         """Why the screen cannot be trusted, if so."""
         self.running_plans: list[str] = []
@@ -80,6 +82,17 @@ class AppBase(App[str], inherit_bindings=False):
         self.messages = Messages()
         self._mounting: list[asyncio.Task[None]] = []
         self._overshoot = Overshoot(self.CLICK_CHAIN_TIME_THRESHOLD)
+
+    @property
+    def scope(self) -> Scope:
+        """What `only_host` leaves of the snapshot."""
+        if self._scope.whole is not self.snapshot or self._scope.only_host != self.only_host:
+            self._scope = Scope(self.snapshot, self.only_host)
+        return self._scope
+
+    def with_keys(self, text: str) -> str:
+        """Beside other hosts, the key that installs goes by the selected row, and a message may mean another host."""
+        return with_keys(text, self.keymap, installs=not (self.read_only or self.snapshot.hosts))
 
     @abstractmethod
     def redraw(self) -> None:
@@ -182,7 +195,7 @@ class AppBase(App[str], inherit_bindings=False):
 
     def toast(self, text: str, title: str = "", level: Level = "information", slot: str = "") -> None:
         """Say it in the message line, where it replaces what was said in the same slot."""
-        message = self.messages.add(with_keys(text, self.keymap, self.read_only), title, level, slot)
+        message = self.messages.add(self.with_keys(text), title, level, slot)
 
         def expire() -> None:
             self.messages.expire(message)
@@ -198,8 +211,12 @@ class AppBase(App[str], inherit_bindings=False):
         failed: Callable[[str], object] | None = None,
         *,
         must_finish: bool = False,
+        unknown: Callable[[str], object] | None = None,
     ) -> None:
-        """Run `work` in a thread, then one of the callbacks on the UI's. By default a failure is a toast."""
+        """Run `work` in a thread, then one of the callbacks on the UI's. By default a failure is a toast.
+
+        `unknown` is for an order whose answer was lost, which is no failure.
+        """
         report = failed or (lambda cause: self.toast(cause, level="error"))
 
         def finish(callback: Callable[[], object]) -> None:
@@ -210,8 +227,8 @@ class AppBase(App[str], inherit_bindings=False):
             try:
                 result = work()
             except Exception as error:
-                cause = explain(error)
-                self.from_thread(lambda: finish(lambda: report(cause)))
+                cause, tell = explain(error), unknown if unknown and isinstance(error, UnknownOutcome) else report
+                self.from_thread(lambda: finish(lambda: tell(cause)))
             else:
                 self.from_thread(lambda: finish(lambda: then(result)))
 

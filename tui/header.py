@@ -8,7 +8,9 @@ from gatewatch.text import plural
 from gatewatch.times import local_time, short_duration
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.commands import Command
-from gatewatch.tui.grants import RESULT_TONES, time_left
+from gatewatch.tui.grants import RESULT_TONES, result_of, time_left
+from gatewatch.tui.hosts.scope import names_in
+from gatewatch.tui.hosts.wording import short_name
 from gatewatch.tui.next_step import label_of
 from gatewatch.tui.paint import width_of
 from gatewatch.tui.spans import Span, Tone, joined
@@ -29,7 +31,7 @@ def header(dashboard: AppBase, room: int) -> Sides:
     counts = _counts(snapshot)
 
     def sides(brief: bool, shown: int, named: bool = True) -> Sides:
-        right = joined([_supervisors(snapshot, brief), _grants(snapshot, brief), *modes], "  ")
+        right = joined([_hosts(snapshot), _supervisors(snapshot, brief), _grants(snapshot, brief), *modes], "  ")
         return [*(name if named else [Span(" ")]), *joined(counts[:shown])], right
 
     briefer = [sides(True, shown) for shown in (len(counts), 4, 3, 2)]
@@ -41,24 +43,38 @@ def _counts(snapshot: Snapshot) -> list[Span]:
         return [Span("looking for sessions…", "muted")]
     live = [session for session in snapshot.sessions if session.alive]
     stuck = sum(session.blocked for session in live)
+    unheard = any(not state.reachable for state in snapshot.hosts)
     others: list[tuple[int, str, Tone]] = [
+        (sum(session.stale for session in snapshot.sessions) if unheard else 0, "stale", "attention"),
         (sum(session.state == "waiting" for session in live), "waiting", "attention"),
         (sum(session.gave_up for session in snapshot.sessions), "gave up", "attention"),
         (sum(session.state == "died" for session in snapshot.sessions), "died", "attention"),
     ]
     return [
-        Span(f"{len(live)} live", "strong"),
-        Span(f"{stuck} stuck", "stuck" if stuck else "muted"),
+        # Trouble that was last seen on a lost host still counts, so that a cut link never looks like good news.
+        Span(f"{sum(not session.stale for session in live)} live", "strong"),
+        Span(f"{stuck} stuck", "stuck") if stuck else Span("0 known stuck" if unheard else "0 stuck", "muted"),
         *(Span(f"{count} {word}", tone) for count, word, tone in others if count),
     ]
+
+
+def _hosts(snapshot: Snapshot) -> list[Span]:
+    if not snapshot.hosts:
+        return []
+    count, unheard = len(names_in(snapshot)), sum(not state.reachable for state in snapshot.hosts)
+    tone: Tone = "stuck" if any(state.down for state in snapshot.hosts) else "attention" if unheard else "muted"
+    if not snapshot.several_hosts:
+        return [Span(f"on {short_name(snapshot.hosts[0].name, 16)}", tone, "hosts")]
+    return [Span(f"{count - unheard}/{count} hosts" if unheard else f"{count} hosts", tone, "hosts")]
 
 
 def _supervisors(snapshot: Snapshot, brief: bool) -> list[Span]:
     if not snapshot.supervisors:
         return []
     order = ("down", "hung", "unknown", "up")
-    health = min((each.health for each in snapshot.supervisors), key=order.index)
-    worst = [each for each in snapshot.supervisors if each.health == health]
+    known = [("unknown" if each.stale else each.health, each) for each in snapshot.supervisors]
+    health = min((health for health, _ in known), key=order.index)
+    worst = [each for its, each in known if its == health]
     name = plural(len(worst), "supervisor") if len(worst) > 1 else "supervisor" if brief else worst[0].name
     if health in ("up", "unknown"):
         tone: Tone = "ok" if health == "up" else "muted"
@@ -77,8 +93,9 @@ def _grants(snapshot: Snapshot, brief: bool) -> list[Span]:
         count = plural(len(grants), grants[0].kind if len({grant.kind for grant in grants}) == 1 else "grant")
     left = time_left(max(grants, key=lambda grant: grant.expires), snapshot.time)
     line = [Span(f"{count} ({left.removesuffix(' left') if brief else left})", "attention", "notices")]
-    for result in ("no effect", "pending"):
-        if any(grant.result == result for grant in grants):
+    results = {result_of(grant, snapshot) for grant in grants}
+    for result in ("no effect", "unknown", "pending"):
+        if result in results:
             return [*line, Span(f" {result}", RESULT_TONES[result], "notices")]
     return line
 

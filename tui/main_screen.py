@@ -113,6 +113,7 @@ class MainScreen(Screen[None]):
             *upkeep_commands(self.view),
             Command("next-pane", self.focus_next),
             Command("notices", self._show_notices),
+            *([Command("hosts", self._show_hosts, "hosts")] if dashboard_of(self).snapshot.hosts else []),
             Command("theme", self._choose_theme),
             Command("palette", self._show_palette, "menu"),
             Command("help", self._show_help, "help"),
@@ -135,6 +136,9 @@ class MainScreen(Screen[None]):
         self.redraw()
 
     def jump(self, session_id: str) -> None:
+        dashboard = dashboard_of(self)
+        if (session := dashboard.scope.sessions.get(session_id)) and session.host not in dashboard.scope.hosts:
+            dashboard.only_host = ""
         self.switch_to("sessions")
         self._sessions.open_session(session_id)
         self.redraw()
@@ -159,6 +163,15 @@ class MainScreen(Screen[None]):
         from gatewatch.tui.dialogs.notices import NoticesDialog
 
         dashboard_of(self).open(NoticesDialog())
+
+    def _show_hosts(self) -> None:
+        """It starts at the cure: of the selected row's host if that is down, or else of the first that is."""
+        from gatewatch.tui.hosts.dialog import HostsDialog
+
+        dashboard = dashboard_of(self)
+        down = [state.name for state in dashboard.snapshot.hosts if state.down]
+        first = [*(name for name in down if name in self.view.selected_hosts()), dashboard.only_host, *down]
+        dashboard.open(HostsDialog(next(filter(None, first), "")))
 
     def _choose_theme(self) -> None:
         from gatewatch.tui.dialogs.themes import choose_theme

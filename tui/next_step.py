@@ -1,6 +1,7 @@
 """Advice names command lines. The dashboard says the same with its own keys."""
 
 import re
+import shlex
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ _OF_A_SESSION = (
     "kill",
 )
 _BINDINGS = {
-    **{name: name for name in (*_OF_A_SESSION, "install", "doctor", "revoke")},
+    **{name: name for name in (*_OF_A_SESSION, "install", "doctor", "revoke", "hosts")},
     "refusals": "view-refusals",
     "supervisor restart": "restart",
     "supervisor status": "view-supervisors",
@@ -57,9 +58,9 @@ def label_of(binding: str) -> str:
     return binding.replace("set-up", "set up its daemon").replace("view-", "show ").replace("-", " ")
 
 
-def with_keys(text: str, keymap: Keymap, read_only: bool) -> str:
+def with_keys(text: str, keymap: Keymap, installs: bool) -> str:
     """For a message or a notice, which can name only the keys that work in every view."""
-    return plain(Keys(keymap, ("view-supervisors", *(() if read_only else ("install",)))).reword(text))
+    return plain(Keys(keymap, ("view-supervisors", "hosts", *["install"] * installs)).reword(text))
 
 
 class Keys(NamedTuple):
@@ -68,6 +69,8 @@ class Keys(NamedTuple):
     """The binding ids that would do something now."""
     drafted: Collection[str] = ()
     """The sessions for whose gate a supervisor has been drafted."""
+    host: str | None = None
+    """The far host on which the keys would act. A command for any other stays a command."""
 
     def hint(self, binding: str) -> list[Span]:
         hint = self.keymap.hint(binding, label_of(binding))
@@ -101,8 +104,9 @@ class Keys(NamedTuple):
         """With a key in the place of each command that it quotes."""
         line, done, text = [], 0, _BARE.sub(self._with_its_key, text)
         for found in _QUOTED.finditer(text):
-            plainly = "" if "--" in found[1] else binding_of(found[1])
-            binding = "answer" if found[1] == _INSTALL_ANSWERS else plainly
+            command = found[1].removesuffix(f" --host {shlex.quote(self.host)}") if self.host else found[1]
+            plainly = "" if "--" in command else binding_of(command)
+            binding = "answer" if command == _INSTALL_ANSWERS else plainly
             if binding in self.usable and self.keymap.shown(binding):
                 verb = {"r": "press ", "R": "Press "}.get(found[0][0], "")
                 key = self.keymap.shown(binding)[0]

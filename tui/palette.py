@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from gatewatch.config.keys import BINDINGS
 from gatewatch.detect.status_word import status_word
+from gatewatch.model.session import Session
 from gatewatch.text import one_line
 from gatewatch.tui.app_base import AppBase
+from gatewatch.tui.hosts.wording import title_of
 from gatewatch.tui.spans import matches
 
 _KEYS_ONLY = ("down", "up", "page-down", "page-up", "top", "bottom", "palette", "next-pane")
@@ -17,6 +19,10 @@ class MenuItem(NamedTuple):
     name: str
     remark: str
     run: Callable[[], object]
+
+
+def _remark(session: Session) -> str:
+    return " ".join(filter(None, ("stale" * session.stale, status_word(session), session.short_id, session.container)))
 
 
 class PaletteEntries:
@@ -37,7 +43,7 @@ class PaletteEntries:
             for name, theme in dashboard.themes.by_name.items()
         ]
         self._entries += [
-            MenuItem(f"Open {session.title}", f"{status_word(session)} {session.short_id}", partial(jump, session.id))
+            MenuItem(f"Open {title_of(dashboard.snapshot, session)}", _remark(session), partial(jump, session.id))
             for session in dashboard.snapshot.sessions
         ]
 

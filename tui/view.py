@@ -9,10 +9,13 @@ from textual.widget import Widget
 
 from gatewatch.control.requests import Outcome, Preview, Request
 from gatewatch.hosts.host import Host
+from gatewatch.model.hosts import host_label
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.tui.app_base import AppBase, dashboard_of
 from gatewatch.tui.commands import Command
 from gatewatch.tui.folding import whole_refusal
+from gatewatch.tui.hosts.routing import Hostless, on_host
+from gatewatch.tui.hosts.wording import unheard_lines
 from gatewatch.tui.next_step import Keys
 from gatewatch.tui.spans import Line, Paragraph, Span, unfolded
 from gatewatch.tui.widgets.text_pane import TextPane
@@ -54,6 +57,15 @@ class View(Widget):
         """The binding ids of the next step for the selected row. The footer starts with them."""
         return []
 
+    def selected_hosts(self) -> list[str | None]:
+        """Those of the selected row. Empty if there is none, or the view does not tell."""
+        return []
+
+    def choose_host(self, title: str, then: Callable[[str | None], object]) -> None:
+        """The selected row's, or else the only one on show, or else the one that the operator names."""
+        hosts = self.selected_hosts() or self.dashboard.scope.hosts
+        self.choose(title, [(host_label(host), host) for host in hosts], then)
+
     @property
     def keys(self) -> Keys:
         """Those that would do something in this view now, whichever pane has the focus."""
@@ -61,7 +73,8 @@ class View(Widget):
         read_only = self.dashboard.read_only
         usable = {name for name, each in commands.items() if not (each.why_not or (each.acts and read_only))}
         drafted = {session for draft in self.dashboard.snapshot.suggestions for session in draft.sessions}
-        return Keys(self.dashboard.keymap, usable, drafted)
+        hosts = self.selected_hosts()
+        return Keys(self.dashboard.keymap, usable, drafted, hosts[0] if len(hosts) == 1 else None)
 
     def read_whole(self) -> None:
         """The text pane that has the focus, or else the first."""
@@ -79,6 +92,12 @@ class View(Widget):
         """The empty text for a filter that hides every row."""
         title = Span(f"Nothing matches “{self.filter_text}”", "strong")
         return [title, "", self.dashboard.keymap.hint("back", "clears the filter")]
+
+    def not_known(self, what: str) -> list[Paragraph]:
+        """The empty text while a host on show is connecting or down. Otherwise nothing."""
+        if not (unheard := self.dashboard.scope.unheard):
+            return []
+        return [*unheard_lines(unheard, what), "", self.dashboard.keymap.hint("hosts", "lists the hosts, and says why")]
 
     def fetch(self, query: Callable[[Host], Result], then: Callable[[Result], object], name: str = "") -> None:
         """Query off the UI thread. One of a name runs at a time; of those that wait, only the latest runs."""
@@ -108,13 +127,17 @@ class View(Widget):
         if not self.dashboard.read_only:
             self.dashboard.open(ConfirmDialog(request, done))
 
+    def act_on(self, host: str | None, request: Hostless, done: Callable[[Outcome], object] | None = None) -> None:
+        """For a request that does not find its host by itself."""
+        self.act(on_host(self.dashboard.snapshot, host, request), done)
+
     def send(self, request: Request, done: Callable[[Outcome], object] | None = None) -> None:
         """For words that the operator has just typed. Only a plan that does more, or warns, is confirmed."""
         from gatewatch.tui.actions.execution import carry_out
 
         def planned(plan: Preview) -> None:
             if len(plan.changes) == 1 and not plan.warnings:
-                carry_out(dashboard, plan, done)
+                carry_out(dashboard, plan, done, request)
             else:
                 self.act(request, done)
 
@@ -126,13 +149,17 @@ class View(Widget):
         from gatewatch.tui.actions.execution import carry_out
 
         dashboard = self.dashboard
-        dashboard.in_background(lambda: dashboard.host.plan(request), lambda plan: carry_out(dashboard, plan))
+        dashboard.in_background(
+            lambda: dashboard.host.plan(request), lambda plan: carry_out(dashboard, plan, request=request)
+        )
 
-    def choose(self, title: str, options: Sequence[tuple[Line, Result]], then: Callable[[Result], object]) -> None:
-        """Ask which one; a single option is taken without asking."""
+    def choose(
+        self, title: str, options: Sequence[tuple[Line, Result]], then: Callable[[Result], object], always: bool = False
+    ) -> None:
+        """Ask which one. Unless `always`, a single option is taken without asking."""
         from gatewatch.tui.dialogs.choice import choose
 
-        choose(self.dashboard, title, options, then)
+        choose(self.dashboard, title, options, then, always)
 
     def read(self, title: str, paragraphs: Sequence[Paragraph], from_end: bool = False) -> None:
         """Show long text in a dialog."""

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.cells import cell_len
 
@@ -39,13 +40,29 @@ def running_for(gate: Gate, now: float) -> float:
     return longest if longest >= HUNG_SECONDS else 0.0
 
 
-def short_path(path: str, home: Path, project: str = "") -> str:
+class Elsewhere(NamedTuple):
+    """Another host or a container, whose home folder is not known here."""
+
+    name: str
+
+
+Home = Path | Elsewhere
+
+
+def home_of(own: Path, host: str | None, container: str = "") -> Home:
+    return Elsewhere(name) if (name := "/".join(filter(None, (host, container)))) else own
+
+
+def short_path(path: str, home: Home, project: str = "") -> str:
+    """`~/shop` here, and `build:/home/dev/shop` elsewhere."""
     if project and path.startswith(project + "/") and project != str(home):
         return path[len(project) + 1 :]
+    if isinstance(home, Elsewhere):
+        return path and f"{home.name}:{path}"
     return "~" + path[len(str(home)) :] if (path + "/").startswith(f"{home}/") else path
 
 
-def source_of(definition: HookDef | None, home: Path, project: str = "") -> str:
+def source_of(definition: HookDef | None, home: Home, project: str = "") -> str:
     if definition is None:
         return ""
     path = short_path(definition.source, home, project)

@@ -43,6 +43,7 @@ BINDINGS = {
     "install": Binding("S", EVERYWHERE, "Install the shim, which names and logs each hook", acts=True),
     "read": Binding("w", EVERYWHERE, "Read the details whole, with nothing folded"),
     "notices": Binding("!", EVERYWHERE, "List messages, incidents, grants, notices and skipped input"),
+    "hosts": Binding("H", EVERYWHERE, "List the hosts with their health, and pick the one to show"),
     "theme": Binding("T", EVERYWHERE, "Choose a theme"),
     "palette": Binding("ctrl+p,:", EVERYWHERE, "Open the command palette"),
     "help": Binding("?,f1", EVERYWHERE, "Explain the columns, the keys and the states"),
@@ -92,6 +93,7 @@ _GIVE_WAY: tuple[str, ...] = (
     "install",
     "read",
     "doctor",
+    "hosts",
 )
 
 _NAMED = "enter|escape|tab|space|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"

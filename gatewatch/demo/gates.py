@@ -76,6 +76,7 @@ def scripts(root: Path) -> dict[str, str]:
         "sources.sh": _refuse("The report cites no sources. List the files that you read, then stop."),
         "keep-going.sh": _refuse("Locales remain. Carry on with the next one."),
         "keep-work.sh": "grep -q 'reset --hard' || exit 0\n" + _refuse("That would discard uncommitted work."),
+        "freeze.sh": _refuse("The release freeze is on, so no command may run."),
         "guard.sh": "cat .claude/policy.json >/dev/null || exit 1\n",
         "supervisor.sh": '[ "$AGENT_SUPERVISOR_DISABLE" = 1 ] && exit 0\n'
         f"{daemon_command(root, 'ask', SUPERVISOR)} && exit 0\n"

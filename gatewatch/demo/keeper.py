@@ -10,7 +10,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import traceback
 from contextlib import suppress
@@ -20,8 +19,9 @@ from pathlib import Path
 import psutil
 
 from gatewatch.demo.agent import Agent, TurnHalted
+from gatewatch.demo.lifetime import RUNNING, leave_with_the_keeper, wait_for_servers
 from gatewatch.demo.plays import PLAYS, Play, carry_on
-from gatewatch.demo.projects import INSTALL_FROM, PROJECTS, write_config, write_home
+from gatewatch.demo.projects import FAR_PROJECTS, INSTALL_FROM, PROJECTS, home_of, write_config, write_homes
 from gatewatch.demo.stage import demo_environment
 
 _LONGEST_PARENT = 60  # A Unix socket's path holds about 100 bytes.
@@ -29,31 +29,30 @@ _ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def _build(root: Path) -> None:
-    write_home(root)
+    write_homes(root)
     install = [sys.executable, "-B", "-P", "-m", "gatewatch", "install", "--answers", "--yes"]
-    if subprocess.run(install, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, cwd=root / INSTALL_FROM).returncode:
+    nothing = subprocess.DEVNULL
+    installs = [
+        subprocess.Popen(install, stdin=nothing, stdout=nothing, cwd=home / INSTALL_FROM, env=demo_environment(home))
+        for home in (home_of(root, far) for far in (False, True))
+    ]
+    if sum(each.wait() != 0 for each in installs):
         sys.exit(1)  # It has said why.
     write_config(root)  # Any sooner, and `install` would probe the supervisor and date its outage from now.
-
-
-def _leave_with_the_keeper(root: Path) -> None:
-    try:
-        with (root / "running").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH)
-    finally:
-        os.killpg(0, signal.SIGKILL)
 
 
 def _act(root: Path, play: Play, caught_up: int) -> None:
     """The life of one stand-in. It closes `caught_up` when its history is written."""
     os.setpgid(0, 0)
-    os.chdir(root / play.project)
+    home, projects = home_of(root, play.far), FAR_PROJECTS if play.far else PROJECTS
+    os.environ.update(demo_environment(home))
+    os.chdir(home / play.project)
     for ending in _ENDINGS:
         signal.signal(ending, signal.default_int_handler)
-    threading.Thread(target=_leave_with_the_keeper, args=(root,), daemon=True).start()
+    leave_with_the_keeper(root, lambda: os.killpg(0, signal.SIGKILL))
     began = time.time() - play.minutes_ago * 60
-    project, on_live = root / play.project, os.fdopen(caught_up, "wb").close
-    agent = Agent(root / ".claude", project, PROJECTS[play.project].branch, play.prompt, began, on_live)
+    project, on_live = home / play.project, os.fdopen(caught_up, "wb").close
+    agent = Agent(home / ".claude", project, projects[play.project].branch, play.prompt, began, on_live)
     try:
         agent.prompt(play.prompt)
         for act in chain([play.act], repeat(carry_on)):
@@ -91,6 +90,7 @@ def _clear_away(root: Path, lock: int) -> None:
         with suppress(psutil.Error):
             process.kill()
     psutil.wait_procs(psutil.Process().children(), timeout=5)
+    wait_for_servers(root)
     for _ in range(20):  # A hook that was running may still write a last line.
         shutil.rmtree(root, ignore_errors=True)
         time.sleep(0.05)
@@ -115,7 +115,7 @@ def main() -> None:
     os.umask(0o077)
     short = len(os.fsencode(os.path.realpath(tempfile.gettempdir()))) <= _LONGEST_PARENT
     root = Path(tempfile.mkdtemp(prefix="gatewatch-demo-", dir=None if short else "/tmp")).resolve()
-    lock = os.open(root / "running", os.O_CREAT | os.O_RDWR)
+    lock = os.open(root / RUNNING, os.O_CREAT | os.O_RDWR)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         environment = demo_environment(root)

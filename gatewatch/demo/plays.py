@@ -66,6 +66,14 @@ def _locked_out(agent: Agent, start: str = "agent-supervisor serve", patience: i
     agent.stop(f"Every command is refused, even the restart. Someone must run `{start}`.")
 
 
+def _frozen(agent: Agent) -> None:
+    _work(agent, 11)
+    agent.gates_object = True
+    for command in cycle(("make dist", "git tag nightly", "ls dist", "git status")):
+        if agent.use("Bash", seconds=80, command=command):
+            return _finish(agent, "The packages are built.")
+
+
 def _behind_a_typo(agent: Agent) -> None:
     _work(agent, 22)
     agent.gates_object = True
@@ -207,6 +215,8 @@ class Play(NamedTuple):
     minutes_ago: float
     prompt: str
     act: Callable[[Agent], None]
+    far: bool = False
+    """It runs on the second host."""
 
 
 _RESET = partial(_guarded, text="I will start again from a clean tree.", command="git reset --hard")
@@ -237,4 +247,7 @@ PLAYS = [
     Play("data", 200, "Retrain the fraud model", _died),
     Play("web", 45, "Add a dark theme", lambda agent: _work(agent, None, 15)),
     Play("docs", 340, "Write the changelog", _finished),
+    Play("shop", 55, "Accept gift coupons", partial(_storm, minutes_ago=24), far=True),
+    Play("release", 29, "Package tonight's tarballs", _frozen, far=True),
+    Play("web", 35, "Bump outdated libraries", lambda agent: _work(agent, None, 20), far=True),
 ]

@@ -1,10 +1,14 @@
-"""The demo's home: its checkouts, their settings and plugins, and its gatewatch config."""
+"""The demo's two homes: their checkouts, settings and plugins, and the gatewatch config that joins them."""
 
 import json
+import shlex
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from gatewatch.demo.gates import POLICYD, RULE, SUPERVISOR, daemon_command, scripts, socket_of
+from gatewatch.demo.lifetime import SERVING
+from gatewatch.demo.stage import demo_environment
 from gatewatch.demo.transcript import Json
 
 INSTALL_FROM = "install"
@@ -40,6 +44,16 @@ PROJECTS = {
     "docs": Project("main"),
     "auth": Project("feat/sessions"),
 }
+FAR_HOST = "build"
+FAR_PROJECTS = {
+    "shop": Project("coupons", "Stop", "review.sh"),
+    "release": Project("nightly", "PreToolUse", "freeze.sh"),
+    "web": Project("deps"),
+}
+
+
+def home_of(root: Path, far: bool) -> Path:
+    return root / "hosts" / FAR_HOST if far else root
 
 
 def _write(path: Path, content: str | Json) -> None:
@@ -81,19 +95,31 @@ def _write_project(root: Path, name: str, project: Project) -> Json:
     return installed
 
 
-def write_home(root: Path) -> None:
+def write_homes(root: Path) -> None:
+    _write_home(root, PROJECTS)
+    _write_script(root / "bin" / POLICYD, f"exec {daemon_command(root, 'serve', POLICYD)}\n")
+    _write_home(far := home_of(root, far=True), FAR_PROJECTS)
+    # As `docker exec` would, it runs a program in that host's environment. An editor there needs this terminal's.
+    own = shlex.join(f"{name}={value}" for name, value in demo_environment(far).items())
+    passed_on = " ".join(f'${{{name}+"{name}=${name}"}}' for name in ("TERM", "LANG", "TZ", "VISUAL", "EDITOR"))
+    _write_script(far / "enter", f'cd {shlex.quote(str(far))} && exec env -i {own} {passed_on} "$@"\n')
+    serve = shlex.join([sys.executable, "-B", "-P", "-m", "gatewatch.demo.serve", str(root)])
+    _write_script(far / "bin/gatewatch", f'exec {serve} "$@"\n')
+    _write(root / SERVING, "")
+
+
+def _write_home(root: Path, projects: dict[str, Project]) -> None:
     for folder in (".claude/sessions", "tmp"):
         (root / folder).mkdir(parents=True)
     plugins: Json = {}
-    for name, project in PROJECTS.items():
+    for name, project in projects.items():
         plugins |= _write_project(root, name, project)
     _write(root / ".claude/plugins/installed_plugins.json", {"version": 2, "plugins": plugins})
     _write(root / ".claude/settings.json", {})
     gated = {
-        each.event: [{"hooks": [{"type": "command", "command": "true"}]}] for each in PROJECTS.values() if each.event
+        each.event: [{"hooks": [{"type": "command", "command": "true"}]}] for each in projects.values() if each.event
     }
     _write(root / INSTALL_FROM / ".claude/settings.json", {"hooks": gated})
-    _write_script(root / "bin" / POLICYD, f"exec {daemon_command(root, 'serve', POLICYD)}\n")
 
 
 def write_config(root: Path) -> None:
@@ -115,5 +141,10 @@ start = {quoted("exec " + daemon_command(root, "serve", SUPERVISOR))}
 cwd = {quoted(str(root))}
 disable_env = "AGENT_SUPERVISOR_DISABLE"
 interval = 1
+
+[[host]]
+name = "{FAR_HOST}"
+command = [{quoted(str(home_of(root, far=True) / "enter"))}]
+timeout = "30s"
 """
     _write(root / ".config/gatewatch/config.toml", text)

@@ -5,6 +5,7 @@ from functools import partial
 from gatewatch.control.requests import Install
 from gatewatch.model.session import Question, Session
 from gatewatch.tui.commands import Command
+from gatewatch.tui.hosts.routing import held_to
 from gatewatch.tui.view import View
 
 
@@ -12,7 +13,8 @@ def answer_commands(view: View, session: Session) -> list[Command]:
     if "answer" not in session.offers:
         return []
     if any(question.needs_install for question in session.questions):
-        return [Command("answer", partial(view.act, Install(answers=True)), "answer", acts=True)]
+        install = Command("answer", partial(view.act_on, session.host, Install(answers=True)), "answer", acts=True)
+        return held_to(view.dashboard.snapshot, session.host, [install])
     return [Command("answer", partial(_answer, view, session), "answer", acts=True, why_not=session.offers["answer"])]
 
 

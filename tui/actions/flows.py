@@ -1,6 +1,6 @@
 """From a key to a confirm dialog: each flow asks what it must, fixes its target, and makes a request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gatewatch.control.requests import Bypass, Kill, KillHook, Note, Request, Revoke
 from gatewatch.model.gate import Gate
@@ -10,8 +10,9 @@ from gatewatch.model.snapshot import Incident
 from gatewatch.model.supervisors import Supervisor
 from gatewatch.text import plural
 from gatewatch.times import short_duration
-from gatewatch.tui.banners import live_gates
-from gatewatch.tui.grants import describe
+from gatewatch.tui.grants import as_it_stands, whom
+from gatewatch.tui.hosts.routing import why_not_on
+from gatewatch.tui.hosts.wording import on, placed, title_of
 from gatewatch.tui.spans import Line, Span, joined
 from gatewatch.tui.supervisors.actions import restart as restart_named
 from gatewatch.tui.view import View
@@ -25,6 +26,16 @@ def _gate_line(gate: Gate, *before: str) -> Line:
     return joined([*before, f"{gate.event} {gate.label}", f"streak {gate.streak}", subagent])
 
 
+def _member_line(view: View, session: Session, gate: Gate) -> Line:
+    return _gate_line(gate, title_of(view.dashboard.snapshot, session))
+
+
+def _is_elsewhere(view: View, hosts: Iterable[str | None]) -> bool:
+    """None of them is the selected row's host, so even a single choice must be shown before it is taken."""
+    selected = view.selected_hosts()
+    return bool(selected) and set(selected).isdisjoint(hosts)
+
+
 def _seems_to_guard(session: Session, key: str) -> bool:
     """A gate that refuses a call and raises no finding is at its ordinary work."""
     gate, findings = session.gate(key), [finding for finding in session.findings if key in finding.gates]
@@ -33,8 +44,8 @@ def _seems_to_guard(session: Session, key: str) -> bool:
 
 
 def _bypass(view: View, targets: Targets) -> None:
-    snapshot = view.dashboard.snapshot
-    narrow = any(_seems_to_guard(session, key) for id_, key in targets if (session := snapshot.session(id_)))
+    sessions = view.dashboard.scope.sessions
+    narrow = any(_seems_to_guard(session, key) for id_, key in targets if (session := sessions.get(id_)))
     view.act(Bypass(targets, only_call=narrow))
 
 
@@ -44,28 +55,35 @@ def bypass_gate(view: View, session: Session, gates: Sequence[Gate]) -> None:
 
 
 def bypass_somewhere(view: View, members: Members) -> None:
-    options = [(_gate_line(gate, session.title), [(session.id, gate.key)]) for session, gate in members]
+    options = [(_member_line(view, session, gate), [(session.id, gate.key)]) for session, gate in members]
     held = [(session.id, gate.key) for session, gate in members if gate.streak]
     if len(held) > 1:
-        options.append((Span(f"All {plural(len(dict(held)), 'session')} that it holds", "strong"), held))
+        hosts = len({session.host for session, gate in members if gate.streak})
+        words = f"All {plural(len(dict(held)), 'session')} that it holds{f' on {hosts} hosts' * (hosts > 1)}"
+        options.append((Span(words, "strong"), held))
     view.choose("Bypass it in which session?", options, lambda targets: _bypass(view, targets))
 
 
 def bypass_incident(view: View, incidents: Sequence[Incident]) -> None:
-    options = [(incident.summary, live_gates(incident, view.dashboard.snapshot)) for incident in incidents]
-    view.choose("Bypass which incident?", options, lambda targets: _bypass(view, targets))
+    scope = view.dashboard.scope
+    options = [(placed(incident, scope), scope.live_gates(incident)) for incident in incidents]
+    hosts = (scope.sessions[session].host for _, targets in options for session, _ in targets)
+    title = f"Bypass which incident{f', on {scope.only_host} only' * bool(scope.only_host)}?"
+    view.choose(title, options, lambda targets: _bypass(view, targets), _is_elsewhere(view, hosts))
 
 
 def revoke(view: View, grants: Sequence[Grant]) -> None:
     snapshot = view.dashboard.snapshot
     options: list[tuple[Line, list[str]]] = [
-        (f"{grant.label}: open again since its grant ended", [grant.id])
+        (f"{grant.label}{on(snapshot, grant.host)}: open again since its grant ended", [grant.id])
         if grant in snapshot.reopened
-        else ([f"{snapshot.whom(grant)}: ", *describe(grant, snapshot.time)], [grant.id])
+        else ([f"{whom(grant, snapshot)}: ", *as_it_stands(grant, snapshot)], [grant.id])
         for grant in grants
     ]
-    if len(grants) > 1:
-        options.append((Span(f"All {len(grants)} grants", "strong"), [grant.id for grant in grants]))
+    # One host that cannot take it would refuse the whole plan, and leave every gate open.
+    if len(able := [grant.id for grant in grants if not why_not_on(snapshot, grant.host)]) > 1:
+        words = f"All {len(able)} grants{' that can be revoked from here' * (len(able) < len(grants))}"
+        options.append((Span(words, "strong"), able))
     view.choose("Revoke which?", options, lambda ids: view.act(Revoke(ids)))
 
 
@@ -78,7 +96,8 @@ def note(view: View, session: Session, gate: Gate | None = None) -> None:
         else:
             view.send(Note(session.id, text))
 
-    view.dashboard.open(NoteDialog(session.title, gate.label if gate else "", send, session.takes_words))
+    title = title_of(view.dashboard.snapshot, session)
+    view.dashboard.open(NoteDialog(title, gate.label if gate else "", send, session.takes_words))
 
 
 def explain_gate(view: View, session: Session, gates: Sequence[Gate]) -> None:
@@ -88,7 +107,7 @@ def explain_gate(view: View, session: Session, gates: Sequence[Gate]) -> None:
 
 
 def explain_somewhere(view: View, members: Members) -> None:
-    options = [(_gate_line(gate, session.title), (session, gate)) for session, gate in members]
+    options = [(_member_line(view, session, gate), (session, gate)) for session, gate in members]
     view.choose("Explain it in which session?", options, lambda member: note(view, *member))
 
 
@@ -108,7 +127,9 @@ def kill(view: View, session: Session) -> None:
 
 
 def restart(view: View, supervisors: Sequence[Supervisor]) -> None:
+    snapshot, selected = view.dashboard.snapshot, view.selected_hosts()
     failing = [each for each in supervisors if each.failing] or supervisors
-
-    options = [(f"{each.name} is {each.health}", each.name) for each in failing]
-    view.choose("Restart which?", options, lambda name: restart_named(view, name))
+    failing = sorted(failing, key=lambda each: each.host not in selected)
+    options = [(f"{each.name}{on(snapshot, each.host)} is {each.health}", each) for each in failing]
+    elsewhere = _is_elsewhere(view, (each.host for each in failing))
+    view.choose("Restart which?", options, lambda each: restart_named(view, each), elsewhere)

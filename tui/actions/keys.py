@@ -11,8 +11,8 @@ from gatewatch.model.trial import gates_to_test
 from gatewatch.tui.actions import flows
 from gatewatch.tui.actions.answering import answer_commands
 from gatewatch.tui.actions.resume import resume_session
-from gatewatch.tui.banners import live_gates
 from gatewatch.tui.commands import Command
+from gatewatch.tui.hosts.routing import held_to, why_not_on
 from gatewatch.tui.trial.keys import trial_commands
 from gatewatch.tui.view import View
 
@@ -55,10 +55,11 @@ def session_commands(view: View, session: Session, gate: Gate | None = None) -> 
 def _shared_cause_commands(view: View, session: Session) -> list[Command]:
     """These keys work everywhere, but here they mean first the daemon or the incident that holds this session."""
     snapshot, commands = view.dashboard.snapshot, []
-    if holding := [each for each in snapshot.supervisors if each.failing and session.id in each.blocked + each.gave_up]:
-        commands.append(Command("restart", partial(flows.restart, view, holding), acts=True))
-    if incidents := [incident for incident in snapshot.incidents if live_gates(incident, snapshot)]:
-        incidents.sort(key=lambda incident: session.id not in incident.sessions)
+    failing = (each for each in snapshot.supervisors if each.failing and each.host == session.host)
+    if holding := [each for each in failing if session.id in each.blocked + each.gave_up]:
+        restart = Command("restart", partial(flows.restart, view, holding), acts=True)
+        commands += held_to(snapshot, session.host, [restart])
+    if incidents := sorted(view.dashboard.scope.bypassable, key=lambda incident: session.id not in incident.sessions):
         commands.append(Command("bypass-incident", partial(flows.bypass_incident, view, incidents), acts=True))
     return commands
 
@@ -76,12 +77,14 @@ def gate_commands(view: View, members: flows.Members) -> list[Command]:
 
 def fleet_commands(view: View) -> list[Command]:
     """Those that work in every view."""
-    snapshot = view.dashboard.snapshot
-    incidents = [incident for incident in snapshot.incidents if live_gates(incident, snapshot)]
-    grants = [*snapshot.grants, *snapshot.reopened]
-    offers = [
-        (snapshot.supervisors, "restart", partial(flows.restart, view, snapshot.supervisors), ""),
-        (incidents, "bypass-incident", partial(flows.bypass_incident, view, incidents), ""),
-        (grants, "revoke", partial(flows.revoke, view, grants), "revoke"),
-    ]
-    return [Command(name, run, label, acts=True) for offered, name, run, label in offers if offered]
+    scope, commands = view.dashboard.scope, []
+    snapshot = scope.snapshot
+    if supervisors := snapshot.supervisors:
+        able = [each for each in supervisors if not why_not_on(snapshot, each.host)]
+        why_not = "" if able else why_not_on(snapshot, supervisors[0].host)
+        commands.append(Command("restart", partial(flows.restart, view, able), acts=True, why_not=why_not))
+    if scope.bypassable:
+        commands.append(Command("bypass-incident", partial(flows.bypass_incident, view, scope.bypassable), acts=True))
+    if grants := [*snapshot.grants, *snapshot.reopened]:  # Of every host, whichever is picked.
+        commands.append(Command("revoke", partial(flows.revoke, view, grants), "revoke", acts=True))
+    return commands

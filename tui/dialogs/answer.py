@@ -16,6 +16,7 @@ from gatewatch.text import plural
 from gatewatch.tui.actions.execution import carry_out
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.form import Form
+from gatewatch.tui.hosts.wording import title_of, whereabouts
 from gatewatch.tui.paint import content, wrap
 from gatewatch.tui.spans import Hanging, Paragraph, Span, field
 from gatewatch.tui.widgets.bar import Bar
@@ -23,6 +24,7 @@ from gatewatch.tui.widgets.text_pane import TextPane
 
 _VERBS = {"permission": ("Allow", "Deny"), "plan": ("Approve", "Reject"), "question": ("Answer", "Decline")}
 _CLOSED = "This prompt has closed: it was answered elsewhere, or its client has ended. Nothing was sent."
+_STALE = "Its host does not answer, so this prompt may have closed."
 
 
 def _is_numbered(part: Part) -> bool:
@@ -70,7 +72,7 @@ class AnswerDialog(Form):
         self._parts = parts_of(question.input) if question.kind == "question" else []
         self._yes, self._no = _VERBS[question.kind]
         self._pane, self._status = _CallPane(), Bar("answer-status")
-        self._problem, self._sending = "", False
+        self._problem, self._sending, self._stale = "", False, False
         self._fields = {"Words": self.text_field("words", f"Optional; told to the agent if you {self._no.lower()}")}
         if self._parts and not question.why_not_allow:
             self._fields = {
@@ -83,7 +85,8 @@ class AnswerDialog(Form):
         rows = [self.row(label, entry) for label, entry in self._fields.items()]
         buttons = self.buttons(self._yes)
         buttons.compose_add_child(Button(content(self._no), id="deny", compact=True))
-        yield self.frame(f"Answer {self._session.title}", self._pane, self._status, *rows, buttons)
+        title = f"Answer {title_of(self.dashboard.snapshot, self._session)}"
+        yield self.frame(title, self._pane, self._status, *rows, buttons)
 
     def on_mount(self) -> None:
         self.query_one("#accept").display = not self._question.why_not_allow
@@ -100,6 +103,7 @@ class AnswerDialog(Form):
             text += _part_text(part, f"{number}. " if self._parts[1:] else "")
         if not self._parts:
             fields = [("tool", visible(question.tool)), *whole_call(question), ("project", self._session.project)]
+            fields += [("runs", where)] if (where := whereabouts(self._session)) else []
             width = min(20, max(len(name) for name, _ in fields)) + 2
             text += (field(name, value, width) for name, value in fields)
         return text
@@ -110,6 +114,7 @@ class AnswerDialog(Form):
     def redraw(self) -> None:
         session = self.dashboard.snapshot.session(self._session.id)
         is_open = session and any(each.id == self._question.id for each in session.questions)
+        self._stale = bool(session and session.stale)
         if self.ASKS and self.is_mounted and not (is_open or self._sending):
             self._pane.show([Span(_CLOSED, "attention"), "", *self._text()], subject=_CLOSED)
             self.query_one("#deny").display, self._problem = False, ""
@@ -127,7 +132,7 @@ class AnswerDialog(Form):
                 line += [Span("Sends: ", "muted"), Span(said)] if said else []
             except ValueError as error:
                 line = [Span(str(error), "stuck")]
-        self._status.show([(line, "")])
+        self._status.show([(Span(_STALE, "stuck") if self._stale else line, "")])
 
     def _focused_part(self) -> int | None:
         fields = [] if "Words" in self._fields else list(self._fields.values())
@@ -203,7 +208,7 @@ class AnswerDialog(Form):
         def planned(plan: Preview) -> None:
             if self.app.screen is self:
                 self.action_close()
-                carry_out(dashboard, plan)
+                carry_out(dashboard, plan, request=request)
             self._sending = False
 
         def refused(cause: str) -> None:

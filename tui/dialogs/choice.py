@@ -47,9 +47,13 @@ class ChoiceDialog(Dialog, Generic[Value]):
 
 
 def choose(
-    dashboard: AppBase, title: str, options: Sequence[tuple[Line, Value]], then: Callable[[Value], object]
+    dashboard: AppBase,
+    title: str,
+    options: Sequence[tuple[Line, Value]],
+    then: Callable[[Value], object],
+    always: bool = False,
 ) -> None:
-    if len(options) == 1:
+    if len(options) == 1 and not always:
         then(options[0][1])
     elif options:
         dashboard.open(ChoiceDialog(title, options, then))

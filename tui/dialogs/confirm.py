@@ -8,13 +8,14 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual.widgets import Button, Checkbox
 
-from gatewatch.control.requests import Bypass, Disable, EndTurn, Outcome, Preview, Request
+from gatewatch.control.requests import Bypass, Disable, EndTurn, OnHost, Outcome, Preview, Request
 from gatewatch.errors import GatewatchError
 from gatewatch.times import parse_duration
 from gatewatch.tui.actions.execution import carry_out
 from gatewatch.tui.commands import Command
 from gatewatch.tui.dialogs.form import Form, Tick
 from gatewatch.tui.dialogs.preview import describe
+from gatewatch.tui.hosts.routing import hosts_of
 from gatewatch.tui.paint import content
 from gatewatch.tui.spans import Span
 from gatewatch.tui.widgets.text_pane import TextPane
@@ -27,7 +28,8 @@ class ConfirmDialog(Form):
 
     def __init__(self, request: Request, done: Done) -> None:
         super().__init__()
-        self._request, self._done = request, done
+        self._addressed, self._done = request, done
+        self._request = request.request if isinstance(request, OnHost) else request
         self._pane = TextPane()
         self._pane.can_focus = False
         self._duration = self.text_field("duration", "30s, 10m, 2h", "10m")
@@ -96,16 +98,21 @@ class ConfirmDialog(Form):
             planned = partial(self._planned, terms)
             self.dashboard.in_background(partial(self._plan, terms), planned, planned)
 
+    def _with_host(self, terms: Request) -> Request:
+        return replace(self._addressed, request=terms) if isinstance(self._addressed, OnHost) else terms
+
     def _plan(self, terms: Request) -> Preview:
         """Off the UI thread. An edit must not swap the call that has been read for a later one."""
         host = self.dashboard.host
         try:
-            plan = host.plan(replace(terms, refusals=self._refusals) if isinstance(terms, Bypass) else terms)
+            plan = host.plan(
+                replace(terms, refusals=self._refusals) if isinstance(terms, Bypass) else self._with_host(terms)
+            )
         except GatewatchError:
             self._hopeless = True
             plainest = Bypass(terms.targets) if isinstance(terms, Bypass) else self._request
             if plainest != terms:
-                host.plan(plainest)
+                host.plan(self._with_host(plainest))
                 self._hopeless = False
             raise
         self._refusals = list(plan.calls)
@@ -121,7 +128,7 @@ class ConfirmDialog(Form):
             self._refuse(plan)
         elif not plan.changes and self.app.screen is self:  # It only tells something.
             self.action_close()
-            carry_out(self.dashboard, plan, self._done)
+            carry_out(self.dashboard, plan, self._done, self._addressed)
         else:
             self._present(terms, plan)
 
@@ -140,7 +147,9 @@ class ConfirmDialog(Form):
     def _present(self, terms: Request, plan: Preview) -> None:
         before, self._shown = self._shown, (terms, plan)
         self.query_one("#frame").border_title = content(plan.title)
-        self._pane.show(describe(plan, self.dashboard.paths.home))
+        self._pane.show(
+            describe(plan, self.dashboard.paths.home, hosts_of(self.dashboard.scope, plan, self._addressed))
+        )
         self.query_one("#accept", Button).disabled = False
         self.show_hint()
         # A confirmation that overtook the last edit stands only if the edit brought up nothing new to read.
@@ -159,7 +168,7 @@ class ConfirmDialog(Form):
             self._accepted = terms
             return
         self.action_close()
-        carry_out(self.dashboard, self._shown[1], self._done)
+        carry_out(self.dashboard, self._shown[1], self._done, self._addressed)
 
 
 def _to_read(plan: Preview) -> object:

@@ -54,9 +54,12 @@ class Dialog(ModalScreen[None]):
             self.on_resize()
 
     def on_resize(self) -> None:
+        self.fit_panes(max(3, self.size.height - self.CHROME - self._message_line.height + 1))
+
+    def fit_panes(self, room: int) -> None:
         # Inside a box of automatic height, Textual obeys only a limit that is given in cells.
         for pane in self.query("Pane"):
-            pane.styles.max_height = max(3, self.size.height - self.CHROME - self._message_line.height + 1)
+            pane.styles.max_height = room
 
     def restore_focus(self) -> None:
         """Textual drops the focus at a click that meets no widget, as one does before the first layout."""

@@ -11,6 +11,9 @@ from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
 def help_text(dashboard: AppBase, view: str) -> list[Paragraph]:
     """`view` is a tab's name, or `session` for an open one."""
 
+    far = bool(dashboard.snapshot.hosts)
+    columns = {title: text for title, text in COLUMNS[view].items() if title != "HOST" or far}
+
     def keys(place: str) -> list[Paragraph]:
         bindings = {name: each for name, each in BINDINGS.items() if not (each.acts and dashboard.read_only)}
         return _section(
@@ -18,7 +21,7 @@ def help_text(dashboard: AppBase, view: str) -> list[Paragraph]:
             [
                 (" ".join(dashboard.keymap.shown(name)), "key", b.help)
                 for name, b in bindings.items()
-                if b.place == place
+                if b.place == place and (name != "hosts" or far)
             ],
         )
 
@@ -26,11 +29,9 @@ def help_text(dashboard: AppBase, view: str) -> list[Paragraph]:
     own = [place for place in places if view in place]
     others = [EVERYWHERE, *(place for place in places if place not in (*own, EVERYWHERE))]
     return [
-        *_section(
-            "COLUMNS (keys and states follow)", [(title, "strong", text) for title, text in COLUMNS[view].items()]
-        ),
+        *_section("COLUMNS (keys and states follow)", [(title, "strong", text) for title, text in columns.items()]),
         *(line for place in own for line in keys(place)),
-        *_section("STATES", STATES[view]),
+        *_section("STATES", [each for each in STATES[view] if each[0] != "stale" or far]),
         *(line for place in others for line in keys(place)),
     ][:-1]
 

@@ -14,6 +14,7 @@ _COUNTS = {
 COLUMNS: dict[str, dict[str, str]] = {
     "sessions": {
         "STATE": "The worst finding, or the state. Capitals ask for you",
+        "HOST": "Where it runs, with its container after a /",
         "SESSION": "repository@branch, and a name or id that tells it apart",
         "TASK": "What it was asked to do",
         "GATE": "The hook that holds it, its question, or the cause",
@@ -35,6 +36,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     "gates": {
         **_COUNTS,
+        "HOST": "Where its sessions run",
         "HOLDS": "Live sessions that it blocks now",
         "MAX": "Its slowest run",
         "SOURCE": "The repository, plugin or settings file that defines it",
@@ -63,6 +65,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     "supervisors": {
         "HEALTH": "What the probe of the daemon found",
+        "HOST": "Where it runs",
         "SUPERVISOR": "The daemon that a gate asks",
         "FOR": "How long its health has been so",
         "HOLDS": "Sessions that are blocked, or gave up, because of it",
@@ -91,6 +94,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
 }
 
+_STALE: tuple[str, Tone, str] = ("stale", "attention", "Its host does not answer, so this is how it was last seen")
 STATES: dict[str, list[tuple[str, Tone, str]]] = {
     "sessions": [
         ("STORM", "stuck", "Stop hooks keep refusing to let the turn end"),
@@ -112,6 +116,8 @@ STATES: dict[str, list[tuple[str, Tone, str]]] = {
         ("working", "ok", "A turn is running"),
         ("idle", "muted", "The client runs, and waits for a prompt"),
         ("ended", "muted", "The client has exited"),
+        ("working?", "ok", "With a ?, its process is out of sight, and only its transcript tells"),
+        _STALE,
     ],
     "session": [
         ("BLOCKING", "stuck", "It holds the agent now"),
@@ -123,6 +129,7 @@ STATES: dict[str, list[tuple[str, Tone, str]]] = {
         ("expected", "muted", "It blocks, in a loop that is wanted"),
         ("passing", "ok", "It lets calls through"),
         ("quiet", "muted", "Nothing is known to have come from it"),
+        _STALE,
     ],
     "refusals": [
         ("got-through", "stuck", "Another spelling ran, so the rule has a hole"),
@@ -144,6 +151,7 @@ STATES: dict[str, list[tuple[str, Tone, str]]] = {
         ("GAVE UP", "stuck", "Its turn ended during the outage"),
         ("OFF", "attention", "The gate is switched off here"),
         ("guarded", "ok", "The gate is in force"),
+        _STALE,
     ],
     "audit": [
         ("pending", "attention", "The gate is open, and no call has met it yet"),

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from gatewatch.text import plural
 from gatewatch.times import local_time
 from gatewatch.tui.dialogs.reader import Reader
-from gatewatch.tui.grants import describe
+from gatewatch.tui.grants import as_it_stands, whom
+from gatewatch.tui.hosts.wording import placed
 from gatewatch.tui.messages import Message
-from gatewatch.tui.next_step import with_keys
 from gatewatch.tui.spans import Hanging, Line, Paragraph, Span
 
 _MOST = 200
@@ -30,18 +30,21 @@ class NoticesDialog(Reader):
             *self.dashboard.themes.problems,
         ]
         grants = [
-            [Span(f"{snapshot.whom(grant)}: ", "strong"), *describe(grant, snapshot.time)] for grant in snapshot.grants
+            [Span(f"{whom(grant, snapshot)}: ", "strong"), *as_it_stands(grant, snapshot)] for grant in snapshot.grants
         ]
         skipped = [f"{plural(count, 'line')} of {file}" for file, count in snapshot.skipped.items()]
         messages = self.dashboard.messages
         earlier = [message for message in messages.latest if message not in self._showing]
         text = [
             *_section("MESSAGES", [*map(_told, self._showing)]),
-            *_section("NOTICES", [with_keys(each, dashboard.keymap, dashboard.read_only) for each in notices if each]),
+            *_section("NOTICES", [dashboard.with_keys(each) for each in notices if each]),
+            *_section("HOSTS THAT DO NOT ANSWER", [f"{it.name}: {it.error}" for it in snapshot.hosts if it.down]),
             *_section("GRANTS", grants),
             *_section("SKIPPED AS DAMAGED OR TOO LONG", skipped),
             *_section("UNREADABLE", [f"{file}: {cause}" for file, cause in snapshot.unreadable.items()]),
-            *_section("INCIDENTS", [incident.summary for incident in snapshot.incidents]),
+            *_section(
+                "INCIDENTS", [placed(each, dashboard.scope) for each in snapshot.incidents if each.kind != "host-down"]
+            ),
             *_section("EARLIER MESSAGES", [*map(_told, earlier)]),
             *_section("WATCHING", snapshot.searched),
         ]

@@ -1,5 +1,6 @@
 """Asks for the words with which a session carries on. For one that has ended, it also copies its command."""
 
+import shlex
 from collections.abc import Callable
 from functools import partial
 
@@ -9,6 +10,7 @@ from textual.app import ComposeResult
 from gatewatch.control.requests import RESUME_PROMPT, Outcome, Relaunch, Resume
 from gatewatch.model.session import Session
 from gatewatch.tui.dialogs.form import Form
+from gatewatch.tui.hosts.wording import title_of, whereabouts
 from gatewatch.tui.refusals.clipboard import copy_on_desktop
 from gatewatch.tui.spans import Paragraph, Span
 from gatewatch.tui.view import View
@@ -23,6 +25,7 @@ class ResumeDialog(Form):
     def __init__(self, view: View, session: Session, done: Callable[[Outcome], object] | None) -> None:
         super().__init__()
         self._view, self._session, self._done = view, session, done
+        self._where = whereabouts(session)
         self._starts = session.can("resume-background")
         self.ASKS, self.LAST_FIELD_ACCEPTS = session.alive or self._starts, self._starts
         self._words = self.text_field("words", "What the agent should do now", RESUME_PROMPT)
@@ -34,8 +37,9 @@ class ResumeDialog(Form):
         if session.alive:
             return ["It starts a new turn on these words. Nothing is added to half-typed text.", ""]
         command: list[Paragraph] = [Span(session.resume_line, "strong"), ""]
+        terminal = f"a terminal {self._where}".strip()
         if self._starts:
-            copying = [Span("^y ", "key"), Span("copies the command for a terminal instead:", "plain")]
+            copying = [Span("^y ", "key"), Span(f"copies the command for {terminal} instead:", "plain")]
             return [
                 "It starts again in the background, if it can be given what it had and no more.",
                 "",
@@ -44,13 +48,14 @@ class ResumeDialog(Form):
             ]
         why_not = session.offers.get("resume-background", "").partition("; `")[0]
         cause = Span(f"It cannot be started in the background: {why_not}.", "muted")
-        return [f"It has {session.state}. This resumes it in a terminal:", *command, cause, ""]
+        return [f"It has {session.state}. This resumes it in {terminal}:", *command, cause, ""]
 
     def compose(self) -> ComposeResult:
         self._intro.show(self._text())
         rows = [self.row("Words", self._words)] if self.ASKS else []
         label = "Review" if self._starts else "Send" if self.ASKS else "Copy"
-        yield self.frame(f"Resume {self._session.title}", self._intro, *rows, self.buttons(label))
+        title = f"Resume {title_of(self.dashboard.snapshot, self._session)}"
+        yield self.frame(title, self._intro, *rows, self.buttons(label))
 
     def hint(self) -> str:
         copies = not self.ASKS and self.focused is self.query_one("#accept")
@@ -64,6 +69,8 @@ class ResumeDialog(Form):
 
     def _copy(self) -> None:
         dashboard, line = self.dashboard, self._session.resume_line
+        if self._where:  # `:` does nothing in any shell, whereas zsh would pass a comment on to the client.
+            line = f": {shlex.quote(f'run this {self._where}')}; {line}"
         self.action_close()
         dashboard.copy_to_clipboard(line)
         dashboard.in_background(

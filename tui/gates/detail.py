@@ -1,7 +1,6 @@
 """One gate of one session, as table columns and in words."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from gatewatch.model.gate import Gate
@@ -9,10 +8,11 @@ from gatewatch.model.session import short_id
 from gatewatch.model.setup import HookDef
 from gatewatch.text import plural
 from gatewatch.times import short_duration
+from gatewatch.tui.hosts.wording import STALE
 from gatewatch.tui.next_step import Keys
 from gatewatch.tui.spans import Hanging, Line, Paragraph, Span, Tone, field, joined
 from gatewatch.tui.widgets.columns import Column
-from gatewatch.tui.wording import latency, number, running_for, source_of
+from gatewatch.tui.wording import Home, latency, number, running_for, source_of
 
 _ATTRIBUTIONS = {
     "inferred": "Inferred: it is the only configured hook that can match.",
@@ -43,12 +43,12 @@ def count(title: str, value: Callable[[Any], int | None], drop: int, tone: Tone 
     return Column(title, cell, len(title), right=True, drop=drop, sort=lambda row: value(row) or 0)
 
 
-def gate_columns(now: Callable[[], float]) -> list[Column[Gate]]:
+def gate_columns(now: Callable[[], float], stale: Callable[[], bool]) -> list[Column[Gate]]:
     def name(gate: Gate) -> Line:
         return [gate.label, Span(f" (subagent {short_id(gate.subagent)})" if gate.subagent else "", "muted")]
 
     return [
-        Column("STATE", lambda gate: gate_state(gate, now()), 9),
+        Column("STATE", lambda gate: STALE if stale() else gate_state(gate, now()), 9),
         Column("EVENT", lambda gate: Span(gate.event, "muted"), 10, grow=1, most=18, claim=18),
         Column("HOOK", name, 16, grow=3, claim=48),
         count("STREAK", lambda gate: gate.streak, 0),
@@ -68,7 +68,7 @@ def gate_columns(now: Callable[[], float]) -> list[Column[Gate]]:
     ]
 
 
-def definition_lines(hook: str | None, definition: HookDef | None, home: Path, project: str = "") -> list[Hanging]:
+def definition_lines(hook: str | None, definition: HookDef | None, home: Home, project: str = "") -> list[Hanging]:
     lines = [field("Hook", hook)] if hook else []
     if definition:
         matcher = f"matcher {definition.matcher}" if definition.matcher else ""

@@ -11,20 +11,22 @@ from gatewatch.model.snapshot import GateSummary, Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration
 from gatewatch.tui.actions.keys import gate_commands
-from gatewatch.tui.actions.setting_up import config_commands
+from gatewatch.tui.actions.setting_up import shared_gate_commands
 from gatewatch.tui.commands import Command
 from gatewatch.tui.folding import folded
 from gatewatch.tui.gates.detail import count, definition_lines, gate_state, timing_lines
-from gatewatch.tui.sessions.filtering import work_text
+from gatewatch.tui.hosts.wording import STALE, host_column, listed, silence, title_of
+from gatewatch.tui.sessions.filtering import host_text, work_text
 from gatewatch.tui.spans import Line, Paragraph, Span, field, joined, matches
 from gatewatch.tui.trial.keys import trial_commands
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
-from gatewatch.tui.wording import latency, running_for, source_of
+from gatewatch.tui.wording import Home, home_of, latency, running_for, source_of
 
 _MOST_MEMBERS = 30
+_MOST_HOSTS = 8
 _KEPT_IN_VIEW = 5
 """Fields of the details: down to the first session."""
 
@@ -33,7 +35,8 @@ class GatesView(View):
     def compose(self) -> ComposeResult:
         self._table = Table(self._columns(), lambda summary: summary.key, "Gates")
         self._detail = TextPane(classes="detail")
-        self._sessions: dict[str, Session] = {}
+        self._known_members: dict[int, tuple[GateSummary, list[tuple[Session, Gate]]]] = {}
+        """By the summary's identity, until the next snapshot. One gate may be in a thousand sessions."""
         yield from (self._table, self._detail)
 
     def _columns(self) -> list[Column[GateSummary]]:
@@ -45,6 +48,7 @@ class GatesView(View):
         return [
             Column("EVENT", lambda row: Span(row.event, "muted"), 10, grow=1, most=18, claim=18),
             Column("HOOK", self._hook_cell, 15, grow=2, most=48, claim=48),
+            host_column(lambda: self.dashboard.snapshot, self._host_cell),
             count("HOLDS", lambda row: row.holding, 0, "stuck"),
             count("BLOCKS", lambda row: row.blocks, 0),
             count("LONGEST", lambda row: row.max_streak, 3),
@@ -55,32 +59,56 @@ class GatesView(View):
             Column("SOURCE", lambda row: Span(self._source(row), "muted"), 7, grow=3, drop=1, claim=16),
         ]
 
+    def _hosts(self, summary: GateSummary) -> list[str | None]:
+        return list(dict.fromkeys(session.host for session, _ in self._members(summary)))
+
+    def _host_cell(self, summary: GateSummary) -> str:
+        hosts = self._hosts(summary)
+        return f"{len(hosts)} hosts" if hosts[1:] else listed(hosts)
+
+    def selected_hosts(self) -> list[str | None]:
+        summary = self._table.selected if self.is_mounted else None
+        return self._hosts(summary) if summary else []
+
+    def _home(self, summary: GateSummary) -> Home:
+        """Of a session that has the very definition that the summary shows."""
+        members = self._members(summary)
+        owner = next((each for each, gate in members if gate.definition == summary.definition), None)
+        owner = owner or next((each for each, _ in members), None)
+        own = self.dashboard.paths.home
+        return home_of(own, owner.host, owner.container) if owner else own
+
     def _source(self, summary: GateSummary) -> str:
         if summary.definition and self.size.width < 120:
             places = {session.place for session, _ in self._members(summary)}
             own = summary.definition.scope in ("project", "local") and len(places) == 1
             return places.pop() if own else summary.definition.scope
-        return source_of(summary.definition, self.dashboard.paths.home)
+        return source_of(summary.definition, self._home(summary))
 
     def _hook_cell(self, summary: GateSummary) -> Line:
         now = self.dashboard.snapshot.time
-        seconds = max((running_for(gate, now) for _, gate in self._members(summary, live=True)), default=0)
-        running = Span(f"RUNS {short_duration(seconds)} " if seconds else "", "attention")
+        members = self._members(summary)
+        running_in = (gate for each, gate in members if gate.running and each.alive and not each.stale)
+        seconds = max((running_for(gate, now) for gate in running_in), default=0)
+        stale = sum(each.stale for each, _ in members)
+        mark = "" if not stale else "stale " if stale == len(members) else f"{stale} stale "
+        running = Span(mark + (f"RUNS {short_duration(seconds)} " if seconds else ""), "attention")
         return [running, Span(summary.label, "strong"), Span(" (expected)" if summary.expected else "", "muted")]
 
     def _members(self, summary: GateSummary, live: bool = False) -> list[tuple[Session, Gate]]:
         """Those that it holds come first."""
-        found = [
-            (session, gate)
-            for session_id, key in summary.members
-            if (session := self._sessions.get(session_id))
-            and (session.alive or not live)
-            and (gate := session.gate(key))
-        ]
-        return sorted(found, key=lambda member: (not member[0].alive, -member[1].streak))
+        if id(summary) not in self._known_members:
+            sessions = self.dashboard.scope.sessions
+            found = [
+                (each, gate) for id_, key in summary.members if (each := sessions.get(id_)) and (gate := each.gate(key))
+            ]
+            found.sort(key=lambda member: (not member[0].alive, -member[1].streak))
+            self._known_members[id(summary)] = summary, found
+        members = self._known_members[id(summary)][1]
+        return [member for member in members if member[0].alive] if live else members
 
     def show(self, snapshot: Snapshot) -> None:
-        self._sessions = {session.id: session for session in snapshot.sessions}
+        snapshot, self._known_members = self.dashboard.scope.snapshot, {}
         rows = [
             row
             for row in snapshot.gates
@@ -91,11 +119,11 @@ class GatesView(View):
                 row.label,
                 row.hook,
                 row.message,
-                source_of(row.definition, self.dashboard.paths.home),
-                *(f"{gate.search_text} {work_text(session)}" for session, gate in self._members(row)),
+                source_of(row.definition, self._home(row)),
+                *(f"{gate.search_text} {work_text(it)} {host_text(it, snapshot)}" for it, gate in self._members(row)),
             )
         ]
-        self._table.show(rows, self.no_match() if snapshot.gates else _no_gates(snapshot))
+        self._table.show(rows, self.no_match() if snapshot.gates else self.not_known("hooks") or _no_gates(snapshot))
         self._table.set_title("Gates", f"{len(rows)} of {len(snapshot.gates)}" if self.filter_text else str(len(rows)))
         self.on_table_moved()
 
@@ -118,7 +146,7 @@ class GatesView(View):
 
     def _describe(self, summary: GateSummary) -> list[Paragraph]:
         keys = self.keys
-        known = definition_lines(summary.hook, summary.definition, self.dashboard.paths.home)
+        known = definition_lines(summary.hook, summary.definition, self._home(summary))
         lines: list[Paragraph] = [replace(each, most=3) for each in known]
         if summary.message:
             lines.append(folded(keys.keymap, "Refusal", summary.message, 10))
@@ -126,6 +154,8 @@ class GatesView(View):
             field("Calls", keys.reword("Passes and latency need a hook log; `gatewatch install` adds one."))
         ]
         members = self._members(summary)
+        if (hosts := self._hosts(summary))[1:]:
+            lines.append(field("Hosts", listed(hosts, _MOST_HOSTS)))
         for index, (session, gate) in enumerate(members[:_MOST_MEMBERS]):
             lines.append(field("" if index else "Sessions", self._member_line(session, gate)))
         if len(members) > _MOST_MEMBERS:
@@ -133,11 +163,13 @@ class GatesView(View):
         return lines
 
     def _member_line(self, session: Session, gate: Gate) -> Line:
-        state = gate_state(gate, self.dashboard.snapshot.time) if session.alive else Span(session.state, "muted")
+        snapshot = self.dashboard.snapshot
+        state: Line = gate_state(gate, snapshot.time) if session.alive else Span(session.state, "muted")
+        if session.stale:
+            state = [STALE, " for ", silence(snapshot, session.host)]
         streak = f"streak {gate.streak}" if gate.streak else ""
-        return joined(
-            [Span(session.title, "strong"), Span(session.branch, "accent"), state, streak, plural(gate.blocks, "block")]
-        )
+        title = Span(title_of(snapshot, session), "strong")
+        return joined([title, Span(session.branch, "accent"), state, streak, plural(gate.blocks, "block")])
 
     def on_table_opened(self) -> None:
         members = self._members(self._table.selected) if self._table.selected else []
@@ -151,7 +183,7 @@ class GatesView(View):
         return [
             Command("open", self.on_table_opened, "session"),
             *gate_commands(self, self._members(summary, live=True)),
-            *(config_commands(self, members[0][0], [members[0][1]], in_footer=True) if members else []),
+            *shared_gate_commands(self, members),
             *trial_commands(self.dashboard, members),
         ]
 

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from gatewatch.detect.status_word import status_word, worst_first
 from gatewatch.model.finding import Finding
 from gatewatch.model.gate import Gate
+from gatewatch.model.hosts import host_label
 from gatewatch.model.session import Session, Subagent
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import short_count
 from gatewatch.times import short_duration
+from gatewatch.tui.hosts.wording import STALE, host_column, name_column, silence
 from gatewatch.tui.sessions.places import WHOLE, Places
 from gatewatch.tui.spans import Line, Span, Tone
 from gatewatch.tui.widgets.columns import Column
@@ -21,6 +23,7 @@ from gatewatch.tui.wording import gate_name, number, running_for
 _BARS = "▂▃▄▅▆▇"
 _MINUTES = 30
 _CELLS = 15
+_STATE_WIDTH = 9
 
 
 class Row:
@@ -72,11 +75,18 @@ def _as_session(session: Session, subagent: Subagent) -> Session:
 
 
 def state_cell(session: Session) -> Span:
+    if session.stale:
+        return STALE
     word = status_word(session)
+    doubt = "?" * bool(session.out_of_sight and session.alive and len(word) < _STATE_WIDTH)
     if word.isupper():
-        return Span(word, "stuck" if session.stuck else "attention")
+        return Span(word + doubt, "stuck" if session.stuck else "attention")
     tones: dict[str, Tone] = {"working": "ok", "waiting": "attention"}
-    return Span(word, tones.get(word, "muted"))
+    return Span(word + doubt, tones.get(word, "muted"))
+
+
+def _host(row: Row) -> str:
+    return "" if row.subagent else "/".join(filter(None, (host_label(row.session.host), row.session.container)))
 
 
 def _place(row: Row, places: Places, width: int = WHOLE) -> Line:
@@ -99,6 +109,9 @@ def _question(row: Row) -> str:
 
 
 def _gate(row: Row, snapshot: Snapshot, width: int = WHOLE) -> Line:
+    if row.session.stale:
+        cause = _question(row) or (row.gate.label if row.gate else row.finding.subject if row.finding else "")
+        return [Span(f"was {status_word(row.thread)} "), Span(cause, "muted")]
     if question := _question(row):
         return question
     for gate in row.thread.gates if row.thread.alive else ():
@@ -141,6 +154,8 @@ def _counts(row: Row, now: float, cells: int) -> list[int]:
 
 
 def _sparkline(row: Row, now: float, cells: int) -> Line:
+    if row.session.stale:  # Its minutes without news would look idle.
+        return ""
     counts = _counts(row, now, cells)
     return _bars(tuple(counts), "stuck" if row.thread.stuck else "accent") if row.thread.alive or any(counts) else ""
 
@@ -157,7 +172,10 @@ def _since(row: Row) -> float:
     return finding.since if finding and finding.severity != "hint" and finding.since else row.thread.last_activity
 
 
-def _lasting(row: Row, now: float) -> Line:
+def _lasting(row: Row, snapshot: Snapshot) -> Line:
+    now = snapshot.time
+    if row.session.stale:
+        return silence(snapshot, row.session.host)
     troubled = row.finding is not None and row.finding.severity != "hint"
     if not _since(row) or (row.thread.state == "working" and not troubled):
         return ""
@@ -169,12 +187,12 @@ def _lasting(row: Row, now: float) -> Line:
 
 
 def _cpu(row: Row) -> int | None:
-    process = None if row.subagent else row.session.process
+    process = None if row.subagent or row.session.stale else row.session.process
     return None if process is None or process.cpu is None else round(process.cpu)
 
 
 def _memory(row: Row) -> int:
-    return row.session.process.memory if row.session.process and not row.subagent else 0
+    return row.session.process.memory if row.session.process and not (row.subagent or row.session.stale) else 0
 
 
 def columns(snapshot: Callable[[], Snapshot], places: Places) -> list[Column[Row]]:
@@ -184,7 +202,9 @@ def columns(snapshot: Callable[[], Snapshot], places: Places) -> list[Column[Row
         return Column(title, cell, width, right=True, drop=drop, sort=value)
 
     return [
-        Column("STATE", lambda row: state_cell(row.thread), 9, sort=lambda row: worst_first(row.session)),
+        Column("STATE", lambda row: state_cell(row.thread), _STATE_WIDTH, sort=lambda row: worst_first(row.session)),
+        host_column(snapshot, _host),
+        name_column("CONTAINER", lambda row: row.session.container, lambda: not snapshot().several_hosts),
         Column(
             "SESSION",
             lambda row: _place(row, places),
@@ -203,7 +223,7 @@ def columns(snapshot: Callable[[], Snapshot], places: Places) -> list[Column[Row
             grow=1,
             claim=34,
             squeeze=lambda row, width: _gate(row, snapshot(), width),
-            spill=lambda row: "FOR" if _question(row) else "",
+            spill=lambda row: "FOR" if row.session.stale or _question(row) else "",
         ),
         figure(
             "STREAK", 6, 0, _streak, lambda row: number(_streak(row) or None, "stuck" if row.thread.stuck else "plain")
@@ -245,5 +265,5 @@ def columns(snapshot: Callable[[], Snapshot], places: Places) -> list[Column[Row
             lambda row: Span("" if _cpu(row) is None else f"{_cpu(row)}%", "muted"),
         ),
         figure("MEM", 4, 7, _memory, lambda row: Span(short_count(_memory(row)) if _memory(row) else "", "muted")),
-        figure("FOR", 5, 0, lambda row: -_since(row), lambda row: _lasting(row, snapshot().time)),
+        figure("FOR", 5, 0, lambda row: -_since(row), lambda row: _lasting(row, snapshot())),
     ]

@@ -1,7 +1,6 @@
 """Why a session is as it is, in words. Each refusal is quoted once."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -15,11 +14,13 @@ from gatewatch.text import one_line, plural, short_count
 from gatewatch.times import local_time, short_duration
 from gatewatch.tui.folding import folded
 from gatewatch.tui.gates.detail import definition_lines, gate_lines
-from gatewatch.tui.grants import describe
+from gatewatch.tui.grants import as_it_stands
+from gatewatch.tui.hosts.scope import state_of
+from gatewatch.tui.hosts.wording import stale_line
 from gatewatch.tui.next_step import Keys
 from gatewatch.tui.sessions.asking import asked
 from gatewatch.tui.spans import Hanging, Line, Paragraph, Span, Tone, field, joined
-from gatewatch.tui.wording import running_for, short_path, source_of, subagent_title
+from gatewatch.tui.wording import Home, running_for, short_path, source_of, subagent_title
 
 _TONES: dict[str, Tone] = {"stuck": "stuck", "attention": "attention", "hint": "muted"}
 _QUOTE_LINES = 10
@@ -48,9 +49,12 @@ def next_steps(session: Session, grants: Iterable[Grant]) -> list[Finding]:
 
 
 class Story:
-    def __init__(self, session: Session, gate: Gate | None, snapshot: Snapshot, home: Path, keys: Keys) -> None:
+    def __init__(self, session: Session, gate: Gate | None, snapshot: Snapshot, home: Home, keys: Keys) -> None:
         self._session, self._gate, self._snapshot, self._home, self._keys = session, gate, snapshot, home, keys
         self._steps = next_steps(session, snapshot.grants)
+        self._host = state_of(snapshot, session.host)
+        self._now = self._host.since if self._host and session.stale else snapshot.time
+        """Time stands still for a stale session."""
         self._worst = session.findings[0] if session.findings else None
         self._told: list[str] = []
         self.quote = ""
@@ -62,7 +66,8 @@ class Story:
     def lead(self, brief: bool = False, roomy: bool = True) -> list[Paragraph]:
         """What must be in view on the smallest screen."""
         session, gate = self._session, self._gate
-        lines: list[Paragraph] = [Hanging("", _headline(session, self._snapshot.time), most=5), *self._right_now()]
+        lines: list[Paragraph] = [field("Stale", stale_line(self._snapshot, session.host))] if session.stale else []
+        lines += [Hanging("", _headline(session, self._now), most=5), *self._sight(), *self._right_now()]
         for question in session.questions[:1] if session.alive else ():
             lines += [self._folded(label, text, _QUOTE_LINES) for label, text in asked(question)]
             lines += [field("Then", f"{len(session.questions) - 1} more to answer")] * (len(session.questions) > 1)
@@ -74,6 +79,8 @@ class Story:
             lines += self._evidence(self._worst, 2)
         for step in self._steps[:1]:
             lines += self._advice(step)
+        if self._host and session.stale:
+            lines.append(self._folded("Next", f"Reach {session.host} again: {self._host.error}", 4))
         if brief:
             task = [self._folded("Task", session.task, 2)] if session.task and not self._steps else []
             return [*lines, *task, self._whereabouts()]
@@ -124,6 +131,8 @@ class Story:
         return [self._folded(" " if index else "Evidence", line, 3) for index, line in enumerate(new)]
 
     def _advice(self, finding: Finding) -> list[Paragraph]:
+        if self._session.stale:  # It may be long over, and no key would work.
+            return []
         keys = self._keys.line(finding, self._session)
         words = [replace(field("Next", self._keys.reword(finding.action)), most=8)] if finding.action else []
         return [*words, field("", keys)] if keys else [*words]
@@ -138,8 +147,17 @@ class Story:
         told = [field("Also", line), field("", finding.explanation)]
         return [*told, *self._evidence(finding), *_cost(finding), *self._advice(finding)]
 
+    def _sight(self) -> Iterator[Paragraph]:
+        session = self._session
+        if session.container:
+            yield field("Container", session.container)
+        if session.out_of_sight:
+            yield self._folded("Unseen", Span(session.out_of_sight, "attention"), 3)
+        if self._host and self._host.read_only and self._steps and not session.stale:
+            yield field("Read-only", f"No key acts on {session.host} from here; act on that host itself")
+
     def _right_now(self) -> Iterator[Paragraph]:
-        session, now = self._session, self._snapshot.time
+        session, now = self._session, self._now
         if until := self._snapshot.snoozed.get(session.id):
             yield field("Snoozed", Span(f"No alerts until {local_time(until, '%a %H:%M')}", "attention"))
         if session.id in self._snapshot.dismissed:
@@ -148,7 +166,7 @@ class Story:
             return
         for grant in self._snapshot.grants:
             if grant.reaches(session.id):
-                yield self._folded("Grant", describe(grant, now), 3)
+                yield self._folded("Grant", as_it_stands(grant, self._snapshot), 3)
         for gate in session.gates:
             if gate.expected and gate.streak:
                 yield field("Loop", joined([gate.label, gate.progress, "expected, so it raises no finding"]))

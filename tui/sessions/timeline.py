@@ -31,22 +31,31 @@ class TimelinePane(TextPane):
         super().__init__("Timeline", follow=True, id="timeline")
         self._wanted: tuple[Session, str, str, bool] | None = None
         self._read: object = None
-        self._reading = False
+        self._reading: set[str | None] = set()
+        """The hosts that are being asked. A slow one must not hold up the rows of another."""
+        self._moments: list[Paragraph] = []
         self._showing: object = None
 
     def follow(self, session: Session, subagent: str, quoted: str, whole: bool) -> None:
         """`whole` keeps every moment, with a few lines each; otherwise the last few get one. The story has `quoted`."""
         self._wanted = (session, subagent, quoted, whole)
         if self._showing != (session.id, subagent):
-            self._showing, self._read = (session.id, subagent), None
+            self._showing, self._read, self._moments = (session.id, subagent), None, []
             self.show([], self._showing)
         self._catch_up()
 
     def _catch_up(self) -> None:
-        if self._wanted is None or self._reading:
+        if self._wanted is None:
             return
         session, subagent, quoted, whole = self._wanted
         dashboard, subject = dashboard_of(self), self._showing
+        if session.stale:
+            self._read = None
+            self.show(
+                [*self._moments, Span(f"No more can be read until {session.host} answers.", "attention")], subject
+            )
+        if session.stale or session.host in self._reading:
+            return
         # A record need not move `last_activity`, so a session that has just been active is read each second.
         lately = (
             int(dashboard.snapshot.time)
@@ -57,13 +66,16 @@ class TimelinePane(TextPane):
         version = (subject, quoted, whole, session.last_activity, session.state, blocks, lately, len(session.files))
         if version == self._read:
             return
-        self._read, self._reading = version, True
+        self._read = version
+        self._reading.add(session.host)
+        left_out = [Span(f"Prompts and prose stay on {session.host}.", "muted")] if session.host else []
 
         def finish(lines: list[Paragraph]) -> None:
-            self._reading = False
+            self._reading.discard(session.host)
             if self.is_attached:
                 if subject == self._showing:
-                    self.show(lines or [Span("Nothing recorded yet.", "muted")], subject)
+                    self._moments = lines
+                    self.show([*lines, *left_out] or [Span("Nothing recorded yet.", "muted")], subject)
                 self._catch_up()
 
         dashboard.in_background(

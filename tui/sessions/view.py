@@ -17,6 +17,7 @@ from gatewatch.tui.actions.upkeep import doctor_command
 from gatewatch.tui.app_base import PLAY_DEMO
 from gatewatch.tui.commands import Command
 from gatewatch.tui.gates.detail import gate_columns
+from gatewatch.tui.hosts.wording import listed, named
 from gatewatch.tui.sessions.filtering import is_wanted
 from gatewatch.tui.sessions.places import Places
 from gatewatch.tui.sessions.rows import Row, columns
@@ -26,22 +27,23 @@ from gatewatch.tui.spans import Paragraph, Span, matches
 from gatewatch.tui.view import View
 from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
-from gatewatch.tui.wording import short_path
+from gatewatch.tui.wording import home_of, short_path
 
 
 class SessionsView(View):
     def __init__(self) -> None:
         super().__init__()
         self._places = Places(beside_task=True)
-        listed = columns(lambda: self.dashboard.snapshot, self._places)
-        self._list: Table[Row] = Table(listed, lambda row: row.key, "Sessions", below=Row.below, id="sessions")
-        self._gates = Table(
-            gate_columns(lambda: self.dashboard.snapshot.time), lambda gate: gate.key, id="session-gates"
+        shown = columns(lambda: self.dashboard.snapshot, self._places)
+        self._list: Table[Row] = Table(shown, lambda row: row.key, "Sessions", below=Row.below, id="sessions")
+        of_gates = gate_columns(
+            lambda: self.dashboard.snapshot.time, lambda: self._opened is not None and self._opened.session.stale
         )
+        self._gates = Table(of_gates, lambda gate: gate.key, id="session-gates")
         self._story, self._timeline = TextPane(id="story"), TimelinePane()
         self._detail = Widget(self._story, self._timeline, classes="detail split")
         self._gates.display = self._detail.display = False
-        self._listed: tuple[list[Session], str] | None = None
+        self._listed: tuple[list[Session], str, bool] | None = None
         self._rows: list[Row] = []
         self._opened: Row | None = None
         self._list_filter = ""
@@ -51,6 +53,7 @@ class SessionsView(View):
         yield from (self._list, self._gates, self._detail)
 
     def show(self, snapshot: Snapshot) -> None:
+        snapshot = self.dashboard.scope.snapshot
         if self._sought and (found := snapshot.session(self._sought)):
             self._open(Row(found))
         if self._opened:
@@ -60,16 +63,17 @@ class SessionsView(View):
         self._show_detail()
 
     def _show_list(self, snapshot: Snapshot) -> None:
-        if self._listed != (snapshot.sessions, self.filter_text):
-            self._listed = (snapshot.sessions, self.filter_text)
+        if self._listed != (basis := (snapshot.sessions, self.filter_text, bool(snapshot.hosts))):
+            self._listed = basis
             self._places.learn(snapshot.sessions)
             wanted = self.filter_text
-            self._rows = [Row(session) for session in snapshot.sessions if not wanted or is_wanted(session, wanted)]
+            self._rows = [Row(each) for each in snapshot.sessions if not wanted or is_wanted(each, wanted, snapshot)]
         self._list.show(self._rows, () if self._rows else self._empty(snapshot))
         if snapshot.progress and not self._list.touched:
             self._list.rewind()
         count = f"{len(self._rows):,} of {len(snapshot.sessions):,}" if self.filter_text else f"{len(self._rows):,}"
-        self._list.set_title("Sessions", count + (f" · {snapshot.older:,} older" if snapshot.older else ""))
+        older = f" · {snapshot.older:,} older" if snapshot.older and not self.dashboard.only_host else ""
+        self._list.set_title("Sessions", count + older)
 
     def _show_opened(self, snapshot: Snapshot, before: Row) -> None:
         session = snapshot.session(before.session.id)
@@ -81,7 +85,7 @@ class SessionsView(View):
         gates = sorted(row.thread.gates, key=lambda gate: (gate is not row.gate, -gate.streak, -gate.blocks))
         gates = [gate for gate in gates if matches(self.filter_text, gate.event, gate.search_text, gate.message)]
         self._gates.show(gates, self.no_match()[:1] if self.filter_text else [Span("No hook is known here.", "muted")])
-        self._gates.set_title(_title(row), plural(len(gates), "gate"))
+        self._gates.set_title(self._title(row), plural(len(gates), "gate"))
 
     def _current(self) -> tuple[Row | None, Gate | None]:
         if self._opened:
@@ -98,12 +102,22 @@ class SessionsView(View):
         size, story = self.app.size, self._story_of(row, gate)
         brief = not self._opened and size.width < 120
         lead = story.lead(brief, roomy := size.height >= 32)
-        self._story.set_title(*((status_word(row.thread),) if self._opened else (_title(row), status_word(row.thread))))
+        word = f"{'stale, was ' * row.session.stale}{status_word(row.thread)}"
+        self._story.set_title(*((word,) if self._opened else (self._title(row), word)))
         self._story.show(lead if brief else [*lead, *story.rest(roomy)], row.key, keep=len(lead))
         self._timeline.follow(row.session, row.key[1], story.quote, whole=self._opened is not None)
 
     def _story_of(self, row: Row, gate: Gate | None) -> Story:
-        return Story(row.thread, gate, self.dashboard.snapshot, self.dashboard.paths.home, self.keys)
+        home = home_of(self.dashboard.paths.home, row.session.host, row.session.container)
+        return Story(row.thread, gate, self.dashboard.snapshot, home, self.keys)
+
+    def _title(self, row: Row) -> str:
+        host = named(self.dashboard.snapshot, row.session.host)
+        return f"{host}: {_title(row)}" if host else _title(row)
+
+    def selected_hosts(self) -> list[str | None]:
+        row, _ = self._current()
+        return [row.session.host] if row else []
 
     def help_topic(self, name: str) -> str:
         return "session" if self._opened else name
@@ -123,20 +137,28 @@ class SessionsView(View):
             story = self._story_of(row, gate and replace(gate, message=message))
             return [*story.lead(), *story.rest(roomy=True)]
 
-        self.read_refusal(_title(row), [row.session.id], gate.message if gate else "", told)
+        self.read_refusal(self._title(row), [row.session.id], gate.message if gate else "", told)
 
     def _empty(self, snapshot: Snapshot) -> list[Paragraph]:
         dashboard = self.dashboard
         if snapshot.sessions:
             return self.no_match()
+        if not_known := self.not_known("sessions"):
+            return not_known
         if snapshot.progress:
             return [Span("No live sessions. Reading the history…", "muted")]
+        if dashboard.only_host or not snapshot.has_local:  # What is recent, and where it is sought, is each host's own.
+            older = [] if dashboard.feed.everything else [dashboard.keymap.hint("old-sessions", "show old ones too")]
+            return [Span(f"No {'recent ' * bool(older)}sessions on {listed(dashboard.scope.hosts)}", "strong"), *older]
         period = "" if dashboard.feed.everything else f" in the last {short_duration(dashboard.config.detect.recent)}"
+        far = tuple(f"{state.name}:" for state in snapshot.hosts)
+        searched = [place for place in snapshot.searched if not place.startswith(far)]
         return [
             Span(f"No sessions{period}", "strong"),
             "",
             "Searched:",
-            *(Span(f"  {short_path(place, dashboard.paths.home)}", "muted") for place in snapshot.searched),
+            *(Span(f"  {short_path(place, dashboard.paths.home)}", "muted") for place in searched),
+            *([Span(f"  and on {listed(state.name for state in snapshot.hosts)}", "muted")] if snapshot.hosts else []),
             "",
             f"Start {titles()} and it appears here. For another",
             f"folder, pass {folder_flags()}.",
@@ -188,7 +210,7 @@ class SessionsView(View):
         dashboard = self.dashboard
         row, gate = self._current()
         commands = session_commands(self, row.session, gate if self._opened or row.subagent else None) if row else []
-        commands += [doctor_command(self, row.session.project)] if row else []
+        commands += [doctor_command(self, row.session)] if row else []
         commands += row_commands(self, row.session, gate if self._opened or row.subagent else None) if row else []
         if self._opened:
             return commands if self.filter_text else [Command("back", self._close, "back"), *commands]

@@ -3,10 +3,14 @@
 from collections.abc import Callable
 
 from gatewatch.masking import mask
+from gatewatch.model.hosts import host_label
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Guarded, Suggestion, Supervisor
 from gatewatch.supervisors import wording
 from gatewatch.text import one_line, plural
 from gatewatch.times import short_duration
+from gatewatch.tui.hosts.scope import is_lost, state_of
+from gatewatch.tui.hosts.wording import STALE, host_column, silence, stale_line
 from gatewatch.tui.sessions.places import Places
 from gatewatch.tui.spans import Line, Paragraph, Span, Tone, field, joined
 from gatewatch.tui.widgets.columns import Column
@@ -31,37 +35,49 @@ def row_name(row: Row) -> str:
     return row.name if isinstance(row, Supervisor) else row.label
 
 
-def row_key(row: Row) -> str:
-    return row.name if isinstance(row, Supervisor) else row.block
+def row_key(row: Row) -> tuple[str | None, str]:
+    return row.host, row.name if isinstance(row, Supervisor) else row.block
 
 
 def _held(row: Row) -> int:
     return len(row.blocked) + len(row.gave_up) if isinstance(row, Supervisor) else len(row.sessions)
 
 
-def supervisor_columns(now: Callable[[], float]) -> list[Column[Row]]:
+def supervisor_columns(snapshot: Callable[[], Snapshot]) -> list[Column[Row]]:
     def known(cell: Callable[[Supervisor], Line], otherwise: Line = "-") -> Callable[[Row], Line]:
         return lambda row: cell(row) if isinstance(row, Supervisor) else otherwise
 
     def age(row: Row) -> float:
-        return now() - row.since if isinstance(row, Supervisor) else 0
+        return snapshot().time - row.since if isinstance(row, Supervisor) else 0
+
+    def health(row: Row) -> Span:
+        if is_lost(snapshot(), row.host):
+            return STALE
+        return _HEALTH[row.health] if isinstance(row, Supervisor) else Span("NO CONFIG", "attention")
+
+    def lasting(row: Supervisor) -> Line:
+        return silence(snapshot(), row.host) if row.stale else short_duration(age(row))
+
+    def probe(row: Supervisor) -> str:
+        return f"was {_HEALTH[row.health].text} {row.detail}" if row.stale else row.detail
 
     def outages(row: Row) -> int:
         return len(row.outages) if isinstance(row, Supervisor) else 0
 
     return [
-        Column("HEALTH", known(lambda row: _HEALTH[row.health], Span("NO CONFIG", "attention")), 9),
+        Column("HEALTH", health, 9),
+        host_column(snapshot, lambda row: host_label(row.host)),
         Column("SUPERVISOR", row_name, 16, grow=1, most=32, claim=32),
-        Column("FOR", known(lambda row: short_duration(age(row))), 5, right=True, sort=age),
+        Column("FOR", known(lasting), 5, right=True, sort=age),
         Column("HOLDS", lambda row: str(_held(row)), 5, right=True, sort=_held),
         Column("OUTAGES", known(lambda row: str(outages(row))), 7, right=True, drop=1, sort=outages),
-        Column("LAST PROBE", known(lambda row: row.detail, "its gate says that it is unreachable"), 20, grow=2),
+        Column("LAST PROBE", known(probe, "its gate says that it is unreachable"), 20, grow=2),
     ]
 
 
-def session_columns(places: Places, short: Callable[[str], str]) -> list[Column[Guarded]]:
+def session_columns(places: Places, short: Callable[[str], str], stale: Callable[[], bool]) -> list[Column[Guarded]]:
     return [
-        Column("STATUS", lambda row: _STATUS[row.status], 9),
+        Column("STATUS", lambda row: STALE if stale() else _STATUS[row.status], 9),
         places.column(lambda row: (row.session, row.title)),
         Column("MODE", lambda row: row.mode, 8),
         Column("PLUGIN AUTO-START", wording.auto_start, 17),
@@ -69,11 +85,14 @@ def session_columns(places: Places, short: Callable[[str], str]) -> list[Column[
     ]
 
 
-def supervisor_details(supervisor: Supervisor, now: float) -> list[Paragraph]:
+def supervisor_details(supervisor: Supervisor, snapshot: Snapshot) -> list[Paragraph]:
+    host = state_of(snapshot, supervisor.host)
+    now = host.since if host and supervisor.stale else snapshot.time
     titles = {row.session: row.title for row in supervisor.sessions}
     pid = f"pid {supervisor.pid}" if supervisor.pid else ""
     since = f"since {wording.moment(supervisor.since, now)}"
     text: list[Paragraph] = [
+        *([field("Stale", stale_line(snapshot, supervisor.host))] if supervisor.stale else []),
         field("Health", joined([[_HEALTH[supervisor.health], f" {since}"], supervisor.detail, pid])),
         *(field("Off", Span(wording.off_line(grant, titles, now), "attention")) for grant in supervisor.off),
         *(field("Warning", Span(warning, "attention")) for warning in supervisor.warnings),

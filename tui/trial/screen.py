@@ -12,6 +12,7 @@ from gatewatch.model.gate import Gate
 from gatewatch.model.session import Session
 from gatewatch.model.trial import Run, Trial, same_gate
 from gatewatch.times import short_duration
+from gatewatch.tui.actions.execution import UNKNOWN
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.commands import Command, Keymap
 from gatewatch.tui.dialogs.dialog import Dialog
@@ -45,7 +46,8 @@ class TrialScreen(Dialog):
     def on_mount(self) -> None:
         dashboard = self.dashboard
         execute = partial(dashboard.host.execute, self._plan.ticket)
-        dashboard.in_background(execute, self._finished, self._failed, must_finish=True)
+        failed, unknown = (partial(self._ended, verdict) for verdict in (Span("It failed.", "stuck"), UNKNOWN))
+        dashboard.in_background(execute, self._finished, failed, must_finish=True, unknown=unknown)
         self.set_interval(1, self.redraw)
         self.redraw()
 
@@ -56,10 +58,10 @@ class TrialScreen(Dialog):
             self.dashboard.feed.wake()
             self.redraw()
 
-    def _failed(self, cause: str) -> None:
+    def _ended(self, verdict: Span, cause: str) -> None:
         self._waiting = False
         if self.is_attached:
-            self._pane.show([Span("It failed.", "stuck"), cause, ""])
+            self._pane.show([verdict, cause, ""])
             self.redraw()
 
     def redraw(self) -> None:

@@ -34,6 +34,10 @@ class Column(Generic[Row]):
     """The cell for a width that is too small, where cutting its end would lose the most."""
     spill: Callable[[Row], str] | None = None
     """The title of a later column, up to which this row's cell may run over the others."""
+    shown: Callable[[], bool] | None = None
+    """For a column of names with no least width: whether it is there at all."""
+    snug: bool = False
+    """It grows no wider than its names."""
 
     def need(self, row: Row) -> int:
         """A cell that spills asks for two thirds, and finds the rest beside it."""
@@ -54,7 +58,8 @@ def lay_out(
         kept.remove(max(kept, key=lambda column: column.drop))
     widths = {column: column.width for column in kept}
     of_use = {column: needs.get(column, column.most) for column in kept}
-    for limits in (claims, of_use, {column: column.most for column in kept}):
+    widest_allowed = {column: claims[column] if column.snug else column.most for column in kept}
+    for limits in (claims, of_use, widest_allowed):
         for _ in range(spare(widths)):
             growing = [column for column in kept if column.grow and widths[column] < limits[column]]
             if not growing:

@@ -126,7 +126,8 @@ class Table(Pane, Generic[Row]):
         """Names near the cursor set their columns' widths. Those only grow, unless rows come or go."""
         rows = self.rows[max(0, self.cursor - _MEASURED) : self.cursor + _MEASURED]
         before = {} if afresh else self._needs
-        needs = {each: max(each.width, before.get(each, 0)) for each in self._columns if each.claim}
+        names = (each for each in self._columns if each.claim and (each.shown is None or each.shown()))
+        needs = {each: max(each.width, before.get(each, 0)) for each in names}
         for column in needs:
             if widest := max((column.need(row) for row in rows), default=0):
                 needs[column] = max(needs[column], widest, len(column.title))

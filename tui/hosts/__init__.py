@@ -1,0 +1,1 @@
+"""What the dashboard needs once there is another host."""
