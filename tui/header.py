@@ -31,7 +31,7 @@ def header(dashboard: AppBase, room: int) -> Sides:
     counts = _counts(snapshot)
 
     def sides(brief: bool, shown: int, named: bool = True) -> Sides:
-        right = joined([_hosts(snapshot), _supervisors(snapshot, brief), _grants(snapshot, brief), *modes], "  ")
+        right = joined([_hosts(snapshot, brief), _supervisors(snapshot, brief), _grants(snapshot, brief), *modes], "  ")
         return [*(name if named else [Span(" ")]), *joined(counts[:shown])], right
 
     briefer = [sides(True, shown) for shown in (len(counts), 4, 3, 2)]
@@ -45,8 +45,8 @@ def _counts(snapshot: Snapshot) -> list[Span]:
     stuck = sum(session.blocked for session in live)
     unheard = any(not state.reachable for state in snapshot.hosts)
     others: list[tuple[int, str, Tone]] = [
-        (sum(session.stale for session in snapshot.sessions) if unheard else 0, "stale", "attention"),
         (sum(session.state == "waiting" for session in live), "waiting", "attention"),
+        (sum(session.stale for session in snapshot.sessions) if unheard else 0, "stale", "attention"),
         (sum(session.gave_up for session in snapshot.sessions), "gave up", "attention"),
         (sum(session.state == "died" for session in snapshot.sessions), "died", "attention"),
     ]
@@ -58,13 +58,15 @@ def _counts(snapshot: Snapshot) -> list[Span]:
     ]
 
 
-def _hosts(snapshot: Snapshot) -> list[Span]:
+def _hosts(snapshot: Snapshot, brief: bool) -> list[Span]:
     if not snapshot.hosts:
         return []
     count, unheard = len(names_in(snapshot)), sum(not state.reachable for state in snapshot.hosts)
     tone: Tone = "stuck" if any(state.down for state in snapshot.hosts) else "attention" if unheard else "muted"
     if not snapshot.several_hosts:
         return [Span(f"on {short_name(snapshot.hosts[0].name, 16)}", tone, "hosts")]
+    if brief:  # The banner has what matters.
+        return []
     return [Span(f"{count - unheard}/{count} hosts" if unheard else f"{count} hosts", tone, "hosts")]
 
 

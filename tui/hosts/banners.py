@@ -41,8 +41,8 @@ def _picked(scope: Scope) -> list[Span]:
     failing = sum(each.failing and host_label(each.host) != name for each in whole.supervisors)
     counts = [
         Span(f"{stuck} stuck" if stuck else "", "stuck"),
-        Span(f"{troubled} in {'other ' * bool(stuck)}trouble" if troubled else "", "attention"),
-        Span(f"{plural(failing, 'supervisor')} failing" if failing else "", "stuck"),
+        Span(f"{troubled} in trouble" if troubled else "", "attention"),
+        Span(plural(failing, "outage") if failing else "", "stuck"),
     ]
     rest = joined(counts, ", ") or [Span(plural(len(hidden), "session"), "muted")]
     return [Span(" ONLY ", "badge"), Span(f" {short_name(name, 16)}", "strong"), Span(" · hidden: "), *rest]
