@@ -42,12 +42,13 @@ def _counts(snapshot: Snapshot) -> list[Span]:
     if not snapshot.time:
         return [Span("looking for sessions…", "muted")]
     live = [session for session in snapshot.sessions if session.alive]
-    stuck = sum(session.blocked for session in live)
+    troubled = [session for session in snapshot.sessions if session.findings]
+    stuck = sum(session.stuck for session in troubled)
     unheard = any(not state.reachable for state in snapshot.hosts)
     others: list[tuple[int, str, Tone]] = [
         (sum(session.state == "waiting" for session in live), "waiting", "attention"),
         (sum(session.stale for session in snapshot.sessions) if unheard else 0, "stale", "attention"),
-        (sum(session.gave_up for session in snapshot.sessions), "gave up", "attention"),
+        (sum(session.gave_up for session in troubled), "gave up", "attention"),
         (sum(session.state == "died" for session in snapshot.sessions), "died", "attention"),
     ]
     return [

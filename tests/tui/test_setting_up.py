@@ -8,6 +8,7 @@ import pytest
 
 from gatewatch.config.live import LiveConfig
 from gatewatch.config.load import load_config
+from gatewatch.hosts.fleet.fleet import Fleet
 from gatewatch.hosts.local import open_host
 from tests.support.overnight import configure
 from tests.support.rig import hooks
@@ -19,7 +20,7 @@ from tests.tui.harness import dashboard
 async def following(paths):
     config = load_config(paths.config_file)
     live = LiveConfig(paths, config, lambda: (paths, load_config(paths.config_file)))
-    async with dashboard(paths, None, config, host=open_host(paths, config, live=live), live=live) as ui:
+    async with dashboard(paths, None, config, host=Fleet(open_host(paths, config, live=live)), live=live) as ui:
         await ui.until(lambda: ui.app.snapshot.time and not ui.app.snapshot.progress)
         await ui.settle()
         yield ui

@@ -15,6 +15,7 @@ from gatewatch.tui.actions.setting_up import shared_gate_commands
 from gatewatch.tui.commands import Command
 from gatewatch.tui.folding import folded
 from gatewatch.tui.gates.detail import count, definition_lines, gate_state, timing_lines
+from gatewatch.tui.hosts.scope import Scope
 from gatewatch.tui.hosts.wording import STALE, host_column, listed, silence, title_of
 from gatewatch.tui.sessions.filtering import host_text, work_text
 from gatewatch.tui.spans import Line, Paragraph, Span, field, joined, matches
@@ -37,6 +38,7 @@ class GatesView(View):
         self._detail = TextPane(classes="detail")
         self._known_members: dict[int, tuple[GateSummary, list[tuple[Session, Gate]]]] = {}
         """By the summary's identity, until the next snapshot. One gate may be in a thousand sessions."""
+        self._offered: tuple[GateSummary, Scope, list[Command]] | None = None
         yield from (self._table, self._detail)
 
     def _columns(self) -> list[Column[GateSummary]]:
@@ -179,6 +181,12 @@ class GatesView(View):
         summary = self._table.selected if self.is_mounted else None
         if summary is None:
             return []
+        scope = self.dashboard.scope
+        if not (self._offered and self._offered[0] is summary and self._offered[1] is scope):
+            self._offered = summary, scope, self._commands_for(summary)
+        return self._offered[2]
+
+    def _commands_for(self, summary: GateSummary) -> list[Command]:
         members = self._members(summary)
         return [
             Command("open", self.on_table_opened, "session"),

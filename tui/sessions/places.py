@@ -47,10 +47,17 @@ class Places:
         """Without a column for the task, it takes the place of a name."""
         self._beside_task = beside_task
         self._known: dict[str, _Facts] = {}
+        self._sessions: dict[str, Session] = {}
         self._parts: dict[tuple[str, int], dict[_Facts, Parts]] = {}
 
     def learn(self, sessions: Iterable[Session]) -> None:
-        if (known := {session.id: _Facts.of(session, self._beside_task) for session in sessions}) != self._known:
+        """A session that has not changed is the same object, and costs nothing."""
+        before, self._sessions = self._sessions, {session.id: session for session in sessions}
+        known = {
+            key: self._known[key] if before.get(key) is session else _Facts.of(session, self._beside_task)
+            for key, session in self._sessions.items()
+        }
+        if known != self._known:
             self._known, self._parts = known, {}
 
     def column(self, whose: Callable[[Row], tuple[str, str]]) -> Column[Row]:
