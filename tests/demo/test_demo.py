@@ -1,21 +1,28 @@
+import gc
 import json
+import os
 import signal
 import subprocess
 import sys
 import threading
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from gatewatch.cli.demo import play_demo
 from gatewatch.config.load import load_config
 from gatewatch.demo.plays import PLAYS
+from gatewatch.demo.projects import home_of
 from gatewatch.demo.stage import simulated_night
+from gatewatch.hosts.queries import Look
 from gatewatch.model.finding import SEVERITY
 from gatewatch.runtime import open_engine
 from tests.demo.night import in_demo, sessions
 from tests.supervisors.daemons import alive
+from tests.support.machines import add_to_config, host_block
 from tests.support.rig import wait_for
 from tests.tui.test_setting_up import following
 
@@ -49,6 +56,38 @@ def test_the_dashboards_engine_dates_the_outage_from_the_first_refusal():
     ]
 
 
+def test_the_second_host_shares_a_storm_and_releases_its_lockout_by_itself():
+    with simulated_night() as paths:
+        root, far = paths.home, home_of(paths.home, far=True)
+        status = json.loads(in_demo(root, "status", "--json"))
+        assert [(host["name"], host["reachable"]) for host in status["hosts"]] == [("build", True)]
+        assert {each["task"] for each in status["sessions"] if each["host"]} == {it.prompt for it in PLAYS if it.far}
+        found = sessions(root)
+        storm = {found[word]["id"] for word in ("checkout", "wishlist", "coupons")}
+        assert storm in [set(incident["sessions"]) for incident in status["incidents"]]
+        assert Path(found["tarballs"]["project"]).is_relative_to(far) and found["tarballs"]["stuck"]
+        assert "applied" in in_demo(root, "bypass", "tarballs", "--yes", "--wait", "90s")
+        assert wait_for(lambda: not sessions(root)["tarballs"]["stuck"], 60)
+        assert "freeze.sh" in in_demo(far, "audit") and "freeze.sh" not in in_demo(root, "audit", "--host", "local")
+
+
+def test_the_demo_reaches_none_of_the_users_hosts(paths, scratch, monkeypatch):
+    add_to_config(paths, host_block("mine", ["touch", scratch / "reached"]))
+    shown = []
+
+    def run_dashboard(fleet, *_):
+        with closing(fleet):
+            shown.extend(fleet.ask(Look()).hosts)
+
+    monkeypatch.setattr("gatewatch.tui.app.run_dashboard", run_dashboard)
+    monkeypatch.setattr("gatewatch.cli.dashboard.require_terminal", lambda _: None)
+    monkeypatch.setenv("PATH", os.environ["PATH"])
+    play_demo(SimpleNamespace(config=load_config(paths.config_file), read_only=False, named_hosts=("mine",)))
+    gc.unfreeze()
+    assert [(host.name, host.reachable) for host in shown] == [("build", True)]
+    assert not (scratch / "reached").exists()
+
+
 def test_each_intervention_works_on_the_stand_ins():
     with simulated_night() as paths:
         root, now = paths.home, ("--yes", "--wait", "90s")
@@ -75,8 +114,14 @@ def test_nothing_is_left_however_it_ends(scratch, ending):
         in_demo(root, "supervisor", "restart", "--yes")
         daemon = psutil.Process(json.loads(in_demo(root, "supervisor", "status", "--json"))["supervisors"][0]["pid"])
         daemon.suspend()
+        # Its caller stays, so only the demo's end can end it.
+        enter = [home_of(root, far=True) / "enter", "gatewatch", "serve"]
+        server = subprocess.Popen(enter, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert server.stdout.readline()
         processes = [daemon, *psutil.Process(demo.pid).children(recursive=True)]
         demo.send_signal(ending)
+    with server:
+        server.wait(30)
     assert wait_for(lambda: not any(alive(process.pid) for process in processes))
     assert list((scratch / "t").iterdir()) == []
 

@@ -8,7 +8,7 @@ import msgspec
 
 from gatewatch.control.requests import Attempt, Outcome, Preview, Request
 from gatewatch.errors import GatewatchError
-from gatewatch.hosts.queries import Gather, Query
+from gatewatch.hosts.queries import AtHost, Gather, Query
 from gatewatch.hosts.wire.messages import answer_type
 from gatewatch.model.gathered import Gathered
 from gatewatch.model.snapshot import Snapshot
@@ -59,6 +59,7 @@ class Wire:
 
     def ask(self, query):
         kind = Gathered[answer_type(query.query)] if isinstance(query, Gather) else answer_type(query)
+        kind = answer_type(query.query) if isinstance(query, AtHost) else kind
         return self._call(self._host.ask, query, _ANY_QUERY, kind)
 
     def close(self):

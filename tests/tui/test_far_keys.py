@@ -12,7 +12,7 @@ from gatewatch.hosts.queries import AtHost, Checks, SupervisorLogs
 from gatewatch.model.session import Question
 from gatewatch.model.snapshot import GateSummary, Incident, Notice
 from gatewatch.model.supervisors import Suggestion
-from tests.support.transcript import hooks
+from tests.support.rig import hooks
 from tests.tui.fleet import down, fleet, on_screen, part, up
 from tests.tui.night import NOW, bypass, session
 from tests.tui.test_setting_up import following
@@ -40,7 +40,7 @@ def sent(ui):
         ("1", ("S", *YES), requests.Install),
         ("1", ("z", "enter"), requests.Snooze),
         ("1", ("a",), requests.Attach),
-        ("1", ("c", "G", "enter", "x", "enter", "enter", "enter", *YES), requests.SetSupervisor),
+        ("1", ("c", "x", "enter", "enter", "enter", *YES), requests.SetSupervisor),
         ("4", ("R", *YES), requests.Restart),
         ("4", ("d", *YES), requests.Disable),
         ("4", ("S", *YES), requests.Install),
@@ -135,7 +135,7 @@ async def test_an_incident_is_bypassed_on_the_hosts_that_answer_and_are_on_show(
 async def test_a_gate_on_several_hosts_is_marked_on_the_one_that_is_chosen(paths):
     async with on_screen(paths, shared(up(), down("lab"))) as ui:
         await press_each(ui, "2")
-        assert "1 stale guard.sh" in ui.line("3 hosts  ")
+        assert "3 hosts" in ui.line("1 stale guard.sh")
         await press_each(ui, "L")
         assert "In the config of which host?" in ui.text()
         await press_each(ui, "enter", *YES)

@@ -17,7 +17,9 @@ from tests.tui.night import NOW, bypass, night, session
 
 
 def words(ui):
-    return " ".join(ui.text().replace("│", " ").split())
+    """Of the dialog, if there is one, with wrapped lines joined."""
+    lines = ui.text().splitlines()
+    return " ".join(" ".join([line.split("│")[1] for line in lines if "│" in line] or lines).split())
 
 
 def nothing(host):
@@ -89,7 +91,7 @@ async def test_fifty_hosts_are_listed_and_ten_that_are_down_take_one_line_on_eve
             assert "H why" in ui.line("10 hosts do not answer: h04, h09 and 8 more")
         assert ui.text().count("ALARM") == 2 and "! +49" in ui.text()
         await ui.press("H")
-        assert "DOWN" in ui.line("▶ h04") and CURE in words(ui)
+        assert "DOWN" in ui.line("▶ gone") and CURE in words(ui)
         await ui.press("G")
         assert all(each in ui.line("▶ odd") for each in ("0.5.9", "-5m", "read-only"))
         assert "5m behind" in ui.text()
