@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gatewatch.config.keys import BINDINGS, EVERYWHERE
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.dialogs.help_words import COLUMNS, STATES
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
@@ -11,8 +12,8 @@ from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
 def help_text(dashboard: AppBase, view: str) -> list[Paragraph]:
     """`view` is a tab's name, or `session` for an open one."""
 
-    far = bool(dashboard.snapshot.hosts)
-    columns = {title: text for title, text in COLUMNS[view].items() if title != "HOST" or far}
+    absent = _absent(dashboard.snapshot)
+    columns = {title: text for title, text in COLUMNS[view].items() if title not in absent}
 
     def keys(place: str) -> list[Paragraph]:
         bindings = {name: each for name, each in BINDINGS.items() if not (each.acts and dashboard.read_only)}
@@ -21,7 +22,7 @@ def help_text(dashboard: AppBase, view: str) -> list[Paragraph]:
             [
                 (" ".join(dashboard.keymap.shown(name)), "key", b.help)
                 for name, b in bindings.items()
-                if b.place == place and (name != "hosts" or far)
+                if b.place == place and name not in absent
             ],
         )
 
@@ -31,9 +32,21 @@ def help_text(dashboard: AppBase, view: str) -> list[Paragraph]:
     return [
         *_section("COLUMNS (keys and states follow)", [(title, "strong", text) for title, text in columns.items()]),
         *(line for place in own for line in keys(place)),
-        *_section("STATES", [each for each in STATES[view] if each[0] != "stale" or far]),
+        *_section("STATES", [each for each in STATES[view] if each[0] not in absent]),
         *(line for place in others for line in keys(place)),
     ][:-1]
+
+
+def _absent(snapshot: Snapshot) -> set[str]:
+    """The columns, keys and states that only other hosts and containers bring, where there are none."""
+    present = {
+        "HOST": snapshot.several_hosts,
+        "CONTAINER": not snapshot.several_hosts and any(session.container for session in snapshot.sessions),
+        "hosts": bool(snapshot.hosts),
+        "stale": bool(snapshot.hosts),
+        "working?": any(session.out_of_sight for session in snapshot.sessions),
+    }
+    return {word for word, there in present.items() if not there}
 
 
 def _section(title: str, entries: Sequence[tuple[str, Tone, str]]) -> list[Paragraph]:

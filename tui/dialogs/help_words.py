@@ -15,6 +15,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     "sessions": {
         "STATE": "The worst finding, or the state. Capitals ask for you",
         "HOST": "Where it runs, with its container after a /",
+        "CONTAINER": "The container that it runs in",
         "SESSION": "repository@branch, and a name or id that tells it apart",
         "TASK": "What it was asked to do",
         "GATE": "The hook that holds it, its question, or the cause",
