@@ -32,6 +32,9 @@ async def test_the_host_column_comes_and_goes_with_the_second_host(paths):
         assert "HOST" not in alone and "local" not in alone and "hosts" not in alone
         await ui.push(replace(night(), hosts=[up()]))
         assert "local" in ui.line("STORM  ")
+        await ui.press("?")
+        assert "local is this machine" in ui.text()
+        await ui.press("escape")
         await ui.push(night())
         assert ui.text() == alone
 

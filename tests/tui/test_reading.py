@@ -216,7 +216,7 @@ async def test_help_explains_every_column_of_the_view_that_it_is_opened_from(pat
         for view, key in views.items():
             await ui.press(key)
             tables = [table for table in ui.app.main.view.query(Table) if table.display]
-            assert {column.title for table in tables for column in table._columns} == set(COLUMNS[view])
+            assert {column.title for table in tables for column in table._columns} - set(PLACES) == set(COLUMNS[view])
             await ui.press("?")
             assert all(meaning in ui.text() for meaning in COLUMNS[view].values()), view
             await ui.press("escape")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gatewatch.config.keys import BINDINGS, EVERYWHERE
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.tui.app_base import AppBase
-from gatewatch.tui.dialogs.help_words import COLUMNS, STATES
+from gatewatch.tui.dialogs.help_words import COLUMNS, PLACES, STATES
 from gatewatch.tui.spans import Hanging, Paragraph, Span, Tone
 
 
@@ -13,7 +13,8 @@ def help_text(dashboard: AppBase, view: str) -> list[Paragraph]:
     """`view` is a tab's name, or `session` for an open one."""
 
     absent = _absent(dashboard.snapshot)
-    columns = {title: text for title, text in COLUMNS[view].items() if title not in absent}
+    extra = {"sessions": ("HOST", "CONTAINER"), "session": ()}.get(view, ("HOST",))
+    columns = COLUMNS[view] | {title: PLACES[title] for title in extra if title not in absent}
 
     def keys(place: str) -> list[Paragraph]:
         bindings = {name: each for name, each in BINDINGS.items() if not (each.acts and dashboard.read_only)}

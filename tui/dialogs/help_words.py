@@ -11,11 +11,14 @@ _COUNTS = {
     "PASSES": "Calls that it let through; - without a hook log, such as the shim's",
     "MEAN": "How long a run takes on average; - without a hook log",
 }
+PLACES = {
+    "HOST": "The host; local is this machine. A container follows a /",
+    "CONTAINER": "The container that it runs in",
+}
+"""Columns that are there only with other hosts or containers."""
 COLUMNS: dict[str, dict[str, str]] = {
     "sessions": {
         "STATE": "The worst finding, or the state. Capitals ask for you",
-        "HOST": "Where it runs, with its container after a /",
-        "CONTAINER": "The container that it runs in",
         "SESSION": "repository@branch, and a name or id that tells it apart",
         "TASK": "What it was asked to do",
         "GATE": "The hook that holds it, its question, or the cause",
@@ -37,7 +40,6 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     "gates": {
         **_COUNTS,
-        "HOST": "Where its sessions run",
         "HOLDS": "Live sessions that it blocks now",
         "MAX": "Its slowest run",
         "SOURCE": "The repository, plugin or settings file that defines it",
@@ -66,7 +68,6 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     "supervisors": {
         "HEALTH": "What the probe of the daemon found",
-        "HOST": "Where it runs",
         "SUPERVISOR": "The daemon that a gate asks",
         "FOR": "How long its health has been so",
         "HOLDS": "Sessions that are blocked, or gave up, because of it",

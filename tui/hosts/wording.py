@@ -1,6 +1,5 @@
 """How hosts are named and their state is told."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 
 from gatewatch.model.hosts import HostState, host_label
@@ -59,8 +58,8 @@ def placed(incident: Incident, scope: Scope) -> str:
     hosts = {incident.host} if incident.supervisor or incident.host else hosts
     if not (snapshot.hosts and hosts) or incident.kind == "host-down":
         return summary
-    if len(hosts) == 1 and not re.search(rf"(^|on ){re.escape(name := host_label(*hosts))}(?![\w-])", summary):
-        summary = f"{short_name(name)}: {summary}"
+    if len(hosts) == 1 and not summary.startswith(f"{(name := host_label(*hosts))}: "):
+        summary = f"{name}: {summary}"
     return f"(stale) {summary}" if all(is_lost(snapshot, host) for host in hosts) else summary
 
 
