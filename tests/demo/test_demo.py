@@ -130,7 +130,7 @@ async def test_bypassing_an_incident_starts_at_that_of_the_row():
     with simulated_night() as night:
         async with following(night) as ui:
             await ui.until(lambda: len(ui.app.snapshot.incidents) > 1)
-            for word, gate in (("wishlist", "review.sh"), ("schema", "agent-supervisor")):
+            for word, gate in (("wishlist", "review.sh"), ("schema", "local: agent-supervisor")):
                 await ui.press("/", *word, "enter")
                 await ui.sees("Sessions · 1 of")
                 await ui.press("B")

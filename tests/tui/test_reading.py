@@ -16,7 +16,7 @@ from gatewatch.model.session import Question
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.runtime import open_engine
 from gatewatch.tui.commands import Keymap
-from gatewatch.tui.dialogs.help_words import COLUMNS, STATES
+from gatewatch.tui.dialogs.help_words import COLUMNS, PLACES, STATES
 from gatewatch.tui.next_step import Keys
 from gatewatch.tui.refusals.columns import COLUMNS as REFUSAL_COLUMNS
 from gatewatch.tui.sessions.places import Places
