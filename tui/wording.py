@@ -40,24 +40,24 @@ def running_for(gate: Gate, now: float) -> float:
     return longest if longest >= HUNG_SECONDS else 0.0
 
 
-class Elsewhere(NamedTuple):
-    """Another host or a container, whose home folder is not known here."""
+class FarHome(NamedTuple):
+    """Another host, whose home folder is not known here."""
 
     name: str
 
 
-Home = Path | Elsewhere
+Home = Path | FarHome
 
 
-def home_of(own: Path, host: str | None, container: str = "") -> Home:
-    return Elsewhere(name) if (name := "/".join(filter(None, (host, container)))) else own
+def home_of(own: Path, host: str | None) -> Home:
+    return FarHome(host) if host else own
 
 
 def short_path(path: str, home: Home, project: str = "") -> str:
     """`~/shop` here, and `build:/home/dev/shop` elsewhere."""
     if project and path.startswith(project + "/") and project != str(home):
         return path[len(project) + 1 :]
-    if isinstance(home, Elsewhere):
+    if isinstance(home, FarHome):
         return path and f"{home.name}:{path}"
     return "~" + path[len(str(home)) :] if (path + "/").startswith(f"{home}/") else path
 

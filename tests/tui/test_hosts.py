@@ -63,7 +63,7 @@ async def test_a_container_and_a_process_out_of_sight_show_with_one_host(paths):
     unseen = session("web", "theme", container="devbox", out_of_sight="Its process is in a VM.")
     async with on_screen(paths, part(None, [unseen])) as ui:
         assert ui.line("▶").split()[1:3] == ["working?", "devbox"]
-        assert "Its process is in a VM." in ui.text() and "devbox:/home/dev/web" in ui.text()
+        assert "Its process is in a VM." in ui.text() and "Container devbox" in ui.text()
 
 
 async def test_a_pick_narrows_each_tab_says_what_it_hides_and_ends_with_its_host(paths):

@@ -78,7 +78,7 @@ class GatesView(View):
         owner = next((each for each, gate in members if gate.definition == summary.definition), None)
         owner = owner or next((each for each, _ in members), None)
         own = self.dashboard.paths.home
-        return home_of(own, owner.host, owner.container) if owner else own
+        return home_of(own, owner.host) if owner else own
 
     def _source(self, summary: GateSummary) -> str:
         if summary.definition and self.size.width < 120:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from gatewatch.model.hosts import HostState, host_label
+from gatewatch.model.process import UNNAMED
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Incident, Snapshot
 from gatewatch.supervisors.wording import moment
@@ -65,7 +66,8 @@ def placed(incident: Incident, scope: Scope) -> str:
 
 def whereabouts(session: Session) -> str:
     """`in container shop on build`. Empty for a session that runs right here."""
-    places = (session.container and f"in container {session.container}", session.host and f"on {session.host}")
+    container = "its container" if session.container == UNNAMED else f"container {session.container}"
+    places = (session.container and f"in {container}", session.host and f"on {session.host}")
     return " ".join(filter(None, places))
 
 

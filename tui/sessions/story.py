@@ -8,6 +8,7 @@ from gatewatch.hook_events import holds
 from gatewatch.model.finding import Finding
 from gatewatch.model.gate import Gate
 from gatewatch.model.grants import Grant
+from gatewatch.model.process import UNNAMED
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import one_line, plural, short_count
@@ -150,7 +151,7 @@ class Story:
     def _sight(self) -> Iterator[Paragraph]:
         session = self._session
         if session.container:
-            yield field("Container", session.container)
+            yield field("Container", "Its name is not known" if session.container == UNNAMED else session.container)
         if session.out_of_sight:
             yield self._folded("Unseen", Span(session.out_of_sight, "attention"), 3)
         if self._host and self._host.read_only and self._steps and not session.stale:

@@ -108,7 +108,7 @@ class SessionsView(View):
         self._timeline.follow(row.session, row.key[1], story.quote, whole=self._opened is not None)
 
     def _story_of(self, row: Row, gate: Gate | None) -> Story:
-        home = home_of(self.dashboard.paths.home, row.session.host, row.session.container)
+        home = home_of(self.dashboard.paths.home, row.session.host)
         return Story(row.thread, gate, self.dashboard.snapshot, home, self.keys)
 
     def _title(self, row: Row) -> str:
