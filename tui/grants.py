@@ -1,11 +1,12 @@
 """How grants are put into words."""
 
 from gatewatch.model.grants import Grant
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import one_line, plural
 from gatewatch.times import short_duration
 from gatewatch.tui.hosts.scope import is_lost
-from gatewatch.tui.hosts.wording import on
+from gatewatch.tui.hosts.wording import named
 from gatewatch.tui.spans import Span, Tone, joined
 
 RESULT_TONES: dict[str, Tone] = {
@@ -32,7 +33,13 @@ def result_of(grant: Grant, snapshot: Snapshot) -> str:
 
 
 def whom(grant: Grant, snapshot: Snapshot) -> str:
-    return snapshot.whom(grant) + on(snapshot, grant.host)
+    host = named(snapshot, grant.host)
+    return f"{host}: {snapshot.whom(grant)}" if host else snapshot.whom(grant)
+
+
+def reaches(grant: Grant, session: Session) -> bool:
+    """A grant for all sessions is for those of its own host."""
+    return grant.reaches(session.id) and (grant.session is not None or grant.host == session.host)
 
 
 def as_it_stands(grant: Grant, snapshot: Snapshot) -> list[Span]:

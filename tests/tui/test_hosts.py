@@ -1,5 +1,7 @@
 """What the screen shows of several hosts."""
 
+import threading
+
 import pytest
 from msgspec.structs import replace
 
@@ -220,6 +222,31 @@ async def test_a_grant_that_no_snapshot_listed_before_its_host_was_lost_is_unkno
         await ui.push(fleet(down(), now=ui.app.awaited["g9"] + 5))
         assert GrantResults(["g9"]) in ui.app.far_end.asked
         assert "Unknown: grant g9" in ui.text()
+
+
+async def test_a_grant_for_all_sessions_is_shown_for_those_of_its_host_alone(paths):
+    def calm(host, **more):
+        return part(host, [replace(session("web", host or "home"), host=host)], **more)
+
+    grants = [bypass(session=None, host="build")]
+    async with on_screen(paths, fleet(up(), local=calm(None), build=calm("build", grants=grants))) as ui:
+        for host, shown in (("local", False), ("build", True)):
+            await ui.press("/", "ctrl+u", *host, "enter")
+            assert ("bypass" in ui.line("▶"), "Grant " in ui.text()) == (shown, shown)
+
+
+async def test_a_slow_host_holds_up_no_other_rows_timeline(paths):
+    async with on_screen(paths, fleet(up(), build=nothing("build")), size=(160, 48)) as ui:
+        board, answer = ui.app.far_end, threading.Event()
+        ask = board.ask
+        board.ask = lambda query: (query != Moments("build-job-0000") or answer.wait(60)) and ask(query)
+        await ui.push(fleet(up()))
+        await ui.pilot.press("k")
+        await ui.until(lambda: ui.app.jobs)
+        await ui.pilot.press("j")
+        await ui.sees("Nothing recorded yet.")
+        assert ui.app.jobs
+        answer.set()
 
 
 def test_only_a_command_for_the_selected_host_becomes_a_key():

@@ -6,6 +6,7 @@ from gatewatch.config import Config
 from gatewatch.config.ui import UiConfig
 from gatewatch.control.plan import Plan
 from gatewatch.model.snapshot import Snapshot
+from tests.tui.fleet import down, fleet, up
 from tests.tui.harness import Driver, wired_app
 from tests.tui.night import NOW, night
 from tests.tui.test_reading import CHECKLIST, crowded, storm
@@ -40,6 +41,12 @@ def test_theme(compare, theme):
 
 def test_long_names_and_a_long_refusal(compare):
     assert compare(SMALL, snapshot=crowded(storm(label="hookify/require-tests-run", message=CHECKLIST)))
+
+
+@pytest.mark.parametrize("keys", [(), ("H",)], ids=["sessions", "hosts"])
+def test_several_hosts(compare, keys, monkeypatch):
+    monkeypatch.setattr("gatewatch.tui.hosts.dialog.__version__", "0.6.0")
+    assert compare(SMALL, keys, snapshot=fleet(down(), up("lab", read_only=True, clock_ahead=42)))
 
 
 def test_empty(compare):

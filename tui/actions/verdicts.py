@@ -41,7 +41,7 @@ class Verdicts:
                 dashboard.awaited[grant.id] = snapshot.time
                 if is_lost(snapshot, grant.host) and grant.id not in self._lost:
                     self._lost.add(grant.id)
-                    words = f"{name_of(grant)} in {whom(grant, snapshot)}: its host was lost before it told the effect"
+                    words = f"{name_of(grant)} in {whom(grant, snapshot)}; its host was lost before it told the effect"
                     verdicts.append(("unknown", words))
                 continue
             awaited = dashboard.awaited.pop(grant.id, None) is not None

@@ -14,6 +14,7 @@ from gatewatch.model.session import Session, Subagent
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import short_count
 from gatewatch.times import short_duration
+from gatewatch.tui.grants import reaches
 from gatewatch.tui.hosts.wording import STALE, host_column, name_column, silence
 from gatewatch.tui.sessions.places import WHOLE, Places
 from gatewatch.tui.spans import Line, Span, Tone
@@ -123,7 +124,7 @@ def _gate(row: Row, snapshot: Snapshot, width: int = WHOLE) -> Line:
     if row.finding and row.finding.severity != "hint":
         return row.finding.subject
     for grant in () if row.subagent else snapshot.grants:
-        if grant.reaches(row.session.id) and grant.is_bypass:
+        if reaches(grant, row.session) and grant.is_bypass:
             return [Span("bypass ", "attention"), grant.label]
     return Span(row.finding.subject, "muted") if row.finding else ""
 

@@ -15,7 +15,7 @@ from gatewatch.text import one_line, plural, short_count
 from gatewatch.times import local_time, short_duration
 from gatewatch.tui.folding import folded
 from gatewatch.tui.gates.detail import definition_lines, gate_lines
-from gatewatch.tui.grants import as_it_stands
+from gatewatch.tui.grants import as_it_stands, reaches
 from gatewatch.tui.hosts.scope import state_of
 from gatewatch.tui.hosts.wording import stale_line
 from gatewatch.tui.next_step import Keys
@@ -28,7 +28,7 @@ _QUOTE_LINES = 10
 
 
 def _awaits_its_bypass(session: Session, finding: Finding, grants: Iterable[Grant]) -> bool:
-    waiting = (each for each in grants if each.is_bypass and each.result == "pending" and each.reaches(session.id))
+    waiting = (each for each in grants if each.is_bypass and each.result == "pending" and reaches(each, session))
     labels = {grant.label for grant in waiting}
     gates = session.gates_of(finding)
     return bool(gates) and all(labels.intersection(gate.titles) and holds(gate.event) == "call" for gate in gates)
@@ -166,7 +166,7 @@ class Story:
         if not session.alive:
             return
         for grant in self._snapshot.grants:
-            if grant.reaches(session.id):
+            if reaches(grant, session):
                 yield self._folded("Grant", as_it_stands(grant, self._snapshot), 3)
         for gate in session.gates:
             if gate.expected and gate.streak:

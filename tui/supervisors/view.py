@@ -114,7 +114,8 @@ class SupervisorsView(View):
         set_up = Command("supervisor-set-up", lambda: set_up_row(self, row), "set up", acts=True)
         snapshot = self.dashboard.snapshot
         if row is None:
-            return [set_up]
+            hosts = self.dashboard.scope.hosts
+            return held_to(snapshot, hosts[0], [set_up]) if len(hosts) == 1 else [set_up]
         if isinstance(row, Suggestion):
             return [*held_to(snapshot, row.host, [set_up]), Command("open", self.on_table_opened, "copy block")]
         commands = [
