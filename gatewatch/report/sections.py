@@ -56,7 +56,7 @@ def summary(report: Report) -> Section:
 
 def headline(report: Report, quoted: Callable[[str], str] = str) -> str:
     if lacking := ", ".join(quoted(host_label(gap.host)) for gap in report.missing_hosts):
-        quiet = "" if report.sessions else " No session was active elsewhere."
+        quiet = "" if report.sessions else " No active session is known."
         return f"{period(report)}. Incomplete for {lacking}.{quiet}"
     return f"{period(report)}." + ("" if report.sessions else " No session was active.")
 

@@ -15,8 +15,8 @@ from gatewatch.model.session import short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.times import local_time
 from gatewatch.tui.commands import Command
-from gatewatch.tui.grants import RESULT_TONES, describe
-from gatewatch.tui.history_hosts import PATIENCE, gap_lines, none_found, with_host
+from gatewatch.tui.grants import RESULT_TONES, as_it_stands
+from gatewatch.tui.hosts.history import PATIENCE, gap_lines, none_found, with_host
 from gatewatch.tui.sessions.places import Places
 from gatewatch.tui.spans import Line, Paragraph, Span, field, matches
 from gatewatch.tui.view import View
@@ -139,7 +139,7 @@ class AuditView(View):
             "Session": self._sessions(entry),
             "Host": self._host_of(entry),
             "By": f"{entry.actor}, {local_time(entry.time, '%Y-%m-%d %H:%M:%S')}",
-            "Grant": [Span(f"{entry.grant}: "), *describe(grant, snapshot.time)] if grant else entry.grant,
+            "Grant": [Span(f"{entry.grant}: "), *as_it_stands(grant, snapshot)] if grant else entry.grant,
         }
         self._detail.set_title(f"{entry.action} {entry.target}")
         self._detail.show([field(label, value) for label, value in facts.items() if value], (entry.host, entry.id))

@@ -11,7 +11,7 @@ from gatewatch.model.refusal import Outcome, Refusal
 from gatewatch.model.session import short_id
 from gatewatch.text import one_line, short_count
 from gatewatch.times import local_time, short_duration
-from gatewatch.tui.history_hosts import with_host
+from gatewatch.tui.hosts.history import with_host
 from gatewatch.tui.refusals.loading import Grouping, Row
 from gatewatch.tui.spans import Line, Span, Tone
 from gatewatch.tui.widgets.columns import Column

@@ -13,7 +13,7 @@ from gatewatch.hosts.queries import CostGrade, Costs, Episodes, EpisodeTries, Re
 from gatewatch.model.gathered import Gap, Gathered
 from gatewatch.model.history import Cost, EpisodeReport, Filter, Grade, Histogram
 from gatewatch.model.refusal import Refusal
-from gatewatch.tui.history_hosts import PATIENCE
+from gatewatch.tui.hosts.history import PATIENCE
 
 Grouping = Literal["refusals", "episodes", "messages", "gates"]
 Row: TypeAlias = Refusal | EpisodeReport | Cost

@@ -18,7 +18,7 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.tui.commands import Command
 from gatewatch.tui.folding import refolded
-from gatewatch.tui.history_hosts import PATIENCE, gap_lines, none_found
+from gatewatch.tui.hosts.history import PATIENCE, gap_lines, none_found
 from gatewatch.tui.refusals import narrowing
 from gatewatch.tui.refusals.chart import bars_that_fit, chart
 from gatewatch.tui.refusals.clipboard import copy_on_desktop

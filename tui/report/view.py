@@ -12,7 +12,7 @@ from gatewatch.model.snapshot import Snapshot
 from gatewatch.report import sections
 from gatewatch.report.model import Report, SessionReport, TimelineEntry, last_evening
 from gatewatch.tui.commands import Command, Keymap
-from gatewatch.tui.history_hosts import PATIENCE, gap_lines, none_found, with_host
+from gatewatch.tui.hosts.history import PATIENCE, gap_lines, none_found, with_host
 from gatewatch.tui.next_step import binding_of, label_of
 from gatewatch.tui.paint import wrap
 from gatewatch.tui.sessions.places import Places

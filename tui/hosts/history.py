@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from gatewatch.model.gathered import Gap
 from gatewatch.model.hosts import host_label
 from gatewatch.text import one_line, plural
-from gatewatch.tui.paint import cut
+from gatewatch.tui.hosts.wording import short_name
 from gatewatch.tui.spans import Line, Span
 from gatewatch.tui.widgets.columns import Column, Row
 
@@ -15,9 +15,8 @@ PATIENCE = 2.0
 
 def with_host(columns: Sequence[Column[Row]], label: Callable[[Row], str], at: int = 1) -> list[Column[Row]]:
     def squeezed(row: Row, width: int) -> str:
-        """Hosts often differ only at the end, as in `node-12`."""
         names = label(row).split(", ")
-        return plural(len(names), "host") if names[1:] else cut(names[0], width, tail=width // 2)
+        return plural(len(names), "host") if names[1:] else short_name(names[0], width)
 
     return [*columns[:at], Column("HOST", label, 7, grow=1, most=24, claim=10, squeeze=squeezed), *columns[at:]]
 
