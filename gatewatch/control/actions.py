@@ -1,6 +1,7 @@
 """The released planners. Each returns a `Plan`, or raises GatewatchError with the cause."""
 
-from gatewatch.agents.claude.shim.install import plan_install, plan_uninstall
+from gatewatch.agents.claude.shim.install import plan_install
+from gatewatch.agents.claude.shim.uninstall import plan_uninstall
 from gatewatch.control import requests
 from gatewatch.control.grants.bypass import plan_bypass
 from gatewatch.control.grants.disable import plan_disable

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatewatch.collectors.own_hooks import is_shim_check
+from gatewatch.collectors.own_hooks import is_another_sides, is_shim_check
 from gatewatch.control.hook_programs import program_problems
 from gatewatch.control.hook_scripts import script_problems
 from gatewatch.control.plan import Context
@@ -20,7 +20,7 @@ def hook_checks(setup: Setup, project: str, home: Path) -> Iterator[Check]:
     for problem in setup.problems:
         yield Check("error", "settings", problem)
     search_path = setup.env["PATH"].value if "PATH" in setup.env else None
-    for hook in setup.hooks:
+    for hook in (hook for hook in setup.hooks if not is_another_sides(hook.command)):
         name = f"{hook.event} hook {SHIM_CHECK if is_shim_check(hook.command) else mask(hook.command)} in {hook.source}"
         if hook.skipped:
             # A file that the client drops is reported once, with all its hooks.

@@ -127,12 +127,15 @@ class Driver(ABC):
                 f"so it is not opened{self.has_shim * '; the log of the shim names a shell hook at its next call'}"
             )
         one_call = bypass or offers.no_single_call(
-            gate, hook, self.has_shim and not self.token_only(session, gate, hook)
+            gate, hook, self.has_shim and not self.avoids_shim(session, gate, hook)
         )
         return {"bypass": bypass, "bypass-call": one_call, "explain": unheard or offers.managed(session, hook)}
 
-    def token_only(self, session: Session, gate: Gate, hook: HookDef) -> bool:
-        """The shim keeps a bypass file from other calls by their pids, which a container does not share."""
+    def avoids_shim(self, session: Session, gate: Gate, hook: HookDef) -> bool:
+        """Whether a shell hook is opened by other means.
+
+        The shim keeps a bypass file from other calls by their pids, which a container does not share.
+        """
         return is_foreign(session) and bool(self.config.token_of(hook, session.project, gate.hook))
 
     def why_not_open(self, session: Session, gate: Gate, hook: HookDef) -> str:

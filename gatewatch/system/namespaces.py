@@ -1,6 +1,7 @@
 """What Linux tells of a process's namespaces. Other systems tell nothing."""
 
 import os
+import re
 import subprocess
 from contextlib import suppress
 
@@ -40,6 +41,16 @@ def root_of(pid: int) -> str:
     """Where its root folder can be read. Empty if it cannot."""
     root = f"/proc/{pid}/root"
     return root if os.path.isdir(f"{root}/.") else ""
+
+
+def mount_points() -> set[str]:
+    """Ours. `os.path.ismount` misses a folder that is mounted from the same file system."""
+    try:
+        lines = read_regular("/proc/self/mountinfo").splitlines()
+    except OSError:
+        return set()
+    escaped = (line.split(b" ")[4] for line in lines)
+    return {os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), path)) for path in escaped}
 
 
 def hostname_of(pid: int) -> str:

@@ -9,9 +9,10 @@ from gatewatch.agents.claude.prompts.install import answer_checks
 from gatewatch.agents.claude.settings_edit import read_settings
 from gatewatch.agents.claude.shim import files
 from gatewatch.agents.claude.shim.entries import events_to_check
-from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, is_a_shim, shim_for, shim_path
-from gatewatch.agents.claude.shim.install import signs_of_sharing
-from gatewatch.agents.claude.shim.status import has_run, shim_status
+from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, is_a_shim, shim_path
+from gatewatch.agents.claude.shim.neighbours import signs_of_sharing
+from gatewatch.agents.claude.shim.sharing import share_of
+from gatewatch.agents.claude.shim.status import has_run, not_installed, shim_status
 from gatewatch.collectors.base import Collector
 from gatewatch.collectors.claude.collector import AGENT
 from gatewatch.collectors.own_hooks import is_own_hook, is_shim_check
@@ -52,25 +53,33 @@ def _check_flaws(context: Context, setup: Setup) -> Iterator[Check]:
 
 def _check_shim(context: Context, folder: Path, setup: Setup) -> Iterator[Check]:
     paths, prefix = context.paths, setup.env.get(PREFIX)
+    share = share_of(paths, folder, prefix.value if prefix else "")
     if not prefix or not is_a_shim(prefix.value):
         if prefix and prefix.source != str(folder / "settings.json"):
             yield Check("warning", "shim", f"{PREFIX} in {prefix.source} overrides the shim in every session")
         elif folder in files.installations(paths):
             yield Check("warning", "shim", f"The shim has gone from {folder}/settings.json; run `gatewatch install`")
+        elif signs := signs_of_sharing(context, folder):
+            yield Check("info", "shim", f"In {folder}, {not_installed(share.prefix, signs[0])}")
         else:
             yield Check(
                 "info", "shim", f"The shim is not installed in {folder}; the first action that needs it offers to"
             )
     elif not files.can_run(prefix.value):
         return  # The snapshot's alarm says so.
-    elif Path(prefix.value) not in (shim_path(paths), shim_for(paths, folder)):
+    elif share.clash:
+        yield Check("warning", "shim", share.clash.reason)
+    elif share.folders[1:] and not share.serves_us:
+        text = f"The shim {prefix.value} serves the gatewatch of {share.folders[0]}"
+        yield Check("info", "shim", f"{text}; `gatewatch install` or the first action that needs it adds this one")
+    elif prefix.value != share.prefix and Path(prefix.value) != shim_path(paths):
         yield Check("warning", "shim", f"{prefix.source} names another shim, {prefix.value}; run `gatewatch install`")
     elif not any(is_shim_check(hook.command) and hook.event == "PreToolUse" for hook in setup.hooks):
         text = (
             f"{prefix.source} lacks the shim's check, so wherever the shim is missing, as in a container, every guard"
         )
         yield Check("warning", "shim", f"{text} is off; run `gatewatch install`")
-    elif Path(prefix.value) != shim_for(paths, folder) or not files.scripts_are_current(paths, folder):
+    elif prefix.value != share.prefix or not files.scripts_are_current(paths, folder, share.folders):
         yield Check("warning", "shim", f"The shim {prefix.value} is old or incomplete; run `gatewatch install`")
     elif not os.access(paths.data_dir / "log", os.W_OK):
         yield Check("warning", "shim", f"{paths.data_dir} cannot be written, so hook calls go unlogged")

@@ -38,7 +38,7 @@ from gatewatch.model.checks import Check
 from gatewatch.model.gate import Gate
 from gatewatch.model.offers import Offers
 from gatewatch.model.session import Session
-from gatewatch.model.setup import HookDef
+from gatewatch.model.setup import SHIM_CHECK, HookDef
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.system.file_view import is_foreign
@@ -50,6 +50,9 @@ if TYPE_CHECKING:
     from gatewatch.control.grants.means import Means
     from gatewatch.control.grants.steps import Step
     from gatewatch.control.hook_verdict import HookVerdict
+
+_RELOADED = ("user", "project", "local")
+"""The scopes whose files a running client reads again."""
 
 
 def _note_wakes(session: Session, offers: Offers) -> bool:
@@ -134,7 +137,7 @@ class ClaudeDriver(Driver):
     def offers(self, session: Session) -> Offers:
         found = super().offers(session)
         found["end-turn"] = found["end-turn"] or shim.why_not_end_turn(self.paths, session)
-        found["resume"] = found["resume"] or unwakeable(session)
+        found["resume"] = found["resume"] or unwakeable(self.paths, session, self._withheld(session))
         launch = None if session.alive else read_launch(self.paths, session.id)
         outside = "" if session.alive else elsewhere.not_from_here(session, "it is not started again outside it")
         found["resume-background"] = outside or why_not_relaunch(session, launch)
@@ -148,20 +151,34 @@ class ClaudeDriver(Driver):
 
     def gate_offers(self, session: Session, gate: Gate) -> Offers:
         found, hook = super().gate_offers(session, gate), gate.definition
+        if hook and hook.form == "shell" and not found["bypass"] and self._withheld(session):
+            found["bypass-call"] = self.out_of_reach(session, "a bypass of one call")
+        if gate.hook == SHIM_CHECK and (cause := self._withheld(session)):
+            found["bypass"] = found["bypass-call"] = f"that gate is gatewatch's own check of the shim: {cause}"
         if hook and (
             hook.form != "shell" or hook.event not in shim.EXPLAINED_EVENTS or shim.in_background(session, hook)
         ):
             found["explain"] = found["explain"] or shim.no_carrier(session)
         return found
 
+    def _withheld(self, session: Session) -> str:
+        """Why the shim is not installed for a session of our own, whose files can be edited instead."""
+        state, cause = self._shim_status(session)
+        return cause if state == "withheld" and not is_foreign(session) else ""
+
+    def avoids_shim(self, session: Session, gate: Gate, hook: HookDef) -> bool:
+        return bool(self._withheld(session)) or super().avoids_shim(session, gate, hook)
+
     def no_means(self, session: Session, hook: HookDef, token: str) -> str:
         if reason := futile(session, hook, token):
             return reason
+        if hook.form == "shell" and self._withheld(session) and (token or hook.scope in _RELOADED):
+            return ""
         if hook.form == "shell" and not (token and is_foreign(session)):
             return self.out_of_reach(session, "bypass")
         if token:
             return ""
-        if hook.scope in ("user", "project", "local"):
+        if hook.scope in _RELOADED:
             return elsewhere.no_file(session, hook)
         origin = f"the plugin {hook.plugin}" if hook.plugin else hook.source
         return (
@@ -173,6 +190,8 @@ class ClaudeDriver(Driver):
         state, cause = self._shim_status(session)
         if state == "unreachable":
             return elsewhere.not_from_here(session, cause) or super().out_of_reach(session, action)
+        if state == "withheld":
+            return f"{action} needs the shim in {session.title}, and {cause}"
         return f"{action} would have no effect on {session.title}: {cause}" if state == "overridden" else ""
 
     def unready(self, session: Session) -> str:
@@ -189,7 +208,8 @@ class ClaudeDriver(Driver):
         from gatewatch.agents.claude.nudges.install import nudge_addition
         from gatewatch.agents.claude.prompts.install import answer_addition, plan_answers_removal, tending_answers
         from gatewatch.agents.claude.relaunch.install import launch_addition
-        from gatewatch.agents.claude.shim.install import plan_install, plan_uninstall
+        from gatewatch.agents.claude.shim.install import plan_install
+        from gatewatch.agents.claude.shim.uninstall import plan_uninstall
         from gatewatch.agents.claude.wake.install import wake_addition
 
         if isinstance(request, requests.Install):
@@ -238,9 +258,9 @@ class ClaudeDriver(Driver):
     def bypass_step(self, target: "GateToOpen") -> "Step":
         from gatewatch.agents.claude import steps
 
-        if target.hook.form == "shell" and not self.token_only(target.session, target.gate, target.hook):
+        if target.hook.form == "shell" and not self.avoids_shim(target.session, target.gate, target.hook):
             return steps.through_shim(target)
-        return target.by_token_file() if target.token else steps.by_removal(target)
+        return steps.through_a_file(target, self._withheld(target.session) if target.hook.form == "shell" else "")
 
     def switch(self, hook: HookDef) -> "Switch | None":
         from gatewatch.agents.claude.steps import switch_off

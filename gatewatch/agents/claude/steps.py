@@ -1,10 +1,14 @@
 """The grants that open a Claude Code gate: through the shim, or by taking the hook out of its settings."""
 
+from pathlib import Path
+
 from gatewatch.agents.claude.removal import SettingsRemoval, prepare_removal
 from gatewatch.agents.claude.shim.means import Shim
+from gatewatch.agents.claude.shim.neighbours import neighbour
 from gatewatch.agents.claude.shim.one_call import pattern
 from gatewatch.agents.claude.shim.rules import ANY, KEEP_CLEAR, ShimRule
 from gatewatch.agents.claude.shim.running_calls import may_stay_unshimmed
+from gatewatch.agents.claude.shim.sharing import share_of, user_prefix
 from gatewatch.agents.claude.shim.status import veto_warning
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.control.grants.bypass import TIMER_PROMISE, GateToOpen
@@ -69,7 +73,27 @@ def _sharers(target: GateToOpen) -> list[Session]:
     ]
 
 
-def by_removal(target: GateToOpen) -> Step:
+def through_a_file(target: GateToOpen, withheld: str) -> Step:
+    """`withheld` is why the shim is not used on a hook that it could reach."""
+    paths, session = target.context.paths, target.session
+    step = target.by_token_file() if target.token else _by_removal(target)
+    others = share_of(paths, Path(session.config_dir), user_prefix(session.setup, session.config_dir)).folders[1:]
+    if withheld or others or (session.config_dir and neighbour(paths, session)):
+        file = target.token or target.hook.source
+        step.reach.append(
+            f"Every session that reads {file} from a container, its host or another machine. This gatewatch may not "
+            "see those, and theirs shows no grant"
+        )
+        step.warnings.append(
+            f"Only this gatewatch can undo the change to {file}. Revoke it before you stop or remove a container "
+            "that it runs in."
+        )
+    if withheld:
+        step.warnings.append(f"The shim would open it for this session alone, but {withheld}.")
+    return step
+
+
+def _by_removal(target: GateToOpen) -> Step:
     hook, session = target.hook, target.session
     target.refuse_once()
     removal, sessions = prepare_removal(hook), _sharers(target)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gatewatch.agents.claude.prompts.install import answer_hook
 from gatewatch.agents.claude.prompts.rivals import deciding_hooks, why_not_allow
+from gatewatch.agents.claude.shim.sharing import share_of, user_prefix
 from gatewatch.collectors.claude.prompt_files import Asking, askings
 from gatewatch.collectors.claude.prompt_trace import trace
 from gatewatch.collectors.claude.settings import SettingsReader
@@ -93,6 +94,8 @@ def why_unanswerable(paths: Paths, session: Session) -> tuple[str, bool]:
         return f"the process or the config folder of {session.title} is out of sight{instead}", False
     hook = answer_hook(paths, _reader(session.config_dir, paths.managed_dir).setup(session.project, None))
     if hook is None or not (paths.data_dir / ANSWER_NAME).exists():
+        if clash := share_of(paths, Path(session.config_dir), user_prefix(session.setup, session.config_dir)).clash:
+            return f"the answer hook is not installed{instead}. It comes with the shim, and {clash.reason}", False
         return f"the answer hook is not installed{instead}. `gatewatch install --answers` serves the next prompt", True
     if hook.skipped:
         return f"the answer hook does not run in {session.title} ({hook.skipped}){instead}", False

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gatewatch.agents.claude.settings_edit import Settings
 from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, Installation, is_a_shim
 from gatewatch.collectors.claude.hook_table import read_hooks
-from gatewatch.collectors.own_hooks import is_own_hook, is_shim_check, runs_script, shim_check_entry
+from gatewatch.collectors.own_hooks import is_our_entry, is_shim_check, runs_script, shim_check_entry
 from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
@@ -45,12 +45,12 @@ def has_check(settings: Settings, event: str) -> bool:
     )
 
 
-def add_shim(settings: Settings, shim: Path, inherited: str, checked: Iterable[str]) -> None:
+def add_shim(settings: Settings, shim: str, inherited: str, checked: Iterable[str]) -> None:
     """`inherited` is a prefix from the environment, which the shim displaces."""
     previous = settings.get("env", PREFIX)
     if inherited:
         settings.put(("env",), INHERITED, inherited)
-    settings.put(("env",), PREFIX, str(shim))
+    settings.put(("env",), PREFIX, shim)
     if previous is not None and not is_a_shim(str(previous)):
         settings.put(("env",), CHAINED, previous)
     for event in checked:
@@ -75,7 +75,13 @@ def remove_shim(paths: Paths, settings: Settings, known: Installation) -> None:
             settings.put(("env",), PREFIX, previous)
     for key in (CHAINED, INHERITED):
         settings.delete(("env",), key)
-    _drop_hooks(settings, lambda command: command in known.commands or is_own_hook(paths.data_dir, command))
+    _drop_hooks(settings, lambda command: command in known.commands or is_our_entry(paths.data_dir, command))
+    _drop_emptied(settings, known.made)
+
+
+def remove_own_scripts(settings: Settings, known: Installation) -> None:
+    """For a shim that stays, with its check."""
+    _drop_hooks(settings, lambda command: command in known.commands)
     _drop_emptied(settings, known.made)
 
 

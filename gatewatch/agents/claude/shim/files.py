@@ -4,7 +4,7 @@ import hashlib
 import os
 import shlex
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from gatewatch.agents.claude.shim.served import Script, read_script, serving
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.errors import GatewatchError
@@ -50,33 +51,53 @@ def is_a_shim(prefix: str) -> bool:
     return prefix.endswith(f"/gatewatch/{SHIM_NAME}")
 
 
-def _scripts(paths: Paths, config_dir: Path | None) -> dict[Path, bytes]:
-    bash = "/bin/bash" if os.access("/bin/bash", os.X_OK) else shutil.which("bash")
-    if not bash:
-        raise GatewatchError("the shim needs bash, and none is on the PATH")
+def find_bash() -> str:
+    return "/bin/bash" if os.access("/bin/bash", os.X_OK) else shutil.which("bash") or ""
+
+
+def _texts(folders: Sequence[str]) -> dict[str, bytes]:
     source = Path(__file__).parent
-    shim = (source / SHIM_NAME).read_bytes().replace(b"/bin/bash", os.fsencode(bash), 1)
+    shim = (source / SHIM_NAME).read_bytes().replace(b"/bin/bash", os.fsencode(find_bash()), 1)
     table = "".join(f"|{name} {event.holds} {' '.join(event.answers)} " for name, event in HOOK_EVENTS.items())
     shim = shim.replace(b"@EVENTS@", shlex.quote(table).encode(), 1)
-    texts = {
-        "grants.sh": (source / "grants.sh").read_bytes(),
-        SHIM_NAME: shim.replace(b"@DATA@", os.fsencode(shlex.quote(str(paths.data_dir))), 1),
-    }
-    folders = (paths.data_dir, shim_for(paths, config_dir).parent if config_dir else paths.data_dir)
-    return {folder / name: text for folder in folders for name, text in texts.items()}
+    return {"grants.sh": (source / "grants.sh").read_bytes(), SHIM_NAME: serving(shim, folders)}
 
 
-def scripts_are_current(paths: Paths, config_dir: Path) -> bool:
-    try:
-        same = all(read_regular(path) == text for path, text in _scripts(paths, config_dir).items())
-    except OSError:
-        return False
+def _scripts(paths: Paths, config_dir: Path | None, served: Sequence[str]) -> dict[Path, bytes]:
+    """`served` are the data folders of the config folder's copy, if ours is not the only one."""
+    if not find_bash():
+        raise GatewatchError("the shim needs bash, and none is on the PATH")
+    ours = [str(paths.data_dir)]
+    copies = {paths.data_dir: ours} | ({shim_for(paths, config_dir).parent: [*served] or ours} if config_dir else {})
+    return {folder / name: text for folder, named in copies.items() for name, text in _texts(named).items()}
+
+
+def _are_written(scripts: dict[Path, bytes]) -> bool:
+    with suppress(OSError):
+        return all(read_regular(path) == text for path, text in scripts.items())
+    return False
+
+
+def is_this_version(shim: Path, script: Script) -> bool:
+    return _are_written({shim.with_name(name): text for name, text in _texts(script.folders).items()})
+
+
+def scripts_are_current(paths: Paths, config_dir: Path, served: Sequence[str] = ()) -> bool:
+    same = _are_written(_scripts(paths, config_dir, served))
     shims, folders = (shim_path(paths), shim_for(paths, config_dir)), (hook_list_folder(paths), log_folder(paths))
     return same and all(map(can_run, shims)) and all(folder.is_dir() for folder in folders)
 
 
-def write_scripts(paths: Paths, config_dir: Path | None = None) -> None:
-    for path, text in _scripts(paths, config_dir).items():
+def stop_serving(paths: Paths, config_dir: Path) -> None:
+    """The rest of the config folder's copy stays as the other side has it."""
+    script = read_script(shim := shim_for(paths, config_dir))
+    others = [folder for folder in script.folders if os.path.realpath(folder) != os.path.realpath(paths.data_dir)]
+    if 0 < len(others) < len(script.folders):
+        write_atomically(shim, serving(script.text, others), 0o755)
+
+
+def write_scripts(paths: Paths, config_dir: Path | None = None, served: Sequence[str] = ()) -> None:
+    for path, text in _scripts(paths, config_dir, served).items():
         # A container's user may have another id, and the scripts hold no secret.
         write_atomically(path, text, 0o755 if path.name == SHIM_NAME else 0o644)
         if path.parent != paths.data_dir:
@@ -131,6 +152,8 @@ class Installation(Struct):
     """The tables that `install` had to make, by their place in the settings; the empty place is the file."""
     commands: list[str] = []
     """Those of the hooks that `install` was given."""
+    data_dir: str = ""
+    """Where this note was written. After a move, the shim still names that folder."""
 
 
 def _note_path(paths: Paths, config_dir: Path) -> Path:
@@ -160,3 +183,7 @@ def installations(paths: Paths) -> dict[Path, Installation]:
         with suppress(OSError, msgspec.DecodeError):
             found.append(msgspec.json.decode(note.read_bytes(), type=Installation))
     return {Path(installation.config_dir): installation for installation in found}
+
+
+def installation_in(paths: Paths, config_dir: Path) -> Installation:
+    return installations(paths).get(config_dir) or Installation(str(config_dir))

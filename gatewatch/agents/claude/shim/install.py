@@ -1,28 +1,25 @@
-"""Puts the shim into the user's settings, and takes it out."""
+"""Puts the shim into the user's settings."""
 
 import os
-import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from gatewatch.agents.claude.settings_edit import Settings, backup_folder, edit_settings, read_settings
 from gatewatch.agents.claude.shim import entries, files
 from gatewatch.agents.claude.shim.entries import Addition, HookTable, settings_file
-from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, Installation, is_a_shim, shim_for, shim_path
-from gatewatch.agents.claude.shim.status import has_run, shim_status, veto_warning
-from gatewatch.collectors.claude.containers import container_signs
+from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, is_a_shim, shim_for
+from gatewatch.agents.claude.shim.neighbours import neighbour, signs_of_sharing
+from gatewatch.agents.claude.shim.sharing import read_share, share_of
+from gatewatch.agents.claude.shim.status import has_run, not_installed, shim_status, veto_warning
 from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.own_hooks import NUDGE_NAME, is_own_hook
-from gatewatch.collectors.shim_log import hook_list_folder, log_folder
-from gatewatch.control.elsewhere import where
 from gatewatch.control.grants.open_close import known_projects
-from gatewatch.control.grants.revoke import revoke_grants
+from gatewatch.control.offers import refuse
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import Outcome
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
-from gatewatch.paths import Paths
 from gatewatch.system.file_view import is_foreign
 from gatewatch.text import one_line, plural
 
@@ -32,18 +29,8 @@ def _live_sessions(context: Context, config_dirs: Iterable[Path]) -> list[Sessio
     return [session for session in context.snapshot.sessions if session.alive and session.config_dir in folders]
 
 
-def _known(paths: Paths, config_dir: Path) -> Installation:
-    return files.installations(paths).get(config_dir) or Installation(str(config_dir))
-
-
 def _commands(settings: Settings) -> set[tuple[str, str]]:
     return {(hook.event, hook.command) for hook in entries.hooks_in(settings.get("hooks"))}
-
-
-def signs_of_sharing(context: Context, config_dir: Path) -> list[str]:
-    sessions = [session for session in context.snapshot.sessions if session.config_dir == str(config_dir)]
-    seen = [f"{session.title} {where(session)}" for session in sessions if session.container]
-    return [*seen, *container_signs(config_dir, [session.project for session in sessions])]
 
 
 class _Installer:
@@ -61,7 +48,7 @@ class _Installer:
         here = [folder for folder in known_projects(None) if os.path.isdir(f"{folder}/.claude")]
         setups = [reader.setup(project, None) for project in ("", *here)]
         setups += [session.setup for session in self._context.snapshot.sessions if session.shim_reaches]
-        own = _known(self._paths, self._folder).commands
+        own = files.installation_in(self._paths, self._folder).commands
         hooks = (hook for setup in setups for hook in setup.hooks if hook.command not in own)
         return [hook for hook in hooks if not is_own_hook(self._paths.data_dir, hook.command)]
 
@@ -79,23 +66,26 @@ class _Installer:
 
     def _add_shim(self, settings: Settings, checked: list[str]) -> None:
         inherited = self._inherited_prefix() if settings.get("env", PREFIX) is None else ""
-        entries.add_shim(settings, self._shim, inherited, checked)
+        share = share_of(self._paths, self._folder, str(settings.get("env", PREFIX)))
+        entries.add_shim(settings, share.prefix, inherited, checked)
 
     def _set_hooks(self, settings: Settings, addition: Addition) -> None:
-        entries.set_hooks(self._paths, settings, _known(self._paths, self._folder), addition)
+        entries.set_hooks(self._paths, settings, files.installation_in(self._paths, self._folder), addition)
 
     def changes(self) -> list[str]:
         settings, changes = read_settings(self._file), []
-        had_prefix = settings.get("env", PREFIX)
+        had_prefix, share = settings.get("env", PREFIX), read_share(self._paths, self._folder)
         checked = entries.events_to_check(self.hooks())
         unchecked = [event for event in checked if not entries.has_check(settings, event)]
         self._add_shim(settings, checked)
-        if had_prefix != str(self._shim):
+        if had_prefix != share.prefix:
             verb = "Move" if is_a_shim(str(had_prefix)) else "Install"
             changes.append(f"{verb} the shim: set env.{PREFIX} in {self._file} to {self._shim}, after a backup")
             if chained := settings.get("env", CHAINED) or settings.get("env", INHERITED):
                 changes.append(f"Chain to your prefix {chained}: the shim will run every command line through it")
-        elif not files.scripts_are_current(self._paths, self._folder):
+        elif share.folders[1:] and not share.serves_us:
+            changes.append(f"Have the shim at {self._shim} serve this gatewatch too, beside that of {share.folders[0]}")
+        elif not files.scripts_are_current(self._paths, self._folder, share.folders):
             changes.append(f"Write the shim again at {self._shim}")
         if unchecked:
             changes.append(f"Add a hook to {self._file} that refuses {', '.join(unchecked)} where the shim cannot run")
@@ -107,12 +97,36 @@ class _Installer:
                 changes.append(f"{verb} gatewatch's {purpose} hooks in {self._file}")
         return changes
 
+    def displacement(self) -> str:
+        if not (clash := read_share(self._paths, self._folder).clash):
+            return ""
+        return (
+            f"{clash.cause}. If a container, its host or another machine still uses it, this displaces that side's "
+            f"gatewatch. {clash.harm}. If a folder has only moved, this mends it."
+        )
+
+    def why_withheld(self, sessions: Sequence[Session]) -> str:
+        """Why an action on these sessions must not install on its way."""
+        share = read_share(self._paths, self._folder)
+        if share.clash:
+            return share.clash.reason
+        if read_settings(self._file).get("env", PREFIX) == share.prefix:
+            return ""
+        signs = (neighbour(self._paths, session) for session in sessions if Path(session.config_dir) == self._folder)
+        return next((not_installed(share.prefix, sign) for sign in signs if sign), "")
+
+    def serves_us(self) -> bool:
+        share = read_share(self._paths, self._folder)
+        return share.serves_us and not share.clash
+
     def warnings(self) -> list[str]:
-        warnings = []
-        if signs := signs_of_sharing(self._context, self._folder):
+        warnings, share = [], read_share(self._paths, self._folder)
+        if share.clash:
+            warnings.append(self.displacement())
+        elif not share.folders[1:] and (signs := signs_of_sharing(self._context, self._folder)):
             warnings.append(
                 f"A container or another machine seems to use {self._folder}: {one_line(signs[0])}. EVERY TOOL CALL "
-                f"THERE WILL BE REFUSED unless it has Bash and sees the shim at this very path, {self._shim}."
+                f"THERE WILL BE REFUSED unless it has Bash and sees the shim at this very path, {share.prefix}."
             )
         if SettingsReader(self._folder, self._paths.managed_dir).skips_user_hooks():
             warnings.append(
@@ -122,8 +136,9 @@ class _Installer:
         return warnings
 
     def write_files(self, hooks: list[HookDef]) -> None:
-        if not files.scripts_are_current(self._paths, self._folder):
-            files.write_scripts(self._paths, self._folder)
+        served = read_share(self._paths, self._folder).folders
+        if not files.scripts_are_current(self._paths, self._folder, served):
+            files.write_scripts(self._paths, self._folder, served)
         files.list_hooks(self._paths, hooks)
         for addition in self._additions:
             addition.write()
@@ -133,13 +148,14 @@ class _Installer:
         hooks = self.hooks()
         self.write_files(hooks)
         checked = entries.events_to_check(hooks)
-        settings, known = read_settings(self._file), _known(self._paths, self._folder)
+        settings, known = read_settings(self._file), files.installation_in(self._paths, self._folder)
         added = [hook for addition in self._additions for hook in entries.hooks_in(addition.hooks)]
         events = dict.fromkeys([*checked, *(hook.event for hook in added)])
         places = [["env"], ["hooks"], *(["hooks", event] for event in events)]
         known.made += [place for place in places if settings.get(*place) is None and place not in known.made]
         known.made += [[]] if settings.saved is None else []
         known.commands = sorted({*known.commands, *(hook.command for hook in added)})
+        known.data_dir = str(self._paths.data_dir)
         files.remember_installation(self._paths, known)
 
         def change(settings: Settings) -> None:
@@ -159,14 +175,21 @@ def plan_readiness(context: Context, sessions: Sequence[Session], additions: Seq
         if session.alive and (veto := veto_warning(session)) and not has_run(context.paths, session)
     ]
     folders = list(dict.fromkeys(Path(session.config_dir) for session in sessions))
-    for folder in folders if context.by_operator else ():
-        if needed := (installer := _Installer(context, folder, additions)).changes():
+
+    def may_edit(installer: _Installer) -> bool:
+        """The shim of version 0.1.0 works where it is, so it need not be moved."""
+        reason = installer.why_withheld(sessions)
+        refuse("" if installer.serves_us() and not additions else reason)
+        return not reason
+
+    for installer in (_Installer(context, folder, additions) for folder in folders if context.by_operator):
+        if may_edit(installer) and (needed := installer.changes()):
             changes += needed
             warnings += installer.warnings()
 
     def apply(context: Context) -> Outcome:
         for installer in (_Installer(context, folder, additions) for folder in folders):
-            if changes:
+            if may_edit(installer) and changes:
                 installer.install()
             else:
                 installer.write_files(installer.hooks())
@@ -192,6 +215,8 @@ def plan_install(context: Context, hooks: HookTable | None = None, additions: Se
             warnings.append(f"In {session.title}, {veto}.")
 
     def apply(context: Context) -> Outcome:
+        for displacement in filter(None, (installer.displacement() for installer in installers)):
+            refuse("" if displacement in warnings else "another gatewatch has installed the shim meanwhile; try again")
         for installer in installers:
             installer.install()
         if not changes:
@@ -206,47 +231,3 @@ def plan_install(context: Context, hooks: HookTable | None = None, additions: Se
     return Plan(
         "install", "Install the shim", changes_shown, reach, apply, warnings, target=", ".join(map(str, folders))
     )
-
-
-def plan_uninstall(context: Context, everywhere: bool = False) -> Plan:
-    """`everywhere` adds each folder that has the shim, whether or not it is watched."""
-    paths, changes = context.paths, []
-    folders = list(dict.fromkeys([*paths.claude_dirs, *(files.installations(paths) if everywhere else ())]))
-    for folder in folders:
-        settings = read_settings(settings_file(folder))
-        before = settings.to_bytes()
-        entries.remove_shim(paths, settings, _known(paths, folder))
-        if settings.to_bytes() != before:
-            changes.append(f"Take the shim and gatewatch's own hooks out of {settings.path}, after a backup")
-    if context.snapshot.grants:
-        changes.append(f"Revoke {plural(len(context.snapshot.grants), 'grant')}")
-
-    def apply(context: Context) -> Outcome:
-        revoke_grants(context, None)
-        for folder in folders:
-            _uninstall_from(paths, folder)
-        if not files.installations(paths):
-            for folder in (hook_list_folder(paths), log_folder(paths)):
-                shutil.rmtree(folder, ignore_errors=True)
-        copies = dict.fromkeys([*(shim_for(paths, folder) for folder in folders), shim_path(paths)])
-        if not (left := [str(shim) for shim in copies if shim.exists()]):
-            return Outcome("The shim is not installed.")
-        return Outcome(
-            "The shim is out of the settings. Its files stay and pass everything through, since running sessions "
-            f"still name it. Delete them only when all of those have ended: {', '.join(left)}"
-        )
-
-    reach = [f"Every session of {folder}" for folder in folders]
-    return Plan("uninstall", "Uninstall the shim", changes or ["Nothing: no settings name the shim"], reach, apply)
-
-
-def _uninstall_from(paths: Paths, config_dir: Path) -> None:
-    file, known = settings_file(config_dir), _known(paths, config_dir)
-    named = str(read_settings(file).get("env", PREFIX))
-    if is_a_shim(named) and not files.can_run(named):
-        # Running sessions go on naming it, and are about to lose its check.
-        files.write_scripts(paths, config_dir)
-    edit_settings(paths, file, lambda settings: entries.remove_shim(paths, settings, known))
-    if [] in known.made and not file.is_symlink() and read_settings(file).get() == {}:
-        file.unlink(missing_ok=True)
-    files.forget_installation(paths, config_dir)

@@ -27,7 +27,7 @@ _RELOAD = 2.5
 
 def may_stay_unshimmed(paths: Paths, session: Session) -> bool:
     """In a container the shim may run, but cannot tell by a pid whether a call outside has ended."""
-    if is_foreign(session) or shim_status(paths, session).state in ("overridden", "unreachable"):
+    if is_foreign(session) or shim_status(paths, session).state in ("overridden", "unreachable", "withheld"):
         return True
     return bool(veto_hooks(session)) and not has_run(paths, session)
 

@@ -1,9 +1,16 @@
 """Why no hook can wake a session."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
+from gatewatch.agents.claude.settings_edit import read_settings
+from gatewatch.agents.claude.shim.entries import hooks_in, settings_file
 from gatewatch.agents.claude.versions import is_older
+from gatewatch.collectors.own_hooks import WAKE_NAME, runs_script
+from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Session
+from gatewatch.paths import Paths
 
 KNOWS_THE_EVENTS = (2, 1, 146)
 
@@ -27,12 +34,20 @@ def why_no_hook(session: Session) -> str:
     return session.setup.user_hooks_off
 
 
-def unwakeable(session: Session) -> str:
-    """For an idle session that a person could type in, and gatewatch cannot."""
+def has_wake_hook(paths: Paths, session: Session) -> bool:
+    hooks = hooks_in(read_settings(settings_file(Path(session.config_dir))).get("hooks"))
+    return any(hook.event == "ConfigChange" and runs_script(paths.data_dir, hook.command, WAKE_NAME) for hook in hooks)
+
+
+def unwakeable(paths: Paths, session: Session, withheld: str) -> str:
+    """For an idle session that a person could type in, and gatewatch cannot. `withheld` is why it installs nothing."""
     process = session.process
-    if not process or process.headless or process.tmux or not (cause := why_no_hook(session)):
+    if not process or process.headless or process.tmux:
         return ""
-    return no_way(session, cause)
+    with suppress(GatewatchError):
+        withheld = "" if withheld and has_wake_hook(paths, session) else withheld
+    cause = why_no_hook(session) or withheld
+    return cause and no_way(session, cause)
 
 
 def no_way(session: Session, cause: str) -> str:

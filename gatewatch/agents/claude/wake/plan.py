@@ -3,14 +3,12 @@
 import re
 from pathlib import Path
 
-from gatewatch.agents.claude.settings_edit import read_settings
-from gatewatch.agents.claude.shim.entries import hooks_in, settings_file
+from gatewatch.agents.claude.shim.entries import settings_file
 from gatewatch.agents.claude.shim.install import plan_readiness
 from gatewatch.agents.claude.shim.status import veto_warning
 from gatewatch.agents.claude.wake import letters
 from gatewatch.agents.claude.wake.install import letter_folder, wake_addition, write_wake_files
-from gatewatch.agents.claude.wake.offers import no_way, why_no_hook
-from gatewatch.collectors.own_hooks import WAKE_NAME, runs_script
+from gatewatch.agents.claude.wake.offers import has_wake_hook, no_way, why_no_hook
 from gatewatch.control import terminal
 from gatewatch.control.next_turn import NextTurn, checked_words, limit_warnings
 from gatewatch.control.plan import Context, Plan
@@ -65,9 +63,7 @@ def _plan_hooks(context: Context, session: Session) -> Plan | None:
         raise GatewatchError(cause)
     if not re.fullmatch(r"[\w-]+", session.id, re.ASCII):
         raise GatewatchError("its id is no file name")
-    hooks = hooks_in(read_settings(settings_file(Path(session.config_dir))).get("hooks"))
-    waking = {hook.event for hook in hooks if runs_script(context.paths.data_dir, hook.command, WAKE_NAME)}
-    if "ConfigChange" in waking:
+    if has_wake_hook(context.paths, session):
         return None
     if not (addition := wake_addition(context.paths)).hooks:
         raise GatewatchError("an old client is in use here, which would drop all your hooks over the waking ones")
