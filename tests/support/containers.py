@@ -2,12 +2,13 @@
 
 import shlex
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
 
 from tests.support.rig import wait_for
+from tests.support.scratch import kill_tree, scratch_folders
 
 UNSHARE = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
 
@@ -40,3 +41,18 @@ def client_in(container, names=("claude", "codex")):
 def entered(pid):
     """What goes before a command that is to run in that process's container."""
     return ["nsenter", "--target", str(pid), "--user", "--preserve-credentials", "--pid", "--mount", "--uts"]
+
+
+@contextmanager
+def dev_container(config, home, hidden):
+    """Gives what goes before a command that is to run in it. It has `config` in its `home`, and its own data."""
+    for folder in (home / ".claude", home / ".local", home / "t", *hidden):
+        folder.mkdir(parents=True, exist_ok=True)
+    start = contained("shop-box", {home / ".claude": config}, [home / ".local", *hidden], cwd="/")
+    container = subprocess.Popen([*start, "sleep", "600"])
+    try:
+        variables = [f"{name}={value}" for name, value in scratch_folders(home, home / "t").items()]
+        yield [*entered(client_in(container, ["sleep"]).pid), "env", *variables]
+    finally:
+        kill_tree(container.pid)
+        container.wait()
