@@ -1,11 +1,14 @@
 """The hook entries that gatewatch itself puts into settings. They are known by their exact text, and only here."""
 
+import os
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from gatewatch.model.setup import SHIM_CHECK, SHIM_NAME
+from gatewatch.system.files import stamp
 from gatewatch.text import OWN_MARK
 
 NUDGE_NAME = "nudge.sh"
@@ -82,6 +85,20 @@ def runs_script(data_dir: Path | str, command: str, script: str) -> bool:
     return script in command and any(command == make(data_dir, event) for event in events)
 
 
+def is_our_entry(data_dir: Path | str, command: str) -> bool:
+    """One that the gatewatch with this data folder installs."""
+    return is_shim_check(command) or any(runs_script(data_dir, command, script) for script in _SCRIPTS)
+
+
 def is_own_hook(data_dir: Path | str, command: str) -> bool:
     """`command` is a `HookDef`'s, or the name that a hook log gives."""
-    return command == SHIM_CHECK or is_shim_check(command) or any(runs_script(data_dir, command, s) for s in _SCRIPTS)
+    return command == SHIM_CHECK or is_our_entry(data_dir, command) or is_another_sides(command)
+
+
+def is_another_sides(command: str) -> bool:
+    """That of a gatewatch which shares the settings. It does nothing here, as long as its script is not here."""
+    if "/gatewatch/" in command and command.startswith(("/bin/sh ", "w=$(/bin/sh ")):
+        with suppress(ValueError):
+            script = shlex.split(command)[1]
+            return is_our_entry(os.path.dirname(script), command) and os.path.isabs(script) and not stamp(script)
+    return False
