@@ -80,7 +80,7 @@ def at_another_path(bench, other_side):
 
 def with_its_data_in_sight(bench, other_side):
     with other_side() as theirs:
-        install(bench)
+        bench.install()
     theirs.data_dir.with_name("away").rename(theirs.data_dir)
 
 
