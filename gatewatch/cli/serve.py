@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import threading
 
 import click
 
@@ -35,8 +34,7 @@ def serve(invocation: Invocation, read_only: bool) -> None:
     except ConfigError as error:
         invocation.config, problem = Config(), str(error)
         invocation.host = LocalHost(invocation.paths, invocation.config, read_only)
-    server = Server(invocation.host, calls, news, live)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        # A handler must take no lock that the interrupted code may hold.
-        signal.signal(number, lambda *_: threading.Thread(target=server.stop).start())
-    server.run(read_only, problem)
+    server = Server(invocation.host, calls, news, read_only, live)
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, lambda *_: server.stop())
+    server.run(problem)

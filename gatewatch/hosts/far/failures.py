@@ -1,43 +1,13 @@
 """Says why a host could not be reached, and what cures it."""
 
-import os
-import re
 import shlex
 
 from gatewatch import __version__
 from gatewatch.config.hosts import HostConfig
+from gatewatch.hosts.far.cures import cure_for
 from gatewatch.hosts.far.transport import by_hand, uses_ssh
-from gatewatch.hosts.wire.messages import PROTOCOL, Greeting
+from gatewatch.hosts.wire.messages import PROTOCOL, Versions
 from gatewatch.masking import safe
-
-_INSTALL = "install gatewatch there from your copy of its source, as with `pipx install ./gatewatch`"
-_CURES = (
-    (
-        r"REMOTE HOST IDENTIFICATION HAS CHANGED|Host key for .* has changed",
-        "its host key has changed; find out why, then run `{by_hand}` in a terminal and follow what ssh says",
-    ),
-    (
-        r"Host key verification failed|authenticity of host",
-        "its host key is not known; run `{by_hand}` once in a terminal, and check the key before you accept it",
-    ),
-    (
-        r"Permission denied \(|Too many authentication failures|(?i:\bpass(word|phrase)\b.*:\s*\Z|a password is req)",
-        "it wants a password or another key, and gatewatch answers no prompt; make `{by_hand}` work without one, "
-        "as with `ssh-copy-id` and `ssh-add`",
-    ),
-    (
-        r"No such command .serve.",
-        f"its gatewatch is too old to serve; {_INSTALL}",
-    ),
-    (
-        r"(?i)not a TTY|Unable to use a TTY|serve is for another gatewatch",
-        "`command` asks for a terminal; use -i and not -t",
-    ),
-    (
-        r"(?i){program}\W[^\n]*(not found|no such file)|(not found|unknown command|execute)[^\n]*{program}\b",
-        f"`{{program}}` was not found there; set `program` to its full path, or {_INSTALL}",
-    ),
-)
 
 
 def _text(data: bytes) -> str:
@@ -57,11 +27,9 @@ def not_started(host: HostConfig, error: OSError) -> str:
 
 def no_greeting(host: HostConfig, output: bytes, complaints: bytes, status: int | None) -> str:
     """`status` is None if the command was still running when the time was up."""
-    program = re.escape(os.path.basename(host.program))
-    for pattern, cure in _CURES:
-        if any(re.search(pattern.replace("{program}", program), _text(each)) for each in (complaints, output)):
-            return cure.format(by_hand=by_hand(host), program=safe(host.program)) + "."
     said = f" It said: {words}" if (words := _last_words(output, complaints)) else ""
+    if cure := cure_for(host, _text(complaints), _text(output)):
+        return f"{cure}.{said}"
     check = f"check that `{by_hand(host)}` can run `{safe(host.program)} --version`"
     if status is None:
         return f"no answer in {host.timeout:g}s; {check} with no prompt, or raise its `timeout`.{said}"
@@ -83,7 +51,7 @@ def _quieten(output: bytes) -> str:
     return f"make the shell's start-up files there print nothing unless the shell is interactive. It printed: {words}"
 
 
-def mismatch(greeting: Greeting) -> str:
+def mismatch(greeting: Versions) -> str:
     older = "there" if greeting.protocol < PROTOCOL else "here"
     return (
         f"its gatewatch {safe(greeting.version, 40)} speaks protocol {greeting.protocol}, and this one, "
@@ -96,6 +64,10 @@ def invalid(error: Exception) -> str:
         f"it sent what gatewatch {__version__} cannot accept ({safe(str(error), 160)}); check that both ends have the "
         "same version, and that nothing else there writes to the link."
     )
+
+
+def too_large() -> str:
+    return "the request is too large to send; ask for less, as with --since."
 
 
 def cut(host: HostConfig, complaints: bytes, heard: bool) -> str:

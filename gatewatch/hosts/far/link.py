@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, cast
 
-from gatewatch.hosts.wire.messages import MOST_BYTES
+from gatewatch.hosts.wire.codec import MOST_BYTES
 
 _CHUNK = 1 << 18
 _KEPT_COMPLAINTS = 4096
@@ -17,13 +17,13 @@ _GRACE = 1.0
 
 
 class Link:
-    """One thread reads it. Any may `send` and `hang_up`."""
+    """One thread reads and closes it. Any may `send` and `hang_up`."""
 
     def __init__(self, command: Sequence[str]) -> None:
         """Raises OSError. In a session of its own the command has no terminal to prompt on, or to write over."""
-        pipe = subprocess.PIPE
+        pipe, env = subprocess.PIPE, os.environ | {"SSH_ASKPASS_REQUIRE": "never"}  # A jump host ignores BatchMode.
         self._process = subprocess.Popen(
-            command, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            command, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
         )
         pipes = (self._process.stdin, self._process.stdout, self._process.stderr)
         self._in, self._out, self._errors = cast(tuple[IO[bytes], IO[bytes], IO[bytes]], pipes)
@@ -41,14 +41,21 @@ class Link:
 
     def send(self, data: bytes = b"") -> None:
         """What does not fit into the pipe goes with the next `read`."""
-        with self._lock, suppress(OSError, ValueError):  # The reader finds out that it has ended.
+        with self._lock:
             self._unsent += data
-            while self._unsent:
-                del self._unsent[: os.write(self._in.fileno(), self._unsent)]
+            try:
+                while self._unsent:
+                    del self._unsent[: os.write(self._in.fileno(), self._unsent)]
+            except BlockingIOError:
+                pass
+            except (OSError, ValueError):  # The reader finds out that it has ended.
+                self._unsent.clear()
 
     def read(self, wait: float) -> list[bytes]:
-        """Whole lines. Raises EOFError at the end, and ValueError for a line that is too long."""
+        """Whole lines. Raises EOFError at the end, and ValueError where either direction has outgrown its bound."""
         self.send()
+        if len(self._unsent) > MOST_BYTES:
+            raise ValueError("it reads none of what it is sent")
         ready = [key.fileobj for key, _ in self._selector.select(min(wait, 0.02) if self._unsent else wait)]
         if self._errors in ready:
             self._read_complaints()
@@ -58,9 +65,9 @@ class Link:
             raise EOFError
         self.received += len(data)
         self.unfinished += data
-        if len(self.unfinished) > MOST_BYTES:
-            raise ValueError(f"a message of more than {MOST_BYTES >> 20} MB")
         if b"\n" not in data:
+            if len(self.unfinished) > MOST_BYTES:
+                raise ValueError(f"a message of more than {MOST_BYTES >> 20} MB")
             return []
         *lines, self.unfinished = self.unfinished.split(b"\n")
         return list(map(bytes, lines))
@@ -71,37 +78,40 @@ class Link:
                 self._selector.unregister(self._errors)
             self.complaints = (self.complaints + data)[-_KEPT_COMPLAINTS:]
 
-    def hang_up(self, at_once: bool) -> None:
-        """`serve` ends when its input does. What has not got as far as `serve` must be told."""
+    def hang_up(self) -> None:
+        """`serve` ends when its input does."""
         with self._lock:
             self._in.close()
-        if at_once:
-            self._signal(signal.SIGTERM)
 
-    def close(self) -> int | None:
-        """Returns the exit status, if it ended by itself. A far action that has begun outlasts SIGTERM."""
-        self.hang_up(at_once=False)
-        try:
-            return self._process.wait(_GRACE)
-        except subprocess.TimeoutExpired:
-            self._signal(signal.SIGTERM)
+    def exit_status(self) -> int | None:
+        """Gives it a moment to end by itself, and reads its last complaints."""
+        self.hang_up()
+        status = self._wait()
+        self._read_complaints()
+        return status
+
+    def close(self, acting: bool) -> None:
+        """Ends the command and its children. `acting`: `serve` may be among them, with an action to finish."""
+        self.hang_up()
+        self._selector.close()
+        self._out.close()
+        self._errors.close()
+        if acting:
+            self._process.terminate()
             self._signal(signal.SIGCONT)
-            threading.Thread(target=self._reap, daemon=True).start()
-            return None
-        finally:
-            self._read_complaints()
-            self._selector.close()
-            self._out.close()
-            self._errors.close()
+            threading.Thread(target=self._process.wait, name="reaper", daemon=True).start()
+            return
+        self._signal(signal.SIGTERM)
+        self._signal(signal.SIGCONT)
+        self._wait()
+        self._signal(signal.SIGKILL)
+        self._wait()
 
-    def _reap(self) -> None:
-        try:
-            self._process.wait(120)
-        except subprocess.TimeoutExpired:
-            self._signal(signal.SIGKILL)
-            self._process.wait()
+    def _wait(self) -> int | None:
+        with suppress(subprocess.TimeoutExpired):
+            return self._process.wait(_GRACE)
+        return None
 
     def _signal(self, number: signal.Signals) -> None:
-        if self._process.poll() is None:
-            with suppress(OSError):
-                os.killpg(self._process.pid, number)
+        with suppress(OSError):
+            os.killpg(self._process.pid, number)

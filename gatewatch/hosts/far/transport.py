@@ -7,10 +7,12 @@ import shlex
 from collections.abc import Sequence
 
 from gatewatch.config.hosts import HostConfig
-from gatewatch.errors import GatewatchError
 from gatewatch.masking import safe
+from gatewatch.text import without_controls
 
 _WITH_INPUT = ("-i", "--interactive", "--stdin")
+_OPTIONS_ANYWHERE = ("kubectl", "oc", "lxc", "incus")
+"""Without `--`, these take the far program's options for their own."""
 
 
 def uses_ssh(host: HostConfig) -> bool:
@@ -22,9 +24,20 @@ def _is_ssh(command: Sequence[str]) -> bool:
 
 
 def _ssh(host: HostConfig, *options: str) -> list[str]:
-    """ssh keeps the first value that it is given for an option."""
+    """The far end is lent no agent, display or port. ssh keeps the first value that it is given for an option."""
     program, *rest = host.command or ("ssh", "--", host.ssh)
-    return [os.path.expanduser(program), *options, "-o", "RemoteCommand=none", *rest]
+    # As a master it would take the user's other sessions with it when it ends. It still uses a master that is there.
+    settings = _settings("RemoteCommand=none", "ClearAllForwardings=yes", "PermitLocalCommand=no", "ControlMaster=no")
+    return [os.path.expanduser(program), *options, "-a", "-x", *settings, *rest]
+
+
+def _settings(*settings: str) -> list[str]:
+    return [word for setting in settings for word in ("-o", setting)]
+
+
+def _before_program(command: Sequence[str]) -> list[str]:
+    needs_end = os.path.basename(command[0]) in _OPTIONS_ANYWHERE and "--" not in command
+    return [os.path.expanduser(command[0]), *command[1:], *["--"] * needs_end]
 
 
 def _for_shell(program: str) -> str:
@@ -33,22 +46,23 @@ def _for_shell(program: str) -> str:
 
 def serve_command(host: HostConfig) -> list[str]:
     if not uses_ssh(host):
-        return [os.path.expanduser(host.command[0]), *host.command[1:], host.program, "serve"]
-    # Nobody is there to answer a prompt, and the far end is lent no agent, display or port.
-    settings = ("BatchMode=yes", "ClearAllForwardings=yes", f"ConnectTimeout={math.ceil(host.timeout)}")
-    options = [word for setting in settings for word in ("-o", setting)]
-    return [*_ssh(host, "-T", "-a", "-x", *options), f"{_for_shell(host.program)} serve"]
+        return [*_before_program(host.command), host.program, "serve"]
+    unattended = _settings("BatchMode=yes", f"ConnectTimeout={math.ceil(host.timeout)}")
+    return [*_ssh(host, "-T", *unattended), f"{_for_shell(host.program)} serve"]
 
 
 def terminal_command(host: HostConfig, far: Sequence[str]) -> tuple[str, ...]:
-    """What runs `far` on the host, in this terminal. The host chose `far`, so none of it may act at this end."""
-    if not re.fullmatch(r"[\w/][^=]*", far[0]) or any("\0" in word for word in far):
-        raise GatewatchError(f"{host.name} named no program to run in the terminal")
+    """What runs `far` on the host, in this terminal. The host chose `far`, so none of it may act at this end.
+
+    Raises ValueError.
+    """
+    if not re.fullmatch(r"[\w/][^=]*", far[0]) or any(without_controls(word) != word for word in far):
+        raise ValueError("a command for the terminal that names no program, or is not text")
     if host.terminal:
-        return (*host.terminal, *([shlex.join(far)] if _is_ssh(host.terminal) else far))
+        return (*_before_program(host.terminal), *([shlex.join(far)] if _is_ssh(host.terminal) else far))
     if uses_ssh(host):
         return (*_ssh(host, "-t"), shlex.join(far))
-    command = [os.path.expanduser(host.command[0]), *host.command[1:]]
+    command = _before_program(host.command)
     start = command.index("exec") if "exec" in command else len(command)
     if place := next((index for index in range(start, len(command)) if command[index] in _WITH_INPUT), 0):
         command.insert(place + 1, "-t")  # As docker, podman and kubectl spell it.

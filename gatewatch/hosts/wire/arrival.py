@@ -45,42 +45,52 @@ def addressed(text: str, host: str) -> str:
     return _COMMAND.sub(lambda found: found[0] if " --host " in found[0] else found[0] + flag, text)
 
 
+def _as_asked(value: Any, depth: int) -> Any:
+    """A call that waits to be allowed keeps its text, which is shown through `visible` as that of any session is."""
+    if isinstance(value, list | dict) and depth >= _DEEPEST:
+        return "… (nested too deeply to be shown)"
+    if isinstance(value, list):
+        return [_as_asked(each, depth + 1) for each in value]
+    if isinstance(value, dict):
+        return {key: _as_asked(each, depth + 1) for key, each in value.items()}
+    return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value
+
+
 @dataclass(frozen=True)
 class Arrival:
     host: str
     clock_ahead: float
 
     def take(self, value: Value) -> Value:
-        return cast(Value, self._value(value, 0, advice=False))
+        return cast(Value, self._value(value, advice=False))
 
     def advice(self, value: Value) -> Value:
-        return cast(Value, self._value(value, 0, advice=True))
+        return cast(Value, self._value(value, advice=True))
 
-    def field(self, kind: type, name: str, value: Any, depth: int = 0) -> Any:
+    def field(self, kind: type, name: str, value: Any) -> Any:
         if name == "host":
             return self.host
         if is_time(name):
             return shifted(name, value, -self.clock_ahead)
-        if isinstance(value, float):
-            return max(-_LARGEST, min(value, _LARGEST))
-        return self._value(value, depth, name in _ADVICE.get(kind, ()))
+        if kind is Question and name == "input":
+            return _as_asked(value, 0)
+        return self._value(value, name in _ADVICE.get(kind, ()))
 
-    def _value(self, value: Any, depth: int, advice: bool) -> Any:
+    def _value(self, value: Any, advice: bool) -> Any:
         if not value:
             return value
         if isinstance(value, str):
-            text = value if len(value) <= _LONGEST_TEXT else value[:_LONGEST_TEXT] + "…"
+            more = len(value) - _LONGEST_TEXT
+            text = f"{value[:_LONGEST_TEXT]}… ({more:,} more characters are not shown)" if more > 0 else value
             text = text if text.isprintable() else without_controls(text)
             return addressed(text, self.host) if advice and "gatewatch " in text else text
-        if type(value) is int:
-            return max(-_LARGEST, min(value, _LARGEST))
-        if (depth := depth + 1) > _DEEPEST:
-            return "…"
+        if type(value) in (int, float):
+            return type(value)(max(-_LARGEST, min(value, _LARGEST)))
         if isinstance(value, Struct):
             kind = type(value)
-            return kind(*(self.field(kind, name, getattr(value, name), depth) for name in value.__struct_fields__))
+            return kind(*(self.field(kind, name, getattr(value, name)) for name in value.__struct_fields__))
         if isinstance(value, list | tuple):
-            return type(value)(self._value(each, depth, advice) for each in value)
+            return type(value)(self._value(each, advice) for each in value)
         if isinstance(value, dict):
-            return {self._value(key, depth, False): self._value(each, depth, advice) for key, each in value.items()}
+            return {self._value(key, False): self._value(each, advice) for key, each in value.items()}
         return value

@@ -28,7 +28,8 @@ def is_time(name: str) -> bool:
 def shifted(name: str, value: Any, seconds: float) -> Any:
     """0 and None mean never, and stay."""
     if name == "activity":  # Counts by epoch minute.
-        return {minute + round(seconds / 60): min(max(count, 0), 10**9) for minute, count in value.items()}
+        counts = ((minute + round(seconds / 60), count) for minute, count in value.items())
+        return {minute: min(max(count, 0), 10**9) for minute, count in counts if 0 < minute < LATEST / 60}
     if isinstance(value, dict):
         return {key: shifted(name, each, seconds) for key, each in value.items()}
     return value and max(1.0, min(value + seconds, LATEST))
@@ -36,8 +37,8 @@ def shifted(name: str, value: Any, seconds: float) -> Any:
 
 def on_far_clock(value: Value, ahead: float) -> Value:
     """For a request or a query."""
-    if ahead and isinstance(value, list):
-        return cast(Value, [on_far_clock(each, ahead) for each in value])
+    if ahead and isinstance(value, list | tuple):
+        return cast(Value, type(value)(on_far_clock(each, ahead) for each in value))
     if not (ahead and isinstance(value, Struct)):
         return value
     kind, values = type(value), ((name, getattr(value, name)) for name in value.__struct_fields__)
@@ -45,16 +46,21 @@ def on_far_clock(value: Value, ahead: float) -> Value:
 
 
 class FarClock:
-    """A message is only ever late, so the least late of the latest few tells the most."""
+    """A message is only ever late, so the least late of the latest few tells the most.
+
+    The samples compare monotonic clocks, so that a step of either wall clock counts at once.
+    """
 
     def __init__(self) -> None:
         self.ahead = 0.0
         self._samples: deque[float] = deque(maxlen=_SAMPLES)
 
-    def hear(self, far_time: float) -> bool:
+    def hear(self, far_time: float, far_monotonic: float) -> bool:
         """Whether `ahead` has moved, as after a sleep or a step of either clock."""
-        self._samples.append(max(0.0, min(far_time, LATEST)) - time.time())
-        if abs((seen := max(self._samples)) - self.ahead) < _AGREEMENT:
+        far_time, far_monotonic = (max(-LATEST, min(each, LATEST)) for each in (far_time, far_monotonic))
+        self._samples.append(sample := far_monotonic - time.monotonic())
+        seen = far_time - time.time() + max(self._samples) - sample
+        if abs(seen - self.ahead) < _AGREEMENT:
             return False
         self.ahead = seen if abs(seen) >= _AGREEMENT else 0.0
         return True

@@ -1,34 +1,32 @@
 """The protocol: a greeting, and then a line of JSON for each message."""
 
-import json
-from functools import cache, reduce
-from operator import or_
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
-import msgspec
 from msgspec import Raw, Struct
 
-from gatewatch.hosts.queries import Query
-from gatewatch.text import encodable
+from gatewatch.hosts.wire.codec import encode
 
 PROTOCOL = 1
 """It goes up when either end could misread the other. A new field with a default, request or query does not need it."""
 MARK = b"gatewatch-serve "
 """Starts the greeting, so that it is found behind whatever a login prints."""
-MOST_BYTES = 32 << 20
-"""Of one message."""
+MOST_CALL_BYTES = 4 << 20
 BEAT = 2.0
 PING = 15.0
 
 Verb = Literal["follow", "plan", "authorise", "execute", "ask", "ping"]
 
 
-class Greeting(Struct):
-    """Its first two fields are the same in every protocol."""
+class Versions(Struct):
+    """The part of the greeting that is the same in every protocol."""
 
     protocol: int
     version: str
-    time: float = 0.0
+
+
+class Greeting(Versions):
+    time: float
+    monotonic: float
     read_only: bool = False
     problem: str = ""
     """Why it sees no sessions. It can still shut gates."""
@@ -69,6 +67,8 @@ class Reply(Struct, tag=True):
 
 class Beat(Struct, tag=True):
     time: float
+    monotonic: float
+    """It tells a step of the far clock from a message that is late."""
     unread: float = 0.0
     """Seconds since its engine last made a snapshot, while it is followed."""
 
@@ -76,25 +76,5 @@ class Beat(Struct, tag=True):
 News = Changes | Reply | Beat
 
 
-def kinds_of(base: type[Struct]) -> list[type[Struct]]:
-    """The classes below it that have none below them."""
-    return [kind for below in base.__subclasses__() for kind in kinds_of(below) or [below]]
-
-
-@cache
-def any_kind_of(base: type[Struct]) -> Any:
-    return reduce(or_, kinds_of(base))
-
-
-def answer_type(query: Query[Any]) -> Any:
-    return get_args(vars(type(query))["__orig_bases__"][0])[0]
-
-
-def encode(value: object) -> bytes:
-    """By the standard library, since msgspec refuses the lone surrogates that a file's name may hold."""
-    text = json.dumps(msgspec.to_builtins(value, str_keys=True), ensure_ascii=False, separators=(",", ":"))
-    return encodable(text).encode()
-
-
 def line(message: Struct) -> bytes:
-    return msgspec.json.encode(message) + b"\n"
+    return encode(message) + b"\n"
