@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 CLIENTS := .clients/claude-2.1.358 .clients/claude-2.1.238 .clients/codex-0.177.3
+OPENSSH := build/openssh
 
 .PHONY: run demo test test-client clients check bench soak
 
@@ -14,7 +15,7 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
-test-client: $(VENV)/installed-dev clients
+test-client: $(VENV)/installed-dev clients $(OPENSSH)
 	$(BIN)/pytest -n 2 -m client $(ARGS)
 
 check: $(VENV)/installed-dev
@@ -36,6 +37,9 @@ clients: $(CLIENTS:=/package.json)
 
 .clients/codex-%/package.json:
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund @openai/codex@$*
+
+$(OPENSSH):
+	.ci/unpack-openssh $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gatewatch needs Python 3.11 or later; try make PYTHON=python3.12")'
