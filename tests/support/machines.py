@@ -17,6 +17,7 @@ from gatewatch.hosts.local import open_host
 from gatewatch.paths import Paths
 from tests.support.scratch import kill_tree, run_gatewatch, scratch_folders
 from tests.support.transcript import Transcript, stand_in
+from tests.support.trials import Shop
 
 PROGRAM = str(Path(sys.executable).with_name("gatewatch"))
 
@@ -55,6 +56,14 @@ class Machine:
             self._clients.append(stand_in())
             chat.register(self._clients[-1].pid)
         return chat
+
+    def shop(self, **options):
+        """A project with a live session. `token` is the bypass file of its `guard.sh`."""
+        add_to_config(self.paths, '[[gate]]\nmatch = "guard.sh"\ntoken = "pass"\n')
+        shop = Shop(self.paths.claude_dirs[0], self.home / "shop")
+        shop.chat.path.unlink()
+        shop.chat, shop.token = self.chat(project=shop.folder, **options), shop.folder / "pass"
+        return shop
 
     def gatewatch(self, *arguments):
         return run_gatewatch(*arguments, env=self.env)

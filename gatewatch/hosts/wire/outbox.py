@@ -22,7 +22,7 @@ class Outbox:
         while True:
             data, done = self._waiting.get()
             unsent = memoryview(data)
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 while unsent:
                     unsent = unsent[self._pipe.write(unsent) :]
             if unsent:
