@@ -15,7 +15,7 @@ class HostConfig(Section, frozen=True):
     program: Text = "gatewatch"
     terminal: tuple[str, ...] = ()
     """What runs a program there in a terminal, where that does not follow from `command`."""
-    timeout: Duration = Duration(10)
+    timeout: Duration = Duration(8)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.@:/%+\[\]-]{0,99}", self.name):

@@ -114,7 +114,7 @@ def test_revoking_all_shuts_what_it_can_and_names_what_it_cannot(paths, machines
     add_to_config(paths, host_block("watched", forced))
     try:
         done = run_gatewatch("revoke", "--all", "--yes")
-        assert done.returncode == 1 and "watched: revoke is refused" in done.stderr
+        assert done.returncode == 1 and "watched: it is served with --read-only" in done.stderr
         assert has_grant(watched.paths) and not has_grant(working.paths)
     finally:
         watched.gatewatch("revoke", "--all", "--yes")

@@ -171,7 +171,8 @@ def test_a_forced_read_only_command_shows_all_and_changes_or_runs_nothing(ssh, h
             except GatewatchError as error:
                 assert "not answered over a link" in str(error), query
                 unanswered.add(type(query))
-        assert unanswered == {queries.StatusJson, queries.NewAlerts, queries.AtHost} and host.state.reachable
+        assert unanswered == {queries.StatusJson, queries.NewAlerts, queries.AtHost, queries.Gather}
+        assert host.state.reachable
         assert len(host.ask(queries.Refusals(Filter(), 9))) == 3 and host.ask(queries.AuditTrail()) == []
 
     subprocess.run(["ssh", TARGET, "touch", ran], stdin=subprocess.DEVNULL, capture_output=True, check=True)

@@ -17,9 +17,11 @@ from gatewatch.errors import UnknownOutcome, Unreachable
 from gatewatch.hosts import queries
 from gatewatch.hosts.far import connection, mirror
 from gatewatch.hosts.wire import messages
+from gatewatch.hosts.wire.arrival import Arrival
 from gatewatch.hosts.wire.changes import Sent
-from gatewatch.hosts.wire.codec import MOST_BYTES, encode
+from gatewatch.hosts.wire.codec import MOST_BYTES, answer_type, encode
 from gatewatch.hosts.wire.messages import Changes
+from gatewatch.hosts.wire.replies import NOT_ANSWERED
 from gatewatch.model.finding import SEVERITY, Finding
 from gatewatch.model.questions import question_about
 from gatewatch.model.session import Session
@@ -64,6 +66,15 @@ def absurd(seed):
     made = (of_known_kinds(replace(maker.make(Session), id=f"s{number}")) for number in range(6))
     sessions = [replace(each, subagents=[*map(of_known_kinds, each.subagents)]) for each in made]
     return encode(Sent().changes(replace(maker.make(Snapshot), sessions=sessions)))
+
+
+def absurd_host(scratch, seed):
+    """Its answers are absurd too."""
+    maker = Maker(random.Random(seed), ABSURD)
+    asked = (query for query in Maker().one_of_each(queries.Query) if not isinstance(query, NOT_ANSWERED))
+    answers = {type(query).__name__: encode(maker.make(answer_type(query))).decode() for query in asked}
+    script = f"serve(DATA, lambda call: {answers!a}[call['body']['type']].encode())"
+    return Mock(scratch, script, data=absurd(seed))
 
 
 def run(*arguments):
@@ -207,19 +218,27 @@ def test_what_is_asked_for_runs_through_the_hosts_command_and_its_words_are_text
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_status_bears_absurd_values(paths, scratch, seed):
-    add_to_config(paths, Mock(scratch, "serve(DATA)", data=absurd(seed)).block())
+def test_commands_bear_absurd_values(paths, scratch, seed):
+    add_to_config(paths, absurd_host(scratch, seed).block())
     shown, listed = run("status", "--all"), json.loads(run("status", "--all", "--json").stdout)
     assert shown.exit_code == 0 and not CONTROLS.search(shown.output)
     assert [each["host"] for each in listed["sessions"]] == ["mock"] * 6
+    for command in ("hosts", "bypasses", "supervisor status", "refusals", "refusals --json", "lint", "audit", "report"):
+        assert not CONTROLS.search(run(*command.split()).output), command
+
+
+@pytest.mark.parametrize("progress", [(10**30, 1), (-(10**30), 1), (1, 0), (-2, -1)])
+def test_progress_stays_a_share(progress):
+    done, of = Arrival("mock", 0).take(Snapshot(0, progress=progress)).progress
+    assert 0 <= done / of <= 1
 
 
 @pytest.mark.parametrize("seed", range(2))
 async def test_the_dashboard_bears_absurd_values(paths, scratch, seed):
-    add_to_config(paths, Mock(scratch, "serve(DATA)", data=absurd(seed)).block())
+    add_to_config(paths, absurd_host(scratch, seed).block())
     async with dashboard(paths, None, size=(160, 48), host=open_fleet(paths)) as screen:
         await screen.until(lambda: screen.app.snapshot.sessions)
-        for tab, rows in (("1", 6), ("2", 3), ("3", 0), ("4", 2), ("5", 0), ("6", 0)):
+        for tab, rows in (("1", 6), ("2", 3), ("3", 1), ("4", 1), ("5", 1), ("6", 1)):
             for key in (tab, *["down"] * rows):
                 await screen.press(key)
                 assert not screen.app.return_code and not CONTROLS.search(screen.text())

@@ -58,6 +58,7 @@ def test_changes_add_up_to_the_snapshot_that_they_came_from(seed):
         sessions = {each.id: each if chance.random() < 0.5 else valid(altered(each)) for each in kept}
         sessions.setdefault(key := f"s{chance.randrange(9)}", valid(replace(maker.make(Session), id=key)))
         far = replace(altered(far), time=step * 60.0, sessions=sorted(sessions.values(), key=worst_first))
+        far.progress = far.progress and (min(far.progress), max(far.progress))
         memory = Sent() if chance.random() < 0.05 else memory
         near = across(near, memory.changes(far))
         without_settings = [replace(each, setup=Setup()) for each in far.sessions]

@@ -9,6 +9,7 @@ from gatewatch.hosts import queries
 from gatewatch.hosts.wire import messages
 from gatewatch.hosts.wire.changes import sent_fields
 from gatewatch.hosts.wire.codec import answer_type, encode, kinds_of
+from gatewatch.hosts.wire.replies import NOT_ANSWERED
 from gatewatch.model.finding import SEVERITY
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
@@ -17,7 +18,7 @@ from tests.support.scratch import REPOSITORY
 
 RECORD = REPOSITORY / "tests/hosts/protocol.json"
 REQUIRED = "required"
-_STAY_HERE = (ByPolicy, OnHost, queries.StatusJson, queries.NewAlerts, queries.AtHost)
+_STAY_HERE = (ByPolicy, OnHost, *NOT_ANSWERED)
 _classes = {}
 
 

@@ -1,7 +1,6 @@
 """Makes what a far host sends fit for this end: plain text of a bounded size, this clock, and the host's name."""
 
 import re
-import shlex
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -12,8 +11,9 @@ from gatewatch.model.checks import Check
 from gatewatch.model.finding import Finding
 from gatewatch.model.gate import Gate
 from gatewatch.model.grants import Grant
+from gatewatch.model.hosts import host_flag
 from gatewatch.model.session import Question, Session
-from gatewatch.model.snapshot import Incident, Notice
+from gatewatch.model.snapshot import Incident, Notice, Snapshot
 from gatewatch.model.supervisors import Supervisor
 from gatewatch.report.model import SessionReport
 from gatewatch.text import without_controls
@@ -41,8 +41,7 @@ _COMMAND = re.compile(r"(?<=`)gatewatch(?: [a-z][^`\n]*)(?=`)|\Agatewatch [a-z][
 
 def addressed(text: str, host: str) -> str:
     """With `--host` on each gatewatch command that it is, or that it quotes."""
-    flag = f" --host {shlex.quote(host)}"
-    return _COMMAND.sub(lambda found: found[0] if " --host " in found[0] else found[0] + flag, text)
+    return _COMMAND.sub(lambda found: found[0] if " --host " in found[0] else found[0] + host_flag(host), text)
 
 
 def _as_asked(value: Any, depth: int) -> Any:
@@ -72,6 +71,9 @@ class Arrival:
             return self.host
         if is_time(name):
             return shifted(name, value, -self.clock_ahead)
+        if kind is Snapshot and name == "progress" and value:  # A bar is drawn from their ratio.
+            whole = max(1, min(value[1], _LARGEST))
+            return max(0, min(value[0], whole)), whole
         if kind is Question and name == "input":
             return _as_asked(value, 0)
         return self._value(value, name in _ADVICE.get(kind, ()))

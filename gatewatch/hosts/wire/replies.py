@@ -16,6 +16,8 @@ from gatewatch.hosts.wire.messages import Call, Reply, line
 from gatewatch.system.files import explain
 from gatewatch.text import encodable
 
+NOT_ANSWERED = (queries.StatusJson, queries.NewAlerts, queries.AtHost, queries.Gather)
+"""The caller's end answers these itself, from the others."""
 _CONVERSATION = ("prompt", "prose")
 
 
@@ -52,7 +54,7 @@ class Replies:
         query = _body(call, any_kind_of(queries.Query))
         if isinstance(query, queries.Look) and not followed:
             return self._looked.changes(self._host.ask(query))
-        if isinstance(query, queries.Look | queries.StatusJson | queries.NewAlerts | queries.AtHost):
+        if isinstance(query, (queries.Look, *NOT_ANSWERED)):
             raise GatewatchError(f"{type(query).__name__} is not answered over a link")
         if isinstance(query, queries.Moments):
             return [moment for moment in self._host.ask(query) if moment.kind not in _CONVERSATION]
