@@ -32,6 +32,8 @@ _LAST_WORDS = 2.0
 def own_pipes() -> tuple[BinaryIO, BinaryIO]:
     """Standard input and output, moved to where no child and no stray `print` can reach them."""
     pipes = open(os.dup(0), "rb"), open(os.dup(1), "wb", buffering=0)  # noqa: SIM115
+    for pipe in pipes:
+        os.set_blocking(pipe.fileno(), True)  # A transport may hand them over otherwise.
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)

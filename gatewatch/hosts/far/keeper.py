@@ -89,10 +89,7 @@ class Keeper:
         self._connection = connection = Connection(self._config)
         if self._closed.is_set():
             connection.leave()
-        greeting = connection.greet()
-        self._mirror.greeted(greeting, connection.banner)
-        if greeting.problem and self.followed:
-            return  # The next try finds out whether it has been mended.
+        self._mirror.greeted(connection.greet(), connection.banner)
         with self._lock:
             self._greeted_at = time.monotonic()
             self._ask_for_everything()
@@ -105,6 +102,10 @@ class Keeper:
 
     def _ask_for_everything(self) -> None:
         with self._lock:
-            if self._connection and self._greeted_at and self._wanted:
+            if not (self._connection and self._greeted_at and self._wanted):
+                return
+            if self._mirror.has_problem:
+                self._connection.leave()  # The next try finds out whether it has been mended.
+            else:
                 self._mirror.await_everything()
                 self._connection.tell("follow", self._wanted)

@@ -26,7 +26,7 @@ class Mirror:
         self.snapshot, self.state = Snapshot(0), HostState(config.name, by_hand(config))
         self._publish, self._patience = publish, max(config.timeout, _STALLED)
         self._lock, self._clock = threading.RLock(), FarClock()
-        self._has_problem, self._heard = False, 0.0
+        self.has_problem, self._heard = False, 0.0
         self._awaited_since: float | None = None
         """When everything was asked for, until it has come."""
         self._received = 0
@@ -40,15 +40,15 @@ class Mirror:
         clock, note = FarClock(), failures.banner(banner) if banner.strip() else ""
         clock.hear(greeting.time, greeting.monotonic)
         with self._lock:
-            self._clock, self._has_problem, self._awaited_since = clock, bool(greeting.problem), None
+            self._clock, self.has_problem, self._awaited_since = clock, bool(greeting.problem), None
             version = safe(greeting.version, 40)
             self._become(replace(self.state, version=version, read_only=greeting.read_only, note=note))
             if greeting.problem:
                 self.lost(failures.bad_config(greeting.problem))
 
     def await_everything(self) -> None:
-        with self._lock:
-            self._awaited_since = self._awaited_since or time.monotonic()
+        """It takes no lock, so that the screen never waits for a large message to be read."""
+        self._awaited_since = self._awaited_since or time.monotonic()
 
     def take(self, news: Changes | Beat, size: int, followed: bool) -> bool:
         """Whether everything is to be sent again. Raises ValueError for what no gatewatch sends."""
@@ -86,7 +86,7 @@ class Mirror:
             self._become(replace(state, reachable=False, connecting=False, error=cause, since=since))
 
     def _reached(self) -> HostState:
-        if self._has_problem:
+        if self.has_problem:
             return self.state
         since, ahead = self.state.since if self.state.reachable else time.time(), round(self._clock.ahead)
         return replace(self.state, reachable=True, connecting=False, error="", since=since, clock_ahead=ahead)
