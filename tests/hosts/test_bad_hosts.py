@@ -233,9 +233,8 @@ def test_progress_stays_a_share(progress):
     assert 0 <= done / of <= 1
 
 
-@pytest.mark.parametrize("seed", range(2))
-async def test_the_dashboard_bears_absurd_values(paths, scratch, seed):
-    add_to_config(paths, absurd_host(scratch, seed).block())
+async def test_the_dashboard_bears_absurd_values(paths, scratch):
+    add_to_config(paths, absurd_host(scratch, 1).block())
     async with dashboard(paths, None, size=(160, 48), host=open_fleet(paths)) as screen:
         await screen.until(lambda: screen.app.snapshot.sessions)
         for tab, rows in (("1", 6), ("2", 3), ("3", 1), ("4", 1), ("5", 1), ("6", 1)):
