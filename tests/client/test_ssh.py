@@ -125,7 +125,7 @@ def here_in_tmux(here, folder, *arguments):
 
     def tmux(*words):
         command = ["tmux", "-f", os.devnull, "-S", folder / "own-tmux", *words]
-        return subprocess.run(command, env=here.env, capture_output=True, text=True).stdout
+        return subprocess.run(command, env=here.env | {"SHELL": "/bin/sh"}, capture_output=True, text=True).stdout
 
     tmux("new-session", "-d", f"{shlex.join([*GATEWATCH, *arguments])}; echo ended with $?; sleep 600")
     try:
