@@ -1,14 +1,11 @@
 """One question on its way round the hosts: who is asked, what each may be told, and who is left out."""
 
-import json
 import time
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
-from gatewatch.errors import GatewatchError
 from gatewatch.hosts.fleet.calls import Calls, Replies
 from gatewatch.hosts.fleet.holdings import Holdings
 from gatewatch.hosts.fleet.members import Members, Name
@@ -19,8 +16,6 @@ from gatewatch.model.hosts import host_label
 from gatewatch.model.snapshot import Snapshot
 
 Result = TypeVar("Result")
-_MOST_CALL_BYTES = 1_000_000
-"""A host hangs up on a call of more than a megabyte."""
 _NO_HOSTS_DATA: tuple[Facet, ...] = ("kind", "called")
 """Their values are fixed, or typed by the operator."""
 
@@ -56,8 +51,6 @@ class Gathering:
         self._out.add(name)
 
     def ask(self, name: Name, query: Query[Answer]) -> Answer:
-        if name and len(json.dumps(to_builtins(query))) > _MOST_CALL_BYTES:
-            raise GatewatchError(f"the question is too long to send; narrow it, or ask with --host {name}")
         return self.members.named(name).ask(query)
 
     def each(

@@ -22,9 +22,9 @@ from gatewatch.text import plural
 _MOST_SESSIONS = 20_000
 _LOAD_PAUSE = 30.0
 """CPU and memory move at every look, so on their own they are sent only this often."""
-# Settings stay on their host, where plans are made. Each end has its own clock, and sums up the gates itself.
+# Settings stay on their host, where plans are made. Each end has its own clock, and finds gates and incidents itself.
 _OF_SESSION = [name for name in Session.__struct_fields__ if name not in ("id", "setup", "host", "stale")]
-_NOT_SENT = ("time", "sessions", "gates", "hosts", "has_local")
+_NOT_SENT = ("time", "sessions", "gates", "incidents", "hosts", "has_local")
 _OF_SNAPSHOT = [name for name in Snapshot.__struct_fields__ if name not in _NOT_SENT]
 _IN_SUMMARIES = {"gates", "state", "project", "checkout", "repository", "config_dir"}
 
