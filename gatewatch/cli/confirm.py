@@ -13,10 +13,12 @@ from gatewatch.cli.output import say
 from gatewatch.control.requests import Attempt, Confirmer, Preview, Request
 from gatewatch.errors import GatewatchError, Unreachable
 from gatewatch.hosts.queries import GrantResults
+from gatewatch.model.hosts import WHOLE_ID, host_label
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.times import parse_duration
 
 DEFAULT_WAIT = 6.0
+_NEVER_ON_A_GUESS = ("bypass", "disable", "answer", "end-turn", "interrupt", "kill", "expect")
 
 
 def duration(value: str | float) -> float:
@@ -24,8 +26,14 @@ def duration(value: str | float) -> float:
     return float(value) if value == "0" or not isinstance(value, str) else parse_duration(value)
 
 
+def _note_acting(ctx: click.Context, _: click.Parameter, yes: bool) -> bool:
+    if not ctx.resilient_parsing:
+        ctx.obj.acting = True
+    return yes
+
+
 DURATION = click.types.FuncParamType(duration)
-yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+yes_option = click.option("--yes", "-y", is_flag=True, callback=_note_acting, help="Do not ask.")
 reason_option = click.option("--reason", default="", help="Why, for the audit trail.")
 wait_option = click.option(
     "--wait", type=DURATION, help="How long to wait for the effect.  [default: 6s, or 0 for a session at rest]"
@@ -56,9 +64,11 @@ def ask(plan: Preview) -> bool:
 
 def _wait_for_effect(invocation: Invocation, grants: list[str], seconds: float) -> None:
     deadline, results = time.monotonic() + seconds, dict.fromkeys(grants, ("pending", ""))
+    hosts: dict[str, str | None] = {}
     with suppress(Unreachable):  # The grant stands, and only its effect is unseen.
         while True:
-            results |= {row.grant: (row.result, row.detail) for row in invocation.host.ask(GrantResults(grants))}
+            for row in invocation.host.ask(GrantResults(grants)):
+                results[row.grant], hosts[row.grant] = (row.result, row.detail), row.host
             if time.monotonic() >= deadline or all(result != "pending" for result, _ in results.values()):
                 break
             time.sleep(0.1)
@@ -66,7 +76,8 @@ def _wait_for_effect(invocation: Invocation, grants: list[str], seconds: float) 
     for grant, (result, cause) in results.items():
         unseen = f"not seen yet; `{invocation.again('audit')}` will show the result"
         cause = cause or (unseen if result == "pending" else "")
-        say(f"{grant}  {result}{': ' if cause else ''}{cause}")
+        where = f" on {host_label(hosts[grant])}" if len({*hosts.values()}) > 1 and grant in hosts else ""
+        say(f"{grant}{where}  {result}{': ' if cause else ''}{cause}")
         if result == "no effect" and any(each.id == grant for each in invocation.look().grants):
             say(f"It is still in force; `{invocation.again(f'revoke {grant}')}` ends it.")
     if any(result == "no effect" for result, _ in results.values()):
@@ -107,6 +118,16 @@ def planned(invocation: Invocation, action: str, request: Callable[[], Request],
         raise
 
 
+def _refuse_a_guess(named: list[str], plan: Preview, snapshot: Snapshot) -> None:
+    """Nobody reads the preview, and a name that fits once here may also fit on a host that is down."""
+    ids = [text for text in named if len(text) >= WHOLE_ID and any(each.startswith(text) for each in plan.sessions)]
+    if (down := [host.name for host in snapshot.hosts if host.down]) and not (named and ids == named):
+        raise GatewatchError(
+            f"nothing was changed: what you named may also be on {', '.join(down)}, which cannot be asked. "
+            "Give a session's id or --host, or leave out --yes"
+        )
+
+
 def act(
     invocation: Invocation,
     action: str,
@@ -117,5 +138,7 @@ def act(
 ) -> None:
     snapshot = invocation.look(everything)
     plan = planned(invocation, action, lambda: request(snapshot), yes)
+    if yes and action in _NEVER_ON_A_GUESS and plan.changes:
+        _refuse_a_guess(invocation.about, plan, snapshot)
     at_work = any(session.state == "working" for session in snapshot.sessions if session.id in plan.sessions)
     carry_out(invocation, plan, yes, DEFAULT_WAIT * at_work if wait is None else wait)

@@ -1,5 +1,7 @@
 """`bypass`, `bypasses` and `revoke`."""
 
+from collections import Counter
+
 import click
 from msgspec.structs import asdict
 
@@ -11,6 +13,7 @@ from gatewatch.control.requests import Attempt, Bypass, Revoke, check_duration
 from gatewatch.errors import Unreachable, UsageError
 from gatewatch.model.grants import DEFAULT_SECONDS
 from gatewatch.model.snapshot import Snapshot
+from gatewatch.text import plural
 from gatewatch.times import iso, short_duration
 
 
@@ -42,16 +45,26 @@ def bypass(
         raise UsageError("give --once or --for, not both")
     span = DEFAULT_SECONDS if seconds is None else seconds
     check_duration(span)
-    if incident:
-        invocation.about = []  # Its other sessions may be on any host.
+    invocation.all_hosts = incident
 
     def request(snapshot: Snapshot) -> Bypass:
         found = find_session(snapshot, session)
         chosen = find_gate(found, gate)
         targets = [(found.id, chosen.key), *(held_alike(snapshot, found, chosen) if incident else [])]
+        if incident:
+            _warn_of_read_only_hosts(snapshot, targets[0])
         return Bypass(targets, span, once, reason, call)
 
     act(invocation, "bypass", request, yes, wait)
+
+
+def _warn_of_read_only_hosts(snapshot: Snapshot, target: tuple[str, str]) -> None:
+    held = {session for incident in snapshot.incidents if target in incident.gates for session in incident.sessions}
+    hosts = Counter(session.host for session in snapshot.sessions if session.id in held and session.alive)
+    for host in snapshot.hosts:
+        if host.read_only and hosts[host.name]:
+            sessions = plural(hosts[host.name], "session")
+            say(f"warning: host {host.name} is read-only, so the gate stays shut for {sessions} there", err=True)
 
 
 @click.command()

@@ -52,6 +52,8 @@ def _print(snapshot: Snapshot) -> None:
         figures = counts(host.name) if host.reachable else ("?", "?")
         rows.append((host.name, state, host.version or "?", *figures, _clock(host), host.via))
     print_table(("HOST", "STATE", "VERSION", "LIVE", "STUCK", "CLOCK", "REACHED BY"), rows)
+    if any(host.reachable and counts(host.name) == (0, 0) for host in snapshot.hosts) and snapshot.sessions:
+        say("\nA session that several hosts see counts under one of them.")
     for host in snapshot.hosts:
         for text in filter(None, (host.error, host.note)):
             say(f"\n{host.name}: {text}")

@@ -36,6 +36,10 @@ class Invocation:
         """The sessions or grants that the command names."""
         self.one_host = False
         """The command is about this machine alone, or about the one that `--host` names."""
+        self.acting = False
+        """The command can change something."""
+        self.all_hosts = False
+        """It needs every host, even once it has found what it names."""
         self._missed: set[str] = set()
 
     def use(
@@ -131,11 +135,11 @@ class Invocation:
             return local
         from gatewatch.hosts.fleet.fleet import Fleet
 
-        return Fleet(local, self.named_hosts, self.one_host)
+        return Fleet(local, self.named_hosts, self.one_host, self.acting)
 
     def look(self, everything: bool = False) -> Snapshot:
         """Says once which hosts it lacks, and fails if that is all of them."""
-        snapshot = self.host.ask(Look(everything, self.about))
+        snapshot = self.host.ask(Look(everything, [] if self.all_hosts else self.about))
         down = [host for host in snapshot.hosts if host.down]
         if down and len(down) == len(snapshot.hosts) and not (snapshot.has_local or snapshot.grants):
             raise Unreachable("\n".join(f"{host.name}: {host.error}" for host in down))
@@ -165,7 +169,7 @@ class Invocation:
 
 def _take_session(ctx: click.Context, _: click.Parameter, text: str) -> str:
     if not ctx.resilient_parsing:
-        ctx.obj.about = [text]
+        ctx.obj.about, ctx.obj.acting = [text], True
     return text
 
 

@@ -86,7 +86,7 @@ class _Commands(click.Group):
     "named_hosts",
     metavar="NAME_OR_SSH_TARGET",
     multiple=True,
-    help="Only this [[host]], or `local`. Any other name adds an ssh destination for this run. Repeatable.",
+    help="Only this [[host]], or `local`. Any other name is an ssh destination, added for this run. Repeatable.",
 )
 @click.option("--read-only", is_flag=True, help="Watch only; remove every action.")
 @click.pass_context

@@ -21,6 +21,12 @@ _TYPE_WORDS = {
     "array": "a list in [ ], or blocks that each start [[name]]",
     "object": "a table that starts [name]",
 }
+_WORD_BY_WORD = 'a list with each word in quotes, such as ["docker", "exec", "{}", "shop"]'
+_LIST_FORMS = {
+    "host": "[[host]], with two brackets, above each host",
+    "host.command": _WORD_BY_WORD.format("-i"),
+    "host.terminal": _WORD_BY_WORD.format("-it"),
+}
 
 
 def load_config(path: Path) -> Config:
@@ -88,6 +94,8 @@ def _explain(error: str) -> str:
         allowed = ", ".join(f'"{value}"' for value in getattr(_type_at(key), "values", ()))
         return f"`{key}`: {problem.removeprefix('Invalid enum value ')} is not known; use one of {allowed}"
     if wrong := re.fullmatch(r"Expected `(\w+)[^`]*`(.*?)(?:, got `\w+`)?", problem):
+        if wrong[1] == "array" and (form := _LIST_FORMS.get(re.sub(r"\[\d+\]", "", key))):
+            return f"`{key}`: wrong value; write {form}"
         bound = wrong[2].replace(" of length >= 1", ", not empty").replace(">=", "of at least")
         return f"`{key}`: wrong value; write {_TYPE_WORDS.get(wrong[1], wrong[1])}{bound}"
     return f"`{key}`: {problem}" if key else problem

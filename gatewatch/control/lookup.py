@@ -44,9 +44,10 @@ def find_session(snapshot: Snapshot, text: str) -> Session:
         return found[0]
     if found:
         raise _with_candidates(f"{text!r} fits {len(found)} sessions; give more of the id:", _session_lines(found))
+    none = f"no session fits {text!r}" + " on the hosts that answer" * any(host.down for host in snapshot.hosts)
     if not snapshot.sessions:
-        raise GatewatchError(f"no session fits {text!r}; none is live or recent in {', '.join(snapshot.searched)}")
-    raise _with_candidates(f"no session fits {text!r}; these are known:", _session_lines(snapshot.sessions))
+        raise GatewatchError(f"{none}; none is live or recent in {', '.join(snapshot.searched)}")
+    raise _with_candidates(f"{none}; these are known:", _session_lines(snapshot.sessions))
 
 
 def _session_names(session: Session) -> list[str]:

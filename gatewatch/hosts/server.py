@@ -21,9 +21,11 @@ from gatewatch.hosts.wire.messages import Beat, Call, Follow, Greeting, line
 from gatewatch.hosts.wire.outbox import Outbox
 from gatewatch.hosts.wire.replies import Replies, refusal
 from gatewatch.model.snapshot import Notice, Snapshot
+from gatewatch.model.supervisors import NOT_PROBED
 
 _ABANDONED = 4 * messages.PING
 """A link that was cut may never close, and a caller that was only asleep connects again."""
+_FIRST_PROBE = 5.0
 _MOST_AT_ONCE = 32
 _LAST_WORDS = 2.0
 """How long the answers that are still unsent at the end are waited for."""
@@ -116,8 +118,11 @@ class Server:
             self._turns.put(lambda: self._reply(call))
 
     def _follow(self) -> None:
+        probed_by = time.monotonic() + _FIRST_PROBE
         for snapshot in self._host.follow(self._stopped):
             self._read = time.monotonic()
+            if self._read < probed_by and any(each.detail == NOT_PROBED for each in snapshot.supervisors):
+                continue  # After a reconnection, an outage would seem to have turned into a broken hook.
             if has_news(changes := self._sent.changes(self._with_problem(snapshot))):
                 self._send(line(changes))
 

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 LOCAL = "local"
 """What the operator calls this machine. In data its host is None."""
+WHOLE_ID = 8
+"""So much of an id fits nothing on a second host."""
 
 
 def host_label(host: str | None) -> str:

@@ -8,6 +8,7 @@ from gatewatch.model.grants import Grant
 from gatewatch.model.hosts import host_flag
 
 Health = Literal["up", "down", "hung", "unknown"]
+NOT_PROBED = "not probed yet"
 
 
 class Outage(Struct, frozen=True):

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from msgspec import Struct
 
 from gatewatch.config.supervisors import SupervisorConfig
-from gatewatch.model.supervisors import Start
+from gatewatch.model.supervisors import NOT_PROBED, Start
 from gatewatch.paths import Paths
 from gatewatch.store import outages
 from gatewatch.store.database import connect
@@ -40,7 +40,7 @@ def spell_of(reading: ProbeResult, refused_since: float = 0.0) -> Spell:
 class Prober:
     def __init__(self, paths: Paths, config: SupervisorConfig) -> None:
         self.config = config
-        self.known = Known([Spell("unknown", time.time(), 0.0, "not probed yet")])
+        self.known = Known([Spell("unknown", time.time(), 0.0, NOT_PROBED)])
         self.refused_since = 0.0
         self._paths = paths
         self._history: list[Spell] = []

@@ -3,11 +3,12 @@
 import json
 import os
 import shlex
+import subprocess
 
 import pytest
 
 from tests.support.machines import PROGRAM, add_to_config, host_block
-from tests.support.scratch import run_gatewatch
+from tests.support.scratch import GATEWATCH, run_gatewatch
 
 GONE = host_block("gone", ["false"])
 
@@ -186,3 +187,50 @@ def test_a_broken_config_never_turns_a_hosts_name_into_this_machine(paths, machi
     machines()
     add_to_config(paths, "oops")
     assert run_gatewatch("uninstall", "--yes", "--host", "build").returncode == 2
+
+
+def test_a_mistyped_host_never_widens_an_action(paths, machines, scratch, monkeypatch):
+    far = locked_out(machine := machines())
+    add_to_config(paths, '[[supervisor]]\nname = "w"\nmatch = "w.sh"\nprobe = "exec:true"\ndisable_env = "OFF"\n')
+    (ssh := scratch / "ssh").write_text("#!/bin/sh\necho 'ssh: Could not resolve hostname biuld' >&2; exit 255\n")
+    ssh.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{scratch}:{os.environ['PATH']}")
+    for command in (["bypass", far.id, "--incident"], ["supervisor", "disable", "w", "--all"], ["revoke", "--all"]):
+        done = run_gatewatch(*command, "--yes", "--host", "biuld")
+        assert done.returncode == 1 and "resolve hostname biuld" in done.stderr
+    assert not has_grant(paths) and not has_grant(machine.paths)
+
+
+def test_a_name_opens_no_gate_unasked_while_a_host_is_down(paths, machines):
+    far = locked_out(machine := machines())
+    add_to_config(paths, GONE)
+    done = run_gatewatch("bypass", "shop", "--yes")
+    assert done.returncode == 1 and "may also be on gone" in done.stderr and not has_grant(machine.paths)
+    for words in ([far.id[:8], "--incident"], ["shop", "--host", "build"]):
+        assert run_gatewatch("bypass", *words, "--yes", "--wait", "0").returncode == 0 and has_grant(machine.paths)
+        machine.gatewatch("revoke", "--all", "--yes")
+
+
+def test_an_incidents_bypass_names_the_hosts_that_it_cannot_reach_before_it_asks(paths, machines):
+    far, watched = locked_out(machines()), machines("watched", listed=False)
+    locked_out(watched)
+    add_to_config(paths, host_block("watched", ["sh", "-c", '"$@" --read-only', "sh", *watched.command]) + GONE)
+    command = [*GATEWATCH, "bypass", far.id, "--incident"]
+    shown = subprocess.run(command, input="n\n", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    before, question, _ = shown.partition("Go ahead?")
+    assert question and "gone is left out" in before and "stays shut for 1 session there" in before
+
+
+@pytest.mark.parametrize(
+    ("text", "cure"),
+    [
+        ('[host]\nname = "a"\nssh = "b"', "[[host]], with two brackets"),
+        ('[[host]]\nname = "a"\ncommand = "false --now"', '["docker", "exec", "-i", "shop"]'),
+        ('[[host]]\nname = "a"', "give either ssh"),
+        (GONE + GONE, "two [[host]] blocks"),
+    ],
+)
+def test_a_wrong_block_is_told_with_its_cure(paths, text, cure):
+    add_to_config(paths, text)
+    done = run_gatewatch("hosts")
+    assert done.returncode == 2 and cure in done.stderr

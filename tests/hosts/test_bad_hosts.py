@@ -180,7 +180,7 @@ def test_changes_that_pile_up_are_dropped_until_everything_is_sent_again(scratch
 def test_answers_to_no_call_are_no_sign_of_life(scratch, monkeypatch):
     monkeypatch.setattr(messages, "BEAT", 0.1)
     with following(Mock(scratch, "greet()\nwhile True: reply({'id': 9}, b'1'); time.sleep(0.01)"), timeout=1) as host:
-        assert wait_for(lambda: "has not answered" in host.state.error, 90)
+        assert wait_for(lambda: "fell silent" in host.state.error, 90)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import threading
 
 from gatewatch.control.requests import Snooze
 from gatewatch.engine.engine import Engine
+from gatewatch.hosts.far.backoff import Backoff
 from tests.support.machines import add_to_config, followed, host_block
 from tests.support.rig import wait_for
 
@@ -75,3 +76,19 @@ def test_far_news_goes_on_while_this_machines_engine_hangs_and_says_so(paths, ma
             assert wait_for(lambda: any("rows are stale" in each.text for each in fleet.snapshot.notices))
         finally:
             mended.set()
+
+
+def test_a_wake_ends_the_pause_before_the_next_try(paths, machines, monkeypatch):
+    monkeypatch.setattr(Backoff, "pause", lambda *_: 3600)
+    (far := machines()).unplugged.touch()
+    with followed(paths) as fleet:
+        assert wait_for(lambda: any(host.down for host in fleet.snapshot.hosts))
+        far.unplugged.unlink()
+        assert wait_for(lambda: fleet.wake(False) or fleet.snapshot.hosts[0].reachable)
+
+
+def test_a_far_supervisor_first_appears_with_its_health(paths, machines):
+    add_to_config(machines().paths, '[[supervisor]]\nname = "w"\nmatch = "w.sh"\nprobe = "exec:sleep 0.3; false"\n')
+    with followed(paths) as fleet:
+        assert wait_for(lambda: fleet.snapshot.supervisors)
+        assert fleet.snapshot.supervisors[0].health == "down"

@@ -12,6 +12,7 @@ from gatewatch.errors import GatewatchError
 from gatewatch.hosts import queries
 from gatewatch.hosts.fleet import paging
 from gatewatch.hosts.inquiry import Inquiry
+from gatewatch.hosts.wire.messages import MOST_CALL_BYTES
 from gatewatch.model.history import Filter, Place
 from gatewatch.store import audit, database
 from tests.support.histories import Brake, refused, tamper, through
@@ -200,6 +201,6 @@ def test_senseless_answers_leave_their_host_out(fleet, monkeypatch):
 
 def test_a_question_that_is_too_long_is_not_sent_and_the_link_lives(fleet):
     inquiry = Inquiry(fleet)
-    inquiry.ask(queries.Refusals(Filter(words="x" * 1_100_000), 9))
-    assert "too long" in inquiry.gaps[0].why
+    inquiry.ask(queries.Refusals(Filter(words="x" * MOST_CALL_BYTES), 9))
+    assert "too large" in inquiry.gaps[0].why
     assert len(fleet.ask(queries.Refusals(ALL, 9))) == 7

@@ -61,7 +61,7 @@ def test_a_frozen_host_is_given_up_ended_and_reached_again(machines):
         frozen.suspend()
         with pytest.raises(Unreachable):
             host.ask(queries.AuditTrail())
-        assert wait_for(lambda: "has not answered for 6s" in host.state.error) and host.snapshot.session(chat.id)
+        assert wait_for(lambda: "fell silent for 6s" in host.state.error) and host.snapshot.session(chat.id)
         with pytest.raises(Unreachable, match="has not answered"):
             host.execute("ticket")  # Nothing is sent, so nothing is unknown.
         assert wait_for(lambda: host.state.reachable, 120) and not alive(frozen.pid)

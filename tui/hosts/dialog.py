@@ -132,6 +132,7 @@ class HostsDialog(Dialog):
         yield self.frame("Hosts", self._table, self._pane, self.hints(*picking, hint("back", "close")))
 
     def on_mount(self) -> None:
+        self.dashboard.feed.wake()  # A host that is down is tried again at once.
         self.redraw()
         self._table.select(self._start_at)
 

@@ -78,7 +78,7 @@ def cut(host: HostConfig, complaints: bytes, heard: bool) -> str:
 
 
 def silent(seconds: float) -> str:
-    return f"it has not answered for {seconds:g}s; check the network and its load."
+    return f"the link fell silent for {seconds:g}s and was closed; check the network and its load."
 
 
 def slow(seconds: float) -> str:

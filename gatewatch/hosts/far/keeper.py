@@ -19,6 +19,7 @@ class Keeper:
         self._config, self._mirror, self._lock = config, mirror, threading.RLock()
         self._thread = threading.Thread(target=self._keep_up, name=f"host {config.name}", daemon=True)
         self._tried, self._closed, self._go_on = threading.Event(), threading.Event(), threading.Event()
+        self._hurried = threading.Event()
         self._wanted: Follow | None = None
         self._connection: Connection | None = None
         self._greeted_at = 0.0
@@ -54,7 +55,12 @@ class Keeper:
     def leave(self) -> None:
         self._closed.set()
         self._go_on.set()
+        self.hurry()
         self.drop()
+
+    def hurry(self) -> None:
+        """Ends the pause before the next try."""
+        self._hurried.set()
 
     def join(self) -> None:
         if self._thread.is_alive():
@@ -78,11 +84,14 @@ class Keeper:
             with self._lock:
                 connection, lasted = self._connection, self._greeted_at and time.monotonic() - self._greeted_at
                 self._connection, self._greeted_at = None, 0.0
+            self._hurried.clear()
             self._tried.set()
             if connection:
                 connection.close(cause)
+            if self._closed.is_set():
+                break
             self._go_on.wait()
-            self._closed.wait(backoff.pause(lasted))
+            self._hurried.wait(backoff.pause(lasted))
         self._tried.set()
 
     def _converse(self) -> None:

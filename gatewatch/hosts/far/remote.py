@@ -50,6 +50,7 @@ class RemoteHost:
     def wake(self, everything: bool) -> None:
         if self._keeper.followed:
             self._keeper.follow(everything)
+            self._keeper.hurry()
 
     def look(self, everything: bool) -> None:
         """Brings `snapshot` or else `state` up to date. Those of a host that is followed already are."""

@@ -19,10 +19,13 @@ def narrows(config: Config, named: Sequence[str]) -> bool:
     return not {LOCAL, *(each.name for each in config.host)}.isdisjoint(named)
 
 
-def choose(config: Config, named: Sequence[str], alone: bool = False) -> Choice:
-    """A known name narrows the run, and any other adds an ssh destination. `alone`: only the usual host."""
+def choose(config: Config, named: Sequence[str], alone: bool = False, acting: bool = False) -> Choice:
+    """A known name narrows the run, and any other adds an ssh destination. `alone`: only the usual host.
+
+    When `acting`, any name narrows it, so that a mistyped one cannot let an action reach every host.
+    """
     known, named = {each.name: each for each in config.host}, list(dict.fromkeys(named))
-    narrowed = alone or narrows(config, named)
+    narrowed = alone or narrows(config, named) or (acting and bool(named))
     if alone and len(named) > 1:
         raise UsageError("this command works on one host; give --host once")
     far = {} if narrowed else dict(known)

@@ -16,6 +16,7 @@ from gatewatch.hosts.fleet.plans import Plans
 from gatewatch.hosts.fleet.routing import split
 from gatewatch.hosts.local import LocalHost
 from gatewatch.hosts.queries import Answer, Query
+from gatewatch.model.hosts import WHOLE_ID
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.model.status_json import session_json
 from gatewatch.times import local_time
@@ -23,17 +24,15 @@ from gatewatch.times import local_time
 _GATHER = 0.05
 """Changes that come this close together make one snapshot."""
 _PATIENCE = 15.0
-_WHOLE_ID = 8
-"""So much of an id fits nothing on a second host."""
 
 
 class Fleet:
     """With no far host it only passes things on, until the config adds one."""
 
-    def __init__(self, local: LocalHost, named: Sequence[str] = (), alone: bool = False) -> None:
+    def __init__(self, local: LocalHost, named: Sequence[str] = (), alone: bool = False, acting: bool = False) -> None:
         self.local, self.snapshot = local, Snapshot(0)
         self._config = local.in_force.config
-        self._members = Members(local, self._config, named, alone)
+        self._members = Members(local, self._config, named, alone, acting)
         self._merger, self._plans, self._answers = Merger(), Plans(self._members), Answers(self._members)
         self._news, self._everything = threading.Event(), False
         self._found_on: list[Name] | None = None
@@ -142,7 +141,7 @@ class Fleet:
             members.local.ask(queries.Look(everything)) if name is None else members.far[name].look(everything)
 
         names, answered = self._found_on or members.names, list[Name]()
-        by_id = bool(about) and min(map(len, about)) >= _WHOLE_ID and not self._found_on
+        by_id = bool(about) and min(map(len, about)) >= WHOLE_ID and not self._found_on
         for batch in [names[:1], names[1:]] if by_id and None in names else [names]:
             for name, future in members.at_once(batch, look):
                 future.result()

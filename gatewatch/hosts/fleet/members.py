@@ -35,10 +35,12 @@ class Member(Protocol):
 
 
 class Members:
-    def __init__(self, local: LocalHost, config: Config, named: Sequence[str] = (), alone: bool = False) -> None:
+    def __init__(
+        self, local: LocalHost, config: Config, named: Sequence[str] = (), alone: bool = False, acting: bool = False
+    ) -> None:
         self.local, self._named = local, named
         self._narrowed = narrows(config, named)
-        self.choice = choose(config, named, alone)
+        self.choice = choose(config, named, alone, acting)
         self.far = {each.name: RemoteHost(each) for each in self.choice.far}
 
     @property

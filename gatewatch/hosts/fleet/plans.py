@@ -1,5 +1,6 @@
 """One preview and one ticket for the plans that a request needs on its hosts."""
 
+import dataclasses
 import os
 import threading
 from collections import OrderedDict
@@ -61,7 +62,10 @@ class Plans:
         self._members.local.authorise(_attempt(_joined(ticket, {name: part[1] for name, part in parts.items()})))
         done = dict(self._members.at_once(parts, lambda name: parts[name][0].execute(parts[name][1].ticket)))
         if len(parts) == 1 and not kept.left_out:
-            return next(iter(done.values())).result()
+            ((name, (_, preview)),) = parts.items()
+            outcome = done[name].result()
+            # With no change to preview, nothing else tells where a printed command is to be run.
+            return outcome if preview.changes else dataclasses.replace(outcome, message=f"On {name}: {outcome.message}")
         errors = kept.left_out | {name: error for name in parts if (error := done[name].exception())}
         outcomes = {name: done[name].result() for name in parts if name not in errors}
         lines = [f"{host_label(name)}: {outcome.message}" for name, outcome in outcomes.items()]
