@@ -10,6 +10,7 @@ from gatewatch.control.lookup import find_gate, held_alike
 from gatewatch.detect.hook_names import defined_name, hook_name
 from gatewatch.errors import GatewatchError
 from gatewatch.model.setup import HookDef
+from gatewatch.model.snapshot import Snapshot
 from gatewatch.tui.sessions.filtering import is_wanted
 from gatewatch.watch.metrics import Metrics
 from tests.support.hook_files import install, plugin, write
@@ -193,7 +194,8 @@ def test_the_filter_finds_a_session_by_its_work_and_by_each_name_of_its_gate(cla
     install(claude, "tidy", "1.0.0", hooks("Stop", STOP))
     chat.add("system", gitBranch="fix-dates").blocked_stops(3, STOP)
     session = look('[[gate]]\nmatch = "stop.py"\nlabel = "mine"')
-    found = [text for text in ("mine", "tidy", "stop.py", "fix-dates", "finish", "other") if is_wanted(session, text)]
+    texts = ("mine", "tidy", "stop.py", "fix-dates", "finish", "other")
+    found = [text for text in texts if is_wanted(session, text, Snapshot(0))]
     assert found == ["mine", "tidy", "stop.py", "fix-dates", "finish"]
 
 
