@@ -52,7 +52,8 @@ def test_a_lost_answer_is_unknown_and_the_order_is_not_repeated(machines, paths)
     assert sorted(rows(far.gatewatch("audit", "--json"))) == [("install", "applied"), ("snooze", "applied")]
 
 
-def test_a_frozen_host_is_given_up_ended_and_reached_again(machines):
+def test_a_frozen_host_is_given_up_ended_and_reached_again(machines, monkeypatch):
+    monkeypatch.setattr(Backoff, "pause", lambda *_: 3600)
     far = machines(listed=False)
     chat = far.chat()
     with following(far, timeout=6) as host:
@@ -62,9 +63,9 @@ def test_a_frozen_host_is_given_up_ended_and_reached_again(machines):
         with pytest.raises(Unreachable):
             host.ask(queries.AuditTrail())
         assert wait_for(lambda: "fell silent for 6s" in host.state.error) and host.snapshot.session(chat.id)
-        with pytest.raises(Unreachable, match="has not answered"):
+        with pytest.raises(Unreachable, match="fell silent"):
             host.execute("ticket")  # Nothing is sent, so nothing is unknown.
-        assert wait_for(lambda: host.state.reachable, 120) and not alive(frozen.pid)
+        assert wait_for(lambda: host.wake(False) or host.state.reachable, 120) and not alive(frozen.pid)
 
 
 def test_the_pauses_double_up_to_a_minute_and_start_afresh_after_a_steady_link():
