@@ -9,7 +9,6 @@ from gatewatch.times import local_time, short_duration
 from gatewatch.tui.app_base import AppBase
 from gatewatch.tui.commands import Command
 from gatewatch.tui.grants import RESULT_TONES, result_of, time_left
-from gatewatch.tui.hosts.scope import names_in
 from gatewatch.tui.hosts.wording import short_name
 from gatewatch.tui.next_step import label_of
 from gatewatch.tui.paint import width_of
@@ -62,7 +61,7 @@ def _counts(snapshot: Snapshot) -> list[Span]:
 def _hosts(snapshot: Snapshot, brief: bool) -> list[Span]:
     if not snapshot.hosts:
         return []
-    count, unheard = len(names_in(snapshot)), sum(not state.reachable for state in snapshot.hosts)
+    count, unheard = len(snapshot.host_names), sum(not state.reachable for state in snapshot.hosts)
     tone: Tone = "stuck" if any(state.down for state in snapshot.hosts) else "attention" if unheard else "muted"
     if not snapshot.several_hosts:
         return [Span(f"on {short_name(snapshot.hosts[0].name, 16)}", tone, "hosts")]

@@ -4,7 +4,6 @@
 belongs to whoever deletes it. `ID.sent` lets only one answer be given, and stays until its effect is known.
 """
 
-import fcntl
 import os
 import time
 from contextlib import suppress
@@ -17,7 +16,7 @@ from msgspec.structs import replace
 
 from gatewatch.collectors.own_hooks import ANSWER_NAME
 from gatewatch.model.process import Presence
-from gatewatch.system.files import open_regular
+from gatewatch.system.files import is_locked
 
 REPORTS_WITHIN = 5.0
 """A hook that has not seen its prompt open by then ends."""
@@ -63,12 +62,7 @@ def has_files(data_dir: Path) -> bool:
 
 
 def is_awaited(ask: Path) -> bool:
-    try:
-        with open_regular(ask) as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+    return is_locked(ask)
 
 
 def askings(data_dir: Path, session: str) -> list[Asking]:

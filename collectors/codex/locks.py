@@ -1,13 +1,12 @@
 """Finds the process that holds each of Codex's thread locks."""
 
-import fcntl
 import os
 import re
 from contextlib import suppress
 
 import psutil
 
-from gatewatch.system.files import open_regular
+from gatewatch.system.files import is_locked
 from gatewatch.system.namespaces import TOPMOST, namespace
 from gatewatch.system.processes import UNREADABLE, program_name
 
@@ -51,14 +50,7 @@ def is_held_unseen(path: str) -> bool:
 
     Only there is the lock tried. If it is free, it is held for that instant.
     """
-    if namespace("pid") in ("", TOPMOST):
-        return False
-    try:
-        with open_regular(path) as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+    return namespace("pid") not in ("", TOPMOST) and is_locked(path)
 
 
 def from_open_files(locks: dict[str, os.stat_result]) -> dict[str, int]:

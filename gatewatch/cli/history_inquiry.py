@@ -18,7 +18,7 @@ class CommandInquiry(Inquiry):
         """Fails once no host is left, since an empty answer would pass for an empty history."""
         snapshot, known = self.snapshot, len(self.gaps)
         answer = super().ask(query, topic)
-        if len(self.gaps) >= max(1, len(snapshot.hosts) + snapshot.has_local):
+        if len(self.gaps) >= max(1, len(snapshot.host_names)):
             raise Unreachable("\n".join(f"{host_label(gap.host)}: {gap.why}" for gap in self.gaps))
         told = {host.name for host in snapshot.hosts if host.down}  # By `Invocation.look`.
         for gap in self.gaps[known:]:

@@ -46,3 +46,12 @@ class HostState(Struct, frozen=True):
     @property
     def down(self) -> bool:
         return not (self.reachable or self.connecting)
+
+    def why_not(self, acts: bool = True) -> str:
+        """Why it cannot take an action now, or else a question."""
+        if not self.reachable:
+            cause = "does not answer; `gatewatch hosts` says why" if self.down else "is not connected yet"
+            return f"its host {self.name} {cause}"
+        if self.read_only and acts:
+            return f"its host {self.name} is served with --read-only; act on that host itself"
+        return ""

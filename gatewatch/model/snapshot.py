@@ -100,6 +100,11 @@ class Snapshot(Struct):
     """Those that ended in the last day, for whoever raises this host's alerts without its database."""
 
     @property
+    def host_names(self) -> list[str | None]:
+        """This machine first."""
+        return [*[None] * self.has_local, *(state.name for state in self.hosts)]
+
+    @property
     def several_hosts(self) -> bool:
         """Only then is there a host column."""
         return len(self.hosts) + self.has_local > 1

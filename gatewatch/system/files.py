@@ -110,3 +110,13 @@ def stamp_at(path: str) -> str:
 def stamp_of(status: os.stat_result) -> str:
     """As it is stored."""
     return f"{status.st_size} {status.st_ctime_ns} {status.st_ino}"
+
+
+def is_locked(path: Path | str) -> bool:
+    """Whether a process has it locked for writing. A free lock is taken for an instant."""
+    try:
+        with open_regular(path) as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

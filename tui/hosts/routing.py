@@ -47,12 +47,7 @@ def hosts_of(scope: Scope, plan: Preview, request: Request | None = None) -> lis
 
 def why_not_on(snapshot: Snapshot, host: str | None, acts: bool = True) -> str:
     state = state_of(snapshot, host)
-    if state and not state.reachable:
-        cause = "does not answer; `gatewatch hosts` says why" if state.down else "is not connected yet"
-        return f"its host {host} {cause}"
-    if state and state.read_only and acts:
-        return f"its host {host} is served with --read-only; act on that host itself"
-    return ""
+    return state.why_not(acts) if state else ""
 
 
 def held_to(snapshot: Snapshot, host: str | None, commands: Iterable[Command]) -> list[Command]:

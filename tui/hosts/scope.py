@@ -11,11 +11,6 @@ from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Incident, Snapshot
 
 
-def names_in(snapshot: Snapshot) -> list[str | None]:
-    """This machine first."""
-    return [*[None] * snapshot.has_local, *(state.name for state in snapshot.hosts)]
-
-
 def state_of(snapshot: Snapshot, host: str | None) -> HostState | None:
     """None for this machine."""
     return next((state for state in snapshot.hosts if state.name == host), None) if host else None
@@ -55,7 +50,7 @@ class Scope:
 
     def __init__(self, whole: Snapshot, only_host: str) -> None:
         self.whole, self.only_host = whole, only_host
-        self.hosts = [name for name in names_in(whole) if only_host in ("", host_label(name))]
+        self.hosts = [name for name in whole.host_names if only_host in ("", host_label(name))]
         self.snapshot = part_of(whole, self.hosts[0]) if only_host and self.hosts else whole
         self.unheard = [state for state in whole.hosts if not state.reachable and state.name in self.hosts]
         """The hosts on show of which nothing can be said now."""

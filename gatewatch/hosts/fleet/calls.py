@@ -1,6 +1,5 @@
 """Calls several hosts, and goes on without those that are slow."""
 
-import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
@@ -8,7 +7,7 @@ from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from gatewatch.errors import GatewatchError
-from gatewatch.hosts.fleet.members import Name
+from gatewatch.hosts.fleet.members import Name, start_on
 from gatewatch.times import short_duration
 
 Result = TypeVar("Result")
@@ -39,13 +38,9 @@ class Calls:
     def run(
         self, names: Iterable[Name], kind: str, work: Callable[[Name], Result], patience: float | None, topic: str = ""
     ) -> Replies[Result]:
-        """This machine's work is done on the caller's thread, which its engine may need, and is always awaited."""
+        """This machine is always awaited."""
         began, names = time.monotonic(), list(names)
-        futures = {name: Future[Result]() for name in names if patience is None or not self._is_overdue(name, kind)}
-        for far in filter(None, futures):
-            threading.Thread(target=_settle, args=(futures[far], work, far), daemon=True).start()
-        if None in futures:
-            _settle(futures[None], work, None)
+        futures = start_on((name for name in names if patience is None or not self._is_overdue(name, kind)), work)
         wait(futures.values(), None if patience is None else max(0.0, began + patience - time.monotonic()))
         replies: Replies[Result] = Replies({}, {}, set())
         for name in names:
@@ -73,13 +68,6 @@ class Calls:
         if late and late.topic == topic and (age := time.monotonic() - late.asked) < _KEPT_SECONDS:
             replies.problems[name] = f"it is slow, so its rows are {short_duration(age)} old"
             _take(replies, name, late.future)
-
-
-def _settle(future: Future[Result], work: Callable[[Name], Result], name: Name) -> None:
-    try:
-        future.set_result(work(name))
-    except Exception as error:
-        future.set_exception(error)
 
 
 def _take(replies: Replies[Result], name: Name, future: Future[Result]) -> None:

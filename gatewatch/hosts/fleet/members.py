@@ -34,6 +34,23 @@ class Member(Protocol):
     def ask(self, query: Query[Answer]) -> Answer: ...
 
 
+def start_on(names: Iterable[Name], work: Callable[[Name], Result]) -> dict[Name, Future[Result]]:
+    """Each far host gets a thread. This machine's work is done on the caller's, which its engine may need."""
+    futures = {name: Future[Result]() for name in names}
+
+    def settle(name: Name) -> None:
+        try:
+            futures[name].set_result(work(name))
+        except Exception as error:
+            futures[name].set_exception(error)
+
+    for far in filter(None, futures):
+        threading.Thread(target=settle, args=(far,), daemon=True).start()
+    if None in futures:
+        settle(None)
+    return futures
+
+
 class Members:
     def __init__(
         self, local: LocalHost, config: Config, named: Sequence[str] = (), alone: bool = False, acting: bool = False
@@ -70,20 +87,8 @@ class Members:
         raise GatewatchError(f"no host is called {name!r}; use one of {', '.join(map(host_label, self.names))}")
 
     def at_once(self, names: Iterable[Name], work: Callable[[Name], Result]) -> Iterator[tuple[Name, Future[Result]]]:
-        """Each as it finishes. This machine's work is done on the caller's thread, which its engine may need."""
-        futures = {Future[Result](): name for name in names}
-
-        def run(future: Future[Result]) -> None:
-            try:
-                future.set_result(work(futures[future]))
-            except Exception as error:
-                future.set_exception(error)
-
-        for future in sorted(futures, key=lambda each: futures[each] is None):
-            if futures[future] is None:
-                run(future)
-            else:
-                threading.Thread(target=run, args=(future,), daemon=True).start()
+        """Each as it finishes."""
+        futures = {future: name for name, future in start_on(names, work).items()}
         return ((futures[future], future) for future in as_completed(futures))
 
     def close(self) -> None:

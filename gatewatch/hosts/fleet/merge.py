@@ -109,7 +109,7 @@ def _as_shown(seen: Seen, before: _Shown | None) -> _Shown:
     known = before.ranked if before and before.seen.state == state else {}
     if before and before.seen.snapshot is snapshot and before.seen.state == state:
         return before
-    why_not, ranked = _why_nothing_works(state) if state else "", {}
+    why_not, ranked = state.why_not() if state else "", {}
     for session in snapshot.sessions:
         if (entry := known.get(session.id)) is None or entry[2] is not session:
             shown = _offering_nothing(session, why_not, state) if state and why_not else session
@@ -145,12 +145,6 @@ def _once(grants: Iterable[Grant]) -> list[Grant]:
     for grant in grants:
         found.setdefault(grant.id, grant)
     return list(found.values())
-
-
-def _why_nothing_works(state: HostState) -> str:
-    if not state.reachable:
-        return f"its host {state.name} does not answer; `gatewatch hosts` says why"
-    return f"its host {state.name} is served with --read-only; act on that host itself" if state.read_only else ""
 
 
 def _offering_nothing(session: Session, why_not: str, state: HostState) -> Session:

@@ -55,7 +55,7 @@ def grant_results(members: Members, snapshot: Snapshot, grants: list[str]) -> li
             rows += ask(queries.LatestGrants(_LATEST_GRANTS) if name else queries.GrantResults(ended))
         return [row for row in rows if row.grant in own or row.grant in ended]
 
-    names = [*[None] * snapshot.has_local, *(host.name for host in snapshot.hosts)]
+    names = snapshot.host_names
     found: dict[str, AuditEntry] = {}
     for name, future in members.at_once([name for name in names if ended or name in holders.values()], results):
         if name is None or not future.exception():
