@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-CLIENTS := .clients/claude-2.1.358 .clients/claude-2.1.238 .clients/codex-0.177.3
+CLIENTS := .clients/claude-2.1.358 .clients/claude-2.1.238 .clients/codex-0.177.3 \
+	.clients/copilot-1.0.102 .clients/gemini-0.72.0
 OPENSSH := build/openssh
 
 .PHONY: run demo test test-client clients check bench soak
@@ -37,6 +38,12 @@ clients: $(CLIENTS:=/package.json)
 
 .clients/codex-%/package.json:
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund @openai/codex@$*
+
+.clients/copilot-%/package.json:
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund @github/copilot@$*
+
+.clients/gemini-%/package.json:
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund @google/gemini-cli@$*
 
 $(OPENSSH):
 	.ci/unpack-openssh $@

@@ -9,6 +9,7 @@ from gatewatch.collectors.codex.config_files import ConfigFiles, table
 from gatewatch.collectors.codex.flags import Flags, read_flags
 from gatewatch.collectors.codex.hook_table import Entry, read_entries
 from gatewatch.collectors.codex.sources import Source, Sources
+from gatewatch.collectors.wrapping import see_through
 from gatewatch.detect.attribution import matches
 from gatewatch.hook_events import is_per_tool
 from gatewatch.model.setup import HookDef, Setup
@@ -135,7 +136,7 @@ def _definition(source: Source, entry: Entry, aliases: tuple[str, ...], skipped:
     resolved = command
     if source.plugin_root:
         resolved = re.sub(r"\$\{(?:CLAUDE_)?PLUGIN_ROOT\}", lambda _: source.plugin_root, command)
-    return HookDef(
+    hook = HookDef(
         event=entry.event,
         command=command,
         resolved=resolved,
@@ -152,6 +153,7 @@ def _definition(source: Source, entry: Entry, aliases: tuple[str, ...], skipped:
         skipped=skipped,
         fails_shut=handler.on_failure == "block",
     )
+    return see_through(hook)
 
 
 def _matcher(written: str) -> str:

@@ -13,7 +13,8 @@ import orjson
 import psutil
 from msgspec.structs import replace
 
-from gatewatch.collectors.codex import header, locks
+from gatewatch.collectors import locks
+from gatewatch.collectors.codex import header
 from gatewatch.collectors.codex.calls import as_text, parse_arguments
 from gatewatch.collectors.codex.files import names_in
 from gatewatch.collectors.containers import ClientFolder, container_of, out_of_sight
@@ -149,14 +150,14 @@ class Presences:
             unheld = lock.thread and not lock.thread.subagent and not lock.holder
             if unheld and lock.looked_at != (state := (stamp(lock.rollout),)):
                 lock.looked_at, wanted[path] = state, lock.status
-        held = locks.holders(wanted) if wanted else {}
+        held = locks.holders(wanted, "codex") if wanted else {}
         for path in wanted:
             lock = self._locks[path]
             if path in held:
                 self._take_holder(lock, held[path])
             else:
                 # A holder that has come since the table was read is not out of sight.
-                unseen = locks.is_held_unseen(path) and not locks.holders({path: lock.status})
+                unseen = locks.is_held_unseen(path) and not locks.holders({path: lock.status}, "codex")
                 lock.elsewhere = out_of_sight(_HELD_UNSEEN, self._home) if unseen else None
         return bool(wanted)
 

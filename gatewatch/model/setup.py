@@ -72,6 +72,8 @@ class HookDef(Struct, frozen=True):
     """It runs in the background, and its exit status 2 wakes the agent."""
     fails_shut: bool = False
     """It has `onFailure: block`, so a crash or a timeout refuses."""
+    wrapper: str = ""
+    """The script that routes it through the shim, as its line spells it. `command` is what follows those words."""
 
     @property
     def identity(self) -> tuple[str, str]:

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from gatewatch.collectors import containers
+from gatewatch.collectors import containers, locks
 from gatewatch.collectors.claude import namespaces
-from gatewatch.collectors.codex import locks
 from gatewatch.config.supervisors import SupervisorConfig
 from gatewatch.supervisors.reach import reaches
 from gatewatch.system.namespaces import TOPMOST, namespace, pids_of

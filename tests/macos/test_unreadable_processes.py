@@ -6,7 +6,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from gatewatch.collectors.codex import locks
+from gatewatch.collectors import locks
 from gatewatch.collectors.codex.collector import CodexCollector
 from gatewatch.config.load import parse_config
 from gatewatch.control.actions import plan_kill
@@ -84,7 +84,7 @@ def test_a_long_name_which_psutil_takes_from_the_command_line_breaks_nothing(scr
     faults.left = math.inf
     assert read_pid_file(str(daemons.pid_file)).health == "up"
     assert describe(psutil.Process(daemon.pid)).startswith(f"pid {daemon.pid}")
-    assert locks.from_open_files({}) == {}
+    assert locks.from_open_files({}, "codex") == {}
 
 
 def test_a_hung_daemon_is_still_known_by_its_socket(paths, daemons, faults):

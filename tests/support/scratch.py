@@ -19,6 +19,8 @@ def scratch_folders(home, tmp):
         "TMPDIR": str(tmp),
         "CLAUDE_CONFIG_DIR": f"{home}/.claude",
         "CODEX_HOME": f"{home}/.codex",
+        "COPILOT_HOME": f"{home}/.copilot",
+        "GEMINI_CLI_HOME": str(home),
         "XDG_CONFIG_HOME": f"{home}/.config",
         "XDG_STATE_HOME": f"{home}/.local/state",
         "XDG_DATA_HOME": f"{home}/.local/share",

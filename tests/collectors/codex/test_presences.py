@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from gatewatch.collectors.codex import locks
+from gatewatch.collectors import locks
 from gatewatch.collectors.codex.collector import CodexCollector
 from tests.collectors.codex.rollouts import THREAD, meta
 from tests.support.rig import wait_for

@@ -1,4 +1,4 @@
-"""Finds the process that holds each of Codex's thread locks."""
+"""Finds the process that holds each of a client's session locks."""
 
 import os
 import re
@@ -14,13 +14,13 @@ _KERNEL_TABLE = "/proc/locks"
 _HELD = re.compile(r"^\d+: FLOCK +ADVISORY +WRITE +(\d+) ([0-9a-f]+):([0-9a-f]+):(\d+) ", re.MULTILINE)
 
 
-def holders(locks: dict[str, os.stat_result]) -> dict[str, int]:
-    """The pid behind each of these paths that is held."""
+def holders(locks: dict[str, os.stat_result], program: str) -> dict[str, int]:
+    """The pid behind each of these paths that is held. `program` is how the name of the client's process starts."""
     try:
         with open(_KERNEL_TABLE) as table:
             return _from_kernel(locks, table.read())
     except OSError:
-        return from_open_files(locks)
+        return from_open_files(locks, program)
 
 
 def _from_kernel(locks: dict[str, os.stat_result], table: str) -> dict[str, int]:
@@ -53,12 +53,12 @@ def is_held_unseen(path: str) -> bool:
     return namespace("pid") not in ("", TOPMOST) and is_locked(path)
 
 
-def from_open_files(locks: dict[str, os.stat_result]) -> dict[str, int]:
+def from_open_files(locks: dict[str, os.stat_result], program: str) -> dict[str, int]:
     """Where the kernel has no table, as on macOS."""
     paths = {os.path.realpath(path): path for path in locks}
     found: dict[str, int] = {}
     for process in psutil.process_iter():
-        if program_name(process).lower().startswith("codex"):
+        if program_name(process).lower().startswith(program):
             found |= {paths[path]: process.pid for path in _open_files(process.pid) if path in paths}
     return found
 
