@@ -7,8 +7,10 @@ import sys
 import tempfile
 import time
 
-from gatewatch.agents.claude.shim.files import PREFIX, list_hooks, shim_path, write_scripts
+from gatewatch.agents.claude.shim.files import PREFIX, write_scripts
 from gatewatch.collectors.own_hooks import shim_check_entry
+from gatewatch.control.shim.hook_list import list_hooks
+from gatewatch.control.shim.scripts import shim_path
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 

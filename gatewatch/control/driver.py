@@ -138,6 +138,9 @@ class Driver(ABC):
         """
         return is_foreign(session) and bool(self.config.token_of(hook, session.project, gate.hook))
 
+    def shim_surely_runs(self, session: Session, hook: HookDef) -> bool:
+        return False
+
     def why_not_open(self, session: Session, gate: Gate, hook: HookDef) -> str:
         token = self.config.token_of(hook, session.project, gate.hook)
         if reason := offers.managed(session, hook) or elsewhere.unreadable(session):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gatewatch.agents.registry import driver_of, drivers
 from gatewatch.collectors.base import Collector, HookLog
+from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.collectors.standard_input import StandardInput
 from gatewatch.collectors.user_logs import UserLog
 from gatewatch.config import Config
@@ -22,7 +23,7 @@ class Sources:
             files = [log for log in paths.stream_logs if log != Path("-")]
             self.collectors += driver.stream_collectors(files, self.standard_input)
         self.other_folders = OtherFolders(paths, {driver.agent: driver.collector for driver in clients})
-        self.logs = [log for driver in clients for log in driver.hook_logs()]
+        self.logs: list[HookLog] = [ShimLog(paths), *(log for driver in clients for log in driver.hook_logs())]
         self.logs += [UserLog(log, paths.config_file.parent) for log in config.hook_log]
 
     def add_offers(self, session: Session) -> None:

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from gatewatch.agents.claude.shim.files import hook_id
 from gatewatch.collectors.own_hooks import shim_check_entry
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
+from gatewatch.control.shim.hook_list import hook_id
 from gatewatch.model.setup import SHIM_CHECK
 from tests.support.hook_files import install, markdown, write
 from tests.support.rig import hooks

@@ -9,7 +9,7 @@ from gatewatch.agents.claude.prompts.install import answer_checks
 from gatewatch.agents.claude.settings_edit import read_settings
 from gatewatch.agents.claude.shim import files
 from gatewatch.agents.claude.shim.entries import events_to_check
-from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, is_a_shim, shim_path
+from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, is_a_shim
 from gatewatch.agents.claude.shim.neighbours import signs_of_sharing
 from gatewatch.agents.claude.shim.sharing import share_of
 from gatewatch.agents.claude.shim.status import has_run, not_installed, shim_status
@@ -18,6 +18,7 @@ from gatewatch.collectors.claude.collector import AGENT
 from gatewatch.collectors.own_hooks import is_own_hook, is_shim_check
 from gatewatch.control.checks import setup_checks
 from gatewatch.control.plan import Context
+from gatewatch.control.shim.scripts import can_run, shim_path
 from gatewatch.errors import GatewatchError
 from gatewatch.model.checks import Check
 from gatewatch.model.session import Session
@@ -65,7 +66,7 @@ def _check_shim(context: Context, folder: Path, setup: Setup) -> Iterator[Check]
             yield Check(
                 "info", "shim", f"The shim is not installed in {folder}; the first action that needs it offers to"
             )
-    elif not files.can_run(prefix.value):
+    elif not can_run(prefix.value):
         return  # The snapshot's alarm says so.
     elif share.clash:
         yield Check("warning", "shim", share.clash.reason)

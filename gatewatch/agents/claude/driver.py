@@ -12,7 +12,7 @@ from gatewatch.agents.claude.relaunch.launches import read_launch, why_not_relau
 from gatewatch.agents.claude.relaunch.upkeep import LaunchUpkeep
 from gatewatch.agents.claude.shim import offers as shim
 from gatewatch.agents.claude.shim.files import installations
-from gatewatch.agents.claude.shim.status import ShimStatus, shim_status, veto_warning
+from gatewatch.agents.claude.shim.status import ShimStatus, may_stay_unshimmed, shim_status, veto_warning
 from gatewatch.agents.claude.shim.upkeep import ShimUpkeep
 from gatewatch.agents.claude.wake.health import old_client_alarms
 from gatewatch.agents.claude.wake.offers import unwakeable
@@ -23,12 +23,12 @@ from gatewatch.collectors.claude.debug_log import DebugLog
 from gatewatch.collectors.claude.formats import HeadlessFormat, TranscriptFormat
 from gatewatch.collectors.claude.headless import HeadlessCollector
 from gatewatch.collectors.claude.prompt_files import has_files
-from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.collectors.standard_input import StandardInput
 from gatewatch.control import elsewhere, requests
 from gatewatch.control.driver import Driver
 from gatewatch.control.offers import futile, over, refuse
 from gatewatch.control.plan import Context, Plan
+from gatewatch.control.shim.carriers import carriers, in_background, no_carrier
 from gatewatch.detect.attribution import suspects
 from gatewatch.detect.ways_out import or_stop
 from gatewatch.errors import GatewatchError
@@ -78,7 +78,7 @@ class ClaudeDriver(Driver):
         return [HeadlessCollector(files, piped)]
 
     def hook_logs(self) -> list[HookLog]:
-        return [ShimLog(self.paths), *map(DebugLog, self.paths.claude_dirs)]
+        return [*map(DebugLog, self.paths.claude_dirs)]
 
     def installed_folders(self) -> Iterable[Path]:
         return installations(self.paths)
@@ -146,7 +146,7 @@ class ClaudeDriver(Driver):
 
     def _why_no_note(self, session: Session) -> str:
         """For one that waits for a hook call."""
-        unheard = "" if shim.carriers(self.paths, session, shim.HEARD_EVENTS) else shim.no_carrier(session)
+        unheard = "" if carriers(self.paths, session, shim.HEARD_EVENTS) else no_carrier(session)
         return over(session) or self.out_of_reach(session, "note") or unheard
 
     def gate_offers(self, session: Session, gate: Gate) -> Offers:
@@ -155,10 +155,8 @@ class ClaudeDriver(Driver):
             found["bypass-call"] = self.out_of_reach(session, "a bypass of one call")
         if gate.hook == SHIM_CHECK and (cause := self._withheld(session)):
             found["bypass"] = found["bypass-call"] = f"that gate is gatewatch's own check of the shim: {cause}"
-        if hook and (
-            hook.form != "shell" or hook.event not in shim.EXPLAINED_EVENTS or shim.in_background(session, hook)
-        ):
-            found["explain"] = found["explain"] or shim.no_carrier(session)
+        if hook and (hook.form != "shell" or hook.event not in shim.EXPLAINED_EVENTS or in_background(session, hook)):
+            found["explain"] = found["explain"] or no_carrier(session)
         return found
 
     def _withheld(self, session: Session) -> str:
@@ -168,6 +166,9 @@ class ClaudeDriver(Driver):
 
     def avoids_shim(self, session: Session, gate: Gate, hook: HookDef) -> bool:
         return bool(self._withheld(session)) or super().avoids_shim(session, gate, hook)
+
+    def shim_surely_runs(self, session: Session, hook: HookDef) -> bool:
+        return hook.form == "shell" and not may_stay_unshimmed(self.paths, session)
 
     def no_means(self, session: Session, hook: HookDef, token: str) -> str:
         if reason := futile(session, hook, token):
@@ -251,9 +252,9 @@ class ClaudeDriver(Driver):
     @staticmethod
     def means(paths: Paths) -> "list[Means]":
         from gatewatch.agents.claude.removal import SettingsRemoval
-        from gatewatch.agents.claude.shim.means import Shim
+        from gatewatch.agents.claude.shim.means import PrefixShim
 
-        return [Shim(paths), SettingsRemoval(paths)]
+        return [PrefixShim(paths), SettingsRemoval(paths)]
 
     def bypass_step(self, target: "GateToOpen") -> "Step":
         from gatewatch.agents.claude import steps

@@ -78,6 +78,8 @@ class Entry(Struct):
     """Whether the changed file was seen to be as before, once the change was undone."""
     only_subagents: list[str] = []
     """Those whose turns it ends, where it cannot reach the session's own."""
+    wrapped: bool = False
+    """The shim is reached through a wrapped command, and not as a shell prefix."""
 
     @property
     def changed_file(self) -> str:

@@ -28,6 +28,8 @@ class Call(Struct):
 class Means(ABC):
     sees_calls = False
     """It acts at each call of the hook, so it records them, and ends on time with no help."""
+    wraps = False
+    """As `Entry.wrapped`."""
 
     def __init__(self, paths: Paths) -> None:
         self.paths = paths

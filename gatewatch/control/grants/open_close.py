@@ -60,6 +60,7 @@ def open_grant(context: Context, action: str, entry: Entry, means: Means) -> str
     """The audit row, the journal and the timer all come before the change itself."""
     paths, grant = context.paths, entry.grant
     entry.anchor = anchor_of(entry.changed_file) if entry.changed_file else None
+    entry.wrapped = means.wraps
     if in_memory(context.db):
         raise GatewatchError(f"nothing was granted, since the audit trail in {paths.database} cannot be written")
     with locked(paths.journal_dir):

@@ -8,11 +8,12 @@ import time
 
 import pytest
 
-from gatewatch.agents.claude.shim.files import PREFIX, shim_path, write_scripts
+from gatewatch.agents.claude.shim.files import PREFIX, write_scripts
 from gatewatch.agents.claude.shim.status import shim_status
 from gatewatch.collectors.own_hooks import nudge_command, shim_check_entry
 from gatewatch.control.actions import plan_bypass, plan_install, plan_uninstall
 from gatewatch.control.execute import execute
+from gatewatch.control.shim.scripts import shim_path
 from gatewatch.doctor import diagnose
 from gatewatch.model.setup import SHIM_CHECK
 from tests.support.rig import hooks

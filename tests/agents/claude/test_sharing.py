@@ -9,12 +9,12 @@ import pytest
 from msgspec.structs import replace
 
 from gatewatch.agents.claude.shim.files import PREFIX, write_scripts
-from gatewatch.agents.claude.shim.served import read_script, serving
 from gatewatch.collectors.own_hooks import is_own_hook, wake_command
 from gatewatch.config.load import load_config
 from gatewatch.control import requests
 from gatewatch.control.actions import plan_bypass, plan_end_turn, plan_install, plan_revoke, plan_uninstall
 from gatewatch.control.execute import execute
+from gatewatch.control.shim.served import read_script, serving
 from gatewatch.errors import GatewatchError
 from gatewatch.hosts.planning import plan_of
 from tests.agents.claude.test_install import GUARD, check, dev_container, problems, registered

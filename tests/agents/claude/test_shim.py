@@ -14,8 +14,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gatewatch.agents.claude.shim.files import hook_id, list_hooks, write_scripts
+from gatewatch.agents.claude.shim.files import write_scripts
 from gatewatch.control.actions import plan_note
+from gatewatch.control.shim.hook_list import hook_id, list_hooks
 from gatewatch.model.setup import HookDef
 from tests.support.rig import wait_for
 from tests.support.scratch import REPOSITORY
@@ -52,7 +53,7 @@ def test_any_command_input_and_output_pass_unchanged(bench, word, content, repea
 
 
 def test_the_scripts_pass_shellcheck():
-    folder, shellcheck = REPOSITORY / "gatewatch/agents/claude/shim", Path(sys.executable).with_name("shellcheck")
+    folder, shellcheck = REPOSITORY / "gatewatch/control/shim", Path(sys.executable).with_name("shellcheck")
     done = subprocess.run([shellcheck, "-x", "shim.sh", "grants.sh"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 

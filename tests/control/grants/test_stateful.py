@@ -10,11 +10,11 @@ from itertools import count
 
 import pytest
 
-from gatewatch.agents.claude.shim import rules
 from gatewatch.config.load import parse_config
 from gatewatch.control.actions import plan_disable, plan_end_turn, plan_note, plan_revoke, plan_uninstall
 from gatewatch.control.grants import journal, open_close
 from gatewatch.control.grants.means import every_means
+from gatewatch.control.shim import rules
 from tests.support.rig import wait_for
 
 SESSIONS, AGENTS, TOOLS = ("one", "two"), ("", "", "a1"), ("Bash", "Write")

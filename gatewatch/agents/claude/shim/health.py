@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gatewatch.agents.claude.shim.files import PREFIX, can_run, installed_at, is_a_shim
+from gatewatch.agents.claude.shim.files import PREFIX, installed_at, is_a_shim
 from gatewatch.agents.claude.shim.sharing import share_of
+from gatewatch.control.shim.scripts import can_run
 from gatewatch.model.session import Session
 from gatewatch.model.setup import SHIM_CHECK, Setup, names_a_lost_shim
 from gatewatch.model.snapshot import Notice

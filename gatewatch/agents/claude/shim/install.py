@@ -17,6 +17,7 @@ from gatewatch.control.grants.open_close import known_projects
 from gatewatch.control.offers import refuse
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import Outcome
+from gatewatch.control.shim.hook_list import list_hooks
 from gatewatch.errors import GatewatchError
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
@@ -139,7 +140,7 @@ class _Installer:
         served = read_share(self._paths, self._folder).folders
         if not files.scripts_are_current(self._paths, self._folder, served):
             files.write_scripts(self._paths, self._folder, served)
-        files.list_hooks(self._paths, hooks)
+        list_hooks(self._paths, hooks)
         for addition in self._additions:
             addition.write()
 

@@ -1,73 +1,51 @@
-"""The shim as a means: it answers for a hook at each call, or places the hook's bypass file around the call."""
+"""The shim as Claude Code's shell prefix."""
 
-from collections.abc import Iterable, Sequence
+import os
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 
-from gatewatch.agents.claude.shim import rules
-from gatewatch.agents.claude.shim.rules import ShimRule
 from gatewatch.agents.claude.shim.status import has_run, ignored_edit, shim_status
 from gatewatch.collectors.claude.recent import call_input
 from gatewatch.control.grants.journal import Entry
 from gatewatch.control.grants.means import Call, Means
-from gatewatch.control.grants.token_file import TokenFile
 from gatewatch.control.plan import Context, Plan
+from gatewatch.control.shim.means import Shim
 from gatewatch.model.session import Session
-from gatewatch.paths import Paths
+
+_RELOAD = 2.5
 
 
-class Shim(TokenFile):
-    sees_calls = True
-
-    def __init__(self, paths: Paths, its_rules: Sequence[ShimRule] = (), readers: Sequence[Session] = ()) -> None:
-        """`readers` are the sessions in which a hook looks at the grant's bypass file."""
-        super().__init__(paths)
-        self._rules, self._readers = its_rules, readers
-
+class PrefixShim(Shim):
     def made(self, entry: Entry) -> bool:
-        return entry.through_shim
+        return entry.through_shim and not entry.wrapped
 
     def prepare(self, context: Context, sessions: Sequence[Session]) -> Plan:
         from gatewatch.agents.claude.shim.install import plan_readiness
 
         return plan_readiness(context, sessions)
 
-    def open(self, entry: Entry) -> None:
-        rules.open_rules(self.paths, entry, self._rules)
-
     def finish_opening(self, entry: Entry) -> None:
-        from gatewatch.agents.claude.shim.running_calls import mark_running_calls
+        for session in self._readers if entry.token else ():
+            if session.process:
+                self._wait_for_reload(session)
+        super().finish_opening(entry)
 
-        if entry.token:
-            mark_running_calls(self.paths, entry.token, [rule.hook for rule in self._rules], self._readers)
-            with suppress(FileNotFoundError):  # It has expired or been revoked meanwhile.
-                rules.supply_token(self.paths, entry)
-
-    def undo(self, entry: Entry, projects: Iterable[str] = ()) -> None:
-        """A token goes before its rules, which keep other sessions clear of it."""
-        try:
-            rules.withhold_token(self.paths, entry.grant.id)
-            super().undo(entry, projects)
-        finally:
-            self.shut(entry.grant.id)
+    def _wait_for_reload(self, session: Session) -> None:
+        """A shim that has just been installed is not yet in force there."""
+        with suppress(OSError):
+            age = time.time() - os.stat(f"{session.config_dir}/settings.json").st_mtime
+            deadline = time.monotonic() + _RELOAD - max(age, 0.0)
+            while time.monotonic() < deadline and not has_run(self.paths, session):
+                time.sleep(0.1)
 
     def obstacle(self, entry: Entry, session: Session) -> str:
         return shim_status(self.paths, session).cause or ("" if has_run(self.paths, session) else ignored_edit(session))
 
     def likely_cause(self, entry: Entry, session: Session) -> str:
         if has_run(self.paths, session):
-            return "the shim is in force, but the calls that block do not match the grant; another hook may be the one"
+            return super().likely_cause(entry, session)
         return Means.likely_cause(self, entry, session)
-
-    def calls(self, grant_id: str) -> list[Call]:
-        return rules.read_calls(self.paths, grant_id)
 
     def call_text(self, transcript: str, call: Call) -> str:
         return call_input(transcript, call.call)
-
-    def open_ids(self) -> list[str]:
-        return rules.open_ids(self.paths)
-
-    def shut(self, grant_id: str, forget: bool = False) -> None:
-        rules.shut_rules(self.paths, grant_id)
-        if forget:
-            rules.clear_away(self.paths, grant_id)

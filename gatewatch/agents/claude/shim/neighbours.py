@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from gatewatch.agents.claude.shim.files import find_bash, shim_for
+from gatewatch.agents.claude.shim.files import shim_for
 from gatewatch.collectors.claude.containers import container_signs, registered_elsewhere
 from gatewatch.collectors.containers import project_signs
 from gatewatch.control.elsewhere import where
 from gatewatch.control.plan import Context
+from gatewatch.control.shim.scripts import find_bash
 from gatewatch.model.session import Session
 from gatewatch.paths import Paths
 from gatewatch.system.file_view import FileView, is_foreign

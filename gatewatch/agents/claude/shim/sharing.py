@@ -11,8 +11,9 @@ from typing import NamedTuple
 from gatewatch.agents.claude.settings_edit import read_settings
 from gatewatch.agents.claude.shim import files
 from gatewatch.agents.claude.shim.entries import settings_file
-from gatewatch.agents.claude.shim.files import PREFIX, is_a_shim, shim_for, shim_path
-from gatewatch.agents.claude.shim.served import Script, is_present, read_script
+from gatewatch.agents.claude.shim.files import PREFIX, is_a_shim, shim_for
+from gatewatch.control.shim.scripts import find_bash, shim_path
+from gatewatch.control.shim.served import Script, is_present, read_script
 from gatewatch.model.setup import Setup
 from gatewatch.paths import Paths
 
@@ -104,7 +105,7 @@ def _mismatch(named: str, script: Script, shared: bool) -> Clash | None:
         return Clash(
             f"{named} needs {script.bash}, which is not here",
             "If it was installed from another place, provide Bash at that path. Otherwise run `gatewatch install`",
-            f"EVERY TOOL CALL THERE WILL BE REFUSED unless it has Bash at {files.find_bash()}",
+            f"EVERY TOOL CALL THERE WILL BE REFUSED unless it has Bash at {find_bash()}",
         )
     if shared and not files.is_this_version(Path(named), script):
         return Clash(

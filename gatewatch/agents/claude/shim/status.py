@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 
 import psutil
 
-from gatewatch.agents.claude.shim.files import PREFIX, can_run, is_a_shim, shim_for, shim_path
+from gatewatch.agents.claude.shim.files import PREFIX, is_a_shim, shim_for
 from gatewatch.agents.claude.shim.neighbours import neighbour
-from gatewatch.agents.claude.shim.served import read_script
 from gatewatch.agents.claude.shim.sharing import share_of, user_prefix
 from gatewatch.collectors.shim_log import ShimLog
+from gatewatch.control.shim.scripts import can_run, shim_path
+from gatewatch.control.shim.served import read_script
 from gatewatch.masking import mask
 from gatewatch.model.process import FILES_UNSEEN
 from gatewatch.model.session import Session
@@ -84,6 +85,13 @@ def _shares_the_shim(paths: Paths, session: Session) -> bool:
 
 def has_run(paths: Paths, session: Session) -> bool:
     return ShimLog(paths).mentions(session.id)
+
+
+def may_stay_unshimmed(paths: Paths, session: Session) -> bool:
+    """In a container the shim may run, but cannot tell by a pid whether a call outside has ended."""
+    if is_foreign(session) or shim_status(paths, session).state in ("overridden", "unreachable", "withheld"):
+        return True
+    return bool(veto_hooks(session)) and not has_run(paths, session)
 
 
 def veto_hooks(session: Session) -> list[HookDef]:

@@ -1,99 +1,22 @@
-"""Ends a turn, or speaks to the agent, at a hook call. Neither opens a gate."""
+"""Which of Claude Code's hooks end a turn, and which carry a note."""
 
-import json
-
-from gatewatch.agents.claude.shim.means import Shim
-from gatewatch.agents.claude.shim.offers import ENDING_EVENTS, HEARD_EVENTS, carriers, only_subagents
-from gatewatch.agents.claude.shim.rules import ANY, ShimRule
+from gatewatch.agents.claude.shim.means import PrefixShim
+from gatewatch.agents.claude.shim.offers import ENDING_EVENTS, HEARD_EVENTS, only_subagents
 from gatewatch.collectors.claude.recent import prompt_id
-from gatewatch.control.grants.effect import watch
-from gatewatch.control.grants.journal import Entry
-from gatewatch.control.grants.open_close import new_entry
-from gatewatch.control.grants.steps import Step, plan_steps
-from gatewatch.control.lookup import gate_by_key
 from gatewatch.control.plan import Context, Plan
-from gatewatch.detect.attribution import suspects
-from gatewatch.errors import UsageError
-from gatewatch.model.grants import DEFAULT_SECONDS
+from gatewatch.control.shim import turns
+from gatewatch.control.shim.carriers import carriers
 from gatewatch.model.session import Session
-from gatewatch.text import OWN_MARK, clean, one_line, plural
-from gatewatch.times import short_duration
-
-_LONGEST_NOTE = 4000
 
 
-def _this_turn(session: Session) -> str:
-    return prompt_id(session.files.get("", "")) or ANY
-
-
-def _in_json(text: str) -> str:
-    return json.dumps(text)[1:-1]
+def _carriage(context: Context, session: Session, events: tuple[str, ...]) -> turns.Carriage:
+    return turns.Carriage(PrefixShim, carriers(context.paths, session, events), prompt_id(session.files.get("", "")))
 
 
 def plan_end_turn(context: Context, session: Session, reason: str) -> Plan:
-    holding, hooks = session.holding_gates, carriers(context.paths, session, ENDING_EVENTS)
-    # A storm is ended at its stop, which refuses no tool call that the gates would allow.
-    at_stop = all(gate.event == "Stop" for gate in holding) and any(hook.event == "Stop" for hook in hooks)
-    words = f"{OWN_MARK} The operator ended this turn{': ' + one_line(reason, 500) if reason else '.'}"
-    turn = _this_turn(session)
     only = only_subagents(context.paths, session)
-    rules = [
-        ShimRule("end-turn", hook, agent, turn=turn, uses="once", value=_in_json(words), extra=words)
-        for hook in hooks
-        if hook.event == "Stop" or not (holding and at_stop)
-        for agent in only or [ANY]
-    ]
-    label = "its subagent's turn" if only else "this turn"
-    whose = f"{plural(len(only), 'subagent')} of {session.title}" if only else session.title
-
-    def entry() -> Entry:
-        watched = [watch(session, gate) for gate in holding]
-        return new_entry(
-            "end-turn", session.id, label, DEFAULT_SECONDS, reason, once=True, watched=watched,
-            turn=session.turn.number, only_subagents=only,
-        )  # fmt: skip
-
-    title = f"End the turn of {whose}"
-    change = f"{title} at its next {'stop' if only or (holding and at_stop) else 'stop or gated tool call'}"
-    warnings = ["Every gate stays shut and no denied tool runs. The turn is marked as ended unchecked."]
-    if only:
-        warnings.append("The session itself goes on, since it has no Stop or PreToolUse hook that the shim reaches.")
-    step = Step(change, entry, [session.label], [session], Shim(context.paths, rules), warnings)
-    message = f"The turn of {whose} ends at its next hook call."
-    return plan_steps(context, "end-turn", title, [step], target=label, reason=reason, message=message)
+    return turns.plan_end_turn(context, session, reason, _carriage(context, session, ENDING_EVENTS), only)
 
 
 def plan_note(context: Context, session: Session, text: str, gate_key: str | None) -> Plan:
-    text = clean(text).strip()
-    if not text or len(text) > _LONGEST_NOTE:
-        raise UsageError(f"a note needs some text, of at most {_LONGEST_NOTE:,} characters")
-    holding, idle = session.holding_gates, session.state == "idle"
-    if gate_key is None:
-        hooks, label, when = carriers(context.paths, session, HEARD_EVENTS), "next hook call", "at its next hook call"
-        # The parent hears nothing while it waits for a stuck subagent.
-        agents = {gate.subagent or "" for gate in holding if session.stuck and not idle} or {""}
-    else:
-        gate = gate_by_key(session, gate_key)
-        hooks, holding, agents = suspects(session.setup.hooks, gate), [gate], {gate.subagent or ""}
-        label, when = gate.title, f"with the next refusal of {gate.title}"
-    words, turn = f"{OWN_MARK} Note from the operator: {text}", ANY if idle else _this_turn(session)
-    uses = "once" if gate_key is None else "refusal"
-    rules = [
-        ShimRule("note", hook, agent, turn=turn, uses=uses, value=_in_json(words), extra=words)
-        for hook in hooks
-        for agent in sorted(agents)
-    ]
-
-    def entry() -> Entry:
-        watched, number = [watch(session, gate) for gate in holding], None if idle else session.turn.number
-        return new_entry("note", session.id, label, DEFAULT_SECONDS, text, once=True, watched=watched, turn=number)
-
-    lapse = (
-        f"It waits {short_duration(DEFAULT_SECONDS)} for the next turn." if idle else "It lapses when this turn ends."
-    )
-    change = f"Tell the agent once, {when}: {one_line(text, 300)}"
-    step = Step(
-        change, entry, [session.label], [session], Shim(context.paths, rules), [f"It changes no verdict. {lapse}"]
-    )
-    message = f"{session.title} gets the note {when}."
-    return plan_steps(context, "note", f"Note to {session.title}", [step], target=label, reason=text, message=message)
+    return turns.plan_note(context, session, text, gate_key, _carriage(context, session, HEARD_EVENTS))

@@ -6,13 +6,14 @@ from pathlib import Path
 from gatewatch.agents.claude.settings_edit import edit_settings, read_settings
 from gatewatch.agents.claude.shim import entries, files
 from gatewatch.agents.claude.shim.entries import settings_file
-from gatewatch.agents.claude.shim.files import PREFIX, is_a_shim, shim_for, shim_path
+from gatewatch.agents.claude.shim.files import PREFIX, is_a_shim, shim_for
 from gatewatch.agents.claude.shim.neighbours import signs_of_sharing
 from gatewatch.agents.claude.shim.sharing import read_share, share_of
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.control.grants.revoke import revoke_grants
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import Outcome
+from gatewatch.control.shim.scripts import can_run, shim_path
 from gatewatch.paths import Paths
 from gatewatch.text import one_line, plural
 
@@ -74,7 +75,7 @@ def _uninstall_from(paths: Paths, config_dir: Path) -> None:
         edit_settings(paths, file, lambda settings: entries.remove_own_scripts(settings, known))
         files.stop_serving(paths, config_dir)
     else:
-        if is_a_shim(named) and not files.can_run(named):
+        if is_a_shim(named) and not can_run(named):
             # Running sessions go on naming it, and are about to lose its check.
             files.write_scripts(paths, config_dir)
         edit_settings(paths, file, lambda settings: entries.remove_shim(paths, settings, known))

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gatewatch.agents.claude.shim.files import hook_id, list_hooks, spellings
 from gatewatch.collectors.shim_log import shell_time
 from gatewatch.control.grants import token_file
 from gatewatch.control.grants.journal import Entry
 from gatewatch.control.grants.means import Call
+from gatewatch.control.shim.hook_list import hook_id, list_hooks, spellings
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
 from gatewatch.system.files import private_dir
@@ -42,7 +42,7 @@ class ShimRule(Struct, frozen=True):
     value: str = ""
     extra: str = ""
     call: bytes = b""
-    """From `one_call.pattern`, to hold the rule to that call."""
+    """Holds the rule to one call, in the form that `gw_is_the_call` reads."""
 
 
 def _open_folder(paths: Paths, grant_id: str) -> Path:
@@ -57,6 +57,7 @@ def _shut_folder(paths: Paths, grant_id: str) -> Path:
 def _encode(entry: Entry, rule: ShimRule) -> bytes:
     grant = entry.grant
     root = f"{rule.hook.plugin_versions}/*" if rule.hook.plugin_versions else rule.hook.plugin_root
+    root = ANY if rule.hook.wrapper else root  # Not every client tells a hook its plugin's folder.
     tools = f" {' '.join(rule.tools)} " if rule.tools else ANY
     fields = (
         rule.kind, grant.session or ANY, rule.agent, rule.hook.event, root,
