@@ -13,7 +13,6 @@ from tests.support.scratch import REPOSITORY
 
 VERSION = "1.0.102"
 TOKENS_A_REPLY = 1050
-_INSTALLED = REPOSITORY / f".clients/copilot-{VERSION}"
 
 
 def reply(text="", *calls, delay=0.0):
@@ -78,7 +77,7 @@ class CopilotRig(ClientRig):
     """Sessions with different plays can run at once. They share the API, the home and the user's hooks."""
 
     def __init__(self, root):
-        found = list(_INSTALLED.glob("node_modules/@github/copilot-linux*/copilot"))
+        found = list(REPOSITORY.glob(f".clients/copilot-{VERSION}/node_modules/@github/copilot-linux*/copilot"))
         assert found, f"Copilot CLI {VERSION} is not installed; run `make clients`"
         super().__init__(root, [str(found[0])], ScriptedServer(_ChatCompletions))
         self.client, self.home, self._trusted = str(found[0]), root / "home/.copilot", []
@@ -88,7 +87,7 @@ class CopilotRig(ClientRig):
             "COPILOT_MODEL": "gpt-4.1", "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
             "COPILOT_PROVIDER_BASE_URL": f"http://127.0.0.1:{self.api.server_port}/v1",
             # The client unpacks itself at its first start, which takes seconds. All rigs share the result.
-            "COPILOT_CACHE_HOME": str(_INSTALLED / "unpacked"),
+            "COPILOT_CACHE_HOME": str(REPOSITORY / "build/copilot-cache"),
         }  # fmt: skip
 
     def project(self, name, trusted=True):
