@@ -19,13 +19,14 @@ from gatewatch.cli.serve import serve
 from gatewatch.cli.status import status
 from gatewatch.cli.supervisor import supervisor
 from gatewatch.cli.watch import watch
+from gatewatch.cli.wrap import wrap
 
 _ALL: list[click.Command] = [
     status, completion, demo, refusals, lint, compare, purge, grants.bypass, grants.bypasses, grants.revoke,
     turns.end_turn, turns.note, turns.resume, answer,
     processes.interrupt, processes.kill, processes.attach,
     trial.try_gate, trial.edit_hook,
-    install.install, install.uninstall, doctor, recipes, audit, supervisor, watch, alerts.snooze, alerts.test_alert,
-    report, setting_up.expect, setting_up.rename, setting_up.dismiss, hosts, serve,
+    install.install, install.uninstall, wrap, doctor, recipes, audit, supervisor, watch, alerts.snooze,
+    alerts.test_alert, report, setting_up.expect, setting_up.rename, setting_up.dismiss, hosts, serve,
 ]  # fmt: skip
 COMMANDS = {str(command.name): command for command in _ALL}

@@ -121,6 +121,14 @@ class Uninstall(Request, frozen=True):
     """Only the answer hook."""
 
 
+class Wrap(Request, frozen=True):
+    """Writes what wrapped hooks run."""
+
+    agents: list[str]
+    """Empty for all."""
+    project: str
+
+
 class Restart(Request, frozen=True):
     supervisor: str
     force: bool = False

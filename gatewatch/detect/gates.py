@@ -181,8 +181,8 @@ class GateJoin:
             return traced
         found = definitions_logged(self._hooks.possible, log.event, log.hook, log.plugin_root)
         if log.source == "shim" and not log.plugin_root:
-            # It logs the folder of every hook that has one.
-            found = [hook for hook in found if not hook.plugin_root]
+            # It logs the folder of every hook that has one, unless the hook is wrapped.
+            found = [hook for hook in found if hook.wrapper or not hook.plugin_root]
         return the_one(found, log.hook)
 
     def _evidence(
@@ -320,6 +320,7 @@ def _count_calls(evidence: Evidence, now: float, alive: bool) -> None:
     if not evidence.logs:
         return
     gate = evidence.gate
+    gate.through_shim = any(log.source == "shim" for log in evidence.logs)
     fullest = max(evidence.logs, key=lambda log: (log.passes, log.timed))
     logs = [log for log in evidence.logs if log.source == fullest.source]
     gate.passes = sum(log.passes for log in logs)

@@ -31,6 +31,10 @@ def answer(context: Context, query: object) -> object:
             from gatewatch.hosts.recipe_list import list_recipes
 
             return list_recipes(context, project)
+        case queries.Wrappings(agents, project):
+            from gatewatch.control.shim.wrap_plan import wrappings
+
+            return wrappings(context, agents, project)
         case queries.StopTest(session):
             from gatewatch.control.trial.plan import stop_test
 

@@ -7,6 +7,7 @@ from gatewatch.control.grants.disable import plan_disable
 from gatewatch.control.grants.revoke import plan_accept, plan_revoke
 from gatewatch.control.lookup import find_supervisor, session_by_id
 from gatewatch.control.plan import Context, Plan
+from gatewatch.control.shim.wrap_plan import plan_wrap
 from gatewatch.control.trial.edit import plan_edit
 from gatewatch.control.trial.plan import plan_test
 from gatewatch.hosts.housekeeping import plan_dismiss, plan_purge, plan_snooze, plan_watcher
@@ -21,6 +22,8 @@ def plan_of(context: Context, request: requests.Request) -> Plan:
             return next(
                 plan for each in drivers(context.paths, context.config) if (plan := each.plan_setup(context, request))
             )
+        case requests.Wrap(agents, project):
+            return plan_wrap(context, agents, project)
         case requests.Bypass(targets, seconds, once, reason, only_call, refusals):
             return plan_bypass(
                 context, targets, seconds=seconds, once=once, reason=reason, only_call=only_call, refusals=refusals

@@ -13,6 +13,7 @@ from gatewatch.model.refusal import Refusal
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.model.supervisors import Logs
 from gatewatch.model.timeline import Moment
+from gatewatch.model.wrapping import Wrapping
 from gatewatch.report.model import Report, TimelineEntry
 
 Answer = TypeVar("Answer")
@@ -54,6 +55,12 @@ class Checks(Query[list[Check]]):
 
 
 class Recipes(Query[list[RecipeReport]]):
+    project: str
+
+
+class Wrappings(Query[list[Wrapping]]):
+    agents: list[str]
+    """Empty for all."""
     project: str
 
 

@@ -90,6 +90,8 @@ class Gate(Struct):
     """What `test-gate` made of its refusal, for as long as that stands."""
     found_by_test: bool = False
     """It is inferred, because its hook alone gave the refusal when the candidates were run."""
+    through_shim: bool = False
+    """The shim has logged a call of it."""
 
     def can(self, action: Action) -> bool:
         return self.offers.get(action) == ""

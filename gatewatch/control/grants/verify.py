@@ -54,8 +54,9 @@ def judge_effect(means: Means, entry: Entry, calls: list[Call], snapshot: Snapsh
 
 
 def _effect(means: Means, entry: Entry, watched: Watched, passed: list[Call], snapshot: Snapshot | None) -> Effect:
-    thread = (watched.session, watched.subagent or "", watched.event)
-    own = [call for call in passed if (call.session, call.subagent, call.event) == thread]
+    callers = (watched.subagent or "", *[""] * entry.wrapped)  # Not every client tells a hook of its subagents.
+    own = [call for call in passed if (call.session, call.event) == (watched.session, watched.event)]
+    own = [call for call in own if call.subagent in callers]
     if means.sees_calls and not own:
         return Effect()
     session = snapshot.session(watched.session) if snapshot else None

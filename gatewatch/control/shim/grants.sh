@@ -56,18 +56,23 @@ gw_fits_call() {
   [[ $gw_rule_tools == one-call ]] && gw_is_the_call <"${gw_rule%/*}/one-call"
 }
 
-gw_fits() {
+gw_in_turn() {
   gw_text=$gw_head gw_turn=''
   gw_field gw_turn prompt_id
+  [[ $gw_rule_turn == "$gw_turn" ]]
+}
+
+gw_fits() {
+  gw_text=$gw_head
   gw_field gw_teammate teammate_name
   # Some clients give only a teammate's name. Its id is `a`, that name, a dash and a number.
   [[ -z $gw_agent && $gw_teammate && ${gw_rule_agent%-*} == "a$gw_teammate" ]] && gw_caller=$gw_rule_agent
   [[ $gw_rule_session == "$gw_session" || $gw_rule_session == '*' ]] &&
     [[ $gw_rule_agent == "$gw_agent" || $gw_rule_agent == "$gw_caller" || $gw_rule_agent == '*' ]] &&
     [[ $gw_rule_event == "$gw_event" ]] &&
-    gw_in_plugin "${CLAUDE_PLUGIN_ROOT-}" &&
+    gw_in_plugin "$gw_plugin" &&
     gw_fits_call &&
-    [[ $gw_rule_turn == "$gw_turn" || $gw_rule_turn == '*' ]] &&
+    { [[ $gw_rule_turn == '*' ]] || gw_in_turn; } &&
     gw_in_time
 }
 
@@ -97,6 +102,10 @@ gw_end_turn() {
   if [[ $gw_agent ]]; then gw_claim "$1" many; else gw_claim "$1" once; fi || return
   gw_record "$1" ended
   gw_write_log ended
+  gw_say_ended
+}
+
+gw_say_ended() {
   printf '{"continue":false,"stopReason":"%s"}\n' "$gw_rule_value"
   gw_heeds stop && exit 0
   # Without exit status 2, the client would run the tool before it ends the turn.
@@ -203,6 +212,12 @@ gw_explain_json() {
   gw_insert "$gw_key$2$gw_is"'"[a-z]+"' ",\"$1\":\"Blocked by hook\\n$gw_note_json\""
 }
 
+gw_explain_refusal() {
+  if gw_says permissionDecision '"deny"'; then gw_explain_json permissionDecisionReason permissionDecision
+  elif gw_says decision '"block"'; then gw_explain_json reason decision
+  else gw_append_to additionalContext; fi
+}
+
 gw_add_context() {
   gw_part="\"hookSpecificOutput\":{\"hookEventName\":\"$gw_event\",\"additionalContext\":\"$gw_note_json\"}"
   gw_pattern='^[[:space:]]*([{][[:space:]]*[}][[:space:]]*)?$'
@@ -225,9 +240,7 @@ gw_add_note() {
   [[ $gw_output != *'"updated'* ]] && ! gw_says continue false && ! gw_says async true || return
   if gw_json_blocks; then
     [[ $gw_event != UserPromptSubmit ]] || return
-    if gw_says permissionDecision '"deny"'; then gw_explain_json permissionDecisionReason permissionDecision
-    elif gw_says decision '"block"'; then gw_explain_json reason decision
-    else gw_append_to additionalContext; fi
+    gw_explain_refusal
   elif [[ $gw_status == 2 ]]; then
     [[ $gw_event != UserPromptSubmit ]] && gw_note_stderr=yes
   else

@@ -1,5 +1,6 @@
 #!/bin/bash -p
 # gatewatch's shim. Claude Code runs it as CLAUDE_CODE_SHELL_PREFIX, with one command line.
+# Another client's wrapped hook runs it with `false`, the client's name, its shell and the line.
 # Do not delete it while a running session names it: that session would lose every hook and its Bash tool.
 #
 # A listed hook is run unchanged and logged, unless a grant says otherwise. Any other line is only run.
@@ -10,6 +11,7 @@ gw_dir=@DATA@ gw_line=$1
 gw_events=@EVENTS@ # For each event that can hold an agent: `|NAME HOLDS ANSWER... `.
 gw_log=$gw_dir/log/hooks.log
 gw_hook='' gw_input='' gw_skip='' gw_hold='' gw_granted='' gw_kept=()
+gw_shell=(/bin/sh) gw_unchained='' gw_plugin=${CLAUDE_PLUGIN_ROOT-}
 gw_key='[{,][[:space:]]*"' gw_is='"[[:space:]]*:[[:space:]]*'
 
 # These change how Bash itself works, so they are set aside until the line is run.
@@ -24,6 +26,7 @@ LC_ALL=C PATH=/usr/bin:/bin:$PATH
 gw_become() {
   [[ $gw_skip ]] && exit 0
   gw_prefix=${GATEWATCH_CHAINED_PREFIX:-${GATEWATCH_INHERITED_PREFIX-}}
+  [[ $gw_unchained ]] && gw_prefix=''
   case $gw_prefix in
     '') set -- "$@" -c "$gw_line" ;;
     ?*' -'*) set -- /bin/sh -c "exec \"\$0\" -${gw_prefix##* -} \"\$1\"" "${gw_prefix% -*}" "$gw_line" ;;
@@ -93,6 +96,10 @@ gw_parse_input() {
     gw_text=${gw_text:-$gw_input}
     [[ $gw_text == *'"tool_use_id"'* ]] && gw_text=,\"tool_use_id\"${gw_text##*'"tool_use_id"'} && gw_field gw_call tool_use_id
   fi
+  gw_look_up_event
+}
+
+gw_look_up_event() {
   gw_answers=' exit ' gw_text=${gw_events#*"|$gw_event "}
   [[ $gw_text == "$gw_events" ]] || gw_answers=" ${gw_text%%|*}"
   [[ $gw_session && $gw_event ]]
@@ -104,10 +111,10 @@ gw_heeds() {
 }
 
 gw_write_log() {
-  gw_now=${EPOCHREALTIME:-$(date +%s)} gw_text=${CLAUDE_PLUGIN_ROOT-}
+  gw_now=${EPOCHREALTIME:-$(date +%s)}
   [[ -e $gw_log ]] || (umask 077 && : >>"$gw_log")
   printf '%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n' "$gw_now" "$gw_began" "$1" $$ "$gw_session" "$gw_agent" \
-    "$gw_event" "$gw_hook" "$gw_tool" "$gw_call" "${gw_text//[[:cntrl:]]/ }" >>"$gw_log"
+    "$gw_event" "$gw_hook" "$gw_tool" "$gw_call" "${gw_plugin//[[:cntrl:]]/ }" >>"$gw_log"
 }
 
 gw_says() {
@@ -219,34 +226,55 @@ gw_finish() {
   gw_write_log "$gw_verdict"
 }
 
-# Bash reads a group whole before it runs it, so a copy that is cut short fails the shim check.
-{
-  { gw_find_hook && hash cat tee && [[ -e /dev/fd/1 ]]; } 2>/dev/null || gw_pass_on
+gw_time_out() {
+  gw_finish timeout
+  trap - TERM
+  kill -TERM $$
+}
 
-  # From here on the client's stderr is 8, so that no error of the shim's own can reach it.
+# Two files of about 4 MB are kept. Measuring one costs a process, so it is done now and then.
+gw_rotate_log() {
+  ((RANDOM % 64)) || find "$gw_log" -size +8192 -exec mv -f {} "$gw_log.1" \;
+}
+
+# From here on the client's stderr is 8, so that no error of the shim's own can reach it.
+gw_take_input() {
   exec 8>&2 2>/dev/null
   trap : XFSZ
   gw_began=${EPOCHREALTIME:-$(date +%s)}
+  IFS= read -r -d '' -n 2048 gw_input || return 0
+  if [[ ${#gw_input} != 2048 || $gw_input != '{'*'"session'[_I]* ]]; then
+    # Not the client's JSON. It may hold NULs, which no variable can, so it is streamed.
+    exec 6<&0
+    exec < <(exec 8>&- && printf %s "$gw_input" && { ((${#gw_input} == 2048)) || printf '\0'; } && exec cat <&6)
+    exec 2>&8 6<&- 8>&- 63<&-
+    gw_become "${gw_shell[@]}"
+  fi
+  gw_text=$(cat && echo .)
+  gw_input+=${gw_text%.}
+}
 
-  if IFS= read -r -d '' -n 2048 gw_input; then
-    if [[ ${#gw_input} != 2048 || $gw_input != '{'*'"session_id"'* ]]; then
-      # Not the client's JSON. It may hold NULs, which no variable can, so it is streamed.
-      exec 6<&0
-      exec < <(exec 8>&- && printf %s "$gw_input" && { ((${#gw_input} == 2048)) || printf '\0'; } && exec cat <&6)
-      exec 2>&8 6<&- 8>&- 63<&-
-      gw_become /bin/sh
-    fi
-    gw_text=$(cat && echo .)
-    gw_input+=${gw_text%.}
+gw_run_unlogged() {
+  exec < <(exec 8>&- && printf %s "$gw_input")
+  exec 2>&8 8>&- 63<&-
+  gw_become "${gw_shell[@]}"
+}
+
+# Bash reads a group whole before it runs it, so a copy that is cut short fails the shim check.
+{
+  if [[ $1 == false && ${2-} ]]; then
+    gw_line=${4:-$1}
+    # shellcheck source=/dev/null
+    . "$gw_dir/wrap/$2.bash"
+    gw_unchained=yes
+    gw_become "${3:-/bin/sh}"
   fi
-  if ! gw_parse_input; then
-    exec < <(exec 8>&- && printf %s "$gw_input")
-    exec 2>&8 8>&- 63<&-
-    gw_become /bin/sh
-  fi
+  { gw_find_hook && hash cat tee && [[ -e /dev/fd/1 ]]; } 2>/dev/null || gw_pass_on
+  gw_take_input
+  gw_parse_input || gw_run_unlogged
 
   exec 7>&1
-  trap 'gw_finish timeout; trap - TERM; kill -TERM $$' TERM
+  trap gw_time_out TERM
   gw_rules=("$gw_dir"/grants/*/"$gw_hook".*)
   # shellcheck source=grants.sh
   [[ -e ${gw_rules[0]} ]] && . "${0%/*}/grants.sh" && gw_before_hook
@@ -263,8 +291,6 @@ gw_finish() {
     0:*) gw_finish pass ;;
     *) gw_finish crash ;;
   esac
-
-  # Two files of about 4 MB are kept. Measuring one costs a process, so it is done now and then.
-  ((RANDOM % 64)) || find "$gw_log" -size +8192 -exec mv -f {} "$gw_log.1" \;
+  gw_rotate_log
   exit "${gw_results[0]}"
 }

@@ -95,9 +95,9 @@ def plan_note(context: Context, session: Session, text: str, gate_key: str | Non
         watched, number = [watch(session, gate) for gate in holding], None if idle else session.turn.number
         return new_entry("note", session.id, label, DEFAULT_SECONDS, text, once=True, watched=watched, turn=number)
 
-    lapse = (
-        f"It waits {short_duration(DEFAULT_SECONDS)} for the next turn." if idle else "It lapses when this turn ends."
-    )
+    longest = short_duration(DEFAULT_SECONDS)
+    lapse = "It lapses when this turn ends." if by.turn else f"It lapses once its turn is seen to end, or in {longest}."
+    lapse = f"It waits {longest} for the next turn." if idle else lapse
     change = f"Tell the agent once, {when}: {one_line(text, 300)}"
     step = Step(
         change, entry, [session.label], [session], by.means(context.paths, rules), [f"It changes no verdict. {lapse}"]
