@@ -47,4 +47,6 @@ def see_through(hook: HookDef) -> HookDef:
     command, wrapper = unwrapped(hook.command) if hook.form == "shell" else ("", "")
     if not wrapper:
         return hook
-    return replace(hook, command=command, resolved=unwrapped(hook.resolved)[0], wrapper=wrapper)
+    resolved = unwrapped(hook.resolved)[0]
+    aliases = hook.aliases if resolved == command else (*hook.aliases, resolved)  # The shim logs the line that it gets.
+    return replace(hook, command=command, resolved=resolved, aliases=aliases, wrapper=wrapper)

@@ -62,12 +62,12 @@ gw_hold_streams() {
 gw_answer() {
   exec 5>&1
   gw_hold_streams
-  gw_own_output=$gw_output gw_own_errors=$gw_errors
+  gw_own_output=$gw_output gw_own_errors=$gw_errors gw_own_status=$gw_status
   gw_rule_on_call
   if [[ $gw_note ]] && kill -0 $$ && gw_add_note && gw_claim "$gw_note" once; then
     gw_record "$gw_note" noted
   else
-    gw_output=$gw_own_output gw_errors=$gw_own_errors
+    gw_output=$gw_own_output gw_errors=$gw_own_errors gw_status=$gw_own_status
   fi
   trap '' PIPE
   printf %s "$gw_output" >&7

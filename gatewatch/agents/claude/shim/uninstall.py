@@ -10,6 +10,7 @@ from gatewatch.agents.claude.shim.files import PREFIX, is_a_shim, shim_for
 from gatewatch.agents.claude.shim.neighbours import signs_of_sharing
 from gatewatch.agents.claude.shim.sharing import read_share, share_of
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
+from gatewatch.collectors.wrapping import wrapper_path
 from gatewatch.control.grants.revoke import revoke_grants
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import Outcome
@@ -42,6 +43,9 @@ def plan_uninstall(context: Context, everywhere: bool = False) -> Plan:
                 f"A container or another machine seems to use {folder}: {one_line(sign)}. It loses the shim too, and "
                 "a gatewatch there its grants. Its gates stay shut."
             )
+    wrappers = wrapper_path(paths.data_dir, "").parent
+    if wrappers.is_dir() and files.installations(paths).keys() <= set(folders):
+        changes.append(f"Delete {wrappers}. A wrapped hook then runs as it did before it was wrapped")
     if context.snapshot.grants:
         changes.append(f"Revoke {plural(len(context.snapshot.grants), 'grant')}")
 
@@ -51,7 +55,7 @@ def plan_uninstall(context: Context, everywhere: bool = False) -> Plan:
         for folder in folders:
             _uninstall_from(paths, folder)
         if not files.installations(paths):
-            for folder in (hook_list_folder(paths), log_folder(paths)):
+            for folder in (wrappers, hook_list_folder(paths), log_folder(paths)):
                 shutil.rmtree(folder, ignore_errors=True)
         if kept:
             return Outcome(f"This gatewatch has no hooks in the settings now. The shim stays: {'; '.join(kept)}.")

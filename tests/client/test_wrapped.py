@@ -1,0 +1,198 @@
+"""Each real client that has no shell prefix, released through a wrapped hook."""
+
+import json
+import shutil
+import time
+
+import pytest
+
+from gatewatch.agents.registry import AGENTS
+from tests.support.rig import wait_for
+from tests.support.wrapped_rigs import WrappedCodex, WrappedCopilot, WrappedCopilotInClaudesStyle, WrappedGemini
+
+pytestmark = pytest.mark.client
+CLIENTS = [WrappedCodex, WrappedCopilot, WrappedGemini]
+each_style = pytest.mark.parametrize("client", [*CLIENTS, WrappedCopilotInClaudesStyle], indirect=True)
+each_client = pytest.mark.parametrize("client", CLIENTS, indirect=True)
+
+
+@pytest.fixture
+def client(request, scratch, paths):
+    made = request.param(scratch, paths)
+    yield made
+    made.rig.close()
+
+
+def events_that(client, ability):
+    return next(agent for agent in AGENTS if agent.name == client.agent).open().dialect.events_that(ability)
+
+
+def made_by(client, play):
+    return sorted(path.stat().st_mtime for path in client.project.glob(f"{play}-*"))
+
+
+@each_client
+def test_one_of_two_locked_out_sessions_is_released_until_the_grant_expires(client):
+    client.wrap({"PreToolUse": "cat >/dev/null; echo 'The daemon is down' >&2; exit 2"})
+    for play in ("first", "second"):
+        client.start(play, [client.shell(f"touch {play}-{number}", delay=0.4) for number in range(900)])
+    first, second = (client.session(play, lambda session: session["stuck"]) for play in ("first", "second"))
+    gate = first["gates"][0]
+    assert (first["findings"][0]["kind"], gate["label"], gate["attribution"]) == ("lockout", "PreToolUse.sh", "logged")
+    assert "applied" in client.run("bypass", first["id"], "--for", "5s", "--wait", "30s", "--yes")
+    shut_by, refused = time.time() + 5, client.session("second")["gates"][0]["blocks"]
+    # No gatewatch runs from here on, so only the shim can end the grant.
+    assert wait_for(lambda: time.time() > shut_by + 2)
+    ran, asked = made_by(client, "first"), client.rig.api.served["first"]
+    assert wait_for(lambda: client.rig.api.served["first"] > asked + 3)
+    assert ran
+    assert made_by(client, "first") == ran
+    assert not made_by(client, "second")
+    assert client.session("second", lambda session: session["stuck"])["gates"][0]["blocks"] > refused
+    assert client.session("first", lambda session: session["stuck"])["id"] != second["id"]
+    assert json.loads(client.run("bypasses", "--json"))["bypasses"] == []
+
+
+def storms(client, *plays):
+    """Copilot CLI gives way at the ninth block, so each waits in a tool after its fourth."""
+    client.wrap({"Stop": client.switched("Stop")})
+    client.shut("Stop")
+    steps = {play: [*[client.say("Done.")] * 4, client.pause(play), client.say("Done.", 0.3)] for play in plays}
+    runs = [client.start(play, steps[play]) for play in plays]
+    for play in plays:
+        client.paused(play)
+    return runs
+
+
+@each_client
+def test_one_of_two_storms_is_released(client):
+    released, _ = storms(client, "first", "second")
+    session = client.session("first", lambda session: session["stuck"])
+    assert session["findings"][0]["kind"] == "stop-storm"
+    client.run("bypass", session["id"], "--once", "--wait", "0", "--yes")
+    client.go_on("second")
+    assert wait_for(lambda: client.verdicts("Stop").count("block") > 9)
+    client.go_on("first")
+    assert released.wait(60) == 0
+    assert client.rig.api.served["first"] == 6
+    assert client.verdicts("Stop").count("bypassed") == 1
+    assert [mark["cause"] for mark in client.session("first")["unchecked"]] == ["bypass"]
+    assert [row["result"] for row in client.audit("bypass")] == ["applied"]
+
+
+@each_client
+def test_a_turn_is_ended_and_the_next_one_is_checked(client):
+    (run,) = storms(client, "storm")
+    session = client.session("storm", lambda session: session["stuck"])
+    client.run("end-turn", session["id"], "--wait", "0", "--yes")
+    spare = client.root / "spare"
+    (grant,) = (client.paths.data_dir / "grants").iterdir()
+    shutil.copytree(grant, spare)
+    client.go_on("storm")
+    assert run.wait(60) == 0
+    assert (client.rig.api.served["storm"], client.verdicts("Stop")[-1]) == (6, "ended")
+    after = client.session("storm")
+    assert (after["turn"]["ending"], [mark["cause"] for mark in after["unchecked"]]) == ("operator", ["operator"])
+    assert [row["result"] for row in client.audit("end-turn")] == ["applied"]
+    # As if the turn had ended in some other way, with no gatewatch there to withdraw the grant.
+    shutil.rmtree(grant, ignore_errors=True)
+    spare.rename(grant)
+    client.start("again", [client.say("Done.", 0.1)], resumes=session["id"])
+    assert wait_for(lambda: client.rig.api.served.get("again", 0) > 3, 90)
+    assert client.verdicts("Stop").count("ended") == 1
+
+
+@each_style
+def test_each_event_that_is_offered_is_opened(client):
+    events = events_that(client, "opens")
+    client.wrap({event: client.switched(event) for event in events})
+    run = client.start("work", [client.pause("work"), client.shell("touch ran"), client.say("Done.")])
+    client.paused("work")
+    session, own = client.session("work")["id"], [event for event in events if event != "SubagentStop"]
+    client.shut(*own)
+    for event in own:
+        client.run("bypass", session, "--gate", f"{event}.sh", "--wait", "0", "--yes")
+    client.go_on("work")
+    assert (run.wait(60), client.start("again", [client.say("Done.")], resumes=session).wait(60)) == (0, 0)
+    assert ((client.project / "ran").exists(), client.rig.api.served["again"]) == (True, 1)
+    assert not any(client.rig.api.was_told(f"No {event}") for event in events)
+    assert {client.verdicts(event)[-1] for event in own} == {"bypassed"}
+    client.run("revoke", "--all", "--yes")
+    client.start("refused", [client.say("Done.")], resumes=session).wait(60)
+    assert ("refused" in client.rig.api.served, client.verdicts("UserPromptSubmit")[-1]) == (False, "block")
+
+
+@pytest.mark.parametrize("client", [WrappedCodex, WrappedCopilot, WrappedCopilotInClaudesStyle], indirect=True)
+def test_a_subagents_storm_is_released(client):
+    client.wrap({"SubagentStop": client.switched("SubagentStop")})
+    client.shut("SubagentStop")
+    client.rig.api.plays["child"] = [client.say("Looked.", 0.3)]
+    run = client.start("parent", [*client.delegate("child"), client.say("Done.")])
+    session = client.session("parent", lambda session: session["stuck"])
+    assert "applied" in client.run("bypass", session["id"], "--wait", "30s", "--yes")
+    assert run.wait(60) == 0
+
+
+@each_style
+def test_a_note_is_heard_at_each_event_and_changes_no_verdict(client):
+    client.wrap({event: client.switched(event) for event in ("PreToolUse", "PostToolUse", "Stop")})
+    steps = [client.pause("work"), client.shell("touch denied"), client.say("Done."), client.say("Done.", 0.3)]
+    client.start("work", steps)
+    client.paused("work")
+    session = client.session("work")["id"]
+    client.shut("PreToolUse", "Stop")
+    client.run("note", session, "After the tool", "--wait", "0", "--yes")
+    for event in ("PreToolUse", "Stop"):
+        client.run("note", session, f"With {event}", "--gate", f"{event}.sh", "--wait", "0", "--yes")
+    client.go_on("work")
+    assert wait_for(lambda: client.rig.api.served["work"] > 5)
+    for words in ("After the tool", "With PreToolUse", "With Stop"):
+        assert client.rig.api.was_told(f"Note from the operator: {words}")
+    assert not (client.project / "denied").exists()
+    assert {gate["message"] for gate in client.session("work")["gates"]} == {"No PreToolUse", "No Stop", None}
+    assert [row["result"] for row in client.audit("note")] == ["applied"] * 3
+
+
+DENY = {"permissionDecision": "deny", "permissionDecisionReason": "no"}
+ANSWERS = [
+    "exit 0",
+    "exit 2",
+    "echo no >&2; exit 2",
+    "echo no; exit 3",
+    "echo no >&2; exit 1",
+    "no-such-program",
+    *(
+        f"echo '{json.dumps(answer)}'{rest}"
+        for answer, rest in [
+            ({"decision": "block", "reason": "no"}, ""),
+            ({"decision": "block", "reason": "no", "extra": 1}, ""),
+            ({"decision": "block", "reason": "no"}, "; exit 1"),
+            ({"decision": "deny", "reason": "no"}, " >&2"),
+            ({"decision": "block"}, ""),
+            ({"decision": "allow"}, "; exit 2"),
+            ({"systemMessage": "ok", "seen": {"decision": "block", **DENY}}, ""),
+            (DENY, ""),
+            (DENY, "; echo more"),
+            ({"hookSpecificOutput": {"hookEventName": "PreToolUse", **DENY}}, ""),
+        ]
+    ),
+]
+
+
+@each_style
+def test_each_answer_means_the_same_with_and_without_the_shim_and_is_logged_as_the_client_takes_it(client):
+    cases = "".join(f"*-{number}.done*) {answer} ;;\n" for number, answer in enumerate(ANSWERS))
+    client.wrap({"PreToolUse": f"case $(cat) in\n{cases}esac"})
+
+    def denied(play):
+        calls = [client.shell(f"touch {play}-{number}.done") for number in range(len(ANSWERS))]
+        assert client.start(play, [*calls, client.say("Done.")]).wait(120) == 0
+        return {answer: not (client.project / f"{play}-{at}.done").exists() for at, answer in enumerate(ANSWERS)}
+
+    wrapped, verdicts = denied("wrapped"), client.verdicts("PreToolUse")
+    denying = ("block", "crash") if client.agent == "copilot-cli" else ("block",)
+    assert {answer: verdict in denying for answer, verdict in zip(ANSWERS, verdicts, strict=True)} == wrapped
+    (client.paths.data_dir / "shim.sh").unlink()
+    assert denied("bare") == wrapped
+    assert client.verdicts("PreToolUse") == verdicts
+    assert len(set(wrapped.values())) == 2
