@@ -33,5 +33,6 @@ def named_files(hook: HookDef, project: str, home: str, view: FileView = OURS) -
     for words in [list(hook.argv)] if hook.argv else [command.words for command in split_commands(hook.resolved)]:
         for word in (word for word in words if is_script(word) or ("/" in word and word is words[0])):
             with suppress(OSError, ValueError):
-                path = os.path.join(project, expand(word, hook, project, home if view.is_ours else view.home))
+                path = expand(word, hook, project, home if view.is_ours else view.home)
+                path = os.path.join(hook.folder or project, path)
                 yield os.path.normpath(path), read_regular(view.locate(path), _MOST_BYTES)

@@ -39,6 +39,8 @@ class Thread(Struct, gc=False):
     """The git branch, masked. It is `HEAD` where none is checked out."""
     request: str = ""
     """Words of the operator's that come as no `Prompt`, since they start no turn."""
+    cap_outlasts_tools: bool = False
+    """A tool call does not start the count toward the cap again."""
 
 
 class Prompt(Struct, gc=False):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from gatewatch.agents.claude import CLAUDE
 from gatewatch.agents.codex import CODEX
+from gatewatch.agents.copilot import COPILOT
 
 if TYPE_CHECKING:
     from gatewatch.config import Config
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from gatewatch.model.session import Session
     from gatewatch.paths import Paths
 
-AGENTS = [CLAUDE, CODEX]
+AGENTS = [CLAUDE, CODEX, COPILOT]
 
 
 def drivers(paths: "Paths", config: "Config") -> "list[Driver]":
@@ -26,8 +27,12 @@ def driver_of(paths: "Paths", config: "Config", session: "Session") -> "Driver":
 
 
 def titles() -> str:
-    return " or ".join(agent.title for agent in AGENTS)
+    return _one_of([agent.title for agent in AGENTS])
 
 
 def folder_flags() -> str:
-    return " or ".join(agent.dir_flag for agent in AGENTS)
+    return _one_of([agent.dir_flag for agent in AGENTS])
+
+
+def _one_of(words: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

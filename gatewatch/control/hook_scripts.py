@@ -36,8 +36,8 @@ def _expanded(written: str, hook: HookDef, project: str, home: Path) -> str:
 
 def script_of(hook: HookDef, project: str, home: Path) -> str:
     """Its real path; empty if the hook runs none."""
-    found = _script(hook)
-    return os.path.realpath(os.path.join(project, _expanded(found[0], hook, project, home))) if found else ""
+    found, folder = _script(hook), hook.folder or project
+    return os.path.realpath(os.path.join(folder, _expanded(found[0], hook, project, home))) if found else ""
 
 
 def script_problems(hook: HookDef, project: str, home: Path) -> Iterator[tuple[str, str]]:
@@ -52,14 +52,15 @@ def script_problems(hook: HookDef, project: str, home: Path) -> Iterator[tuple[s
     script = _expanded(written, hook, project, home)
     if re.search(r"[$`*]", script):
         return
-    if not os.path.isabs(script):
+    if not (os.path.isabs(script) or hook.folder):
         yield "relative-path", f"{written} is relative, so it fails once the agent changes folder; make it absolute"
         if not project:
             return
-    path = os.path.normpath(os.path.join(project, script))
+    path = os.path.normpath(os.path.join(hook.folder or project, script))
     if project and not os.path.isdir(project):
         return
     if not os.path.exists(path):
         yield "missing-script", f"{path} is missing, so the hook either denies everything or enforces nothing"
     elif direct and not os.access(path, os.X_OK):
-        yield "missing-script", f"{path} is not executable, so the hook enforces nothing; run chmod +x on it"
+        effect = "denies everything" if hook.fails_shut else "enforces nothing"
+        yield "missing-script", f"{path} is not executable, so the hook {effect}; run chmod +x on it"

@@ -133,6 +133,8 @@ def plan_kill_hook(context: Context, session: Session, pid: int | None) -> Plan:
         return Outcome(f"{name} (pid {pid}) had ended already.")
 
     warnings = ["The client takes a killed hook for a failed one, and goes on: this one call or stop is not checked."]
+    if hook and hook.fails_shut:
+        warnings = ["The client takes a killed hook for a failed one, and this hook's failure refuses."]
     if not hook and pid not in logged:
         warnings.append("This process is not known to be a hook.")
     if clients:

@@ -76,7 +76,7 @@ class GateFiles:
 
     def _applies(self, path: str) -> bool:
         """Whether it is the session's own, and not another project's or a test's."""
-        owner = re.match(r"(.*)/\.(?:claude|codex)[^/]*(?:/(?!worktrees/)|$)", path)
+        owner = re.match(r"(.*)/\.(?:claude|codex|copilot|github)[^/]*(?:/(?!worktrees/)|$)", path)
         above = owner and any(f"{folder}/".startswith(f"{owner[1]}/") for folder in (*self._folders, self._home))
         return bool(above) or path == self._source
 

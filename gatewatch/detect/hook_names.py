@@ -16,13 +16,13 @@ _LONGEST_GIST = 24
 _GENERIC = lazy_pattern(
     r"(?i)(?:[\W_]|pre|post|on|before|after|tool|user?|stop|subagent|prompt|submit|session|start|end|permission"
     r"|request|compact|failure|event|hooks?|index|main|cli|run(?:ner)?|launch(?:er)?|wrap(?:per)?|dispatch(?:er)?"
-    r"|handler?s?|entry(?:point)?|scripts?|app|claude|codex|code|exec)*+"
+    r"|handler?s?|entry(?:point)?|scripts?|app|claude|codex|copilot|code|exec)*+"
 )
 _GENERIC_FOLDER = lazy_pattern(
     r"(?i)s?bin|dist|build|out|src|lib|libexec|helpers|tools|utils|py|python|js|node|sh|bash|shell|\.?v?env|usr|local"
     r"|opt|tmp|share|plugins?|v?\d[\w.+-]*|[0-9a-f]{7,}|unknown|latest|current"
 )
-_CLIENTS_FOLDER = lazy_pattern(r"\.(?:claude|codex|agents)[\w-]*")
+_CLIENTS_FOLDER = lazy_pattern(r"\.(?:claude|codex|copilot|github|agents)[\w-]*")
 _HOME = lazy_pattern(r"~|\$\{?HOME\}?|/root|/(?:home|Users)/[^/]+")
 _INSTALLED = lazy_pattern(r"(?:node_modules|site-packages)/((?:@[^/]+/)?[^./][^/]*)/(?!.*node_modules)")
 _CACHED_PLUGIN = lazy_pattern(r"/plugins/cache/[^/\s]+/([\w.-]+)/")

@@ -66,6 +66,8 @@ def _outlook(thread: Tracker, cap: Cap, stops: int) -> str:
         return "The turn ended before any stop passed, so its work is unchecked."
     if cap.limit is None:
         return "No cap on blocked stops is known to be in force."
+    if thread.cap_outlasts_tools:
+        return f"After {cap.limit} blocks, the client ends the turn unchecked."
     if cap.count < stops and (thread.gates.storm_start[0] >= thread.turn.started or cap.count + 1 < stops):
         return "The agent has run a tool between tries, which resets the cap on blocked stops."
     return f"After {cap.limit} blocks with no tool call between them, the client ends the turn unchecked."

@@ -66,6 +66,7 @@ class ThreadState(Struct):
     task: Task = field(default_factory=Task)
     branch: str = ""
     title_is_made_up: bool = False
+    cap_outlasts_tools: bool = False
 
     def describe(self, thread: events.Thread) -> None:
         self.project = self.project or thread.project
@@ -78,6 +79,7 @@ class ThreadState(Struct):
         self.born = self.born or thread.born
         self.hosted = self.hosted or thread.hosted
         self.caps_wakes = self.caps_wakes or thread.caps_wakes
+        self.cap_outlasts_tools = self.cap_outlasts_tools or thread.cap_outlasts_tools
         self.closes_turns = self.closes_turns or bool(thread.closes_turns)
         if thread.default_cap is not None:
             self.default_cap = thread.default_cap

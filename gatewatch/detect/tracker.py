@@ -112,7 +112,9 @@ class Tracker(ThreadState):
     def _tool_call(self, call: events.ToolCall) -> None:
         if self.stop == "blocked":
             self.close_stop(call.time, passed=False)
-        self.stop, self.reply_calls_tool, self.cap_count, self.turn.wakes = "no", True, 0, 0
+        self.stop, self.reply_calls_tool, self.turn.wakes = "no", True, 0
+        if not self.cap_outlasts_tools:
+            self.cap_count = 0
         self.calls[call.id] = call
         if not (call.shell or call.path):
             self.commands.see_call(call)

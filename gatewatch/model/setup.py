@@ -74,6 +74,10 @@ class HookDef(Struct, frozen=True):
     """It has `onFailure: block`, so a crash or a timeout refuses."""
     wrapper: str = ""
     """The script that routes it through the shim, as its line spells it. `command` is what follows those words."""
+    written_event: str = ""
+    """The event as `source` spells it, if its client has names of its own."""
+    folder: str = ""
+    """Where it runs, if its client does not run it wherever the agent has moved to."""
 
     @property
     def identity(self) -> tuple[str, str]:

@@ -20,7 +20,9 @@ GIT_CONFIG = "git's hooks"
 """In place of a path, for a command that turns them off."""
 
 _SETTINGS = lazy_pattern(r"(?:^|/)(?:settings(?:\.local)?\.json|hooks\.json|[^/]*codex[^/]*/config\.toml)$")
-_HOOK_FOLDER = lazy_pattern(r"/\.(?:claude|codex)(?:$|/(?:(?:plugins|skills)/.*/)?hooks(?:/|$)|/hookify\.[^/]*$)")
+_HOOK_FOLDER = lazy_pattern(
+    r"/\.(?:claude|codex|copilot)(?:$|/(?:(?:plugins|skills)/.*/)?hooks(?:/|$)|/hookify\.[^/]*$)|/\.github/hooks(?:/|$)"
+)
 _GIT_HOOK_FILE = lazy_pattern(
     r"/(?:\.git/(?:[^/]+/)*hooks|\.husky(?:/_)?|\.githooks)(?:/([^/]+))?$"
     r"|/(?:\.?lefthook(?:-local)?\.(?:ya?ml|toml|json)|\.pre-commit-config\.ya?ml|prek\.toml|\.overcommit\.yml"

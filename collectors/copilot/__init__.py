@@ -1,0 +1,1 @@
+"""Reads what GitHub Copilot CLI leaves on disk."""
