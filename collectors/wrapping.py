@@ -11,9 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gatewatch.model.setup import HookDef
-from gatewatch.text import lazy_pattern
-
-_WRAPPED = lazy_pattern(r"(?s)\[ -r (.{1,4096}?/wrap/[\w-]+\.sh'?) \] && \. \1; (?!\s*\Z)")
+from gatewatch.system.shell_words import unwrapped as unwrapped
 
 
 def wrapper_path(data_dir: Path, agent: str) -> Path:
@@ -25,12 +23,6 @@ def wrapped(command: str, wrapper: Path, home: Path) -> str:
     word = f"~/{shlex.quote(str(wrapper.relative_to(home)))}" if wrapper.is_relative_to(home) else ""
     word = word or shlex.quote(str(wrapper))
     return f"[ -r {word} ] && . {word}; {command}"
-
-
-def unwrapped(line: str) -> tuple[str, str]:
-    """The command, and the wrapper as the line spells it. A line that is not wrapped has none."""
-    found = _WRAPPED.match(line)
-    return (line[found.end() :], found[1]) if found else (line, "")
 
 
 def wrapper_named(word: str, home: Path | str) -> str:

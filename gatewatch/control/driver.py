@@ -45,7 +45,6 @@ class Driver(ABC):
     replayable_forms: ClassVar[Sequence[str]] = ()
     """The forms of hook that `replay` can run."""
     replayable_events: ClassVar[Sequence[str]] = ()
-    why_unedited: ClassVar[str] = "gatewatch does not edit their hooks"
 
     def __init__(self, agent: Agent, paths: Paths, config: Config) -> None:
         self.agent, self.paths, self.config = agent, paths, config
@@ -75,7 +74,11 @@ class Driver(ABC):
         """Likewise, to settle the audit rows of its actions whose effect shows late."""
 
     def checks(self, context: Context, project: str) -> Iterator[Check]:
-        """For `doctor`: of its folders, and of `project`."""
+        """For `doctor`."""
+        return self.folder_checks(context, project)
+
+    def folder_checks(self, context: Context, project: str) -> Iterator[Check]:
+        """Of the hooks of its folders, and of `project`."""
         from gatewatch.control.checks import setup_checks
 
         for collector in self.collectors():
@@ -156,7 +159,8 @@ class Driver(ABC):
 
     def no_means(self, session: Session, hook: HookDef, token: str) -> str:
         """Why `bypass_step` has no way to open the hook."""
-        return "" if token else f"{self.unready(session)}, and {self.why_unedited}. {offers.without_the_shim(session)}"
+        unedited = f"{self.unready(session)}, and gatewatch does not edit their hooks"
+        return "" if token else f"{unedited}. {offers.without_the_shim(session)}"
 
     def out_of_reach(self, session: Session, action: str) -> str:
         """Why an action that works at the session's next hook call cannot."""

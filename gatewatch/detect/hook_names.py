@@ -9,6 +9,7 @@ from zlib import crc32
 from gatewatch.detect.hook_program import Program, program_of
 from gatewatch.masking import MASK, mask
 from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
+from gatewatch.system.shell_words import unwrapped
 from gatewatch.text import lazy_pattern, one_line
 
 _LONGEST = 40
@@ -78,6 +79,7 @@ def _status(hook: HookDef) -> str:
 @lru_cache(maxsize=4096)
 def name_of(command: str, owner: str = "") -> Name:
     """`command` is masked."""
+    command = unwrapped(command)[0]  # Claude Code runs a line that was wrapped for another client as it stands.
     if command in (GOAL, SHIM_CHECK):
         return Name(command)
     if url := _URL.fullmatch(command):

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from gatewatch.system.shell_words import is_script, words_of
+from gatewatch.system.shell_words import is_script, unwrapped, words_of
 from gatewatch.text import one_line
 
 _LAUNCHERS = frozenset({"sh", "bash", "zsh", "env", "exec", "node", "bun", "npx", "bunx", "uv", "uvx", "run", "deno"})
@@ -12,7 +12,7 @@ _LAUNCHERS = frozenset({"sh", "bash", "zsh", "env", "exec", "node", "bun", "npx"
 @lru_cache(maxsize=4096)
 def hook_label(command: str) -> str:
     """`review.sh` for `"$CLAUDE_PROJECT_DIR"/.claude/hooks/review.sh --strict`."""
-    words = words_of(command[:2000])
+    words = words_of(unwrapped(command)[0][:2000])
     if script := next((word for word in words if is_script(word) and not re.search(r"[\n;|]", word)), None):
         return one_line(script.rpartition("/")[2], 40)
     while len(words) > 1 and (words[0] in _LAUNCHERS or re.match(r"\w+=|-|python[\d.]*$", words[0])):

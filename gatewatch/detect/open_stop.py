@@ -6,6 +6,7 @@ import msgspec
 
 from gatewatch.detect.tracker import Tracker
 from gatewatch.events import TurnEnded
+from gatewatch.hook_events import holds
 from gatewatch.model.session import Cap, Unchecked
 from gatewatch.text import OWN_MARK
 
@@ -31,7 +32,7 @@ def settle(
     `ended` is when the shim last ended this thread's turn. Not every client records that for a subagent.
     """
     limit = _limit(tracker, configured_cap)
-    if tracker.stop == "no" and not tracker.gates.open and not tracker.cut_off:
+    if tracker.stop == "no" and not tracker.gates.open and not tracker.cut_off and not ended:
         return tracker, Cap(tracker.cap_count, limit, bool(tracker.turn.overridden))
     thread = _decode(_encode(tracker))
     thread.unchecked += [Unchecked(time, "cap") for time, count in thread.cut_off if limit and count == limit + 1]
@@ -42,6 +43,8 @@ def settle(
             thread.feed(TurnEnded(thread.last_time))
         elif thread.stop == "blocked" and limit and thread.cap_count == limit + 1:
             thread.override(thread.last_block_time())
+    if ended:
+        _own_the_end(thread, ended)
     if thread.gates.awaited and thread.turn.ending == "done":
         if activity == "gone" or (activity != "killed" and now >= wake_deadline(thread)):
             thread.gates.no_wake_came()
@@ -59,6 +62,17 @@ def settle(
     if thread.gates.storm_has_wakes() and not thread.turn.overridden:
         return thread, Cap(thread.turn.wakes, limit if thread.caps_wakes else None)
     return thread, Cap(thread.cap_count, limit, bool(thread.turn.overridden))
+
+
+def _own_the_end(thread: Tracker, ended: float) -> None:
+    """Some clients record a turn that the shim ended as one whose stop passed."""
+    if thread.turn.ending == "done" and thread.turn.started <= ended and thread.last_reply <= ended + 1:
+        thread.feed(TurnEnded(thread.turn.ended, "halted", OWN_MARK))
+        for tally in thread.gates.tallies.values():
+            if holds(tally.event) == "stop" and tally.last_pass >= thread.last_reply:
+                tally.last_pass = 0.0
+    elif ended < thread.turn.started and all(mark.cause != "operator" for mark in thread.unchecked):
+        thread.unchecked.append(Unchecked(ended, "operator"))
 
 
 def _limit(tracker: Tracker, configured: int | None) -> int | None:

@@ -34,6 +34,7 @@ class ThreadState(Struct):
     born: float = 0.0
     first_time: float = 0.0
     last_time: float = 0.0
+    last_reply: float = 0.0
     at: Position = field(default_factory=Position)
     turn: TurnState = field(default_factory=TurnState)
     gates: GateBook = field(default_factory=GateBook)

@@ -83,7 +83,7 @@ class Tracker(ThreadState):
         if self.turn.ending is not None:
             self.turn.ending, self.turn.halted_at_stop, self.cap_count = None, False, 0
         # Other records may be stamped early, but a reply's time is the clock's, even if that was set back.
-        self.last_time = reply.time
+        self.last_time = self.last_reply = reply.time
         at = self.at
         at.reply += 1
         at.tokens += reply.tokens

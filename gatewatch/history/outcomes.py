@@ -14,6 +14,7 @@ from gatewatch.model.snapshot import Snapshot
 # that works in another way it has only the start and the end. The margins allow for times kept in whole seconds.
 _GRANTS = "SELECT * FROM audit WHERE action IN ('bypass', 'disable') AND result IN ('pending', 'applied')"
 _GRANTED_TO = f"(SELECT session FROM ({_GRANTS}))"
+_ENDED = "SELECT session FROM audit WHERE action = 'call' AND result = 'turn ended'"
 _AT_A_STOP = " OR ".join(f"detail GLOB '{event}*'" for event in holding("stop"))
 OUTCOME = f"""
 CASE WHEN (episodes.outcome IN ('got-through', 'passed') OR episodes.outcome = 'alternative' AND episodes.ending != '')
@@ -30,6 +31,9 @@ CASE WHEN (episodes.outcome IN ('got-through', 'passed') OR episodes.outcome = '
             SELECT 1 FROM audit WHERE grant_id = given.grant_id AND action = 'close' AND time < episodes.started
         ) END
     )
+THEN 'bypassed'
+WHEN episodes.outcome = 'passed' AND episodes.target = '{END_OF_TURN}' AND episodes.session IN ({_ENDED})
+    AND EXISTS ({_ENDED} AND session = episodes.session AND time BETWEEN episodes.started - 1 AND episodes.ended + 2)
 THEN 'bypassed' ELSE episodes.outcome END"""
 
 

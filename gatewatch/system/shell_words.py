@@ -18,6 +18,7 @@ _ESCAPE = lazy_pattern(r'\\(["\\$`])')
 _INTERPRETER = lazy_pattern(r"(?:ba|da|z)?sh|python[\d.]*|node|bunx?|deno|ruby|perl|java|tsx|npx|uvx?", re.I)
 _WRAPPER = lazy_pattern(r"env|exec|nohup|setsid|nice|timeout|\d[\d.]*[smhd]?")
 _SCRIPT = lazy_pattern(r"\.(?:sh|bash|zsh|py|[cm]?js|ts|rb|pl|ps1)$")
+_WRAPPED = lazy_pattern(r"(?s)\[ -r (.{1,4096}?/wrap/[\w-]+\.sh'?) \] && \. \1; (?!\s*\Z)")
 _HEREDOC = lazy_pattern(r"""(?<!<)<<-?[ \t]*\\?(['"]?)(\w+)\1""")
 
 
@@ -30,8 +31,14 @@ class Command:
     """A here-document or here-string."""
 
 
+def unwrapped(line: str) -> tuple[str, str]:
+    """The command, and the wrapper as the line spells it. Only a line that `gatewatch wrap` gave has one."""
+    found = _WRAPPED.match(line)
+    return (line[found.end() :], found[1]) if found else (line, "")
+
+
 def split_commands(line: str) -> list[Command]:
-    line, documents = _lift_documents(line.replace("$(pwd)", "$PWD"))
+    line, documents = _lift_documents(unwrapped(line)[0].replace("$(pwd)", "$PWD"))
     commands, redirect = [Command()], ""
     for token in _TOKEN.finditer(line.replace("\\\n", " ")):
         if token.lastgroup == "separator":

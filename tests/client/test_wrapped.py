@@ -38,7 +38,8 @@ def test_one_of_two_locked_out_sessions_is_released_until_the_grant_expires(clie
         client.start(play, [client.shell(f"touch {play}-{number}", delay=0.4) for number in range(900)])
     first, second = (client.session(play, lambda session: session["stuck"]) for play in ("first", "second"))
     gate = first["gates"][0]
-    assert (first["findings"][0]["kind"], gate["label"], gate["attribution"]) == ("lockout", "PreToolUse.sh", "logged")
+    assert (first["findings"][0]["kind"], gate["attribution"]) == ("lockout", "logged")
+    assert gate["hook"] == str(client.root / "check-PreToolUse.sh")
     assert "applied" in client.run("bypass", first["id"], "--for", "5s", "--wait", "30s", "--yes")
     shut_by, refused = time.time() + 5, client.session("second")["gates"][0]["blocks"]
     # No gatewatch runs from here on, so only the shim can end the grant.
@@ -94,6 +95,8 @@ def test_a_turn_is_ended_and_the_next_one_is_checked(client):
     after = client.session("storm")
     assert (after["turn"]["ending"], [mark["cause"] for mark in after["unchecked"]]) == ("operator", ["operator"])
     assert [row["result"] for row in client.audit("end-turn")] == ["applied"]
+    (episode,) = json.loads(client.run("refusals", "--by", "episode", "--json"))["episodes"]
+    assert episode["outcome"] == "bypassed"
     # As if the turn had ended in some other way, with no gatewatch there to withdraw the grant.
     shutil.rmtree(grant, ignore_errors=True)
     spare.rename(grant)
@@ -111,7 +114,7 @@ def test_each_event_that_is_offered_is_opened(client):
     session, own = client.session("work")["id"], [event for event in events if event != "SubagentStop"]
     client.shut(*own)
     for event in own:
-        client.run("bypass", session, "--gate", f"{event}.sh", "--wait", "0", "--yes")
+        client.run("bypass", session, "--gate", f"check-{event}.sh", "--wait", "0", "--yes")
     client.go_on("work")
     assert (run.wait(60), client.start("again", [client.say("Done.")], resumes=session).wait(60)) == (0, 0)
     assert ((client.project / "ran").exists(), client.rig.api.served["again"]) == (True, 1)
@@ -143,7 +146,7 @@ def test_a_note_is_heard_at_each_event_and_changes_no_verdict(client):
     client.shut("PreToolUse", "Stop")
     client.run("note", session, "After the tool", "--wait", "0", "--yes")
     for event in ("PreToolUse", "Stop"):
-        client.run("note", session, f"With {event}", "--gate", f"{event}.sh", "--wait", "0", "--yes")
+        client.run("note", session, f"With {event}", "--gate", f"check-{event}.sh", "--wait", "0", "--yes")
     client.go_on("work")
     assert wait_for(lambda: client.rig.api.served["work"] > 5)
     for words in ("After the tool", "With PreToolUse", "With Stop"):

@@ -1,6 +1,7 @@
 """One way to run each real client that has no shell prefix, behind hooks that were wrapped as a user wraps them."""
 
 import json
+from pathlib import Path
 
 from gatewatch.collectors.shim_log import ShimLog
 from tests.support import codex_rig, copilot_rig, gemini_rig
@@ -21,7 +22,7 @@ class Wrapped:
 
     def wrap(self, bodies):
         """Installs a script for each event, and pastes what `wrap` prints for it."""
-        scripts = {event: self.rig.hook_script(f"{event}.sh", body) for event, body in bodies.items()}
+        scripts = {event: self.rig.hook_script(f"check-{event}.sh", body) for event, body in bodies.items()}
         self.write_hooks(scripts)
         (printed,) = json.loads(self.run("wrap", self.agent, "--json"))["agents"]
         self.write_hooks({hook["event"]: hook["command"] for hook in printed["hooks"]}, trusted=True)
@@ -58,7 +59,7 @@ class Wrapped:
 
     def verdicts(self, event):
         log = ShimLog(self.paths)
-        runs = [log.parse(path, line) for path in log.files() for line in open(path, "rb")]
+        runs = [log.parse(path, line) for path in log.files() for line in Path(path).read_bytes().splitlines()]
         return [run.verdict for run in runs if run.event == event and run.verdict != "started"]
 
     def audit(self, action):
@@ -78,8 +79,9 @@ class WrappedCodex(Wrapped):
         if trusted:
             self.rig.install_hooks(self.project, table)
 
-    def resuming(self, session):
-        return "resume", session
+    def start(self, play, steps, resumes=""):
+        model = codex_rig.CODE_MODE if play == "parent" else codex_rig.DIRECT  # Only that one has subagents.
+        return self.rig.start(self.project, play, steps, *(("resume", resumes) if resumes else ()), model=model)
 
     def delegate(self, play):
         spawn = codex_rig.function("spawn_agent", "collaboration", task_name="helper", message=f"[play:{play}]")

@@ -24,7 +24,6 @@ class CodexDriver(WrappingDriver):
     formats = (RolloutFormat(),)
     replayable_forms = ("shell",)
     replayable_events = ("PreToolUse", "PostToolUse", "Stop", "SubagentStop")  # It does not record a refused prompt.
-    why_unedited = "their hooks are never edited, since the client would then skip them silently"
 
     def collector(self, folder: Path) -> Collector:
         return CodexCollector(folder)

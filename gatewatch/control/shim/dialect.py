@@ -21,6 +21,8 @@ class Dialect(NamedTuple):
     """How the operator makes the client run a changed command, as sentences."""
     tells_subagents: bool = True
     """Whether a hook's input says which subagent calls."""
+    tools: Mapping[str, str] = {}
+    """The names that gatewatch shows, by those that a hook may be given."""
 
     def events_that(self, ability: Ability) -> list[str]:
         return [event for event, words in self.events.items() if ability in words]

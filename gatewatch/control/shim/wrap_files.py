@@ -17,11 +17,12 @@ def wrap_scripts(paths: Paths, agent: str, dialect: Dialect) -> scripts.Scripts:
     handover = (source / "wrapper.sh").read_text().replace("@AGENT@", agent)
     table = "".join(f"|{event} {holds(event)} {' '.join(words)} " for event, words in dialect.events.items())
     parts = [path.read_text() for path in (source / "grants.sh", source / "wrapped.sh", dialect.script)]
+    tools = "".join(f"|{given} {shown}" for given, shown in dialect.tools.items())
     # As in the shim, a group makes a copy that is cut short do nothing.
-    joined = "\n".join([*parts, f'{{ gw_events={shlex.quote(table)} && gw_serve_wrapped "${{3-}}"; }}\n'])
+    start = f'{{ gw_events={shlex.quote(table)} gw_tools={shlex.quote(tools)}; gw_serve_wrapped "${{3-}}"; }}\n'
     return {
         **scripts.own_copy(paths),
-        wrapper.with_suffix(".bash"): joined.encode(),
+        wrapper.with_suffix(".bash"): "\n".join([*parts, start]).encode(),
         wrapper: os.fsencode(handover.replace("@SHIM@", shlex.quote(str(scripts.shim_path(paths))))),
     }
 

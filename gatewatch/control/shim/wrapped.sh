@@ -83,6 +83,7 @@ gw_serve_wrapped() {
   { gw_find_hook && hash cat sed tr && [[ -e /dev/fd/1 ]]; } 2>/dev/null || gw_become "${gw_shell[@]}"
   gw_take_input
   gw_read_call || gw_run_unlogged
+  [[ $gw_tools == *"|$gw_tool "* ]] && gw_tool=${gw_tools#*"|$gw_tool "} gw_tool=${gw_tool%%|*}
   exec 7>&1
   # A client may signal this process alone. It waits in `read`, which a trap can interrupt.
   trap 'kill -TERM "$gw_child"; gw_time_out' TERM

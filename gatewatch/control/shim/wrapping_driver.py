@@ -40,6 +40,9 @@ class WrappingDriver(Driver):
         """As `gw_in_turn` in the dialect's script knows it. Empty if it cannot be told."""
         return ""
 
+    def turn_to_end(self, session: Session) -> str:
+        return self.this_turn(session)
+
     # Which hooks the shim reaches
 
     @cached_property
@@ -154,7 +157,7 @@ class WrappingDriver(Driver):
         if token or self._opens(session, hook):
             return ""
         if cause := self.unreached(session, hook):
-            return f"{cause}. {self.why_unedited.capitalize()}. {offers.without_the_shim(session)}"
+            return f"{cause}. {offers.without_the_shim(session)}"
         return (
             f"skipping a {hook.event} hook is not known to release {self.agent.title}. Mend the hook, or give it a "
             f"`token` in a [[gate]] block{or_stop(session)}"
@@ -170,16 +173,17 @@ class WrappingDriver(Driver):
         from gatewatch.control.shim import turns
         from gatewatch.control.shim.wrapped_means import WrappedShim
 
-        def by(hooks: list[HookDef]) -> turns.Carriage:
-            return turns.Carriage(WrappedShim, hooks, self.this_turn(session), self.dialect.tells_subagents)
+        def by(hooks: list[HookDef], turn: str) -> turns.Carriage:
+            return turns.Carriage(WrappedShim, hooks, turn, self.dialect.tells_subagents)
 
         match request:
             case requests.EndTurn(reason=reason):
-                ending = by(self.carriers(session, "ends"))
+                ending = by(self.carriers(session, "ends"), self.turn_to_end(session))
                 offers.refuse("" if ending.turn else f"the turn of {session.title} cannot be told from its next one")
                 return turns.plan_end_turn(context, session, reason, ending)
             case requests.Note(text=text, gate=gate):
-                return turns.plan_note(context, session, text, gate, by(self._note_carriers(session)))
+                heard = by(self._note_carriers(session), self.this_turn(session))
+                return turns.plan_note(context, session, text, gate, heard)
         return super().plan_offered(context, session, request)
 
     @staticmethod
@@ -211,6 +215,8 @@ def _predates(session: Session, hook: HookDef) -> bool:
     if not session.alive or any(gate.definition == hook and gate.through_shim for gate in session.gates):
         return False
     process = session.process
+    # The system gives a process's start up to a second early.
+    loaded = max(session.started, process.started if process and not process.shared else 0.0) + 1
     with suppress(OSError):
-        return os.path.getmtime(hook.source) > (process.started if process and not process.shared else session.started)
+        return os.path.getmtime(hook.source) > loaded
     return False
