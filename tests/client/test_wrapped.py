@@ -152,7 +152,12 @@ def test_a_note_is_heard_at_each_event_and_changes_no_verdict(client):
     for words in ("After the tool", "With PreToolUse", "With Stop"):
         assert client.rig.api.was_told(f"Note from the operator: {words}")
     assert not (client.project / "denied").exists()
-    assert {gate["message"] for gate in client.session("work")["gates"]} == {"No PreToolUse", "No Stop", None}
+    gates = client.session("work")["gates"]
+    assert {gate["event"]: gate["streak"] > 0 for gate in gates} == {
+        "PreToolUse": True,
+        "PostToolUse": False,
+        "Stop": True,
+    }
     assert [row["result"] for row in client.audit("note")] == ["applied"] * 3
 
 
