@@ -26,9 +26,13 @@ class ClientFolder(NamedTuple):
     variable: str
     default: str
     """Below the home folder. A project has a folder of that name too."""
+    variable_is_home: bool = False
+    """`variable` names the folder that holds `default`."""
 
     def named_by(self, env: dict[str, str], cwd: str) -> str:
-        given = env.get(self.variable) or f"{env.get('HOME') or os.path.expanduser('~')}/{self.default}"
+        given = env.get(self.variable)
+        if self.variable_is_home or not given:
+            given = f"{given or env.get('HOME') or os.path.expanduser('~')}/{self.default}"
         return os.path.normpath(os.path.join(cwd, given))
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gatewatch.model.setup import HookDef, fill_folders
+from gatewatch.model.setup import HookDef
 from gatewatch.system.file_view import OURS, FileView
 from gatewatch.system.files import read_regular
 from gatewatch.system.shell_words import is_script, split_commands
@@ -16,7 +16,7 @@ _COMMENT = re.compile(r"^\s*(?:#|//).*", re.MULTILINE)
 
 def expand(word: str, hook: HookDef, project: str, home: str) -> str:
     """With the folders that a hook's shell would fill in. Any other variable stays."""
-    filled = fill_folders(word, project, hook.plugin_root)
+    filled = hook.fill(word, project)
     return re.sub(r"^~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: home, filled)
 
 

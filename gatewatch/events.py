@@ -132,6 +132,10 @@ class Refused(Struct, gc=False):
     `stop`: it sends the agent back to work. `wake`: it comes from a background hook, some time after the stop or the
     call. `halt`: it ends the run.
     """
+    inferred: bool = False
+    """No record says that a hook refused. It follows only from where the text stands."""
+    hook_only_failed: bool = False
+    """The record says no more of `hook` than that it failed just then, so another hook may be the one that refused."""
 
 
 class Passed(Struct, gc=False):

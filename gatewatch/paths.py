@@ -46,7 +46,13 @@ class Paths(Struct, frozen=True):
             claude_dirs=(),
             codex_dirs=(),
         )
-        return paths.with_folders(lambda agent: (folder(agent.dir_env, home / agent.default_dir),))
+
+        def usual(agent: Agent) -> tuple[Path]:
+            if agent.dir_env_is_home:
+                return (folder(agent.dir_env, home) / agent.default_dir,)
+            return (folder(agent.dir_env, home / agent.default_dir),)
+
+        return paths.with_folders(usual)
 
     def folders(self, agent: Agent) -> tuple[Path, ...]:
         released = (("claude_dirs", self.claude_dirs), ("codex_dirs", self.codex_dirs))

@@ -26,6 +26,10 @@ class Agent(Struct, frozen=True):
     """The variable that gives its tools the client's pid."""
     stream_command: str = ""
     """For hints: the command whose output `--stream-log` and `compare` read."""
+    dir_env_is_home: bool = False
+    """`dir_env` stands in for the home folder, and so names the folder that holds `default_dir`."""
+    mark: str = "sessions"
+    """What its folder always holds, by which one that is not watched is found."""
 
     @property
     def dirs_key(self) -> str:

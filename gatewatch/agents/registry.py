@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from gatewatch.agents.claude import CLAUDE
 from gatewatch.agents.codex import CODEX
+from gatewatch.agents.gemini import GEMINI
 
 if TYPE_CHECKING:
     from gatewatch.config import Config
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from gatewatch.model.session import Session
     from gatewatch.paths import Paths
 
-AGENTS = [CLAUDE, CODEX]
+AGENTS = [CLAUDE, CODEX, GEMINI]
 
 
 def drivers(paths: "Paths", config: "Config") -> "list[Driver]":

@@ -93,11 +93,19 @@ def _print_sessions(snapshot: Snapshot) -> None:
         _explain(session, snapshot)
     for reason, count in Counter(s.out_of_sight for s in snapshot.sessions if s.out_of_sight and s.alive).items():
         say(f"\n{plural(count, 'session')} marked ?: {reason}")
+    _print_inferences(snapshot.sessions)
     for session in (each for each in snapshot.sessions if each.id in snapshot.snoozed):
         say(f"\n{one_line(session.title)} is snoozed until {local_time(snapshot.snoozed[session.id], '%a %H:%M')}.")
     if snapshot.older:
         kind = "older or dismissed session" if snapshot.dismissed else "older session"
         say(f"\n{plural(snapshot.older, kind)} not shown; add --all.")
+
+
+def _print_inferences(sessions: list[Session]) -> None:
+    for words in dict.fromkeys(words for session in sessions for words in session.inferred.values()):
+        ids = [session.short_id for session in sessions if words in session.inferred.values()]
+        more = f" and {len(ids) - _MOST_EXPLAINED} more" if len(ids) > _MOST_EXPLAINED else ""
+        say(f"\nInferred for {', '.join(ids[:_MOST_EXPLAINED])}{more}: {words}")
 
 
 def _row(session: Session, now: float) -> tuple[object, ...]:
@@ -133,6 +141,7 @@ def _explain(session: Session, snapshot: Snapshot) -> None:
     if finding.gates and (gate := session.gate(finding.gates[0])) and gate.definition:
         why = "it alone gave this refusal when tested" if gate.found_by_test else "no other is known to match"
         guess = f" (inferred: nothing names the hook, and {why})"
+        guess = " (inferred: the client says only that this hook failed just then)" if gate.found_by_failure else guess
         say(f"  From {one_line(gate.definition.source)}{guess if gate.attribution == 'inferred' else ''}")
     say(f"  Next: {finding.action}" + (f"\n  $ {finding.command}" if finding.command else ""))
 

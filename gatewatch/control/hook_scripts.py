@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatewatch.model.setup import HookDef, fill_folders
+from gatewatch.model.setup import HookDef
 from gatewatch.system.shell_words import is_interpreter, is_script, is_wrapper, split_commands
 
 _INLINE_CODE = ("-c", "-e", "-m", "-p")
@@ -30,7 +30,7 @@ def _script(hook: HookDef) -> tuple[str, bool] | None:
 
 
 def _expanded(written: str, hook: HookDef, project: str, home: Path) -> str:
-    script = fill_folders(written, project, hook.plugin_root)
+    script = hook.fill(written, project)
     return re.sub(r"^~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: str(home), script)
 
 
@@ -53,7 +53,8 @@ def script_problems(hook: HookDef, project: str, home: Path) -> Iterator[tuple[s
     if re.search(r"[$`*]", script):
         return
     if not os.path.isabs(script):
-        yield "relative-path", f"{written} is relative, so it fails once the agent changes folder; make it absolute"
+        if "PWD" not in dict(hook.folders):
+            yield "relative-path", f"{written} is relative, so it fails once the agent changes folder; make it absolute"
         if not project:
             return
     path = os.path.normpath(os.path.join(project, script))
@@ -62,4 +63,4 @@ def script_problems(hook: HookDef, project: str, home: Path) -> Iterator[tuple[s
     if not os.path.exists(path):
         yield "missing-script", f"{path} is missing, so the hook either denies everything or enforces nothing"
     elif direct and not os.access(path, os.X_OK):
-        yield "missing-script", f"{path} is not executable, so the hook enforces nothing; run chmod +x on it"
+        yield "missing-script", f"{path} is not executable, so the hook cannot start; run chmod +x on it"

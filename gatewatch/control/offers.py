@@ -126,6 +126,7 @@ def without_the_shim(session: Session) -> str:
 
 def no_process(session: Session) -> str:
     unknown = "" if session.process else f"the process of {session.title} is not known"
+    unknown += f". {session.inferred['pid'].rstrip('.')}" if unknown and "pid" in session.inferred else ""
     return over(session) or elsewhere.no_signal(session) or unknown
 
 

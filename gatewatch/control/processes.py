@@ -56,6 +56,10 @@ def _process_of(session: Session) -> Process:
     return session.process
 
 
+def _doubts(session: Session, process: Process) -> list[str]:
+    return [words for words in (process.signal_warning, session.inferred.get("pid")) if words]
+
+
 def plan_interrupt(context: Context, session: Session) -> Plan:
     process = _process_of(session)
     pane = None if process.headless else pane_of(session)
@@ -71,6 +75,7 @@ def plan_interrupt(context: Context, session: Session) -> Plan:
 
     change = f"Press Esc in tmux pane {process.tmux}" if pane else f"Send SIGINT to pid {process.pid}"
     warnings = [] if pane else ["The client may exit, with status 0 although its work is unfinished."]
+    warnings += _doubts(session, process)
     title, target = f"Interrupt {session.title}", f"pid {process.pid}"
     return Plan("interrupt", title, [change], [session.label], apply, warnings, [session.id], target)
 
@@ -167,7 +172,8 @@ def plan_kill(session: Session, dir_env: str) -> Plan:
     change = f"End pid {process.pid} with SIGTERM, then SIGKILL after {PATIENCE:.0f} s"
     change = f"Run `{shlex.join(process.stop_command)}`" if process.stop_command else change
     warnings = [
-        f"Work in progress is lost; `gatewatch resume {session.short_id}` tells how to go on from the transcript."
+        f"Work in progress is lost; `gatewatch resume {session.short_id}` tells how to go on from the transcript.",
+        *_doubts(session, process),
     ]
     if process.elsewhere and pids_of(process.pid)[-1] == 1:
         warnings.append("It is the first process of its container, so the whole container ends with it.")

@@ -68,7 +68,8 @@ def client_status(context: Context, session: Session) -> tuple[str | None, float
 
 def plan_resume(context: Context, session: Session, prompt: str, why_typed: str = "") -> Plan:
     words = one_line(checked_words(prompt), LONGEST_WORDS)
-    pane = pane_of(session) if session.process and not session.process.headless else None
+    process = session.process
+    pane = pane_of(session) if process and process.typeable and not process.headless else None
     if pane is None:
         return _plan_telling("resume", session, _elsewhere(session))
     _check_empty(session, pane)

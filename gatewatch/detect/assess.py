@@ -34,6 +34,10 @@ _HOOK_TIMEOUT = 600.0
 _RETRIES = ("refusal-ladder", "refusal-loop")
 _LAST_WORDS = 5.0
 """How long a client may go on writing after it is interrupted."""
+_INFERRED_BLOCKS = (
+    "The client does not record that a hook blocked a stop. Each block is inferred from text that follows a reply "
+    "in a run that has only one prompt."
+)
 
 
 class Facts(Struct):
@@ -118,6 +122,7 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
         state=_unguessed(_state(main, presence, activity), elsewhere),
         container=elsewhere.container,
         out_of_sight=elsewhere.out_of_sight,
+        inferred=_inferred(main, presence if alive else None),
         version=main.version,
         process=process,
         setup=facts.setup,
@@ -151,6 +156,11 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     deadlines += [t.last_time + _HOOK_TIMEOUT for key, t in threads.items() if key and activities[key] == "running"]
     session.findings.sort(key=lambda finding: (KIND_RANK[finding.kind], -finding.count))
     return Assessment(session, evidence, min((time for time in deadlines if time > now), default=math.inf))
+
+
+def _inferred(thread: Tracker, presence: Presence | None) -> dict[str, str]:
+    blocks = {"blocks": _INFERRED_BLOCKS} if thread.has_inferred_blocks else {}
+    return blocks | (presence.inferred if presence else {})
 
 
 def _open_times(gate: Gate, spans: dict[str, tuple[float, float]]) -> list[float]:

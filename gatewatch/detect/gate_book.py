@@ -51,6 +51,7 @@ class GateBook(Struct):
             tally.streak, tally.recent, tally.streak_ended, tally.last_pass = self.before_prompt.pop(key)
         tally.block(refused.time, refused.message, tool, at.reply, at.turn, at.tokens, refused.crashed)
         tally.last_call, tally.effect = refused.call, refused.effect
+        tally.only_failed |= refused.hook_only_failed
         if refused.call or not is_per_tool(tally.event):
             tally.calls.append(refused.call)
         return key

@@ -119,6 +119,8 @@ class GateJoin:
             if hook is None or (known and not named):
                 hook, attribution = name, "logged"
             definition = known or definition
+        doubted = tally.only_failed and not logged and not self._is_alone(tally)
+        attribution = "inferred" if doubted else attribution
         tested = None
         if definition is None and self._trials:
             suspects = _without(named if hook else self._hooks.possible, cleared)
@@ -131,9 +133,15 @@ class GateJoin:
         evidence = self._evidence(subagent, event, hook, attribution if hook else "unknown", definition, key)
         evidence.tallies[key] = tally
         evidence.gate.found_by_test |= tested is not None
+        evidence.gate.found_by_failure |= doubted
         for log in logs:
             for logged_subagent in (subagent, None):  # Not every log says which subagent called.
                 self._by_log_name.setdefault((log.source, logged_subagent, tally.event, log.hook), evidence)
+
+    def _is_alone(self, tally: Tally) -> bool:
+        """Whether just one hook can have given its blocks."""
+        tools = tally.tools if is_per_tool(tally.event) else []
+        return self._sees_all and only_possible(self._hooks.possible, tally.event, tools) is not None
 
     def _named(self, tally: Tally) -> list[HookDef]:
         if tally.effect == "wake":  # Its notice may name it and not its event.

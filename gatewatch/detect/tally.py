@@ -59,6 +59,8 @@ class Tally(Struct, omit_defaults=True):
     """The latest such call."""
     varied: bool = False
     """The streak's refusals do not all start with the same line."""
+    only_failed: bool = False
+    """A block was laid to its hook only because that failed just then."""
 
     def block(self, time: float, message: str, tool: str, reply: int, turn: int, tokens: int, crashed: bool) -> None:
         if not self.streak:

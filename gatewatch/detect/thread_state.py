@@ -66,6 +66,7 @@ class ThreadState(Struct):
     task: Task = field(default_factory=Task)
     branch: str = ""
     title_is_made_up: bool = False
+    has_inferred_blocks: bool = False
 
     def describe(self, thread: events.Thread) -> None:
         self.project = self.project or thread.project

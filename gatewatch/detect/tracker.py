@@ -144,6 +144,7 @@ class Tracker(ThreadState):
     def _refused(self, refused: events.Refused) -> None:
         call = self.calls.pop(refused.call, None)
         tool, gate = call.tool if call else "", ""
+        self.has_inferred_blocks |= refused.inferred
         if call is None and refused.call in self.finished_calls:
             call = self.finished_calls[refused.call]
             tool = call.tool
@@ -200,7 +201,7 @@ class Tracker(ThreadState):
             subagent=self.subagent,
             event=refused.event,
             hook=refused.hook,
-            attribution="named" if refused.hook else "unknown",
+            attribution="unknown" if not refused.hook else "inferred" if refused.hook_only_failed else "named",
             gate=gate,
             tool=call.tool if call else None,
             input=call.input if call else "",

@@ -16,8 +16,6 @@ from gatewatch.paths import Paths
 from gatewatch.text import encodable, plural
 
 _SEARCH_EVERY, _LOOK_EVERY = 30.0, 5.0
-_MARK = "sessions"
-"""Every client's config folder has this in it."""
 _DEEPEST, _MOST_FOLDERS, _LARGEST = 3, 1500, 300
 _NOT_ENTERED = frozenset({"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"})
 """macOS asks the user before a program may look into these."""
@@ -48,11 +46,12 @@ class OtherFolders:
 
     def _search(self) -> None:
         names = [agent.default_dir.lstrip(".") for agent in self._makers]
-        found, known = list(_config_folders(str(self._paths.home), names)), self._collectors
+        marks = {agent.mark for agent in self._makers}
+        found, known = list(_config_folders(str(self._paths.home), names, marks)), self._collectors
         self._collectors = {}
         for agent, make in self._makers.items():
             met = {os.path.realpath(folder) for folder in self._paths.folders(agent)}
-            for folder in found:
+            for folder in (folder for folder in found if _is_marked(folder, agent.mark)):
                 if (real := os.path.realpath(folder)) not in met:
                     met.add(real)
                     key = (agent, folder)
@@ -70,7 +69,7 @@ class OtherFolders:
         )
 
 
-def _config_folders(home: str, names: list[str]) -> Iterator[str]:
+def _config_folders(home: str, names: list[str], marks: set[str]) -> Iterator[str]:
     """The nearest first. Below the second level only hidden folders and those named after a client are entered."""
     inside, queue, left = os.path.realpath(home) + "/", deque([(home, 1)]), _MOST_FOLDERS
     while queue and left > 0:
@@ -82,7 +81,7 @@ def _config_folders(home: str, names: list[str]) -> Iterator[str]:
                 continue
             left -= 1
             named = any(name in entry.path[len(home) :].lower() for name in names)
-            if _is_marked(entry.path):
+            if any(_is_marked(entry.path, mark) for mark in marks):
                 yield entry.path
             elif depth < _DEEPEST and named:
                 queue.appendleft((entry.path, depth + 1))
@@ -103,8 +102,8 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
     return entry.is_symlink() or entry.is_dir(follow_symlinks=False)
 
 
-def _is_marked(folder: str) -> bool:
+def _is_marked(folder: str, mark: str) -> bool:
     try:
-        return os.stat(f"{folder}/{_MARK}").st_uid == os.getuid()
+        return os.stat(f"{folder}/{mark}").st_uid == os.getuid()
     except OSError:
         return False

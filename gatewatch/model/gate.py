@@ -90,6 +90,8 @@ class Gate(Struct):
     """What `test-gate` made of its refusal, for as long as that stands."""
     found_by_test: bool = False
     """It is inferred, because its hook alone gave the refusal when the candidates were run."""
+    found_by_failure: bool = False
+    """It is inferred, because the client says that this hook failed when the gate refused."""
 
     def can(self, action: Action) -> bool:
         return self.offers.get(action) == ""

@@ -57,6 +57,10 @@ class Process(Struct, frozen=True):
     """What brings it to a terminal, if it runs in the background."""
     elsewhere: Elsewhere | None = None
     """Its container. `pid` and the children's pids are those that gatewatch sees."""
+    signal_warning: str = ""
+    """What else is lost if it is signalled, in sentences."""
+    typeable: bool = True
+    """Its input box can be read, so that words may be typed into its pane."""
 
 
 class Presence(Struct, frozen=True):
@@ -93,6 +97,8 @@ class Presence(Struct, frozen=True):
     name_is_made_up: bool = False
     """The client chose `name`, and no person."""
     elsewhere: Elsewhere | None = None
+    inferred: dict[str, str] = {}
+    """Under `pid` or `state`: that the client leaves no proof of it, and what it is inferred from, in sentences."""
 
     @property
     def client(self) -> tuple[int, float] | None:

@@ -148,6 +148,8 @@ class Session(Struct):
     """None for this machine."""
     stale: bool = False
     """Its host does not answer, so this is how it was last seen."""
+    inferred: dict[str, str] = {}
+    """Under `pid`, `state` or `blocks`: that its client leaves no proof of it, and what it is inferred from."""
 
     @property
     def alive(self) -> bool:
@@ -224,7 +226,7 @@ class Session(Struct):
         """It rests at a prompt that a hook or a pane may reach."""
         if self.state != "idle" or not (process := self.process) or process.headless or process.shared:
             return False
-        return self.can("resume") and (self.shim_reaches or bool(process.tmux))
+        return self.can("resume") and (self.shim_reaches or (process.typeable and bool(process.tmux)))
 
     @property
     def resume_line(self) -> str:

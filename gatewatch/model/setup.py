@@ -74,6 +74,14 @@ class HookDef(Struct, frozen=True):
     """It has `onFailure: block`, so a crash or a timeout refuses."""
     wrapper: str = ""
     """The script that routes it through the shim, as its line spells it. `command` is what follows those words."""
+    folders: tuple[tuple[str, str], ...] = ()
+    """Its client's own variables that name a folder. `PWD` is one if the hook always runs in the same."""
+
+    def fill(self, word: str, project: str) -> str:
+        """A word of its command, with the folders that are known."""
+        for name, folder in self.folders:
+            word = word.replace(f"${{{name}}}", folder).replace(f"${name}/", f"{folder}/")
+        return fill_folders(word, project, self.plugin_root)
 
     @property
     def identity(self) -> tuple[str, str]:

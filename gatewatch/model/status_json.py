@@ -18,6 +18,7 @@ def session_json(session: Session) -> Json:
         "host": session.host,
         "container": session.container or None,
         "out_of_sight": session.out_of_sight or None,
+        "inferred": session.inferred,
         "project": session.project,
         "name": session.name or None,
         "task": session.task or None,

@@ -92,7 +92,9 @@ def timing_lines(passes: int | None, mean: float | None, longest: float | None) 
 
 def gate_lines(gate: Gate, keys: Keys) -> list[Paragraph]:
     lines: list[Paragraph] = []
-    if gate.found_by_test:
+    if gate.found_by_failure:
+        lines.append(field("Identity", "Inferred: the client says only that this hook failed when the gate refused."))
+    elif gate.found_by_test:
         lines.append(field("Identity", "Inferred: when the candidates were tested, it alone gave this refusal."))
     elif gate.attribution in _ATTRIBUTIONS:
         lines.append(field("Identity", keys.reword(_ATTRIBUTIONS[gate.attribution])))

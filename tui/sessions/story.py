@@ -154,6 +154,8 @@ class Story:
             yield field("Container", "Its name is not known" if session.container == UNNAMED else session.container)
         if session.out_of_sight:
             yield self._folded("Unseen", Span(session.out_of_sight, "attention"), 3)
+        if session.inferred:
+            yield self._folded("Inferred", Span(" ".join(session.inferred.values()), "muted"), 2)
         if self._host and self._host.read_only and self._steps and not session.stale:
             yield field("Read-only", f"No key acts on {session.host} from here; act on that host itself")
 
