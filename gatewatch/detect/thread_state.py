@@ -68,6 +68,7 @@ class ThreadState(Struct):
     branch: str = ""
     title_is_made_up: bool = False
     cap_outlasts_tools: bool = False
+    has_inferred_blocks: bool = False
 
     def describe(self, thread: events.Thread) -> None:
         self.project = self.project or thread.project

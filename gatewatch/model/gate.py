@@ -92,6 +92,8 @@ class Gate(Struct):
     """It is inferred, because its hook alone gave the refusal when the candidates were run."""
     through_shim: bool = False
     """The shim has logged a call of it."""
+    found_by_failure: bool = False
+    """It is inferred, because the client says that this hook failed when the gate refused."""
 
     def can(self, action: Action) -> bool:
         return self.offers.get(action) == ""

@@ -78,6 +78,14 @@ class HookDef(Struct, frozen=True):
     """The event as `source` spells it, if its client has names of its own."""
     folder: str = ""
     """Where it runs, if its client does not run it wherever the agent has moved to."""
+    folders: tuple[tuple[str, str], ...] = ()
+    """Its client's own variables that name a folder."""
+
+    def fill(self, word: str, project: str) -> str:
+        """A word of its command, with the folders that are known."""
+        for name, folder in self.folders:
+            word = word.replace(f"${{{name}}}", folder).replace(f"${name}/", f"{folder}/")
+        return fill_folders(word, project, self.plugin_root)
 
     @property
     def identity(self) -> tuple[str, str]:
