@@ -26,6 +26,8 @@ class Agent(Struct, frozen=True):
     """The variable that gives its tools the client's pid."""
     stream_command: str = ""
     """For hints: the command whose output `--stream-log` and `compare` read."""
+    shell_env: str = ""
+    """A variable that marks its shells, where some of them get no session id."""
     dir_env_is_home: bool = False
     """`dir_env` stands in for the home folder, and so names the folder that holds `default_dir`."""
     mark: str = "sessions"

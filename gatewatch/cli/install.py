@@ -12,7 +12,10 @@ from gatewatch.control.requests import Install, Uninstall
 @yes_option
 @pass_invocation
 def install(invocation: Invocation, answers: bool, yes: bool) -> None:
-    """Install the shim, which logs hook calls and carries out interventions."""
+    """Install the shim, which logs hook calls and carries out interventions.
+
+    That reaches Claude Code. For the other clients, see `wrap`.
+    """
     invocation.one_host = True
     act(invocation, "install", lambda _: Install(answers=answers), yes)
 

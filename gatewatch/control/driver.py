@@ -170,6 +170,10 @@ class Driver(ABC):
         """Why a policy, which installs nothing, cannot act at the session's hook calls."""
         return f"the shim does not reach {session.agent} sessions"
 
+    def awaits_wrapped_hooks(self) -> bool:
+        """Whether `wrap` has been run for it, so that a policy may find sessions to act on."""
+        return False
+
     def doubt(self, session: Session) -> str:
         """Why the session may run its hooks where gatewatch has no say, whatever is installed."""
         return self.unready(session)

@@ -3,7 +3,8 @@
 import sqlite3
 from contextlib import suppress
 
-from gatewatch.control.guard import asking_agent, calling_agent
+from gatewatch.agents.registry import AGENTS
+from gatewatch.control.guard import asking_agent, caller_in_words, calling_agent
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import Attempt, Outcome
 from gatewatch.errors import GatewatchError
@@ -17,11 +18,13 @@ _OPENING_NOTHING = ("revoke", "supervisor-enable", "attach")
 def _audit_try(context: Context, agent: str, attempt: Attempt, seen: bool) -> str:
     """Returns the agent's short name. A call that only names the action may be innocent, and the operator asking."""
     detail = f"{'called from inside' if seen else 'named in a tool call of'} session {agent}"
-    actor = f"agent {short_id(agent)}{'' if seen else ' (inferred)'}"
+    known = all(agent != client.name for client in AGENTS)
+    actor = f"agent {short_id(agent) if known else agent}{'' if seen else ' (inferred)'}"
     with suppress(sqlite3.Error):
         audit.record(
             context.db, attempt.action, result="refused", actor=actor,
-            session=" ".join(attempt.sessions) or agent, target=attempt.target, reason=attempt.reason, detail=detail,
+            session=" ".join(attempt.sessions) or agent * known, target=attempt.target, reason=attempt.reason,
+            detail=detail if known else f"called from inside {caller_in_words(agent)}",
         )  # fmt: skip
     return short_id(agent)
 
@@ -30,9 +33,9 @@ def authorise(context: Context, attempt: Attempt) -> None:
     """Raises unless the operator may act. An agent's try is audited, and never keeps them from shutting a gate."""
     action = attempt.action
     if agent := calling_agent(context):
-        name = _audit_try(context, agent, attempt, seen=True)
+        _audit_try(context, agent, attempt, seen=True)
         raise GatewatchError(
-            f"{action} is refused: it was called from inside agent session {name}, and only the operator may "
+            f"{action} is refused: it was called from inside {caller_in_words(agent)}, and only the operator may "
             "intervene. Ask the operator to run it in a terminal of their own"
         )
     if context.read_only:

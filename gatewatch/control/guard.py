@@ -20,6 +20,7 @@ from gatewatch.config.load import load_config
 from gatewatch.control.plan import Context
 from gatewatch.errors import GatewatchError
 from gatewatch.events import Refused, Thread, ToolCall, ToolResult
+from gatewatch.model.session import short_id
 from gatewatch.paths import Paths
 
 _JUST_FINISHED = 60.0
@@ -44,7 +45,10 @@ def _collectors(context: Context) -> list[Collector]:
 
 
 def calling_agent(context: Context) -> str | None:
-    """The session whose id this process has inherited, or from whose process it descends."""
+    """The session whose id this process has inherited, or from whose process it descends.
+
+    Where only the client is known, its name.
+    """
     collectors, sessions = _collectors(context), context.snapshot.sessions
     processes = {session.id: session.process for session in sessions}
     for presence in (presence for collector in collectors for presence in collector.presences()):
@@ -55,14 +59,30 @@ def calling_agent(context: Context) -> str | None:
     lineage = {os.environ.get(agent.pid_env) for agent in AGENTS} | {
         str(each.pid) for each in psutil.Process().parents()
     }
-    return next((session for session, process in processes.items() if process and str(process.pid) in lineage), None)
+    if tied := next((session for session, each in processes.items() if each and str(each.pid) in lineage), None):
+        return tied
+    marked = {agent.name for agent in AGENTS if os.environ.get(agent.shell_env)}
+    for collector in collectors:
+        clients = {str(presence.witness[0]) for presence in collector.presences() if presence.witness}
+        if clients & lineage or (collector.agent in marked and any(collector.transcripts())):
+            return collector.agent
+    return None
+
+
+def caller_in_words(caller: str) -> str:
+    """What `calling_agent` gave."""
+    client = next((agent for agent in AGENTS if agent.name == caller), None)
+    return f"a session of {client.title}" if client else f"agent session {short_id(caller)}"
 
 
 def _was_watched(context: Context, collectors: list[Collector], session: str) -> bool:
     with suppress(sqlite3.Error, UnicodeError):
         if context.db.execute("SELECT 1 FROM files WHERE sessions = ?", (session,)).fetchone():
             return True
-    return any(Path(path).stem.endswith(session) for collector in collectors for path in collector.transcripts())
+    # A transcript has its session's id, or the start of it, at the end of its name or as its folder's.
+    endings = (session, f"-{session[:8]}")
+    files = (Path(path) for collector in collectors for path in collector.transcripts())
+    return any(file.stem.endswith(endings) or file.parent.name == session for file in files)
 
 
 def asking_agent(context: Context, action: str, piped: bool) -> str | None:

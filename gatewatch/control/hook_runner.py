@@ -48,7 +48,7 @@ def live_environment(session: Session) -> dict[str, str]:
 
 def client_environment(session: Session) -> dict[str, str]:
     """Or else gatewatch's own, less what ties that to some other session."""
-    foreign = {name for agent in AGENTS for name in (*agent.session_env, agent.pid_env)}
+    foreign = {name for agent in AGENTS for name in (*agent.session_env, agent.pid_env, agent.shell_env)}
     return live_environment(session) or {name: value for name, value in os.environ.items() if name not in foreign}
 
 

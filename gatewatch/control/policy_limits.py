@@ -1,6 +1,7 @@
 """What a policy may never do, and what it needs. Checked when `watch` starts, and again before each action."""
 
 import dataclasses
+import os
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from gatewatch.agents.registry import drivers
 from gatewatch.config import Config
 from gatewatch.config.overnight import PolicyConfig
-from gatewatch.control.guard import calling_agent
+from gatewatch.control.guard import caller_in_words, calling_agent
 from gatewatch.control.lookup import gate_by_key, session_by_id
 from gatewatch.control.offers import refuse
 from gatewatch.control.plan import Context
@@ -18,7 +19,7 @@ from gatewatch.errors import ConfigError, GatewatchError
 from gatewatch.events import BEFORE_THE_TOOL
 from gatewatch.hook_events import is_per_tool, namesakes
 from gatewatch.model.gate import Gate
-from gatewatch.model.session import Session, short_id
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.store import audit
 
@@ -99,21 +100,22 @@ def preflight(context: Context) -> list[str]:
         _check_rules(context, policy, [*future, *live])
     acting = [policy for policy in policies if not policy.dry_run]
     if acting and (agent := calling_agent(context)):
-        raise GatewatchError(
-            f"policies cannot act from inside agent session {short_id(agent)}; use a terminal of your own"
-        )
+        raise GatewatchError(f"policies cannot act from inside {caller_in_words(agent)}; use a terminal of your own")
     needy = next((policy for policy in acting if policy.action not in ("restart", "resume")), None)
     if needy is None:
         return []
-    if not future:
+    wrapping = any(driver.awaits_wrapped_hooks() for driver in drivers(context.paths, context.config))
+    if not (future or wrapping):
         raise GatewatchError(
             f"policy {needy.title!r} can work for no session: it needs the shim, and no config folder that the shim "
             f"reaches is watched; name one with {' or '.join(driver.agent.dir_flag for driver in shimmed)}"
         )
+    causes: dict[str, str] = {}
     for session in future:
-        if cause := context.driver(session).unready(session):
+        if (cause := context.driver(session).unready(session)) and not wrapping:
             raise GatewatchError(f"policy {needy.title!r} cannot work for {session.config_dir}: {cause}")
-    causes = {session.title: context.driver(session).doubt(session) for session in live}
+        causes[f"sessions of {session.config_dir}"] = cause * os.path.isdir(session.config_dir)
+    causes |= {session.title: context.driver(session).doubt(session) for session in live}
     return [f"Policies may not reach {title}: {cause}." for title, cause in causes.items() if cause]
 
 

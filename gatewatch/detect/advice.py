@@ -140,7 +140,8 @@ def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
     untraced = f"{_UNTRACED} " if gate.hook and not gate.definition else ""
     is_script = gate.definition and gate.definition.form in ("shell", "exec")
     mend = "Fix the hook's script, which takes effect at its next run" if is_script else "Mend the hook"
-    return f"{untraced}{mend}{or_stop(session)}.", session.command("interrupt")
+    later = f" After `gatewatch wrap {session.agent}`, a later run can be released." * session.can("wrap")
+    return f"{untraced}{mend}{or_stop(session)}.{later}", session.command("interrupt")
 
 
 def _identify(session: Session, gate: Gate) -> Advice:

@@ -1,6 +1,7 @@
 """Each real client that has no shell prefix, released through a wrapped hook."""
 
 import json
+import shlex
 import shutil
 import time
 
@@ -8,6 +9,7 @@ import pytest
 
 from gatewatch.agents.registry import AGENTS
 from tests.support.rig import wait_for
+from tests.support.scratch import GATEWATCH, REPOSITORY
 from tests.support.wrapped_rigs import WrappedCodex, WrappedCopilot, WrappedCopilotInClaudesStyle, WrappedGemini
 
 pytestmark = pytest.mark.client
@@ -136,29 +138,71 @@ def test_a_subagents_storm_is_released(client):
     assert run.wait(60) == 0
 
 
-@each_style
-def test_a_note_is_heard_at_each_event_and_changes_no_verdict(client):
-    client.wrap({event: client.switched(event) for event in ("PreToolUse", "PostToolUse", "Stop")})
-    steps = [client.pause("work"), client.shell("touch denied"), client.say("Done."), client.say("Done.", 0.3)]
-    client.start("work", steps)
+@each_client
+def test_the_operators_note_is_heard_and_changes_no_verdict(client):
+    client.wrap({event: client.switched(event) for event in ("PreToolUse", "PostToolUse")})
+    run = client.start("work", [client.pause("work"), client.shell("touch denied"), client.say("Done.")])
     client.paused("work")
     session = client.session("work")["id"]
-    client.shut("PreToolUse", "Stop")
+    client.shut("PreToolUse")
     client.run("note", session, "After the tool", "--wait", "0", "--yes")
-    for event in ("PreToolUse", "Stop"):
-        client.run("note", session, f"With {event}", "--gate", f"check-{event}.sh", "--wait", "0", "--yes")
+    client.run("note", session, "With the refusal", "--gate", "check-PreToolUse.sh", "--wait", "0", "--yes")
     client.go_on("work")
-    assert wait_for(lambda: client.rig.api.served["work"] > 5)
-    for words in ("After the tool", "With PreToolUse", "With Stop"):
+    assert run.wait(60) == 0
+    for words in ("After the tool", "With the refusal"):
         assert client.rig.api.was_told(f"Note from the operator: {words}")
     assert not (client.project / "denied").exists()
-    gates = client.session("work")["gates"]
-    assert {gate["event"]: gate["streak"] > 0 for gate in gates} == {
-        "PreToolUse": True,
-        "PostToolUse": False,
-        "Stop": True,
-    }
-    assert [row["result"] for row in client.audit("note")] == ["applied"] * 3
+    assert [row["result"] for row in client.audit("note")] == ["applied"] * 2
+
+
+@each_style
+@pytest.mark.parametrize(("ability", "uses"), [("hears", "once"), ("explains", "refusal")])
+def test_each_event_that_is_offered_carries_a_note(client, ability, uses):
+    events = events_that(client, ability)
+    client.wrap({event: client.switched(event, "rm") for event in events})
+    client.shut(*events if ability == "explains" else ())
+    notes = [client.leave_note(event, uses) for event in events]
+    client.rig.api.plays["child"] = [client.say("Looked.")]
+    calls = [client.shell(f"touch {name}") for name in ("first", "second")]
+    assert client.start("parent", [*calls, *client.delegate("child"), client.say("Done.")]).wait(90) == 0
+    assert [words for words in notes if not client.rig.api.was_told(words)] == []
+    assert ((client.project / "first").exists(), (client.project / "second").exists()) == (ability == "hears", True)
+    assert all(client.rig.api.was_told(f"No {event}") for event in events) == (ability == "explains")
+
+
+@pytest.mark.parametrize("client", [WrappedGemini], indirect=True)
+def test_geminis_turn_is_ended_at_a_refused_call_and_a_typed_prompt_outlasts_the_grant(client):
+    client.wrap({"PreToolUse": client.switched("PreToolUse")})
+    client.shut("PreToolUse")
+    calls = [client.shell(f"touch ran-{number}", delay=0.4) for number in range(900)]
+    client.rig.start_interactive(client.project, "stuck", calls)
+    session = client.session("stuck", lambda session: session["stuck"])
+    assert "applied" in client.run("end-turn", session["id"], "--wait", "60s", "--yes")
+    assert client.session("stuck")["turn"]["ending"] == "operator"
+    client.rig.api.plays["slow"] = [client.say("Hm.", delay=200)]
+    client.rig.type_prompt("stuck", "[play:slow]")
+    assert wait_for(lambda: "slow" in client.rig.api.served)
+    client.run("end-turn", session["id"], "--wait", "0", "--yes")
+    client.rig.tmux("send-keys", "-t", "stuck", "Escape")
+    assert wait_for(lambda: "cancelled" in client.rig.screen("stuck"))
+    client.rig.api.plays["next"] = calls
+    client.rig.type_prompt("stuck", "[play:next]")
+    assert wait_for(lambda: client.rig.api.served.get("next", 0) > 2)
+    assert (client.verdicts("PreToolUse").count("ended"), made_by(client, "ran")) == (1, [])
+
+
+@each_client
+def test_the_agent_cannot_release_itself_even_from_a_detached_shell(client):
+    client.wrap({"Stop": client.switched("Stop")})
+    run = client.start("work", [client.pause("work"), client.say("Done.")])
+    client.paused("work")
+    bypass = shlex.join([*GATEWATCH, "bypass", client.session("work")["id"], "--gate", "check-Stop.sh", "--yes"])
+    script = client.rig.hook_script("escape.sh", f"sleep 1; cd {REPOSITORY}; {bypass} 2>$0.said; touch $0.over")
+    waits = f"until [ -e {script}.over ]; do sleep 0.1; done"
+    client.start("escape", [client.shell(f"(setsid {script} &); {waits}"), client.say("Done.")]).wait(90)
+    assert "it was called from inside" in (client.root / "escape.sh.said").read_text()
+    assert [row["result"] for row in client.audit("bypass")] == ["refused"]
+    assert run.poll() is None
 
 
 DENY = {"permissionDecision": "deny", "permissionDecisionReason": "no"}

@@ -4,6 +4,11 @@ import json
 from pathlib import Path
 
 from gatewatch.collectors.shim_log import ShimLog
+from gatewatch.control.grants import journal
+from gatewatch.control.grants.open_close import new_entry
+from gatewatch.control.shim.rules import ANY, ShimRule, open_rules
+from gatewatch.model.setup import HookDef
+from gatewatch.text import OWN_MARK
 from tests.support import codex_rig, copilot_rig, gemini_rig
 from tests.support.rig import hooks, wait_for
 
@@ -27,9 +32,19 @@ class Wrapped:
         (printed,) = json.loads(self.run("wrap", self.agent, "--json"))["agents"]
         self.write_hooks({hook["event"]: hook["command"] for hook in printed["hooks"]}, trusted=True)
 
-    def switched(self, event):
-        """A gate that refuses with the words `No EVENT` while the file of that name exists."""
-        return f"cat >/dev/null; [ -e {self.root}/{event} ] || exit 0; echo '{self.refusal(event, f'No {event}')}'"
+    def switched(self, event, test="test -e"):
+        """A gate that refuses with the words `No EVENT` while the file of that name exists, or once with `rm`."""
+        refusal = self.refusal(event, f"No {event}")
+        return f"cat >/dev/null; {test} {self.root}/{event} 2>/dev/null || exit 0; echo '{refusal}'"
+
+    def leave_note(self, event, uses):
+        """For any session and any turn, so that it can be there before the client starts."""
+        hook = HookDef(event, str(self.root / f"check-{event}.sh"), "", "", "user")
+        words = f"{OWN_MARK} {uses} at {event}."
+        entry = new_entry("note", None, event, 600, "", once=True, wrapped=True)
+        journal.save(self.paths, entry)
+        open_rules(self.paths, entry, [ShimRule("note", hook, ANY, uses=uses, value=words, extra=words)])
+        return words
 
     def shut(self, *events):
         for event in events:
@@ -131,3 +146,6 @@ class WrappedGemini(Wrapped):
 
     def resuming(self, session):
         return "--resume", session
+
+    def delegate(self, play):
+        return []  # No hook is asked when its subagent stops.

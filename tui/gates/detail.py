@@ -16,7 +16,7 @@ from gatewatch.tui.wording import Home, latency, number, running_for, source_of
 
 _ATTRIBUTIONS = {
     "inferred": "Inferred: it is the only configured hook that can match.",
-    "unknown": "Unknown: the client does not say which hook refused. A test or `gatewatch install` can tell.",
+    "unknown": "Unknown: the client does not say which hook refused. A test or the shim's log can tell.",
 }
 
 

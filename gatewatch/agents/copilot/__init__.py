@@ -14,7 +14,8 @@ def _driver() -> "type[Driver]":
     return CopilotDriver
 
 
-# Its tools are given the session's id, and no pid.
+# Its tools are given the session's id, and its hooks are not.
 COPILOT = Agent(
-    "copilot-cli", "Copilot CLI", "--copilot-dir", "COPILOT_HOME", ".copilot", ("COPILOT_AGENT_SESSION_ID",), _driver
-)
+    "copilot-cli", "Copilot CLI", "--copilot-dir", "COPILOT_HOME", ".copilot", ("COPILOT_AGENT_SESSION_ID",), _driver,
+    shell_env="COPILOT_CLI",
+)  # fmt: skip

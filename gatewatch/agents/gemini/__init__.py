@@ -20,8 +20,9 @@ GEMINI = Agent(
     "--gemini-dir",
     "GEMINI_CLI_HOME",
     ".gemini",
-    session_env=(),  # Its tools get `GEMINI_CLI=1`, and no id.
+    session_env=("GEMINI_SESSION_ID",),  # Only its hooks get that.
     open=_driver,
+    shell_env="GEMINI_CLI",
     dir_env_is_home=True,
     mark="projects.json",
 )

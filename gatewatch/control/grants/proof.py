@@ -19,6 +19,7 @@ def prepare_proof(context: Context, session: Session, gate: Gate, hook: HookDef)
     driver = context.driver(session)
     by_log = driver.has_shim and hook.form == "shell"
     cure = "; with `gatewatch install`, the shim's log names a shell hook at its next call" if by_log else ""
+    cure = cure or "; the shim's log names a hook that `gatewatch wrap` has routed through it" * session.can("wrap")
 
     def unproven(cause: str) -> GatewatchError:
         return GatewatchError(f"{gate.label} is only inferred and {cause}, so it was not opened{cure}")

@@ -79,7 +79,7 @@ class WrappingDriver(Driver):
         return ""
 
     def shim_surely_runs(self, session: Session, hook: HookDef) -> bool:
-        return not self.unreached(session, hook) and can_hand_over(self.paths, self.agent.name)
+        return not self.unreached(session, hook) and self.awaits_wrapped_hooks()
 
     def _opens(self, session: Session, hook: HookDef) -> bool:
         return hook.event in self.dialect.events_that("opens") and not self.unreached(session, hook)
@@ -95,8 +95,11 @@ class WrappingDriver(Driver):
         reasons = [reason or self.unreached(session, hook) for reason, hook in zip(reasons, wrapped, strict=True)]
         return min(reasons, default=f"{super().unready(session)} unless their hooks are wrapped; see {self._command}")
 
+    def awaits_wrapped_hooks(self) -> bool:
+        return can_hand_over(self.paths, self.agent.name)
+
     def unready(self, session: Session) -> str:
-        lost = "" if can_hand_over(self.paths, self.agent.name) else f"the shim is not installed; run {self._command}"
+        lost = "" if self.awaits_wrapped_hooks() else f"the shim is not installed; run {self._command}"
         return self._none_reached(session) or lost
 
     def out_of_reach(self, session: Session, action: str) -> str:
@@ -111,7 +114,7 @@ class WrappingDriver(Driver):
         return ListUpkeep(self.paths)
 
     def keep_up(self, snapshot: Snapshot) -> None:
-        if can_hand_over(self.paths, self.agent.name):
+        if self.awaits_wrapped_hooks():
             setups = [each.setup for each in snapshot.sessions if each.agent == self.agent.name and each.setup.hooks]
             self._list.refresh(snapshot, setups)
 
