@@ -164,7 +164,8 @@ def test_each_event_that_is_offered_carries_a_note(client, ability, uses):
     notes = [client.leave_note(event, uses) for event in events]
     client.rig.api.plays["child"] = [client.say("Looked.")]
     calls = [client.shell(f"touch {name}") for name in ("first", "second")]
-    assert client.start("parent", [*calls, *client.delegate("child"), client.say("Done.")]).wait(90) == 0
+    done = client.say("Done.")
+    assert client.start("parent", [*calls, done, *client.delegate("child"), done]).wait(90) == 0
     assert [words for words in notes if not client.rig.api.was_told(words)] == []
     assert ((client.project / "first").exists(), (client.project / "second").exists()) == (ability == "hears", True)
     assert all(client.rig.api.was_told(f"No {event}") for event in events) == (ability == "explains")
@@ -197,10 +198,10 @@ def test_the_agent_cannot_release_itself_even_from_a_detached_shell(client):
     run = client.start("work", [client.pause("work"), client.say("Done.")])
     client.paused("work")
     bypass = shlex.join([*GATEWATCH, "bypass", client.session("work")["id"], "--gate", "check-Stop.sh", "--yes"])
-    script = client.rig.hook_script("escape.sh", f"sleep 1; cd {REPOSITORY}; {bypass} 2>$0.said; touch $0.over")
+    script = client.rig.hook_script("shop/escape.sh", f"sleep 1; cd {REPOSITORY}; {bypass} 2>$0.said; touch $0.over")
     waits = f"until [ -e {script}.over ]; do sleep 0.1; done"
     client.start("escape", [client.shell(f"(setsid {script} &); {waits}"), client.say("Done.")]).wait(90)
-    assert "it was called from inside" in (client.root / "escape.sh.said").read_text()
+    assert "it was called from inside" in (client.project / "escape.sh.said").read_text()
     assert [row["result"] for row in client.audit("bypass")] == ["refused"]
     assert run.poll() is None
 

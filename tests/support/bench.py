@@ -33,7 +33,7 @@ class Bench:
         self.user_settings = paths.claude_dirs[0] / "settings.json"
         self.shim = paths.claude_dirs[0] / "gatewatch/shim.sh"
         self.settings.parent.mkdir(parents=True)
-        self.user_settings.parent.mkdir(parents=True)
+        self.user_settings.parent.mkdir(parents=True, exist_ok=True)
         self.gate_fields, self.session_fields = {}, {}
 
     def hooks(self, **events):

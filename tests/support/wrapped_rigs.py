@@ -40,7 +40,7 @@ class Wrapped:
     def leave_note(self, event, uses):
         """For any session and any turn, so that it can be there before the client starts."""
         hook = HookDef(event, str(self.root / f"check-{event}.sh"), "", "", "user")
-        words = f"{OWN_MARK} {uses} at {event}."
+        words = f"{OWN_MARK} {uses} at {event}"
         entry = new_entry("note", None, event, 600, "", once=True, wrapped=True)
         journal.save(self.paths, entry)
         open_rules(self.paths, entry, [ShimRule("note", hook, ANY, uses=uses, value=words, extra=words)])

@@ -226,6 +226,7 @@ gw_finish() {
   gw_write_log "$gw_verdict"
 }
 
+# shellcheck disable=SC2329 # a trap runs it
 gw_time_out() {
   gw_finish timeout
   trap - TERM

@@ -14,7 +14,7 @@ gw_has_text() {
 
 # Sets gw_text to that JSON object without the objects inside it. Each string is cut to its first word.
 gw_outermost() {
-  gw_text={$(printf %s "$1" | tr '\n' ' ' | sed -E -e 's/\\././g' -e 's/"([A-Za-z_]*)[^"]*"/"\1"/g' \
+  gw_text='{'$(printf %s "$1" | tr '\n' ' ' | sed -E -e 's/\\././g' -e 's/"([A-Za-z_]*)[^"]*"/"\1"/g' \
     -e 's/^[^{]*[{]//' -e :a -e 's/[{][^{}]*[}]/0/g' -e ta)
 }
 

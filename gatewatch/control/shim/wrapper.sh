@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC3028 # other shells run it too
 # A wrapped hook's line starts by reading this. It hands the rest of the line to gatewatch's shim.
 # If anything is amiss it does nothing, and the shell goes on to the real hook.
 
