@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from gatewatch.masking import MASK, safe
 from gatewatch.model.session import Question
 
+HIDES_CODE = "what is masked in its command holds shell syntax, so it may run more than is shown"
 _ASKING, _PLANNING = "AskUserQuestion", "ExitPlanMode"
 _SUBJECTS = ("file_path", "notebook_path", "url", "query", "pattern", "skill", "description")
 _UNSEEN = frozenset({"Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs"})

@@ -1,63 +1,17 @@
-"""Plans the operator's answer to one prompt."""
+"""Plans the operator's answer to a prompt at which a hook waits."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from gatewatch.agents.claude.prompts.delivery import deliver
 from gatewatch.agents.claude.prompts.offers import open_prompts
 from gatewatch.agents.claude.prompts.rivals import why_not_allow
 from gatewatch.collectors.claude.prompt_files import Asking, Reply
-from gatewatch.control.offers import refuse
+from gatewatch.control import answering
+from gatewatch.control.answering import Behavior, refuse_allow
 from gatewatch.control.plan import Context, Outcome, Plan
 from gatewatch.control.requests import Answer
-from gatewatch.errors import GatewatchError, UsageError
-from gatewatch.masking import MASK
-from gatewatch.model.questions import cautions, parts_of, whole_call
-from gatewatch.model.session import Question, Session
-from gatewatch.text import encodable, one_line, plural
-
-_LIKE_A_VERDICT = ("y", "yes", "ok", "okay", "approve", "accept", "allow", "n", "no", "reject", "deny")
-
-
-def _chosen(context: Context, session: Session, wanted: str | None) -> tuple[Asking, Question]:
-    prompts = open_prompts(context.paths, session)
-    listed = "".join(f"\n  {question.id}  {question.words}" for _, question in prompts)
-    fitting = [prompt for prompt in prompts if wanted in (None, prompt[0].id)]
-    if not fitting:
-        named = "the prompt" if wanted is None else f"question {wanted!r}"
-        raise GatewatchError(f"{named} is no longer open, so nothing was sent{listed and '. Open now:'}{listed}")
-    if len(fitting) > 1:
-        raise GatewatchError(f"{session.title} has {len(prompts)} prompts open; name one with --question:{listed}")
-    return fitting[0]
-
-
-def _meaning(request: Answer, question: Question) -> tuple[Literal["allow", "deny"], list[str]]:
-    """Words alone answer a question. To any other prompt they are a deny that says what to do instead."""
-    verdict, words = request.verdict, [encodable(word.strip()) for word in request.words]
-    said = " ".join(words).strip()
-    if verdict is None and not said:
-        raise UsageError("the answer is empty; give allow, deny or some words")
-    if question.kind == "question" and verdict != "deny":
-        parts = parts_of(question.input)
-        if len(words) != len(parts) or not all(words):
-            asked = "".join(f"\n  {part.text} ({' | '.join(label for label, _ in part.options)})" for part in parts)
-            raise UsageError(f"it asks {plural(len(parts), 'question')}; give one quoted answer to each:{asked}")
-        for part, word in zip(parts, words, strict=True):
-            if sum(MASK in label and label in word for label, _ in part.options) > 1:
-                raise GatewatchError("masking has made its options alike; answer in the session's own terminal")
-        return "allow", words
-    if verdict == "allow":
-        if said:
-            raise UsageError("an allow takes no words; `gatewatch note` gives the agent some")
-        return "allow", []
-    if verdict is None and said.casefold().rstrip(".!") in _LIKE_A_VERDICT:
-        raise UsageError(f"say allow or deny: {said!r} would deny the call with that word")
-    return "deny", [said] if said else []
-
-
-def _refuse_allow(cause: str) -> None:
-    refuse(cause and f"{cause}. Deny it here, or answer in the session's own terminal")
+from gatewatch.errors import GatewatchError
+from gatewatch.model.session import Session
 
 
 def _recheck(context: Context, session: Session, asking: Asking) -> None:
@@ -66,47 +20,16 @@ def _recheck(context: Context, session: Session, asking: Asking) -> None:
     presence = next((each for each in collector.presences() if each.session == session.id and each.alive), None)
     if presence is None:
         raise GatewatchError(f"{session.title} has ended, so nothing was sent")
-    _refuse_allow(why_not_allow(session, collector.setup(presence.project, presence), asking, context.paths.data_dir))
-
-
-def _fields(question: Question) -> list[str]:
-    """Further lines are marked, so that none can pass for gatewatch's own."""
-    return [f"{name}: {value}".replace("\n", "\n           | ") for name, value in whole_call(question)]
-
-
-def _shown(session: Session, question: Question) -> Outcome:
-    ways = "deny" if question.why_not_allow else "TEXT...|deny" if question.kind == "question" else "allow|deny|TEXT"
-    notes = [*cautions(question), *([f"No allow: {question.why_not_allow}."] if question.why_not_allow else [])]
-    how = f"To answer: gatewatch answer {session.short_id} {ways} --question {question.id}"
-    return Outcome("\n".join([question.words, *_fields(question), *notes, how]), result="shown")
+    refuse_allow(why_not_allow(session, collector.setup(presence.project, presence), asking, context.paths.data_dir))
 
 
 def plan_answer(context: Context, session: Session, request: Answer) -> Plan:
-    if not context.by_operator:
-        raise GatewatchError("no policy answers a prompt")
-    asking, question = _chosen(context, session, request.question)
-    if request.verdict is None and not request.words:
-        return Plan("answer", f"Answer {session.title}", [], [], lambda _: _shown(session, question), [], [session.id])
-    behavior, words = _meaning(request, question)
-    if behavior == "allow":
-        _refuse_allow(question.why_not_allow)
+    prompts = open_prompts(context.paths, session)
 
-    def apply(context: Context) -> Outcome:
+    def send(context: Context, question: str, behavior: Behavior, words: list[str]) -> Outcome:
+        asking = next(asking for asking, _ in prompts if asking.id == question)
         if behavior == "allow":
             _recheck(context, session, asking)
-        outcome = deliver(context.paths, asking, Reply(asking.digest, behavior, words))
-        return replace(outcome, message=f"“{one_line(question.words, 50)}” {outcome.message}")
+        return deliver(context.paths, asking, Reply(asking.digest, behavior, words))
 
-    if behavior == "deny":
-        changes = [f"Deny this {asking.tool} call" + "".join(f", and tell the agent: {said}" for said in words)]
-    elif question.kind == "question":
-        changes = [f"{part.text} Answer: {said}" for part, said in zip(parts_of(question.input), words, strict=True)]
-    elif question.kind == "plan":
-        changes = ["Approve this plan, which ends plan mode"]
-    else:
-        changes = [f"Allow this one {asking.tool} call"]
-    if question.kind != "question" or behavior == "deny":
-        changes += _fields(question)
-    title, target = f"Answer {session.title}", f"{asking.id} {question.words}"
-    reason = ": ".join([behavior, *(["; ".join(words)] if words else [])])
-    return Plan("answer", title, changes, [session.label], apply, cautions(question), [session.id], target, reason)
+    return answering.plan_answer(context, session, request, [question for _, question in prompts], send)

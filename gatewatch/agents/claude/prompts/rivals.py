@@ -6,6 +6,7 @@ from gatewatch.collectors.claude.prompt_files import Asking
 from gatewatch.collectors.own_hooks import is_own_hook
 from gatewatch.detect.attribution import may_run
 from gatewatch.masking import safe
+from gatewatch.model.questions import HIDES_CODE
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef, Setup
 
@@ -25,7 +26,7 @@ def rival_hooks(setup: Setup, tool: str, data_dir: Path) -> list[str]:
 
 def why_not_allow(session: Session, setup: Setup, asking: Asking, data_dir: Path) -> str:
     if asking.hides_code:
-        return "what is masked in its command holds shell syntax, so it may run more than is shown"
+        return HIDES_CODE
     untraced = [gate.label for gate in session.gates if gate.event == EVENT and gate.definition is None]
     if rivals := [*rival_hooks(setup, asking.tool, data_dir), *asking.rivals, *untraced]:
         cause = f"another {EVENT} hook ({rivals[0]})"
