@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatewatch.collectors.base import Format
+from gatewatch.collectors.codex.daemon.served import Served
 from gatewatch.collectors.codex.files import walk
 from gatewatch.collectors.codex.header import is_rollout
 from gatewatch.collectors.codex.presences import Presences
@@ -23,12 +24,14 @@ class CodexCollector:
     agent = "codex"
     shim_reaches = False
 
-    def __init__(self, home: Path, system_dir: Path = Path("/etc/codex")) -> None:
+    def __init__(self, home: Path, system_dir: Path = Path("/etc/codex"), daemon_log: Path | None = None) -> None:
+        """Its daemon is asked only if there is a `daemon_log`, the folder for what that tells of hooks."""
         self.config_dir = str(home)
         self.format: Format = RolloutFormat()
         self._system_dir = str(system_dir)
         self._folders = (f"{home}/sessions/", f"{home}/archived_sessions/")
         self._presences = Presences(home, self.transcripts)
+        self._served = daemon_log and Served(self.config_dir, daemon_log, self._presences.threads_of)
         self._inventory: Inventory | None = None
         self._foreign = ForeignSetups(self.config_dir, self._make_inventory)
 
@@ -45,7 +48,8 @@ class CodexCollector:
         return path.startswith(self._folders) and is_rollout(os.path.basename(path)) and not _is_second_copy(path)
 
     def presences(self) -> list[Presence]:
-        return self._presences.read()
+        found = self._presences.read()
+        return self._served.add_to(found) if self._served else found
 
     def setup(self, project: str, presence: Presence | None) -> Setup:
         live = presence if presence and presence.alive else None

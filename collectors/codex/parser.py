@@ -17,6 +17,7 @@ from gatewatch.collectors.codex.tools import Tools
 from gatewatch.events import (
     ApiFailed,
     Event,
+    OwnWords,
     Prompt,
     Prose,
     Refused,
@@ -28,6 +29,7 @@ from gatewatch.events import (
     Usage,
 )
 from gatewatch.model.stand_ins import DROPPED_PROMPT
+from gatewatch.text import OWN_MARK
 from gatewatch.times import parse_timestamp
 
 _HOOK_PROMPT = re.compile(r'<hook_prompt hook_run_id="([^"]*)">(.*)</hook_prompt>\s*\Z', re.S)
@@ -128,8 +130,10 @@ class RolloutParser(Struct):
         self.empty_turn = self.in_turn = False
 
     def _prompt(self, time: float, item: Record, out: list[Event]) -> None:
+        text, under_way = _text(item), not self.empty_turn
         self.empty_turn, self.in_turn, self.in_reply = False, True, False
-        out.append(Prompt(time, _text(item)))
+        # Codex records a note that was steered into a turn as the user's own message.
+        out.append(OwnWords(time, text) if under_way and text.startswith(OWN_MARK) else Prompt(time, text))
 
     def _agent_mail(self, time: float, item: Record, out: list[Event]) -> None:
         """A message from another agent is a subagent's prompt, if it is what woke the subagent."""

@@ -79,6 +79,11 @@ class Presences:
                 return max(lock.status.st_mtime, start_time(lock.holder))
         return None
 
+    def threads_of(self, session: str) -> list[str]:
+        """Its own, and those of its subagents that are loaded."""
+        threads = (lock.thread for lock in self._locks.values() if lock.thread)
+        return [thread.subagent or session for thread in threads if thread.session == session]
+
     def _list_locks(self) -> bool:
         folder = f"{self._home}/thread-writer-locks"
         if (current := stamp(folder)) == self._listed:

@@ -69,7 +69,7 @@ class NextTurn:
         if process and not running(process.pid, process.started):
             raise GatewatchError(f"{session.title} has ended meanwhile, so nothing was sent")
         others = (each for each in self._collector.presences() if each.alive and each.session != session.id)
-        if process and any(each.process and each.process.pid == process.pid for each in others):
+        if process and not process.shared and any(each.process and each.process.pid == process.pid for each in others):
             raise GatewatchError(f"the client of {session.title} has gone on to another session, so nothing was sent")
         if self.status()[0] in ("busy", "waiting") or any(isinstance(each, Prompt | Reply) for each in self.events()):
             raise GatewatchError(f"{session.title} has been given other work meanwhile, so nothing was sent")

@@ -57,6 +57,10 @@ class Process(Struct, frozen=True):
     """What brings it to a terminal, if it runs in the background."""
     elsewhere: Elsewhere | None = None
     """Its container. `pid` and the children's pids are those that gatewatch sees."""
+    served: bool = False
+    """It is a daemon that takes gatewatch's requests about this one session."""
+    unserved: str = ""
+    """Why it does not, although it should."""
 
 
 class Presence(Struct, frozen=True):
@@ -89,7 +93,7 @@ class Presence(Struct, frozen=True):
     absence: Literal["unsure", "certain", "unseen"] = "unsure"
     """If not alive: `certain` if it registered in a process table that is in sight, and `unseen` if in another."""
     prompts: tuple[str, ...] | None = None
-    """The ids of the answer hooks that wait. Empty while one is about to report, and None if none will."""
+    """The ids of the prompts that can be answered. Empty while one is about to report, and None if none will."""
     name_is_made_up: bool = False
     """The client chose `name`, and no person."""
     elsewhere: Elsewhere | None = None

@@ -27,14 +27,19 @@ def kind_of(tool: str) -> Literal["permission", "question", "plan"]:
     return "question" if tool == _ASKING else "plan" if tool == _PLANNING else "permission"
 
 
+def asking_about(tool: str, given: dict[str, Any], asking: str) -> Question:
+    """For a tool whose input holds `questions`."""
+    parts = parts_of(given)
+    more = f" (and {len(parts) - 1} more)" if len(parts) > 1 else ""
+    words = safe(parts[0].text, 200) + more if parts else "Answer its question?"
+    choices = [label for part in parts[:1] for label, _ in part.options]
+    return Question(asking, "question", tool, words, given, choices)
+
+
 def question_about(tool: str, given: dict[str, Any], asking: str = "") -> Question:
     """`given` is the call's input, masked."""
     if tool == _ASKING:
-        parts = parts_of(given)
-        more = f" (and {len(parts) - 1} more)" if len(parts) > 1 else ""
-        words = safe(parts[0].text, 200) + more if parts else "Answer its question?"
-        choices = [label for part in parts[:1] for label, _ in part.options]
-        return Question(asking, "question", tool, words, given, choices)
+        return asking_about(tool, given, asking)
     if tool == _PLANNING:
         title = safe(str(given.get("plan") or "").strip().partition("\n")[0].lstrip("# "), 160)
         words = f"Approve the plan “{title}”?" if title else "Approve the plan?"

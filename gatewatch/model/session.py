@@ -221,10 +221,10 @@ class Session(Struct):
 
     @property
     def takes_words(self) -> bool:
-        """It rests at a prompt that a hook or a pane may reach."""
-        if self.state != "idle" or not (process := self.process) or process.headless or process.shared:
+        """It rests at a prompt that a hook, a pane or its daemon may reach."""
+        if self.state != "idle" or not (process := self.process) or process.headless:
             return False
-        return self.can("resume") and (self.shim_reaches or bool(process.tmux))
+        return self.can("resume") and (process.served if process.shared else self.shim_reaches or bool(process.tmux))
 
     @property
     def resume_line(self) -> str:
