@@ -9,6 +9,7 @@ import pytest
 from gatewatch.paths import Paths
 from tests.supervisors.daemons import daemons
 from tests.support.bench import bench
+from tests.support.codex_daemon import codex_daemon
 from tests.support.history import db, thread
 from tests.support.machines import machines
 from tests.support.overnight import watchers, webhook
@@ -22,6 +23,7 @@ __all__ = [
     "chat",
     "claude",
     "clients",
+    "codex_daemon",
     "daemons",
     "db",
     "engines",

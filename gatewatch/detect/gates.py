@@ -8,7 +8,7 @@ from gatewatch.config import Config
 from gatewatch.config.detection import said_expected, said_label
 from gatewatch.detect.alibi import has_alibi
 from gatewatch.detect.attribution import definitions_logged, definitions_named, is_called, only_possible, the_one
-from gatewatch.detect.log_tally import LogFacts, LoggedBlock, LogTally
+from gatewatch.detect.log_tally import BLOCKS_ONLY, LogFacts, LoggedBlock, LogTally
 from gatewatch.detect.plugin_versions import SessionHooks, Sighting
 from gatewatch.detect.tally import Tally
 from gatewatch.detect.tracker import Tracker
@@ -254,11 +254,12 @@ def _count_blocks(evidence: Evidence) -> None:
     # In a transcript a bypass looks like a pass. Whatever logs bypasses logs the real passes too.
     gate.last_pass = passed if gate.last_bypass else max([passed, *(tally.last_pass for tally in tallies)])
     opened = max(passed, gate.last_bypass)
-    extra = [block for block in extra if block.time > opened and thread.last_run.get(block.tool, 0) < block.time]
+    extra = [block for block in extra if block.time > opened and _last_run(thread, block) < block.time]
     _count_streak(gate, holding, extra, opened, thread.at.tokens)
     gate.max_streak = max([gate.streak, *(tally.max_streak for tally in tallies)])
     if evidence.extra_blocks:
-        gate.max_streak = min(gate.blocks, max([gate.max_streak, *(log.max_streak for log in evidence.logs)]))
+        streaks = (log.max_streak for log in evidence.logs if log.source != BLOCKS_ONLY)
+        gate.max_streak = min(gate.blocks, max([gate.max_streak, *streaks]))
     latest = max(tallies, key=lambda tally: tally.last_block, default=None)
     gate.message = latest.message if latest else next((log.message for log in evidence.logs if log.message), "")
     if not (gate.hook or gate.label):
@@ -267,6 +268,13 @@ def _count_blocks(evidence: Evidence) -> None:
     evidence.blocked_this_turn = any(tally.block_turn == thread.at.turn for tally in holding) or any(
         block.time >= thread.turn.started for block in extra
     )
+
+
+def _last_run(thread: Tracker, block: LoggedBlock) -> float:
+    """Where no pass is ever logged, any tool that ran may have been one."""
+    if block.source == BLOCKS_ONLY:
+        return max(thread.last_run.values(), default=0)
+    return thread.last_run.get(block.tool, 0)
 
 
 def _count_streak(gate: Gate, holding: list[Tally], extra: list[LoggedBlock], opened: float, tokens: int) -> None:
@@ -317,10 +325,10 @@ def _can_start_again(tally: Tally, started: float | None, view: FileView) -> boo
 
 
 def _count_calls(evidence: Evidence, now: float, alive: bool) -> None:
-    if not evidence.logs:
+    if not (complete := [log for log in evidence.logs if log.source != BLOCKS_ONLY]):
         return
     gate = evidence.gate
-    fullest = max(evidence.logs, key=lambda log: (log.passes, log.timed))
+    fullest = max(complete, key=lambda log: (log.passes, log.timed))
     logs = [log for log in evidence.logs if log.source == fullest.source]
     gate.passes = sum(log.passes for log in logs)
     if timed := sum(log.timed for log in logs):

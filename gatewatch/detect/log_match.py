@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from gatewatch.detect.labels import hook_label
-from gatewatch.detect.log_tally import LoggedBlock
+from gatewatch.detect.log_tally import BLOCKS_ONLY, LoggedBlock
 from gatewatch.hook_events import holds, namesakes
 from gatewatch.text import normalise
 
 EARLY = 0.25
 """A hook logs before the client writes, give or take rounding."""
 _PROMPT = 3.0
+_OPENING = 100
 LATE = 600.0
 """The client may first wait for a slower hook."""
 
@@ -81,6 +82,9 @@ def _could_be(
     for logged, written in ((block.call, candidate.call), (block.tool, candidate.tool)):
         if logged and written and logged != written:
             return False
+    # A refusal in one of the log's gaps must not take the name of an earlier block.
+    if block.source == BLOCKS_ONLY and not normalise(candidate.message).startswith(normalise(block.message)[:_OPENING]):
+        return False
     if block.subagent and block.subagent != candidate.subagent:
         return False
     return candidate.hook is None or not different(block.hook, candidate.hook)

@@ -5,6 +5,8 @@ from msgspec import Struct
 from gatewatch.events import HookRun
 from gatewatch.masking import mask_start
 
+BLOCKS_ONLY = "heard blocks"
+"""The name of a log that has gaps, no passes and no tools. It gives each block's reason as the transcript does."""
 _MOST_RUNNING = 32
 _KEPT_TEXT = 2000
 _KEPT_ANSWERS = 24

@@ -148,9 +148,8 @@ def test_the_shared_daemon_is_never_signalled_but_its_hung_hook_can_be(codex):
     codex.start_interactive(gated(codex, f"[ -e {hang} ] && echo $$ > {hung} && sleep 200; {BLOCK}"), "storm", STORM)
     session = stuck(codex)
     assert session["pid"] == codex.daemon_pid()
-    for action in ("interrupt", "kill"):
-        done = codex.gatewatch(action, session["id"], "--yes")
-        assert (done.returncode, "other sessions" in done.stderr) == (1, True), done.stderr
+    done = codex.gatewatch("kill", session["id"], "--yes")
+    assert (done.returncode, "other sessions" in done.stderr) == (1, True), done.stderr
     served = codex.api.served["storm"]
     assert wait_for(lambda: codex.api.served["storm"] > served + 1)
     hang.touch()

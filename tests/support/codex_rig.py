@@ -87,6 +87,7 @@ class _Responses(ScriptedHandler):
 
     def do_POST(self):
         step = self._next_step(self.read_request())
+        self.server.user_agents.add(self.headers["user-agent"])
         time.sleep(step["delay"])
         if "status" in step:
             return self.send(step["status"], "application/json", json.dumps({"error": {"message": step["message"]}}))
@@ -133,6 +134,7 @@ class CodexRig(ClientRig):
         found = list(REPOSITORY.glob(f".clients/codex-{VERSION}/node_modules/@openai/codex-*/vendor/*/bin/codex"))
         assert found, f"Codex {VERSION} is not installed; run `make clients`"
         super().__init__(root, [str(found[0])], ScriptedServer(_Responses))
+        self.api.user_agents = set()
         self.client, self.home = str(found[0]), root / "home/.codex"
         self.home.mkdir(parents=True, exist_ok=True)
         self.env["SCRIPTED_KEY"] = DUMMY_KEY

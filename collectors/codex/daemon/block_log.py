@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
+from gatewatch.detect.log_tally import BLOCKS_ONLY
 from gatewatch.errors import GatewatchError
 from gatewatch.events import HookRun
 from gatewatch.masking import mask_start
@@ -39,7 +40,7 @@ class _Line(Struct):
 
 
 class BlockLog:
-    name = "codex-daemon"
+    name = BLOCKS_ONLY
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -12,7 +12,7 @@ from msgspec import Struct
 from gatewatch.agents.codex.daemon.offers import receipt_folder
 from gatewatch.collectors.transcript_end import latest_events
 from gatewatch.control.requests import Outcome
-from gatewatch.events import ApiFailed, OwnWords, TurnEnded
+from gatewatch.events import ApiFailed, OwnWords, Prompt, Thread, TurnEnded
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
@@ -20,6 +20,7 @@ from gatewatch.store import audit
 from gatewatch.system.files import write_atomically
 
 HEARD_WITHIN = 6.0
+_CLOCK_GRAIN = 0.001
 _UNATTENDED = 30.0
 """By then, whoever sent a note has written its result."""
 _LAPSED = Outcome("The turn ended, and its rollout does not have the note.", result="no effect")
@@ -61,10 +62,13 @@ def outcome(paths: Paths, note: Sent, title: str) -> Outcome:
 
 def _effect(note: Sent) -> Outcome | None:
     """None while the rollout may yet tell."""
-    for event in latest_events(note.rollout, note.format, note.session, None, note.offset):
-        if isinstance(event, OwnWords) and crc32(event.text.encode()) == note.digest and event.time >= note.time - 0.01:
+    for event in latest_events(note.rollout, note.format, note.session, None, note.offset - 1):
+        if isinstance(event, Thread) or event.time < note.time - _CLOCK_GRAIN:
+            continue
+        # A reader that begins in the middle of a turn takes the note for a prompt.
+        if isinstance(event, OwnWords | Prompt) and crc32(event.text.encode()) == note.digest:
             return Outcome("The rollout shows that the agent got the note.")
-        if isinstance(event, TurnEnded | ApiFailed) and event.time >= note.time:
+        if isinstance(event, TurnEnded | ApiFailed):
             return _LAPSED
     return None
 
