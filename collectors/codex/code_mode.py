@@ -57,6 +57,8 @@ class Script(Struct):
     echoes: bool = False
     """A command printed the words of a denial, so finding them in the output proves nothing."""
     extras: int = 0
+    uncoded: int = 0
+    """Failures already reported with no exit code, as when the sandbox stops an approved command."""
 
     @classmethod
     def begin(cls, time: float, call: str, source: str, cwd: str, out: list[Event]) -> "Script":
@@ -90,6 +92,8 @@ class Script(Struct):
         self.succeeded = slot.id if gave_value else ""
         if execution.exit_code is not None:
             self.exits = [*self.exits[-_MOST_EXITS:], execution.exit_code]
+        elif call.shell and execution.status == "failed":
+            self.uncoded += 1
         denied = call.tool not in (SHELL, PATCH) and outcomes.refusal(call.time, call.id, slot.id, execution.output)
         out.append(denied or execution.result(slot.id))
 
@@ -133,6 +137,9 @@ class Script(Struct):
             code = int(chunk[2] or 0)
             if chunk[2] and code in self.exits:
                 self.exits.remove(code)
+                continue
+            if code and self.uncoded:
+                self.uncoded -= 1
                 continue
             slot = self._take(time, (SHELL, POLL), POLL if self.polls_only else SHELL, out)
             out.append(outcomes.exited(time, slot.id, code, outcomes.unescape(chunk[3] or "")))

@@ -12,7 +12,6 @@ from gatewatch.text import normalise
 EARLY = 0.25
 """A hook logs before the client writes, give or take rounding."""
 _PROMPT = 3.0
-_OPENING = 100
 LATE = 600.0
 """The client may first wait for a slower hook."""
 
@@ -72,6 +71,12 @@ def match_blocks(
     return matched
 
 
+def _open_alike(one: str, other: str) -> bool:
+    """Either may have lost its end, if only its full stop."""
+    shorter, longer = sorted(map(normalise, (one, other)), key=len)
+    return longer.startswith(shorter)
+
+
 def _could_be(
     block: LoggedBlock, candidate: Candidate, different: Callable[[str, str], bool], waking: Collection[str]
 ) -> bool:
@@ -83,7 +88,7 @@ def _could_be(
         if logged and written and logged != written:
             return False
     # A refusal in one of the log's gaps must not take the name of an earlier block.
-    if block.source == BLOCKS_ONLY and not normalise(candidate.message).startswith(normalise(block.message)[:_OPENING]):
+    if block.source == BLOCKS_ONLY and not _open_alike(block.message, candidate.message):
         return False
     if block.subagent and block.subagent != candidate.subagent:
         return False

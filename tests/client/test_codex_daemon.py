@@ -7,6 +7,7 @@ import subprocess
 import psutil
 import pytest
 
+from gatewatch.collectors.codex.daemon.link import SOCKET
 from gatewatch.config import Config
 from gatewatch.runtime import open_engine
 from tests.support.codex_rig import CODE_MODE, function, reply, say, script, shell
@@ -46,9 +47,17 @@ def screen(codex, play):
     return codex.tmux("capture-pane", "-p", "-t", play)
 
 
+def clients(codex):
+    connections = psutil.Process(codex.daemon_pid()).net_connections("unix")
+    return sum(each.laddr == str((codex.home / SOCKET).resolve()) for each in connections)
+
+
 def start_watcher(codex):
+    """It returns once the daemon has one more client."""
+    before = clients(codex)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     codex.started.append(process := subprocess.Popen([*GATEWATCH, "watch"], env=codex.env, **quiet))
+    assert wait_for(lambda: clients(codex) > before)
     return process
 
 
@@ -83,7 +92,7 @@ def test_one_of_two_storms_is_told_interrupted_and_woken(codex):
     assert "has started on the words" in acts(codex, "resume", before["id"], "Carry on now")
     assert wait_for(lambda: "Carry on now" in screen(codex, "shop"))
     assert named(codex, blog)["turn"]["started"] == other["turn"]["started"]
-    assert trail(codex) == [("resume", "applied"), ("interrupt", "applied"), ("note", "applied")]
+    assert trail(codex) == [("note", "applied"), ("interrupt", "applied"), ("resume", "applied")]
     assert files == [(codex.home / name).read_bytes() for name in ("hooks.json", "config.toml")]
     assert len(codex.api.user_agents) == 1
 
@@ -94,16 +103,17 @@ def test_watching_leaves_a_prompt_to_its_terminal_and_an_answer_reaches_only_the
     codex.start_interactive(shop, "shop", [*(shell(f"mkdir {name}", CODE_MODE) for name in "abc"), say("Done.")])
     codex.start_interactive(blog, "blog", [shell("mkdir z", CODE_MODE), say("Done.")])
     assert wait_for(lambda: all("Yes, proceed" in screen(codex, play) for play in ("shop", "blog")))
-    rollouts = [each.read_bytes() for each in codex.rollouts()]
+    rollouts, terminals = [each.read_bytes() for each in codex.rollouts()], clients(codex)
 
     session, first = asking(codex, shop, "Run mkdir a?")
     assert named(codex, shop)["state"] == "waiting"
+    assert wait_for(lambda: clients(codex) == terminals)
     for ending in (signal.SIGTERM, signal.SIGKILL):
         watcher = start_watcher(codex)
-        assert wait_for(lambda: len(psutil.Process(watcher.pid).net_connections("unix")) > 0)  # noqa: B023
         assert asking(codex, shop, "mkdir a")[1] == first
         watcher.send_signal(ending)
         watcher.wait(30)
+        assert wait_for(lambda: clients(codex) == terminals)
     assert ("Yes, proceed" in screen(codex, "shop"), (shop / "a").exists()) == (True, False)
     assert rollouts == [each.read_bytes() for each in codex.rollouts()]
     codex.tmux("send-keys", "-t", "shop", "y")
@@ -114,7 +124,7 @@ def test_watching_leaves_a_prompt_to_its_terminal_and_an_answer_reaches_only_the
     assert (late.returncode, "no longer open" in late.stderr) == (1, True)
     assert "was denied" in acts(codex, "answer", session, "deny", "Use the build folder", "--question", second["id"])
     _, third = asking(codex, shop, "mkdir c")
-    assert "went ahead" in acts(codex, "answer", session, "allow", "--question", third["id"])
+    assert "was not denied" in acts(codex, "answer", session, "allow", "--question", third["id"])
     assert named(codex, shop, lambda each: each["state"] == "idle")["turn"]["ending"] == "done"
     assert [(shop / name).exists() for name in "bc"] == [False, True]
     assert codex.api.was_told("Use the build folder")
@@ -130,6 +140,7 @@ def test_a_patch_a_question_and_a_subagents_command(codex):
     question = {"id": "db", "header": "DB", "question": "Which db?", "options": options}
     codex.api.plays["child"] = [shell("mkdir deep", CODE_MODE), say("Done.")]
     steps = [
+        shell("mkdir sandboxed", CODE_MODE),
         script(f"text(await tools.apply_patch({patch}))"),
         reply(function("request_user_input", questions=[question])),
         reply(function("spawn_agent", "collaboration", task_name="helper", message="[play:child]")),
@@ -137,7 +148,9 @@ def test_a_patch_a_question_and_a_subagents_command(codex):
         say("Done."),
     ]
     codex.start_interactive(shop, "shop", steps)
+    acts(codex, "answer", asking(codex, shop, "mkdir sandboxed")[0], "allow")
     session, asked = asking(codex, shop, "a.txt")
+    assert ((shop / "sandboxed").exists(), named(codex, shop)["turn"]["failures"]) == (False, 1)
     assert asked["input"]["diff 1"] == "hello\n"
     acts(codex, "answer", session, "allow", "--question", asked["id"])
     _, asked = asking(codex, shop, "Which db?")
@@ -156,8 +169,7 @@ def test_the_hook_that_refused_is_named_once_however_many_watch(codex, paths):
     codex.install_hooks(shop, hooks("PreToolUse", waits, guard))
     tries = [shell(f"echo DENY {number}", CODE_MODE) for number in range(3)]
     codex.start_interactive(shop, "shop", [shell("true", CODE_MODE), *tries, say("Done.")])
-    watcher = start_watcher(codex)
-    assert wait_for(lambda: psutil.Process(watcher.pid).net_connections("unix"))
+    start_watcher(codex)
     engine = open_engine(paths, Config())
     assert wait_for(lambda: any(each.process.served for each in engine.refresh().sessions))
     go.touch()

@@ -100,6 +100,8 @@ class Threads:
             self._prompts.pop(shaped(params, shapes.Resolved, method).request_id, None)
         elif method == "thread/status/changed":
             changed = shaped(params, shapes.StatusChanged, method)
+            if changed.status.type == "notLoaded":
+                self._subscribed.discard(changed.thread_id)  # That ended with the thread, which may be loaded again.
             if changed.thread_id in self.statuses:
                 self.statuses[changed.thread_id] = changed.status
                 if changed.status.type != "active" or changed.thread_id not in self._subscribed:

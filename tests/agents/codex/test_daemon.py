@@ -245,7 +245,8 @@ def refuse(daemon, thread, call, reason, *numbers):
     for number in numbers:
         run = {
             "id": f"pre-tool-use:{number}:{source}:exec-{call}", "eventName": "preToolUse", "status": "blocked",
-            "displayOrder": number, "sourcePath": source, "entries": [{"kind": "feedback", "text": f"No from {'AB'[number]}"}],
+            "displayOrder": number, "sourcePath": source,
+            "entries": [{"kind": "feedback", "text": f"No from {'AB'[number]}."}],
         }  # fmt: skip
         for _ in ("one gatewatch", "another"):
             daemon.notify(thread, "hook/completed", run=run)

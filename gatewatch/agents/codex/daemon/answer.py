@@ -95,7 +95,7 @@ class _Delivery:
         if behavior == "allow":
             if self._ending == "declined":
                 return Outcome(_SECOND.format("the call was denied"), result="no effect")
-            return Outcome("The daemon has closed the prompt, and the call went ahead.")
+            return Outcome("The daemon has closed the prompt, and the call was not denied.")
         if self._ending == "declined":
             return Outcome("The daemon has closed the prompt, and the call was denied.")
         # A command goes on where only a part of it, such as one connection, was asked about.
