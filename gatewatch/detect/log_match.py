@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from gatewatch.detect.labels import hook_label
-from gatewatch.detect.log_tally import LoggedBlock
+from gatewatch.detect.log_tally import BLOCKS_ONLY, LoggedBlock
 from gatewatch.hook_events import holds, namesakes
 from gatewatch.text import normalise
 
@@ -71,6 +71,12 @@ def match_blocks(
     return matched
 
 
+def _open_alike(one: str, other: str) -> bool:
+    """Either may have lost its end, if only its full stop."""
+    shorter, longer = sorted(map(normalise, (one, other)), key=len)
+    return longer.startswith(shorter)
+
+
 def _could_be(
     block: LoggedBlock, candidate: Candidate, different: Callable[[str, str], bool], waking: Collection[str]
 ) -> bool:
@@ -81,6 +87,9 @@ def _could_be(
     for logged, written in ((block.call, candidate.call), (block.tool, candidate.tool)):
         if logged and written and logged != written:
             return False
+    # A refusal in one of the log's gaps must not take the name of an earlier block.
+    if block.source == BLOCKS_ONLY and not _open_alike(block.message, candidate.message):
+        return False
     if block.subagent and block.subagent != candidate.subagent:
         return False
     return candidate.hook is None or not different(block.hook, candidate.hook)

@@ -61,6 +61,10 @@ class Process(Struct, frozen=True):
     """What else is lost if it is signalled, in sentences."""
     typeable: bool = True
     """Its input box can be read, so that words may be typed into its pane."""
+    served: bool = False
+    """It is a daemon that takes gatewatch's requests about this one session."""
+    unserved: str = ""
+    """Why it does not, although it should."""
 
 
 class Presence(Struct, frozen=True):
@@ -93,7 +97,7 @@ class Presence(Struct, frozen=True):
     absence: Literal["unsure", "certain", "unseen"] = "unsure"
     """If not alive: `certain` if it registered in a process table that is in sight, and `unseen` if in another."""
     prompts: tuple[str, ...] | None = None
-    """The ids of the answer hooks that wait. Empty while one is about to report, and None if none will."""
+    """The ids of the prompts that can be answered. Empty while one is about to report, and None if none will."""
     name_is_made_up: bool = False
     """The client chose `name`, and no person."""
     elsewhere: Elsewhere | None = None

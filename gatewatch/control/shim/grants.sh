@@ -3,7 +3,7 @@
 #
 # A grant is a folder under grants/. Each rule in it names one hook, event and session; `calls` records its use.
 
-gw_grant='' gw_note='' gw_token='' gw_lock='' gw_marker='' gw_caller=$gw_agent gw_mark=gatewatch-$$-$RANDOM:
+gw_grant='' gw_note='' gw_token='' gw_lock='' gw_marker='' gw_mark=gatewatch-$$-$RANDOM:
 
 # Reads a rule, whose fields each end in a NUL. One that is cut short or has lost a field is no rule.
 gw_load() {
@@ -289,7 +289,7 @@ gw_after_hook() {
 }
 
 gw_before_hook() {
-  gw_granted=yes
+  gw_granted=yes gw_caller=$gw_agent
   gw_try end-turn gw_end_turn
   gw_try disable gw_disable
   [[ $gw_grant ]] || gw_try bypass gw_bypass || gw_try token gw_use_token

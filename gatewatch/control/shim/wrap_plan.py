@@ -1,5 +1,6 @@
 """`wrap`: the lines that route hooks through the shim, and the files that those lines run."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -37,7 +38,8 @@ def _hooks(context: Context, driver: WrappingDriver, project: str) -> list[HookD
 
 def _line(driver: WrappingDriver, hook: HookDef, hooks: list[HookDef]) -> WrapLine:
     prefix, why_not = wrapped("", driver.wrapper, driver.paths.home), driver.why_not_wrap(hook)
-    shown = not why_not and clean(mask(hook.command)) == hook.command
+    quoted = json.dumps(hook.command, ensure_ascii=False)
+    shown = not why_not and mask(hook.command) == hook.command and clean(quoted) == quoted
     remarks = [
         "It is wrapped for another gatewatch or client; put these words in place of those."
         * (bool(hook.wrapper) and not driver.is_wrapped(hook)),

@@ -82,7 +82,7 @@ def test_doctor_says_whether_wrapped_hooks_reach_the_shim(wraps):
 
 @one_client
 def test_policies_start_with_wrapped_hooks_alone(wraps):
-    configure(wraps.paths, '[[policy]]\nwhen = "stop-storm"\naction = "end-turn"\n')
+    configure(wraps.paths, '[[policy]]\nfinding = "stop-storm"\naction = "end-turn"\n')
     wraps.config = load_config(wraps.paths.config_file)
     wraps.hooks(Stop="true")
     assert [warning for warning in preflight(wraps.context()) if ".claude" not in warning] == []
