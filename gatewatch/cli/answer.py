@@ -16,7 +16,7 @@ from gatewatch.model.snapshot import Snapshot
 @yes_option
 @pass_invocation
 def answer(invocation: Invocation, session: str, words: tuple[str, ...], question: str | None, yes: bool) -> None:
-    """Answer a session's open prompt; it needs `install --answers`.
+    """Answer a session's open prompt; Claude Code needs `install --answers`.
 
     TEXT answers a question: give one for each. For a call or a plan, TEXT denies it and tells the agent why.
     With no answer, the prompt is only shown.

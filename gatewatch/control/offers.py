@@ -148,6 +148,8 @@ def _in_the_background(session: Session) -> str:
 
 def uninterruptible(session: Session, in_pane: bool) -> str:
     process = session.process
+    if process and process.served and session.alive:
+        return f"{session.title} is idle, so there is nothing to interrupt" * (session.state == "idle")
     if (reason := _shared(session)) or not process:
         return reason
     if session.state == "idle":

@@ -13,7 +13,7 @@ from gatewatch.control.guard import caller_in_words, calling_agent
 from gatewatch.control.lookup import gate_by_key, session_by_id
 from gatewatch.control.offers import refuse
 from gatewatch.control.plan import Context
-from gatewatch.control.requests import Bypass, ByPolicy, Relaunch, SessionRequest
+from gatewatch.control.requests import Bypass, ByPolicy, Note, Relaunch, SessionRequest
 from gatewatch.detect.labels import hook_label
 from gatewatch.errors import ConfigError, GatewatchError
 from gatewatch.events import BEFORE_THE_TOOL
@@ -79,7 +79,8 @@ def within_limits(context: Context, asked: ByPolicy) -> Context:
         sessions.append(session := session_by_id(context.snapshot, session_id))
         _check_bypass(asked.title, session, gate_by_key(session, key), context.config)
     for session in () if asked.dry_run else sessions:
-        refuse(context.driver(session).unready(session))
+        by_daemon = isinstance(request, Note) and session.process and session.process.served
+        refuse("" if by_daemon else context.driver(session).unready(session))
     # Any hook may read a token file, while the shim opens one hook, on one event, in one session.
     rules = tuple(replace(rule, token="") for rule in context.config.gate)
     return dataclasses.replace(context, config=replace(context.config, gate=rules))

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from gatewatch.config.load import load_config
 from gatewatch.control import requests
 from gatewatch.errors import GatewatchError
+from tests.support.bench import Bench
 from tests.support.overnight import configure
 from tests.support.rig import wait_for
 
@@ -125,7 +126,7 @@ def test_a_signal_to_the_hooks_own_process_still_reaches_the_hook(wraps):
 def test_a_bypass_file_and_an_off_switch_reach_one_session(wraps):
     wraps.hooks(PreToolUse=f"[ -e allow ] && exit; {BLOCK}", Stop=f"printenv GUARD_OFF >/dev/null && exit; {BLOCK}")
     blocks = '[[gate]]\nmatch = "allow"\ntoken = "allow"\n[[supervisor]]\nname = "guard"\nmatch = "GUARD_OFF"\n'
-    configure(wraps.paths, f'{blocks}probe = "command:true"\ndisable_env = "GUARD_OFF=1"\n')
+    configure(wraps.paths, f'{blocks}probe = "exec:true"\ndisable_env = "GUARD_OFF=1"\n')
     wraps.config = load_config(wraps.paths.config_file)
     wraps.bypass("PreToolUse")
     wraps.ask(requests.Disable("guard", ["one"]))
@@ -172,6 +173,5 @@ def test_codexs_next_turn_is_not_ended(wraps):
 def test_only_copilots_last_stop_hook_ends_a_turn(wraps):
     wraps.hooks(Stop=BLOCK)
     assert wraps.session("one").can("end-turn")
-    wraps.settings.with_name("later.json").write_text('{"hooks": {"agentStop": [{"bash": "true"}]}}')
-    print(wraps.session("one").setup)
+    Bench.hooks(wraps, Stop=[wraps.lines["Stop"], "true"])
     assert "only the last Stop hook" in wraps.session("one").offers["end-turn"]

@@ -34,14 +34,12 @@ def through_daemon(session: Session, found: Offers) -> Offers:
         return found | {action: f"{cause}; {found[action]}" for action in _THROUGH_IT if found[action]}
     if not is_served(session):
         return found
-    idle = f"{session.title} is idle, so there is nothing to interrupt" if session.state == "idle" else ""
     # Words would set the model going again while its prompt is still open.
     no_note = f"{session.title} waits for an answer; deny with your words, or answer first"
     return found | {
-        "interrupt": idle,
         "note": found["note"] and no_note if session.state == "waiting" else "",
         "kill": f"{session.title} runs in a daemon that serves other sessions too, so it gets no signal"
-        + ("" if idle else "; `interrupt` ends its turn"),
+        + ("" if found["interrupt"] else "; `interrupt` ends its turn"),
     }
 
 
