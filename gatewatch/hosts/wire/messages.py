@@ -6,7 +6,7 @@ from msgspec import Raw, Struct
 
 from gatewatch.hosts.wire.codec import encode
 
-PROTOCOL = 1
+PROTOCOL = 2
 """It goes up when either end could misread the other. A new field with a default, request or query does not need it."""
 MARK = b"gatewatch-serve "
 """Starts the greeting, so that it is found behind whatever a login prints."""
