@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from bisect import bisect_left
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ class Typed(NamedTuple):
 
     time: float
     text: str
+    """Its start."""
+    log: str
+    """The session that its client began with, even after `/clear`."""
 
 
 def parent_of(path: str) -> str:
@@ -63,20 +67,19 @@ def _place(name: re.Match[str]) -> tuple[str, int]:
     return name[1], int(name[2] or 0)
 
 
-def typed_in(store: str, session: str) -> list[Typed]:
-    """Oldest first. A headless run has none."""
-    path = f"{store}/logs.json"
-    return _typed(path, stamp(path)).get(session, [])
+def typed_since(store: str, since: float) -> list[Typed]:
+    """In any TUI of the project, oldest first. A headless run logs nothing."""
+    typed = _typed(path := f"{store}/logs.json", stamp(path))
+    return typed[bisect_left(typed, since, key=lambda each: each.time) :]
 
 
 @lru_cache(maxsize=32)
-def _typed(path: str, _stamp: Stamp) -> dict[str, list[Typed]]:
+def _typed(path: str, _stamp: Stamp) -> list[Typed]:
     try:
         entries = orjson.loads(read_regular(path))
     except (OSError, ValueError):
-        return {}
-    found: dict[str, list[Typed]] = {}
-    for entry in map(table_of, entries if isinstance(entries, list) else ()):
-        typed = Typed(parse_timestamp(entry.get("timestamp")), text_field(entry, "message")[:40])
-        found.setdefault(text_field(entry, "sessionId"), []).append(typed)
-    return found
+        return []
+    return sorted(
+        Typed(parse_timestamp(each.get("timestamp")), text_field(each, "message")[:80], text_field(each, "sessionId"))
+        for each in map(table_of, entries if isinstance(entries, list) else ())
+    )

@@ -30,17 +30,22 @@ class Match(NamedTuple):
     proven: bool = False
 
 
-def match(clients: list[Client], chats: list[Chat], proofs: dict[Client, str], now: float) -> Iterator[Match]:
+def match(
+    clients: list[Client], chats: list[Chat], typed: list[Typed], proofs: dict[Client, str], now: float
+) -> Iterator[Match]:
     """`proofs` are the sessions that the clients' hooks were seen to have."""
-    by_id = {chat.latest.session: chat for chat in chats}
     options, proven = dict[Client, list[Chat]](), set()
     for client in clients:
-        names = (proofs.get(client, ""), *client.values("--session-id"), *client.values("--resume"))
-        named = next((by_id[name] for name in names if name in by_id), None)
-        firsts = [named] if named else _first_sessions(client, chats, now)
-        found = firsts if client.headless else [each for first in firsts for each in _moved_on(client, first, chats)]
-        options[client] = list({each.latest.session: each for each in found}.values())
-        if named and options[client] == [named]:
+        own = [each for each in typed if each.time >= client.started]
+        names = [proofs[client]] if client in proofs else client.values("--session-id") + client.values("--resume")
+        named = next((chat for chat in chats if chat.latest.session in names), None)
+        trails = _trails(client, chats, own, now)
+        if named:
+            trails = [trail for trail in trails if named in trail] or _followed(
+                [named], named.latest.session, chats, own
+            )
+        options[client] = list({trail[-1].latest.session: trail[-1] for trail in trails if trail}.values())
+        if options[client] == [named]:
             proven.add(client)
     _eliminate(options)
     claims = [found[0] for found in options.values() if len(found) == 1]
@@ -52,34 +57,44 @@ def match(clients: list[Client], chats: list[Chat], proofs: dict[Client, str], n
             yield Match(chat, client, tied, tied and client in proven)
 
 
-def _first_sessions(client: Client, chats: list[Chat], now: float) -> list[Chat]:
-    """Those that it may have begun with."""
-    fitting = [chat for chat in chats if chat.latest.written >= client.started and _same_kind(client, chat)]
+def _trails(client: Client, chats: list[Chat], typed: list[Typed], now: float) -> list[list[Chat]]:
+    """Each way in which it may have gone from session to session."""
+    logs = {each.log for each in typed}
+    fitting = [chat for chat in chats if chat.latest.written >= client.started and _same_kind(client, chat, logs)]
+    if client.serves_an_editor:
+        return [[chat] for chat in fitting]
+    firsts = _first_sessions(client, fitting)
+    if client.headless:
+        # It exits with its turn, unless something unseen holds it. While it starts, its own file may be yet to come.
+        is_held = len(firsts) == 1 and firsts[0].born - _SLOWEST_START <= client.started < now - _USUAL_START
+        return [[chat] for chat in firsts if is_held or not (chat.finished and chat.latest.has_begun)]
+    if firsts:
+        return [trail for chat in firsts for trail in _followed([chat], chat.latest.session, chats, typed)]
+    # It deletes a session that is left unused, but not the log of the command that left it.
+    deleted = logs - {chat.latest.session for chat in chats}
+    return [trail for log in sorted(deleted) for trail in _followed([], log, chats, typed)]
+
+
+def _first_sessions(client: Client, chats: list[Chat]) -> list[Chat]:
     if client.values("--resume"):
-        found = [chat for chat in fitting if chat.born < client.started]
-    else:
-        found = [chat for chat in fitting if chat.born >= client.started and _same_prompt(client, chat)]
-        first = min((chat.born for chat in found), default=0.0)
-        if first <= client.started + _SLOWEST_START and found and not client.serves_an_editor:
-            found = [chat for chat in found if chat.born <= first + _RACE]
-        elif not (client.headless or client.serves_an_editor):
-            found = [chat for chat in fitting if _typed_since(client, chat)]  # It drops an unused session on /resume.
-    if not client.headless:
-        return found
-    # It exits with its turn, unless something unseen holds it. While it starts, its own file may be yet to come.
-    going = [chat for chat in found if not (chat.finished and chat.latest.has_begun)]
-    is_held = (
-        len(found) == 1 and found[0].born <= client.started + _SLOWEST_START and now > client.started + _USUAL_START
-    )
-    return found if is_held else going
+        return [chat for chat in chats if chat.born < client.started]
+    found = [chat for chat in chats if chat.born >= client.started and _same_prompt(client, chat)]
+    first = min((chat.born for chat in found), default=0.0)
+    if first <= client.started + _SLOWEST_START:
+        return _earliest(found)
+    return found if client.headless else []  # It may have waited for its input.
 
 
-def _same_kind(client: Client, chat: Chat) -> bool:
+def _earliest(chats: list[Chat]) -> list[Chat]:
+    first = min((chat.born for chat in chats), default=0.0)
+    return [chat for chat in chats if chat.born <= first + _RACE]
+
+
+def _same_kind(client: Client, chat: Chat, logs: set[str]) -> bool:
     """Only the TUI logs what is typed."""
-    typed = bool(_typed_since(client, chat))
     if client.headless or client.serves_an_editor:
-        return not typed
-    return typed or not chat.latest.has_begun or chat.born < client.started
+        return chat.latest.session not in logs
+    return chat.latest.session in logs or not chat.latest.has_begun or chat.born < client.started
 
 
 def _same_prompt(client: Client, chat: Chat) -> bool:
@@ -88,25 +103,22 @@ def _same_prompt(client: Client, chat: Chat) -> bool:
     return given.startswith("/") or "@" in given or not chat.latest.first_prompt or given in chat.latest.first_prompt
 
 
-def _typed_since(client: Client, chat: Chat) -> list[Typed]:
-    return [each for each in chat.latest.typed if each.time >= client.started]
-
-
-def _moved_on(client: Client, chat: Chat, chats: list[Chat], since: float = 0.0) -> list[Chat]:
-    """Where a TUI may be now. The command that leaves a session is the last thing typed in it."""
-    typed = _typed_since(client, chat)
-    if not typed or (last := typed[-1]).time <= since:
-        return [chat]
-    command, others = last.text.partition(" ")[0], [other for other in chats if other is not chat]
-    if command in _CLEARS:
-        later = [other for other in others if last.time <= other.born <= last.time + _SLOWEST_START]
-        later = [other for other in later if other.born <= min(each.born for each in later) + _RACE]
-    elif command in _RESUMES:
-        later = [other for other in others if other.born < last.time <= other.latest.written]
-    else:
-        later = []
-    later = [other for other in later if _same_kind(client, other)]
-    return [each for other in later for each in _moved_on(client, other, chats, last.time)] or [chat]
+def _followed(trail: list[Chat], log: str, chats: list[Chat], typed: list[Typed]) -> list[list[Chat]]:
+    """A TUI's log shows the commands by which it has left a session."""
+    trails = [trail]
+    for entry in (entry for entry in typed if entry.log == log):
+        command = entry.text.partition(" ")[0]
+        if command in _CLEARS:
+            later = _earliest([chat for chat in chats if entry.time <= chat.born <= entry.time + _SLOWEST_START])
+        elif command in _RESUMES:
+            later = [chat for chat in chats if chat.born < entry.time <= chat.latest.written]
+        else:
+            continue
+        if later:
+            # After a `/resume` that was given up, the session itself is among these once it is written to.
+            seen = list({chat.latest.session: chat for each in trails for chat in each}.values())
+            trails = [[*seen, chat] for chat in later]
+    return trails
 
 
 def _eliminate(options: dict[Client, list[Chat]]) -> None:

@@ -7,6 +7,7 @@ import os
 import sys
 from collections import Counter
 from contextlib import suppress
+from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct, field
@@ -66,6 +67,8 @@ class ChatParser(Struct):
     used_tools: bool = False
     attended: bool = False
     """This run takes more than one prompt, as the TUI and an editor do."""
+    log: str = ""
+    """The session under whose id its typed prompts are logged."""
     announced: bool = False
     """The TUI has said that a hook blocked this stop."""
     reopened: bool = False
@@ -142,27 +145,35 @@ class ChatParser(Struct):
             self.first_copy = Prompt(time, mask_start(shown or text, _LONGEST_TEXT)) if is_first else None
         elif not text or _is_tool_result(record) or (self.thread.subagent and self.prompt):
             return
-        elif self._is_feedback(time, record):
-            self._blocked_stop(time, text_field(record, "id"), text, out)
-            out += notes_in(time, contexts)
         else:
-            self.attended |= self.at != "rest" or self._was_typed(time, commands=False)
-            self._prompt(Prompt(time, shown or text), text_field(record, "id"), out)
+            self._text(time, record, text, shown or text, out)
             out += notes_in(time, contexts)
+
+    def _text(self, time: float, record: Record, text: str, shown: str, out: list[Event]) -> None:
+        typed = [] if self.announced else self._typed(time, shown)
+        if not typed and self._is_feedback(time, record):
+            self._blocked_stop(time, text_field(record, "id"), text, out)
+        else:
+            # A `/quit` says nothing of the run that follows it.
+            self.attended |= self.at != "rest" or any(not each.text.startswith("/") for each in typed)
+            self._prompt(Prompt(time, shown), text_field(record, "id"), out)
 
     def _is_feedback(self, time: float, record: Record) -> bool:
         """Only the TUI marks a hook's reason. But a headless run has one prompt, so its later texts are reasons."""
-        if self.announced or self.attended or self.at == "rest" or self._was_typed(time):
+        if self.announced or self.attended or self.at == "rest":
             return self.announced
         # Until the first tool call, a reason carries the prompt along.
         carried = self.used_tools or "displayContent" in record
         return self.at != "tools" and carried and time - self.last_time <= _LONGEST_HOOK
 
-    def _was_typed(self, time: float, commands: bool = True) -> bool:
-        """Whether a person has sent something since the last message."""
+    def _typed(self, time: float, text: str = "") -> list[files.Typed]:
+        """What a person has sent to this session since its last message. `text` may show which log is its own."""
         assert self.thread
-        typed = files.typed_in(files.store_of(os.fsdecode(self.path)), self.thread.session)
-        return any(self.last_time <= each.time <= time and (commands or each.text[:1] != "/") for each in typed)
+        since = self.last_time or self.thread.born
+        typed = files.typed_since(files.store_of(os.fsdecode(self.path)), since)
+        typed = list(takewhile(lambda each: each.time <= time, typed))
+        self.log = next((each.log for each in typed if each.text and each.text.strip() == text[:80].strip()), self.log)
+        return [each for each in typed if each.log in (self.thread.session, self.log)]
 
     def _prompt(self, prompt: Prompt, record_id: str, out: list[Event]) -> None:
         out += (*self.failures.crashes("Stop", *_TOOL_EVENTS), prompt, *self.failures.crashes("UserPromptSubmit"))
@@ -253,7 +264,7 @@ class ChatParser(Struct):
 
     def _announced(self, time: float, record_id: str, reason: str, out: list[Event]) -> None:
         """The warning is the same for a stop, a prompt and a request to the model."""
-        if self.announced or not self.prompt or self.failures.has("UserPromptSubmit") or self._was_typed(time):
+        if self.announced or not self.prompt or self.failures.has("UserPromptSubmit") or self._typed(time):
             hook = self.failures.blamed("UserPromptSubmit")
             out += self.failures.crashes("Stop")
             out.append(hook_words.block(time, self._refusal(record_id, time), "UserPromptSubmit", reason, hook))

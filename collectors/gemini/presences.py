@@ -75,7 +75,8 @@ class Presences:
                 yield from self._of_project(project, store, projects[project])
 
     def _of_project(self, project: str, store: str, clients: list[Client]) -> Iterator[Presence]:
-        transcripts = self._transcripts.written_since(f"{store}/chats", min(client.started for client in clients))
+        since = min(client.started for client in clients)
+        transcripts = self._transcripts.written_since(f"{store}/chats", since)
         quiet = all(each.at != "turn" and time.time() - each.written > _QUIET_AFTER for each in transcripts)
         age = _QUIET_SAMPLE_AGE if quiet else _SAMPLE_AGE
         samples = {
@@ -88,7 +89,9 @@ class Presences:
         for each in transcripts:
             born = min(each.born, chats[each.session].born) if each.session in chats else each.born
             chats[each.session] = Chat(born, each, _is_over(each, list(samples.values())))
-        for pair in match(list(samples), list(chats.values()), self._proofs, time.time()):
+        for pair in match(
+            list(samples), list(chats.values()), files.typed_since(store, since), self._proofs, time.time()
+        ):
             self._owners[pair.chat.latest.session] = pair.client
             yield self._describe(pair, project, samples)
 

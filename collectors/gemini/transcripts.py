@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gatewatch.collectors.gemini import files
 from gatewatch.collectors.gemini.chat import ChatFormat
 from gatewatch.collectors.transcript_end import TranscriptEnd
 from gatewatch.events import (
@@ -73,10 +72,6 @@ class Transcript:
                 self.at = "turn" if isinstance(event, Refused) and event.event == "Stop" else self.at
             case OwnWords(holds_stop=True):
                 self.at = "turn"
-
-    @property
-    def typed(self) -> list[files.Typed]:
-        return files.typed_in(files.store_of(self.path), self.session)
 
 
 class Transcripts:

@@ -71,11 +71,15 @@ def test_the_tui_waits_is_interrupted_and_moves_on_at_clear(gemini):
     assert "No pushing" in gemini.gatewatch("test-gate", session["id"], "--yes").stdout
     assert "its turn has ended" in succeeds(gemini.gatewatch("interrupt", session["id"], "--yes"))
     gemini.type_prompt("ask", "/clear")
-    assert wait_for(lambda: len(gemini.transcripts()) == 2, 30)
+    assert wait_for(lambda: len(gemini.transcripts()) == 2 and "[play:ask]" not in gemini.screen("ask"), 30)
     gemini.api.plays["next"] = [say("Fresh.")]
     gemini.type_prompt("ask", "Go on. [play:next]")
-    wanted = {("ended", None, "Finish"), ("idle", session["pid"], "Go on.")}
-    assert wait_for(lambda: {(s["state"], s["pid"], (s["task"] or "")[:6]) for s in gemini.sessions()} == wanted, 30)
+    wanted = {("ended", None, True), ("idle", session["pid"], False)}
+
+    def seen():
+        return {(each["state"], each["pid"], each["id"] == session["id"]) for each in gemini.sessions()}
+
+    assert wait_for(lambda: seen() == wanted, 20), seen()
 
 
 def test_the_inventory_has_the_lines_that_bash_is_given_in_their_order(gemini):

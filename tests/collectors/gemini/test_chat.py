@@ -67,7 +67,8 @@ def test_text_that_comes_long_after_a_reply_is_a_prompt():
 
 
 def test_a_resume_that_patches_nothing_keeps_its_prompt():
-    records = [each for each in records_of(path := longest("resumed")) if "$patch" not in each]
+    path = longest("resumed")
+    records = [each for each in records_of(path) if "$patch" not in each]
     assert [event.text[-8:] for event in parse(path, records) if isinstance(event, e.Prompt)] == [
         "[play:a]",
         "[play:b]",
@@ -158,3 +159,12 @@ def test_wrongly_typed_fields_never_spoil_the_parser():
             for event in events:
                 assert msgspec.msgpack.decode(msgspec.msgpack.encode(event), type=type(event)) == event
             parser = ChatFormat().parser(str(path), msgspec.msgpack.encode(parser))
+
+
+def test_a_prompt_that_is_logged_under_the_session_before_a_clear_is_no_block(place):
+    store = place("resumed") / "tmp/shop"
+    (path,) = store.glob("chats/*")
+    second = next(each for each in records_of(path) if each.get("content") == [{"text": "Review is missing"}])
+    typed = {"sessionId": "earlier", "message": "Review is missing", "timestamp": second["timestamp"]}
+    (store / "logs.json").write_text(json.dumps([typed]))
+    assert "Review is missing" in [event.text for event in parse(path) if isinstance(event, e.Prompt)]

@@ -18,14 +18,14 @@ def headless(started, *flags, prompt="Go"):
 
 
 def chat(name, born, written=500, prompt="Go", finished=False, typed=()):
-    typed = [Typed(*each) for each in typed]
+    typed = [Typed(*each, name) for each in typed]
     latest = SimpleNamespace(session=name, written=written, first_prompt=prompt, has_begun=bool(prompt), typed=typed)
     return Chat(born, latest, finished)
 
 
 def ties(clients, chats, proofs=None, now=500):
     """For each session that is taken to be alive, its client's place, or None."""
-    found = match(clients, chats, proofs or {}, now)
+    found = match(clients, chats, sorted(each for chat in chats for each in chat.latest.typed), proofs or {}, now)
     return {each.chat.latest.session: clients.index(each.client) if each.tied else None for each in found}
 
 
@@ -61,3 +61,8 @@ def test_one_hooks_environment_settles_both_of_two():
 
 def test_a_client_that_is_starting_does_not_take_a_finished_session():
     assert ties([headless(100)], [chat("a", 101, 102, finished=True)], now=105) == {}
+
+
+def test_a_tui_is_followed_out_of_a_session_that_it_has_deleted():
+    (found,) = match([client(100)], [chat("old", 5)], [Typed(110, "/resume", "deleted")], {}, 500)
+    assert (found.chat.latest.session, found.tied) == ("old", True)
