@@ -47,6 +47,8 @@ _LIMITS = ("A potential loop was detected. This", "The session has reached the m
 _UNRECORDED_ERROR = "The request to the model failed. A headless Gemini CLI does not record why."
 _LONGEST_HOOK = 600.0
 """Text that comes later than this after a reply is a person's."""
+_SLOWEST_START = 20.0
+"""So is a first prompt that comes later than this after the header."""
 _MOST_REMEMBERED, _MOST_PARTS, _LONGEST_TEXT = 128, 50, 2000
 _TOOL_EVENTS = ("PreToolUse", "PostToolUse")
 
@@ -61,6 +63,7 @@ class ChatParser(Struct):
     failures: Failures = field(default_factory=Failures)
     at: Literal["rest", "prompt", "feedback", "tools", "stop"] = "rest"
     """What came last. `stop` is a reply that has called no tool so far."""
+    began: float = 0.0
     last_time: float = 0.0
     prompt: str = ""
     """The id of the turn's prompt."""
@@ -113,6 +116,7 @@ class ChatParser(Struct):
             self._notice(time, text_field(record, "id"), text, out)
 
     def _edit(self, record: Record, out: list[Event]) -> None:
+        self.began = self.began or parse_timestamp(record.get("startTime"))
         if "sessionId" in table_of(record.get("$set")):
             self.reopened, self.copied, self.first_copy = True, 0, None
         elif self.reopened:
@@ -156,6 +160,7 @@ class ChatParser(Struct):
         else:
             # A `/quit` says nothing of the run that follows it.
             self.attended |= self.at != "rest" or any(not each.text.startswith("/") for each in typed)
+            self.attended |= not self.prompt and 0 < self.began < time - _SLOWEST_START
             self._prompt(Prompt(time, shown), text_field(record, "id"), out)
 
     def _is_feedback(self, time: float, record: Record) -> bool:
@@ -169,7 +174,7 @@ class ChatParser(Struct):
     def _typed(self, time: float, text: str = "") -> list[files.Typed]:
         """What a person has sent to this session since its last message. `text` may show which log is its own."""
         assert self.thread
-        since = self.last_time or self.thread.born
+        since = self.last_time or self.began
         typed = files.typed_since(files.store_of(os.fsdecode(self.path)), since)
         typed = list(takewhile(lambda each: each.time <= time, typed))
         self.log = next((each.log for each in typed if each.text and each.text.strip() == text[:80].strip()), self.log)

@@ -168,3 +168,9 @@ def test_a_prompt_that_is_logged_under_the_session_before_a_clear_is_no_block(pl
     typed = {"sessionId": "earlier", "message": "Review is missing", "timestamp": second["timestamp"]}
     (store / "logs.json").write_text(json.dumps([typed]))
     assert "Review is missing" in [event.text for event in parse(path) if isinstance(event, e.Prompt)]
+
+
+def test_a_run_that_waited_for_its_first_prompt_is_not_taken_for_headless():
+    records = records_of(path := longest("interrupted"))
+    records[0]["startTime"] = "2026-12-31T21:00:00.000Z"
+    assert not any(isinstance(event, e.Refused) for event in parse(path, records))

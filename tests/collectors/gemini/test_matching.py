@@ -45,7 +45,7 @@ def ties(clients, chats, proofs=None, now=500):
         ([headless(100, "-r", "latest")], [chat("a", 5), chat("b", 6, 400)], {"a": None}),
         ([client(100), headless(100)], [chat("a", 103), chat("b", 103, typed=[(110, "Go")])], {"a": 1, "b": 0}),
         ([client(100)], [chat("a", 103, typed=[(200, "/clear")]), chat("b", 201, prompt="")], {"b": 0}),
-        ([client(100)], [chat("a", 103, typed=[(200, "/resume")]), chat("b", 5)], {"b": 0}),
+        ([client(100)], [chat("a", 103, 150, typed=[(200, "/resume")]), chat("b", 5)], {"b": 0}),
         ([client(100)], [chat("a", 103, 120, typed=[(110, "Go")]), chat("quit", 300, typed=[(301, "Go")])], {"a": 0}),
         ([client(100, "--acp")], [chat("a", 103)], {"a": None}),
     ],
