@@ -7,6 +7,7 @@ import os
 import sys
 from collections import Counter
 from contextlib import suppress
+from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct, field
@@ -46,6 +47,8 @@ _LIMITS = ("A potential loop was detected. This", "The session has reached the m
 _UNRECORDED_ERROR = "The request to the model failed. A headless Gemini CLI does not record why."
 _LONGEST_HOOK = 600.0
 """Text that comes later than this after a reply is a person's."""
+_SLOWEST_START = 20.0
+"""So is a first prompt that comes later than this after the header."""
 _MOST_REMEMBERED, _MOST_PARTS, _LONGEST_TEXT = 128, 50, 2000
 _TOOL_EVENTS = ("PreToolUse", "PostToolUse")
 
@@ -60,12 +63,15 @@ class ChatParser(Struct):
     failures: Failures = field(default_factory=Failures)
     at: Literal["rest", "prompt", "feedback", "tools", "stop"] = "rest"
     """What came last. `stop` is a reply that has called no tool so far."""
+    began: float = 0.0
     last_time: float = 0.0
     prompt: str = ""
     """The id of the turn's prompt."""
     used_tools: bool = False
     attended: bool = False
     """This run takes more than one prompt, as the TUI and an editor do."""
+    log: str = ""
+    """The session under whose id its typed prompts are logged."""
     announced: bool = False
     """The TUI has said that a hook blocked this stop."""
     reopened: bool = False
@@ -110,6 +116,7 @@ class ChatParser(Struct):
             self._notice(time, text_field(record, "id"), text, out)
 
     def _edit(self, record: Record, out: list[Event]) -> None:
+        self.began = self.began or parse_timestamp(record.get("startTime"))
         if "sessionId" in table_of(record.get("$set")):
             self.reopened, self.copied, self.first_copy = True, 0, None
         elif self.reopened:
@@ -142,27 +149,36 @@ class ChatParser(Struct):
             self.first_copy = Prompt(time, mask_start(shown or text, _LONGEST_TEXT)) if is_first else None
         elif not text or _is_tool_result(record) or (self.thread.subagent and self.prompt):
             return
-        elif self._is_feedback(time, record):
-            self._blocked_stop(time, text_field(record, "id"), text, out)
-            out += notes_in(time, contexts)
         else:
-            self.attended |= self.at != "rest" or self._was_typed(time, commands=False)
-            self._prompt(Prompt(time, shown or text), text_field(record, "id"), out)
+            self._text(time, record, text, shown or text, out)
             out += notes_in(time, contexts)
+
+    def _text(self, time: float, record: Record, text: str, shown: str, out: list[Event]) -> None:
+        typed = [] if self.announced else self._typed(time, shown)
+        if not typed and self._is_feedback(time, record):
+            self._blocked_stop(time, text_field(record, "id"), text, out)
+        else:
+            # A `/quit` says nothing of the run that follows it.
+            self.attended |= self.at != "rest" or any(not each.text.startswith("/") for each in typed)
+            self.attended |= not self.prompt and 0 < self.began < time - _SLOWEST_START
+            self._prompt(Prompt(time, shown), text_field(record, "id"), out)
 
     def _is_feedback(self, time: float, record: Record) -> bool:
         """Only the TUI marks a hook's reason. But a headless run has one prompt, so its later texts are reasons."""
-        if self.announced or self.attended or self.at == "rest" or self._was_typed(time):
+        if self.announced or self.attended or self.at == "rest":
             return self.announced
         # Until the first tool call, a reason carries the prompt along.
         carried = self.used_tools or "displayContent" in record
         return self.at != "tools" and carried and time - self.last_time <= _LONGEST_HOOK
 
-    def _was_typed(self, time: float, commands: bool = True) -> bool:
-        """Whether a person has sent something since the last message."""
+    def _typed(self, time: float, text: str = "") -> list[files.Typed]:
+        """What a person has sent to this session since its last message. `text` may show which log is its own."""
         assert self.thread
-        typed = files.typed_in(files.store_of(os.fsdecode(self.path)), self.thread.session)
-        return any(self.last_time <= each.time <= time and (commands or each.text[:1] != "/") for each in typed)
+        since = self.last_time or self.began
+        typed = files.typed_since(files.store_of(os.fsdecode(self.path)), since)
+        typed = list(takewhile(lambda each: each.time <= time, typed))
+        self.log = next((each.log for each in typed if each.text and each.text.strip() == text[:80].strip()), self.log)
+        return [each for each in typed if each.log in (self.thread.session, self.log)]
 
     def _prompt(self, prompt: Prompt, record_id: str, out: list[Event]) -> None:
         out += (*self.failures.crashes("Stop", *_TOOL_EVENTS), prompt, *self.failures.crashes("UserPromptSubmit"))
@@ -253,7 +269,7 @@ class ChatParser(Struct):
 
     def _announced(self, time: float, record_id: str, reason: str, out: list[Event]) -> None:
         """The warning is the same for a stop, a prompt and a request to the model."""
-        if self.announced or not self.prompt or self.failures.has("UserPromptSubmit") or self._was_typed(time):
+        if self.announced or not self.prompt or self.failures.has("UserPromptSubmit") or self._typed(time):
             hook = self.failures.blamed("UserPromptSubmit")
             out += self.failures.crashes("Stop")
             out.append(hook_words.block(time, self._refusal(record_id, time), "UserPromptSubmit", reason, hook))
