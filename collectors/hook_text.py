@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gatewatch.model.setup import HookDef, fill_folders
+from gatewatch.model.setup import HookDef
 from gatewatch.system.file_view import OURS, FileView
 from gatewatch.system.files import read_regular
 from gatewatch.system.shell_words import is_script, split_commands
@@ -16,7 +16,7 @@ _COMMENT = re.compile(r"^\s*(?:#|//).*", re.MULTILINE)
 
 def expand(word: str, hook: HookDef, project: str, home: str) -> str:
     """With the folders that a hook's shell would fill in. Any other variable stays."""
-    filled = fill_folders(word, project, hook.plugin_root)
+    filled = hook.fill(word, project)
     return re.sub(r"^~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: home, filled)
 
 
@@ -34,5 +34,5 @@ def named_files(hook: HookDef, project: str, home: str, view: FileView = OURS) -
         for word in (word for word in words if is_script(word) or ("/" in word and word is words[0])):
             with suppress(OSError, ValueError):
                 path = expand(word, hook, project, home if view.is_ours else view.home)
-                path = os.path.join(hook.folder or project, path)
+                path = os.path.join(hook.runs_in(project), path)
                 yield os.path.normpath(path), read_regular(view.locate(path), _MOST_BYTES)

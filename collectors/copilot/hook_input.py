@@ -1,6 +1,7 @@
 """Makes again the input that Copilot gave a hook. The log has it, in the shape for Copilot's own event names."""
 
 import re
+from collections.abc import Iterator
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.copilot.names import EVENTS, TOOLS
@@ -16,31 +17,32 @@ _RENAMED = {"toolArgs": "tool_input", "response": "last_assistant_message"}
 def hook_input(session: Session, subagent: str | None, refusal: Refused, call: ToolCall | None) -> Record | None:
     """None where the log does not hold enough."""
     path = session.files.get(subagent or "", "")
-    starts = (record for record in records_with(path, '"hook.start"') if record.get("type") == "hook.start")
-    runs = (table_of(each.get("data")) for each in starts if parse_timestamp(each.get("timestamp")) <= refusal.time)
-    runs = (run for run in runs if EVENTS.get(text_field(run, "hookType")) == refusal.event)
+    runs = [
+        (time, table_of(data.get("input")))
+        for time, data in _records(path, "hook.start")
+        if EVENTS.get(text_field(data, "hookType")) == refusal.event
+    ]
     if refusal.event not in ("PreToolUse", "PostToolUse"):
-        end = next((each for each in records_with(path, refusal.id) if each.get("id") == refusal.id), {})
-        wanted = table_of(end.get("data")).get("hookInvocationId")
-        return next((table_of(run.get("input")) for run in runs if run.get("hookInvocationId") == wanted), None)
-    if call is None or (made := _request(path, call.id)) is None:
+        return next((given for time, given in runs if time <= refusal.time and given.get("agentId") == subagent), None)
+    starts = (data for _, data in _records(path, "tool.execution_start"))
+    if call is None or (made := next((data for data in starts if data.get("toolCallId") == call.id), None)) is None:
         return None
     tool = {"toolName": made.get("toolName"), "toolArgs": made.get("arguments")}
-    for given in (table_of(run.get("input")) for run in runs):
+    for time, given in runs:
         # One record covers the calls of a whole reply, and each hook is run for each call.
         if any(table_of(each).get("id") == call.id for each in given.pop("toolCalls", None) or ()):
-            return {"timestamp": int(refusal.time * 1000), "cwd": call.cwd} | given | tool
-        if "toolResult" in given and tool.items() <= given.items():
+            return {"timestamp": int(time * 1000), "cwd": call.cwd} | given | tool
+        if "toolResult" in given and call.time <= time <= refusal.time and tool.items() <= given.items():
             result = table_of(given["toolResult"])
             return given | {"toolResult": {key: result.get(key) for key in ("resultType", "textResultForLlm")}}
     return None
 
 
-def _request(path: str, call: str) -> Record | None:
-    starts = (
-        table_of(each.get("data")) for each in records_with(path, call) if each.get("type") == "tool.execution_start"
-    )
-    return next((data for data in starts if data.get("toolCallId") == call), None)
+def _records(path: str, kind: str) -> Iterator[tuple[float, Record]]:
+    """The time and the data of each, newest first."""
+    for record in records_with(path, f'"{kind}"'):
+        if record.get("type") == kind:
+            yield parse_timestamp(record.get("timestamp")), table_of(record.get("data"))
 
 
 def claude_style(given: Record, event: str) -> Record:

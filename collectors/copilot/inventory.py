@@ -90,7 +90,6 @@ class _Reading:
 def _definition(source: Source, entry: Entry, root: str, left_out: str) -> HookDef:
     handler, (matcher, unmatched) = entry.handler, shown_matcher(entry)
     resolved = fill_plugin_root(handler.line, source.plugin_root)
-    folder = os.path.join(source.plugin_root or root, fill_plugin_root(handler.cwd, source.plugin_root))
     reasons = (
         left_out,
         "" if entry.event else f"Copilot CLI has no event {entry.written_event}",
@@ -114,9 +113,21 @@ def _definition(source: Source, entry: Entry, root: str, left_out: str) -> HookD
         argv=(handler.exec, *handler.args) if handler.form == "exec" else (),
         fails_shut=entry.event == "PreToolUse" and handler.type == "command",
         written_event=entry.written_event,
-        folder=folder and os.path.normpath(folder),
+        folders=_folders(source, handler.cwd, root),
     )
     return see_through(hook)
+
+
+def _folders(source: Source, cwd: str, root: str) -> tuple[tuple[str, str], ...]:
+    """A hook runs in the repository's root, or in its plugin's, wherever the agent is."""
+    folder = os.path.join(source.plugin_root or root, fill_plugin_root(cwd, source.plugin_root))
+    folders = {
+        "PWD": folder and os.path.normpath(folder),
+        "COPILOT_HOOK_DIR": "" if source.inline else os.path.dirname(source.file.path),
+        **dict.fromkeys(("COPILOT_PROJECT_DIR", "CLAUDE_PROJECT_DIR"), root),
+        **dict.fromkeys(("PLUGIN_ROOT", "COPILOT_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"), source.plugin_root),
+    }
+    return tuple((name, folder) for name, folder in folders.items() if folder)
 
 
 def fill_plugin_root(text: str, root: str) -> str:

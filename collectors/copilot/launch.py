@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 _TRUSTING = ("COPILOT_ALLOW_ALL", "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS")
@@ -23,5 +24,5 @@ def read_launch(arguments: Sequence[str], env: Mapping[str, str], cwd: str) -> L
     # The terminal interface does not go on until the person has trusted the folder, if only for this once.
     asks = bool(arguments) and not (headless or serves)
     trusts = asks or "--trust-folder" in words or any(env.get(name) == "true" for name in _TRUSTING)
-    folders = (folder for flag, folder in zip(words, words[1:], strict=False) if flag == "--plugin-dir")
+    folders = (folder for flag, folder in pairwise(words) if flag == "--plugin-dir")
     return Launch(headless, serves, trusts, tuple(os.path.normpath(os.path.join(cwd, each)) for each in folders))

@@ -42,7 +42,7 @@ def program_problems(hook: HookDef, project: str, home: Path, search_path: str |
             if not (_OF_THE_SHELL.fullmatch(path) or re.match(r"\s*\w+\s*\(\)", hook.command)):
                 yield from _on_the_path(path, search_path)
         elif not re.search(r"[$`*]", path) and (project or os.path.isabs(path)):
-            path = os.path.normpath(os.path.join(hook.folder or project, path))
+            path = os.path.normpath(os.path.join(hook.runs_in(project), path))
             if is_interpreter(os.path.basename(path)) and not os.path.exists(path):
                 yield "error", f"its interpreter {path} is missing"
             yield from _of_the_file(path, search_path)

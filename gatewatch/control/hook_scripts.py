@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatewatch.model.setup import HookDef, fill_folders
+from gatewatch.model.setup import HookDef
 from gatewatch.system.shell_words import is_interpreter, is_script, is_wrapper, split_commands
 
 _INLINE_CODE = ("-c", "-e", "-m", "-p")
@@ -30,13 +30,13 @@ def _script(hook: HookDef) -> tuple[str, bool] | None:
 
 
 def _expanded(written: str, hook: HookDef, project: str, home: Path) -> str:
-    script = fill_folders(written, project, hook.plugin_root)
+    script = hook.fill(written, project)
     return re.sub(r"^~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: str(home), script)
 
 
 def script_of(hook: HookDef, project: str, home: Path) -> str:
     """Its real path; empty if the hook runs none."""
-    found, folder = _script(hook), hook.folder or project
+    found, folder = _script(hook), hook.runs_in(project)
     return os.path.realpath(os.path.join(folder, _expanded(found[0], hook, project, home))) if found else ""
 
 
@@ -52,15 +52,15 @@ def script_problems(hook: HookDef, project: str, home: Path) -> Iterator[tuple[s
     script = _expanded(written, hook, project, home)
     if re.search(r"[$`*]", script):
         return
-    if not (os.path.isabs(script) or hook.folder):
-        yield "relative-path", f"{written} is relative, so it fails once the agent changes folder; make it absolute"
+    if not os.path.isabs(script):
+        if "PWD" not in dict(hook.folders):
+            yield "relative-path", f"{written} is relative, so it fails once the agent changes folder; make it absolute"
         if not project:
             return
-    path = os.path.normpath(os.path.join(hook.folder or project, script))
+    path = os.path.normpath(os.path.join(hook.runs_in(project), script))
     if project and not os.path.isdir(project):
         return
     if not os.path.exists(path):
         yield "missing-script", f"{path} is missing, so the hook either denies everything or enforces nothing"
     elif direct and not os.access(path, os.X_OK):
-        effect = "denies everything" if hook.fails_shut else "enforces nothing"
-        yield "missing-script", f"{path} is not executable, so the hook {effect}; run chmod +x on it"
+        yield "missing-script", f"{path} is not executable, so the hook cannot start; run chmod +x on it"

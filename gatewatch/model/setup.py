@@ -72,17 +72,27 @@ class HookDef(Struct, frozen=True):
     """It runs in the background, and its exit status 2 wakes the agent."""
     fails_shut: bool = False
     """It has `onFailure: block`, so a crash or a timeout refuses."""
-    wrapper: str = ""
-    """The script that routes it through the shim, as its line spells it. `command` is what follows those words."""
     written_event: str = ""
     """The event as `source` spells it, if its client has names of its own."""
-    folder: str = ""
-    """Where it runs, if its client does not run it wherever the agent has moved to."""
+    wrapper: str = ""
+    """The script that routes it through the shim, as its line spells it. `command` is what follows those words."""
+    folders: tuple[tuple[str, str], ...] = ()
+    """Its client's own variables that name a folder. `PWD` is one if the hook always runs in the same."""
+
+    def fill(self, word: str, project: str) -> str:
+        """A word of its command, with the folders that are known."""
+        for name, folder in self.folders:
+            word = word.replace(f"${{{name}}}", folder).replace(f"${name}/", f"{folder}/")
+        return fill_folders(word, project, self.plugin_root)
 
     @property
     def identity(self) -> tuple[str, str]:
         """The same for all definitions that are one hook to the shim, in every version of a plugin."""
         return self.command, self.plugin_versions or self.plugin_root
+
+    def runs_in(self, project: str) -> str:
+        """The folder that its relative paths start at."""
+        return dict(self.folders).get("PWD") or project
 
 
 class CachedPlugin(Struct, frozen=True):

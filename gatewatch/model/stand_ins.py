@@ -10,7 +10,8 @@ SANDBOX_DENIED = "The sandbox denied the command."
 """What the command printed follows it."""
 
 _CLIENTS_WORDS = lazy_pattern(
-    r"(?:Error: )?(?:Hook \S+ denied this tool|\w+ hook prevented continuation|hook exited with code 2|No reason provided"
+    r"(?:Error: )?(?:Hook \S+ denied this tool|\w+ hook prevented continuation"
+    r"|hook exited with code 2|No reason provided"
     r"|(?:Blocked|Permission denied|\w+ (?:stopped|blocked)) by (?:\w+ )?hook)\W*",
     re.I,
 )

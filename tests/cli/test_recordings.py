@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from click.testing import CliRunner
 
+from gatewatch.agents.registry import AGENTS
 from gatewatch.cli.main import cli
 from tests.support.scratch import RECORDINGS
 
@@ -25,7 +26,8 @@ def gates(listed):
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 def test_recording(folder, monkeypatch):
-    monkeypatch.setenv("CODEX_HOME" if (folder / "sessions").is_dir() else "CLAUDE_CONFIG_DIR", str(folder))
+    client = folder.relative_to(RECORDINGS).parts[0]
+    monkeypatch.setenv(next(agent.dir_env for agent in AGENTS if agent.name.startswith(client)), str(folder))
     expected = json.loads((folder / "expected.json").read_text())
     status = ask("status", "--all")
     sessions = status["sessions"]

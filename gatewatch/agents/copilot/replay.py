@@ -1,6 +1,5 @@
 """Runs one hook as Copilot would, and reads its answer as Copilot does."""
 
-import os
 from contextlib import suppress
 
 import orjson
@@ -27,18 +26,12 @@ def replay(session: Session, given: Record, hook: HookDef) -> HookVerdict:
     command = [fill_plugin_root(word, hook.plugin_root) for word in hook.argv] or [*_SHELL, hook.resolved]
     data = orjson.dumps(claude_style(given, hook.event) if is_claude_style(hook.written_event) else given)
     env, timeout = hook_environment(session, hook), hook.timeout or DEFAULT_TIMEOUT
-    ran = run_program(command, data, hook.folder or session.project, env, timeout, sockets=False, linger=None)
+    ran = run_program(command, data, hook.runs_in(session.project), env, timeout, sockets=False, linger=None)
     return verdict_of(hook, ran)
 
 
 def hook_environment(session: Session, hook: HookDef) -> dict[str, str]:
-    env = client_environment(session) | {"COPILOT_CLI": "1"}
-    env |= dict.fromkeys(("COPILOT_PROJECT_DIR", "CLAUDE_PROJECT_DIR"), session.project)
-    if hook.plugin_root:
-        env |= dict.fromkeys(("PLUGIN_ROOT", "COPILOT_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"), hook.plugin_root)
-    if not os.path.basename(hook.source).startswith("settings."):
-        env["COPILOT_HOOK_DIR"] = os.path.dirname(hook.source)
-    return env | _declared_variables(hook)
+    return client_environment(session) | {"COPILOT_CLI": "1"} | dict(hook.folders) | _declared_variables(hook)
 
 
 def _declared_variables(hook: HookDef) -> dict[str, str]:

@@ -55,7 +55,7 @@ def is_wordless(message: str) -> bool:
 def gives(verdict: HookVerdict, seen: str) -> bool:
     """Whether this is the refusal that was seen."""
     if verdict.blocks and verdict.failure and not verdict.reason:
-        return "onFailure" in seen or "hook failed" in seen
+        return any(words in seen for words in ("onFailure", "hook failed", "(hook errored)"))
     return verdict.blocks and (same_words(verdict.reason, seen) if verdict.reason.strip() else is_wordless(seen))
 
 

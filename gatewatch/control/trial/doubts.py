@@ -42,7 +42,8 @@ def held_open(context: Context, subject: Subject) -> list[str]:
 
 def reads_transcript(context: Context, subject: Subject) -> bool:
     home = str(context.paths.home)
-    return any("transcript_path" in hook_text(hook, subject.session.project, home) for hook in subject.hooks)
+    texts = (hook_text(hook, subject.session.project, home) for hook in subject.hooks)
+    return any(name in text for text in texts for name in ("transcript_path", "transcriptPath"))
 
 
 def differences(context: Context, subject: Subject, hooks: list[HookDef]) -> Iterator[str]:
