@@ -22,6 +22,7 @@ from gatewatch.system.liveness import began_by, runs, start_time
 from gatewatch.system.processes import command_line, environment, working_folder
 
 _IN_USE = re.compile(r"inuse\.(\d{1,9})\.(hold|lock)")
+_CLIENT = re.compile(r"(?:^|/)copilot$|/@github/copilot/")
 _SWEEP_SECONDS, _SECONDS_A_FOLDER = 1.5, 0.001
 _SETTLED_SECONDS = 2.0
 _QUIET_AFTER, _SAMPLE_AGE, _QUIET_SAMPLE_AGE = 60.0, 3.0, 30.0
@@ -146,7 +147,7 @@ def _named_client(path: str, status: os.stat_result) -> int:
     """Early versions hold no lock, and only put their pid in a file's name. 0 if no Copilot that old has it now."""
     with suppress(psutil.Error):
         process = psutil.Process(int(path.split(".")[-2]))
-        if began_by(process, status.st_mtime) and any("copilot" in word for word in command_line(process)[:2]):
+        if began_by(process, status.st_mtime) and any(map(_CLIENT.search, command_line(process)[:3])):
             return process.pid
     return 0
 

@@ -75,7 +75,7 @@ def test_a_crashing_hook_locks_the_agent_out_and_a_killed_client_has_died(copilo
     assert {"lockout", "broken-hook"} <= set(kinds(session))
     assert "guard-daemon: not found" in session["gates"][0]["message"]
     assert "review.sh is crashing" in copilot.gatewatch("doctor").stdout
-    assert copilot.gatewatch("test-gate", session["id"], "--yes").returncode == 1
+    assert copilot.gatewatch("test-gate", session["id"], "--yes").returncode == 3
     copilot.hook_script("review.sh", "true")
     succeeds(copilot.gatewatch("test-gate", session["id"], "--yes"))
     copilot.kill(client)
@@ -87,7 +87,8 @@ def test_the_terminal_waits_then_rests_at_the_cap_and_a_fork_shares_its_process(
     copilot.start_interactive(shop, "ask", [shell("touch made"), say("Done.")])
     session = copilot.session_once(lambda session: session["state"] == "waiting")
     assert "Run touch made?" in json.dumps(session)
-    copilot.tmux("send-keys", "-t", "ask", "Enter")
+    # The dialog ignores keys at first.
+    assert wait_for(lambda: copilot.tmux("send-keys", "-t", "ask", "Enter") or (shop / "made").exists(), 20)
     session = copilot.session_once(lambda session: session["state"] == "idle")
     assert (kinds(session), session["gates"][0]["blocks"], session["process"]["shared"]) == (["cap-hit"], 9, False)
     copilot.tmux("send-keys", "-t", "ask", "/fork")

@@ -76,7 +76,7 @@ def test_a_replay_gets_the_clients_input_and_comes_to_its_verdict(copilot, event
             )
     verdicts = []
     for refusal, subagent, _ in cases.values():
-        session = Session(path.parent.name, "copilot-cli", str(shop), files={subagent or "": str(path)})
+        session = Session(path.parent.name, "copilot-cli", str(shop), "", "ended", files={subagent or "": str(path)})
         verdicts.append(replay(session, hook_input(session, subagent, refusal, calls.get(refusal.call)), hook).blocks)
     refused = [blocked for _, _, blocked in cases.values()]
     assert dict(zip(ANSWERS, verdicts, strict=True)) == dict(zip(ANSWERS, refused, strict=True))
