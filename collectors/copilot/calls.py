@@ -61,7 +61,7 @@ def is_crash(denial: str) -> bool:
 def denial(time: float, refusal: str, call: str, text: str, cause: str = "") -> list[Event]:
     """`cause` is how the hook crashed, where `text` says that it did."""
     if is_crash(text):
-        return [Refused(time, refusal, "hook", f"{text}\n{cause}".strip(), "PreToolUse", call=call, crashed=True)]
+        return [Refused(time, refusal, "hook", f"{cause}\n{text}".strip(), "PreToolUse", call=call, crashed=True)]
     for wording, event in _BY_A_HOOK:
         if lead := wording.match(text):
             reason, ran = text[lead.end() :] or text, ToolResult(time, call, ran=event == "PostToolUse")

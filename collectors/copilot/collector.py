@@ -53,11 +53,11 @@ class CopilotCollector:
 
     def setup(self, project: str, presence: Presence | None) -> Setup:
         live = self._presences.registered.get(presence.session) if presence and presence.alive else None
-        launch, loaded = (live.launch, live.loaded) if live else (Launch(), 0.0)
+        run = (live.launch, live.loaded, presence.session) if live and presence else (Launch(), 0.0, "")
         if presence and presence.elsewhere:
-            return self._foreign.setup(presence.elsewhere, lambda each: each.setup(project, launch, loaded))
+            return self._foreign.setup(presence.elsewhere, lambda each: each.setup(project, *run))
         self._inventory = self._inventory or self._make_inventory(self.config_dir, OURS)
-        return self._inventory.setup(project, launch, loaded)
+        return self._inventory.setup(project, *run)
 
     def _make_inventory(self, home: str, view: FileView) -> "Inventory":
         # Imported late, so that people who do not use Copilot do not pay for it at each start.

@@ -30,11 +30,11 @@ class _Cached:
 class Inventory:
     def __init__(self, home: str, system: str, view: FileView = OURS) -> None:
         self._home, self._system, self._view = home, system, view
-        self._cached: dict[tuple[str, Launch, float], _Cached] = {}
+        self._cached: dict[tuple[str, Launch, float, str], _Cached] = {}
 
-    def setup(self, project: str, launch: Launch, loaded: float = 0.0) -> Setup:
-        """`loaded` is when a live session read its hooks."""
-        key, now = (project, launch, loaded), time.monotonic()
+    def setup(self, project: str, launch: Launch, loaded: float = 0.0, session: str = "") -> Setup:
+        """A live `session` read its hooks at `loaded` or later."""
+        key, now = (project, launch, loaded, session), time.monotonic()
         if known := self._cached.get(key):
             if not known.files or now - known.checked < _RECHECK_SECONDS:
                 return known.setup

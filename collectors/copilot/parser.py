@@ -67,6 +67,8 @@ class _Turn(Struct):
     """A subagent's records are passed on with a delay, so a verdict can be written before the reply that it judges."""
     refused: list[str] = []
     """Calls whose denial has been read from the hooks' own record."""
+    asked: list[str] = []
+    """The calls that the latest reply has listed."""
     closing_call: str = ""
     warning: str = ""
 
@@ -132,7 +134,7 @@ class EventLogParser(Struct):
         self.thread = replace(self.thread, session=session or self.thread.session, version=version, born=born)
         self.copied_until, self.just_started = born, True
         self._move(table_of(line.data.get("context")))
-        out.append(self.thread)
+        out += (self.thread, Usage(line.time, 0))  # It dates a fork that has had no prompt of its own.
 
     def _move(self, context: Record) -> None:
         """Hooks are loaded from the repository's root, and run there."""
@@ -207,12 +209,19 @@ class EventLogParser(Struct):
             out.append(Usage(line.time, _count(data.get("outputTokens"))))
         goes_on = chunk + 1 < _count(data.get("chunkCount")) or data.get("phase") == "commentary"
         turn.open, turn.stopping, turn.refused = True, not (made or goes_on), []
+        turn.asked = [*(turn.asked if chunk else ()), *(call.id for call in made)]
         turn.closing_call = next((call.id for call in made if call.tool == "task_complete"), "")
         if (text := text_field(data, "content")) or turn.stopping:
             out.append(Prose(line.time, text, turn.stopping))
         out += made
         if turn.stopping and turn.early:
             self._judge(turn, turn.early.pop(0), out)
+
+    def _call(self, line: _Line, out: list[Event]) -> None:
+        """For a call that no reply has listed."""
+        data = line.data
+        if text_field(data, "toolCallId") not in self._turn(line.agent).asked:
+            out.append(calls.tool_call(line.time, data | {"name": data.get("toolName")}, self.cwd, self.thread.branch))
 
     def _result(self, line: _Line, out: list[Event]) -> None:
         call, turn = text_field(line.data, "toolCallId"), self._turn(line.agent)
@@ -310,6 +319,7 @@ _HANDLERS: dict[str, Callable[[EventLogParser, _Line, list[Event]], None]] = {
     "abort": EventLogParser._abort,
     "user.message": EventLogParser._message,
     "assistant.message": EventLogParser._reply,
+    "tool.execution_start": EventLogParser._call,
     "tool.execution_complete": EventLogParser._result,
     "hook.start": EventLogParser._hook_start,
     "hook.end": EventLogParser._hook_end,

@@ -24,7 +24,7 @@ from gatewatch.system.processes import command_line, environment, working_folder
 _IN_USE = re.compile(r"inuse\.(\d{1,9})\.(hold|lock)")
 _CLIENT = re.compile(r"(?:^|/)copilot$|/@github/copilot/")
 _SWEEP_SECONDS, _SECONDS_A_FOLDER = 1.5, 0.001
-_SETTLED_SECONDS = 2.0
+_SETTLED_SECONDS, _STARTING_SECONDS = 2.0, 0.5
 _QUIET_AFTER, _SAMPLE_AGE, _QUIET_SAMPLE_AGE = 60.0, 3.0, 30.0
 _HELD_UNSEEN = "Its lock is held by a process that cannot be seen from here"
 
@@ -40,7 +40,7 @@ class Registration:
     certain: bool = False
     """`client` is the one holder of the lock, so it may be signalled."""
     loaded: float = 0.0
-    """When it opened the session, and read the hooks."""
+    """It read the session's hooks no earlier than this. Its lock may be much younger."""
     arguments: tuple[str, ...] = ()
     launch: Launch = field(default_factory=Launch)
     elsewhere: Elsewhere | None = None
@@ -110,7 +110,7 @@ class Presences:
             return
         path = min(clients, key=lambda path: files[path].st_mtime)
         client = psutil.Process(clients[path])
-        found.loaded, found.arguments = max(files[path].st_mtime, start_time(client)), tuple(command_line(client))
+        found.loaded, found.arguments = start_time(client) + _STARTING_SECONDS, tuple(command_line(client))
         found.launch = read_launch(found.arguments, environment(client), working_folder(client))
         home = ClientFolder(self._home, "COPILOT_HOME", ".copilot")
         found.elsewhere = container_of(client, found.workspace.project, home)

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
@@ -30,6 +31,10 @@ def gated(copilot, event, body):
 
 def kinds(session):
     return [finding["kind"] for finding in session["findings"]]
+
+
+def shows(copilot, text):
+    return text in copilot.tmux("capture-pane", "-p")
 
 
 def succeeds(done):
@@ -82,6 +87,17 @@ def test_a_crashing_hook_locks_the_agent_out_and_a_killed_client_has_died(copilo
     assert copilot.sessions()[0]["state"] == "died"
 
 
+def test_a_hung_hook_is_killed_and_the_run_goes_on(copilot):
+    shop = gated(copilot, "agentStop", "touch started; sleep 25")
+    client = copilot.start(shop, "hung", [say("Done.")])
+    assert wait_for((shop / "started").exists)
+    (session,) = copilot.sessions()
+    assert session["state"] == "working"
+    succeeds(copilot.gatewatch("kill", session["id"], "--hook", "--yes"))
+    assert client.wait(60) == 0
+    assert [(gate["label"], gate["crashes"]) for gate in copilot.sessions()[0]["gates"]] == [("review.sh", 1)]
+
+
 def test_the_terminal_waits_then_rests_at_the_cap_and_a_fork_shares_its_process(copilot):
     shop = gated(copilot, "agentStop", BLOCK)
     copilot.start_interactive(shop, "ask", [shell("touch made"), say("Done.")])
@@ -91,9 +107,12 @@ def test_the_terminal_waits_then_rests_at_the_cap_and_a_fork_shares_its_process(
     assert wait_for(lambda: copilot.tmux("send-keys", "-t", "ask", "Enter") or (shop / "made").exists(), 20)
     session = copilot.session_once(lambda session: session["state"] == "idle")
     assert (kinds(session), session["gates"][0]["blocks"], session["process"]["shared"]) == (["cap-hit"], 9, False)
-    copilot.tmux("send-keys", "-t", "ask", "/fork")
-    assert wait_for(lambda: "/fork" in copilot.tmux("capture-pane", "-p", "-t", "ask"))
-    copilot.tmux("send-keys", "-t", "ask", "Enter")
+    copilot.api.plays["fork"] = [say("Done.", delay=100)]
+    for words, sign in (("/fork", "Forked from"), ("Go on. [play:fork]", "Working")):
+        copilot.tmux("send-keys", "-t", "ask", words)
+        assert wait_for(partial(shows, copilot, words))
+        copilot.tmux("send-keys", "-t", "ask", "Enter")
+        assert wait_for(partial(shows, copilot, sign))
     assert wait_for(lambda: [each["pid"] for each in copilot.sessions()] == [session["pid"]] * 2)
     (fork,) = (each for each in copilot.sessions() if each["id"] != session["id"])
     assert (kinds(fork), fork["tokens"], fork["process"]["shared"]) == ([], 0, True)

@@ -160,8 +160,8 @@ class SessionsView(View):
             *(Span(f"  {short_path(place, dashboard.paths.home)}", "muted") for place in searched),
             *([Span(f"  and on {listed(state.name for state in snapshot.hosts)}", "muted")] if snapshot.hosts else []),
             "",
-            f"Start {titles()} and it appears here. For another",
-            f"folder, pass {folder_flags()}.",
+            f"Start {titles()} and it appears here.",
+            f"For another folder, pass {folder_flags()}.",
             "",
             *(
                 [dashboard.keymap.hint("old-sessions", f"show {plural(snapshot.older, 'older session')}")]

@@ -49,7 +49,7 @@ def test_each_refusal_is_told_apart():
         "/srv/secret": ("approval", False),
     }
     assert [refusals[call].message for call in ("echo deny", "echo dirty")] == ["Not on main", "Lint fails"]
-    assert refusals["echo crash"].message.endswith("exit 1: boom")
+    assert refusals["echo crash"].message.startswith("exit 1: boom\n")
     assert [crash.hook for crash in only(events.HookCrashed, found)] == ["/home/dev/guard.sh"]
     failed = [(calls[each.call], each.ran) for each in only(events.ToolResult, found) if each.failed]
     assert failed == [("ls missing", True), ("{}", False)]
@@ -122,7 +122,7 @@ def test_a_fork_leaves_out_what_it_copied():
     later = 10**8
     start["data"] |= {"sessionId": "fork", "startTime": iso(START + later)}
     found = parse([start, *copied, record("user.message", later + 1, content="Try again")])
-    assert [type(each) for each in found if not isinstance(each, events.Thread)] == [events.Prompt]
+    assert [type(each) for each in found if not isinstance(each, events.Thread)] == [events.Usage, events.Prompt]
     assert found[0].session == "fork"
 
 
