@@ -24,7 +24,9 @@ from gatewatch.system.processes import command_line, environment, working_folder
 _IN_USE = re.compile(r"inuse\.(\d{1,9})\.(hold|lock)")
 _CLIENT = re.compile(r"(?:^|/)copilot$|/@github/copilot/")
 _SWEEP_SECONDS, _SECONDS_A_FOLDER = 1.5, 0.001
-_SETTLED_SECONDS, _STARTING_SECONDS = 2.0, 0.5
+_SETTLED_SECONDS = 2.0
+_START_SLACK = 1.0
+"""Linux gives its boot time in whole seconds, so a start time can be this much too early."""
 _QUIET_AFTER, _SAMPLE_AGE, _QUIET_SAMPLE_AGE = 60.0, 3.0, 30.0
 _HELD_UNSEEN = "Its lock is held by a process that cannot be seen from here"
 
@@ -110,7 +112,7 @@ class Presences:
             return
         path = min(clients, key=lambda path: files[path].st_mtime)
         client = psutil.Process(clients[path])
-        found.loaded, found.arguments = start_time(client) + _STARTING_SECONDS, tuple(command_line(client))
+        found.loaded, found.arguments = start_time(client) + _START_SLACK, tuple(command_line(client))
         found.launch = read_launch(found.arguments, environment(client), working_folder(client))
         home = ClientFolder(self._home, "COPILOT_HOME", ".copilot")
         found.elsewhere = container_of(client, found.workspace.project, home)
