@@ -34,5 +34,5 @@ def named_files(hook: HookDef, project: str, home: str, view: FileView = OURS) -
         for word in (word for word in words if is_script(word) or ("/" in word and word is words[0])):
             with suppress(OSError, ValueError):
                 path = expand(word, hook, project, home if view.is_ours else view.home)
-                path = os.path.join(hook.folder or project, path)
+                path = os.path.join(hook.runs_in(project), path)
                 yield os.path.normpath(path), read_regular(view.locate(path), _MOST_BYTES)

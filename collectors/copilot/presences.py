@@ -22,8 +22,11 @@ from gatewatch.system.liveness import began_by, runs, start_time
 from gatewatch.system.processes import command_line, environment, working_folder
 
 _IN_USE = re.compile(r"inuse\.(\d{1,9})\.(hold|lock)")
+_CLIENT = re.compile(r"(?:^|/)copilot$|/@github/copilot/")
 _SWEEP_SECONDS, _SECONDS_A_FOLDER = 1.5, 0.001
 _SETTLED_SECONDS = 2.0
+_START_SLACK = 1.0
+"""Linux gives its boot time in whole seconds, so a start time can be this much too early."""
 _QUIET_AFTER, _SAMPLE_AGE, _QUIET_SAMPLE_AGE = 60.0, 3.0, 30.0
 _HELD_UNSEEN = "Its lock is held by a process that cannot be seen from here"
 
@@ -39,7 +42,7 @@ class Registration:
     certain: bool = False
     """`client` is the one holder of the lock, so it may be signalled."""
     loaded: float = 0.0
-    """When it opened the session, and read the hooks."""
+    """It read the session's hooks no earlier than this. Its lock may be much younger."""
     arguments: tuple[str, ...] = ()
     launch: Launch = field(default_factory=Launch)
     elsewhere: Elsewhere | None = None
@@ -109,7 +112,7 @@ class Presences:
             return
         path = min(clients, key=lambda path: files[path].st_mtime)
         client = psutil.Process(clients[path])
-        found.loaded, found.arguments = max(files[path].st_mtime, start_time(client)), tuple(command_line(client))
+        found.loaded, found.arguments = start_time(client) + _START_SLACK, tuple(command_line(client))
         found.launch = read_launch(found.arguments, environment(client), working_folder(client))
         home = ClientFolder(self._home, "COPILOT_HOME", ".copilot")
         found.elsewhere = container_of(client, found.workspace.project, home)
@@ -146,7 +149,7 @@ def _named_client(path: str, status: os.stat_result) -> int:
     """Early versions hold no lock, and only put their pid in a file's name. 0 if no Copilot that old has it now."""
     with suppress(psutil.Error):
         process = psutil.Process(int(path.split(".")[-2]))
-        if began_by(process, status.st_mtime) and any("copilot" in word for word in command_line(process)[:2]):
+        if began_by(process, status.st_mtime) and any(map(_CLIENT.search, command_line(process)[:3])):
             return process.pid
     return 0
 

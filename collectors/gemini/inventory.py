@@ -125,7 +125,6 @@ class Reading:
                 plugin_root=encodable(source.root),
                 timeout=timeout / 1000 if isinstance(timeout, int | float) and timeout > 0 else DEFAULT_TIMEOUT,
                 position=at,
-                folder=self._project,
                 folders=self._folders(source),
                 skipped=encodable(source.skipped or self._all_off(source) or self._dropped(event, entry, known_as)),
             )

@@ -36,7 +36,7 @@ def _expanded(written: str, hook: HookDef, project: str, home: Path) -> str:
 
 def script_of(hook: HookDef, project: str, home: Path) -> str:
     """Its real path; empty if the hook runs none."""
-    found, folder = _script(hook), hook.folder or project
+    found, folder = _script(hook), hook.runs_in(project)
     return os.path.realpath(os.path.join(folder, _expanded(found[0], hook, project, home))) if found else ""
 
 
@@ -52,15 +52,15 @@ def script_problems(hook: HookDef, project: str, home: Path) -> Iterator[tuple[s
     script = _expanded(written, hook, project, home)
     if re.search(r"[$`*]", script):
         return
-    if not (os.path.isabs(script) or hook.folder):
-        yield "relative-path", f"{written} is relative, so it fails once the agent changes folder; make it absolute"
+    if not os.path.isabs(script):
+        if "PWD" not in dict(hook.folders):
+            yield "relative-path", f"{written} is relative, so it fails once the agent changes folder; make it absolute"
         if not project:
             return
-    path = os.path.normpath(os.path.join(hook.folder or project, script))
+    path = os.path.normpath(os.path.join(hook.runs_in(project), script))
     if project and not os.path.isdir(project):
         return
     if not os.path.exists(path):
         yield "missing-script", f"{path} is missing, so the hook either denies everything or enforces nothing"
     elif direct and not os.access(path, os.X_OK):
-        effect = "denies everything" if hook.fails_shut else "cannot start"
-        yield "missing-script", f"{path} is not executable, so the hook {effect}; run chmod +x on it"
+        yield "missing-script", f"{path} is not executable, so the hook cannot start; run chmod +x on it"
