@@ -26,6 +26,7 @@ from gatewatch.events import (
     TurnEnded,
     Usage,
 )
+from gatewatch.hook_events import is_per_tool
 from gatewatch.masking import mask, safe
 from gatewatch.text import OWN_MARK
 from gatewatch.times import parse_timestamp
@@ -245,6 +246,8 @@ class EventLogParser(Struct):
         written, output = text_field(line.data, "hookType"), table_of(line.data.get("output"))
         event, turn = EVENTS.get(written, written), self._turn(line.agent)
         crash, reason = hook_ends.crash(line.time, event, line.data), hook_ends.block_reason(output)
+        if crash and is_per_tool(event) and len(turn.asked) == 1:  # Among parallel calls, nothing says which it was.
+            crash.call = turn.asked[0]
         if event == "PreToolUse":
             self._before_tools(line, output, crash, out)
         elif event == ("SubagentStop" if line.agent else "Stop"):

@@ -50,7 +50,9 @@ def test_each_refusal_is_told_apart():
     }
     assert [refusals[call].message for call in ("echo deny", "echo dirty")] == ["Not on main", "Lint fails"]
     assert refusals["echo crash"].message.startswith("exit 1: boom\n")
-    assert [crash.hook for crash in only(events.HookCrashed, found)] == ["/home/dev/guard.sh"]
+    assert [(each.hook, calls[each.call]) for each in only(events.HookCrashed, found)] == [
+        ("/home/dev/guard.sh", "echo slow")
+    ]
     failed = [(calls[each.call], each.ran) for each in only(events.ToolResult, found) if each.failed]
     assert failed == [("ls missing", True), ("{}", False)]
     assert only(events.ApiFailed, found)[0].message == "400 The model is unknown"
