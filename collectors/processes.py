@@ -3,9 +3,11 @@
 import os
 import sys
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import psutil
+from msgspec.structs import replace
 
 from gatewatch.masking import mask
 from gatewatch.model.process import LONGEST_COMMAND, Child, Process
@@ -20,6 +22,14 @@ class _Sample(NamedTuple):
     taken: float
     process: Process
     cpu_seconds: dict[tuple[int, float], float]
+
+
+def in_its_pane(process: Process, env: Mapping[str, str]) -> Process:
+    """With the tmux pane that its environment names. Its input box is not one that gatewatch can read."""
+    if process.headless or process.elsewhere:
+        return replace(process, typeable=False)
+    pane, socket = encodable(env.get("TMUX_PANE", "")), encodable(env.get("TMUX", "").rsplit(",", 2)[0])
+    return replace(process, tmux=pane, tmux_socket=socket, typeable=False)
 
 
 class ProcessSampler:

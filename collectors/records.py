@@ -70,6 +70,12 @@ def table_of(value: Any) -> Record:
     return value if type(value) is dict else {}
 
 
+def value_at(content: object, *keys: str) -> object:
+    for key in keys:
+        content = table_of(content).get(key)
+    return content
+
+
 def records(line: bytes) -> list[Record]:
     try:
         record = orjson.loads(line)

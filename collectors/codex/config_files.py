@@ -8,9 +8,9 @@ from typing import NamedTuple
 import orjson
 
 from gatewatch.collectors.base import Record
-from gatewatch.collectors.codex.files import names_in
+from gatewatch.collectors.config_reading import LookedAt
+from gatewatch.collectors.records import table_of, value_at
 from gatewatch.system.file_view import OURS, FileView
-from gatewatch.system.files import Stamp, stamp
 
 _RECHECK_SECONDS = 1.5
 
@@ -22,10 +22,9 @@ class ConfigFile(NamedTuple):
     changed: float = 0.0
 
 
-class ConfigFiles:
+class ConfigFiles(LookedAt):
     def __init__(self, view: FileView = OURS) -> None:
-        self.view = view
-        self._stamps: dict[str, Stamp] = {}
+        super().__init__(view)
         self._parsed: dict[str, ConfigFile] = {}
         self._checked = time.monotonic()
 
@@ -33,31 +32,22 @@ class ConfigFiles:
         if time.monotonic() - self._checked < _RECHECK_SECONDS:
             return False
         self._checked = time.monotonic()
-        if all(stamp(self.view.locate(path)) == known for path, known in self._stamps.items()):
+        if not self.have_changed():
             return False
         self._stamps, self._parsed = {}, {}
         return True
 
-    def listing(self, folder: str) -> list[str]:
-        located = self.view.locate(folder)
-        self._stamps[folder] = stamp(located)
-        return names_in(located)
-
     def read(self, path: str) -> ConfigFile:
         if path not in self._parsed:
-            located = self.view.locate(path)
-            known = self._stamps[path] = stamp(located)
-            self._parsed[path] = (
-                ConfigFile(path, *_parse(path, located), known[0] / 1e9) if known else ConfigFile(path, {})
-            )
+            changed = self.changed_at(path)
+            found = ({}, "") if changed is None else _parse(path, self.view.locate(path))
+            self._parsed[path] = ConfigFile(path, *found, changed or 0.0)
         return self._parsed[path]
 
 
 def table(content: object, *keys: str) -> Record:
     """The table under `keys`, or an empty one where anything else is found."""
-    for key in keys:
-        content = content.get(key) if isinstance(content, dict) else None
-    return content if isinstance(content, dict) else {}
+    return table_of(value_at(content, *keys))
 
 
 def _parse(path: str, located: str) -> tuple[Record, str]:

@@ -1,14 +1,7 @@
-"""Cheap questions about files that may be missing."""
+"""Finds rollouts in folders that may be missing."""
 
 import os
 from collections.abc import Iterator
-
-
-def names_in(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except (OSError, ValueError):
-        return []
 
 
 def walk(folder: str) -> Iterator[os.DirEntry[str]]:

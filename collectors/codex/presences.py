@@ -16,12 +16,11 @@ from msgspec.structs import replace
 from gatewatch.collectors import locks
 from gatewatch.collectors.codex import header
 from gatewatch.collectors.codex.calls import as_text, parse_arguments
-from gatewatch.collectors.codex.files import names_in
 from gatewatch.collectors.containers import ClientFolder, container_of, out_of_sight
 from gatewatch.collectors.processes import ProcessSampler
 from gatewatch.events import Thread
 from gatewatch.model.process import Elsewhere, Presence, Process
-from gatewatch.system.files import Stamp, open_regular, stamp
+from gatewatch.system.files import Stamp, names_in, open_regular, stamp
 from gatewatch.system.liveness import runs, start_time
 from gatewatch.system.processes import command_line
 

@@ -8,8 +8,8 @@ import orjson
 import pyjson5
 
 from gatewatch.collectors.base import Record
-from gatewatch.system.file_view import FileView
-from gatewatch.system.files import Stamp, read_regular, stamp
+from gatewatch.collectors.config_reading import LookedAt
+from gatewatch.system.files import read_regular
 
 _DEEPEST = 8
 
@@ -22,39 +22,21 @@ class ConfigFile(NamedTuple):
     """Copilot may have been able to read it."""
 
 
-class ConfigFiles:
-    def __init__(self, view: FileView) -> None:
-        self.view = view
-        self._stamps: dict[str, Stamp] = {}
-
-    def have_changed(self) -> bool:
-        return any(stamp(self.view.locate(path)) != known for path, known in self._stamps.items())
-
-    def changed_at(self, path: str) -> float:
-        """0 if there is no such file or folder."""
-        known = self._stamps.setdefault(path, stamp(self.view.locate(path)))
-        return known[0] / 1e9 if known else 0.0
-
-    def listing(self, folder: str) -> list[os.DirEntry[str]]:
-        self.changed_at(folder)
-        try:
-            with os.scandir(self.view.locate(folder)) as entries:
-                return sorted((each for each in entries if not each.name.startswith(".")), key=lambda each: each.name)
-        except (OSError, ValueError):
-            return []
+class ConfigFiles(LookedAt):
+    def listing(self, folder: str) -> list[str]:
+        return [name for name in super().listing(folder) if not name.startswith(".")]
 
     def hook_files(self, folder: str, depth: int = 0) -> Iterator[str]:
         """Copilot takes a folder's files from the last name to the first, and then the folders in it."""
-        entries = self.listing(folder)[::-1]
-        yield from (f"{folder}/{each.name}" for each in entries if each.name.endswith(".json") and not each.is_dir())
-        for each in entries if depth < _DEEPEST else ():
-            if each.is_dir():
-                yield from self.hook_files(f"{folder}/{each.name}", depth + 1)
+        paths = [f"{folder}/{name}" for name in reversed(self.listing(folder))]
+        folders = [path for path in paths if os.path.isdir(self.view.locate(path))]
+        yield from (path for path in paths if path.endswith(".json") and path not in folders)
+        for path in folders if depth < _DEEPEST else ():
+            yield from self.hook_files(path, depth + 1)
 
     def read(self, path: str, lenient: bool = False) -> ConfigFile:
         """Only the files in Copilot's own folder may have comments or a byte order mark."""
-        self.changed_at(path)
-        if self._stamps[path] is None:
+        if self.changed_at(path) is None:
             return ConfigFile(path, {})
         try:
             data = read_regular(self.view.locate(path))

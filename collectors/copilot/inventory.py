@@ -63,7 +63,9 @@ class _Reading:
         if self._loaded:
             # The client itself rewrites the settings, which matters only if hooks are defined there.
             paths = [each.file.path for each in sources.all if not each.inline or "hooks" in each.file.content]
-            changed = (path for path in (*paths, *sources.hook_folders) if self._files.changed_at(path) > self._loaded)
+            changed = (
+                path for path in (*paths, *sources.hook_folders) if (self._files.changed_at(path) or 0) > self._loaded
+            )
             unseen += (f"{path} as it was when the session loaded it" for path in changed)
         files = dict.fromkeys(source.file.path for source in sources.all)
         return Setup(hooks, files=tuple(files), problems=tuple(filter(None, self._problems)), unseen=tuple(unseen))

@@ -15,9 +15,9 @@ from gatewatch.collectors.containers import ClientFolder, container_of, out_of_s
 from gatewatch.collectors.copilot.launch import Launch, read_launch
 from gatewatch.collectors.copilot.status import StatusReader
 from gatewatch.collectors.copilot.workspace import LOG, SESSIONS, WORKSPACE, Workspace, read_workspace
-from gatewatch.collectors.processes import ProcessSampler
+from gatewatch.collectors.processes import ProcessSampler, in_its_pane
 from gatewatch.model.process import Elsewhere, Presence
-from gatewatch.system.files import Stamp, stamp
+from gatewatch.system.files import Stamp, names_in, stamp
 from gatewatch.system.liveness import began_by, runs, start_time
 from gatewatch.system.processes import command_line, environment, working_folder
 
@@ -46,6 +46,8 @@ class Registration:
     arguments: tuple[str, ...] = ()
     launch: Launch = field(default_factory=Launch)
     elsewhere: Elsewhere | None = None
+    terminal: dict[str, str] = field(default_factory=dict)
+    """The variables that name its tmux pane."""
 
 
 class Presences:
@@ -75,7 +77,7 @@ class Presences:
     def _sweep(self) -> None:
         """A resumed session changes only its own folder."""
         before, self._folders = self._folders, {}
-        for session in _names_in(self._root):
+        for session in names_in(self._root):
             current = stamp(f"{self._root}/{session}")
             # A folder that changed a moment ago can change again within one tick of the file system's clock.
             fresh = current and abs(time.time() - current[0] / 1e9) < _SETTLED_SECONDS
@@ -90,7 +92,7 @@ class Presences:
         if known and known.looked_at == state and (runs(known.client) if known.client else not known.elsewhere):
             return
         files = {}
-        for name in filter(_IN_USE.fullmatch, names := _names_in(folder)):
+        for name in filter(_IN_USE.fullmatch, names := names_in(folder)):
             with suppress(OSError):
                 files[f"{folder}/{name}"] = os.stat(f"{folder}/{name}")
         if not files or LOG not in names:  # The log is begun at the first prompt.
@@ -113,7 +115,9 @@ class Presences:
         path = min(clients, key=lambda path: files[path].st_mtime)
         client = psutil.Process(clients[path])
         found.loaded, found.arguments = start_time(client) + _START_SLACK, tuple(command_line(client))
-        found.launch = read_launch(found.arguments, environment(client), working_folder(client))
+        env = environment(client)
+        found.launch = read_launch(found.arguments, env, working_folder(client))
+        found.terminal = {name: env.get(name, "") for name in ("TMUX", "TMUX_PANE")}
         home = ClientFolder(self._home, "COPILOT_HOME", ".copilot")
         found.elsewhere = container_of(client, found.workspace.project, home)
         found.client, found.certain = client, len(set(held.values())) == 1
@@ -127,7 +131,8 @@ class Presences:
             if sample := self._sampler.sample(client.pid, start_time(client), age):
                 shared = sessions > 1 or found.launch.serves or not found.arguments
                 headless = found.launch.headless and not shared
-                process = replace(sample, headless=headless, shared=shared, elsewhere=found.elsewhere)
+                process = replace(sample, headless=headless, shared=shared, elsewhere=found.elsewhere, escapes=2)
+                process = process if shared else in_its_pane(process, found.terminal)
         return Presence(
             session,
             self._home,
@@ -152,10 +157,3 @@ def _named_client(path: str, status: os.stat_result) -> int:
         if began_by(process, status.st_mtime) and any(map(_CLIENT.search, command_line(process)[:3])):
             return process.pid
     return 0
-
-
-def _names_in(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except (OSError, ValueError):
-        return []

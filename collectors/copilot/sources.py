@@ -54,7 +54,7 @@ class Sources:
 
     def _policies(self) -> Iterator[Source]:
         folder = f"{self._system}/policy.d"
-        names = (each.name for each in self._files.listing(folder) if each.name.endswith(".json"))
+        names = (name for name in self._files.listing(folder) if name.endswith(".json"))
         return (Source(self._files.read(f"{folder}/{name}"), "managed") for name in names)
 
     def _folder(self, index: int, scope: Scope) -> Iterator[Source]:

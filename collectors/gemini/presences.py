@@ -14,7 +14,7 @@ from gatewatch.collectors.gemini.calls import SHELL, WRITERS
 from gatewatch.collectors.gemini.clients import Client, Clients, client_folder
 from gatewatch.collectors.gemini.matching import Chat, Match, match
 from gatewatch.collectors.gemini.transcripts import Transcript, Transcripts
-from gatewatch.collectors.processes import ProcessSampler
+from gatewatch.collectors.processes import ProcessSampler, in_its_pane
 from gatewatch.model.process import Child, Elsewhere, Presence, Process
 from gatewatch.system.processes import UNREADABLE, working_folder
 from gatewatch.text import encodable
@@ -154,13 +154,7 @@ def _is_over(transcript: Transcript, samples: list[Process]) -> bool:
 
 
 def _process(client: Client, sample: Process, elsewhere: Elsewhere | None) -> Process:
-    in_tmux = not (client.headless or elsewhere)
-    return replace(
-        sample,
-        headless=client.headless,
-        tmux=encodable(client.env.get("TMUX_PANE", "")) * in_tmux,
-        tmux_socket=encodable(client.env.get("TMUX", "").rsplit(",", 2)[0]) * in_tmux,
-        elsewhere=elsewhere,
-        typeable=False,
-        signal_warning=_LOSES_TRANSCRIPT * client.headless,
+    warning = _LOSES_TRANSCRIPT * client.headless
+    return in_its_pane(
+        replace(sample, headless=client.headless, elsewhere=elsewhere, signal_warning=warning), client.env
     )

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from gatewatch.collectors.gemini.settings import Files, JsonFile, setting
-from gatewatch.collectors.records import text_field
+from gatewatch.collectors.gemini.settings import Files, JsonFile
+from gatewatch.collectors.records import text_field, value_at
 from gatewatch.model.setup import Scope
 
 _SYSTEM = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
@@ -53,7 +53,7 @@ class Sources:
 
     def values(self, *keys: str) -> list[object]:
         """Weakest first."""
-        found = (setting(source.file.content, *keys) for source in self.settings if not source.skipped)
+        found = (value_at(source.file.content, *keys) for source in self.settings if not source.skipped)
         return [value for value in found if value is not None]
 
     def is_off(self, *keys: str) -> bool:
@@ -99,7 +99,7 @@ class Sources:
         if self._launch.extensions:
             return name.lower() in self._launch.extensions
         choices = self._files.read(f"{self._home}/extensions/extension-enablement.json").content
-        rules, enabled = setting(choices, name, "overrides"), True
+        rules, enabled = value_at(choices, name, "overrides"), True
         for rule in map(str, rules if isinstance(rules, list) else ()):
             pattern = re.sub(r"(/?)\\\*", r"(?:\1.*)?", re.escape(rule.removeprefix("!")))
             if re.fullmatch(pattern, f"{self._project.rstrip('/')}/"):

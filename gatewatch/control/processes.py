@@ -25,6 +25,9 @@ from gatewatch.system.processes import PATIENCE, command_line, end, frozen_tree,
 from gatewatch.system.tmux import TmuxPane
 from gatewatch.text import one_line, plural
 
+_BETWEEN_KEYS = 0.3
+"""Two escapes that come at once are read as one key."""
+
 
 def _checked(known: Process | Child) -> psutil.Process:
     if process := running(known.pid, known.started):
@@ -42,7 +45,9 @@ def _press_escape(context: Context, session: Session, pane: TmuxPane) -> Outcome
     before, deadline = client_status(context, session), time.monotonic() + PATIENCE
     if before[0] == "idle":
         raise GatewatchError(f"{session.title} has gone idle meanwhile, so no key was sent")
-    pane.press("Escape")
+    for press in range(_process_of(session).escapes):
+        time.sleep(_BETWEEN_KEYS * bool(press))
+        pane.press("Escape")
     while before[0] and time.monotonic() < deadline:
         time.sleep(0.1)
         if client_status(context, session)[0] not in ("busy", "waiting"):

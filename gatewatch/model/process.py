@@ -61,6 +61,8 @@ class Process(Struct, frozen=True):
     """What else is lost if it is signalled, in sentences."""
     typeable: bool = True
     """Its input box can be read, so that words may be typed into its pane."""
+    escapes: int = 1
+    """How many presses of Esc end its turn."""
     served: bool = False
     """It is a daemon that takes gatewatch's requests about this one session."""
     unserved: str = ""

@@ -89,6 +89,13 @@ Stamp = tuple[int, int, int] | None
 """Change time, size and inode. That time also moves when a file becomes readable, or is rewritten under its old one."""
 
 
+def names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except (OSError, ValueError):
+        return []
+
+
 def stamp(path: str) -> Stamp:
     try:
         status = os.stat(path)

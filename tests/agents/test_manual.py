@@ -21,7 +21,7 @@ COLUMNS = {
     "Claude Code": ("claude-code", [{"headless": True}, {}]),
     "`codex exec`": ("codex", [{"headless": True}]),
     "Codex TUI": ("codex", [{"shared": True, "served": True}]),
-    "Copilot CLI": ("copilot-cli", [{"headless": True}, {}]),
+    "Copilot CLI": ("copilot-cli", [{"headless": True}, {"typeable": False, "tmux": "%1"}]),
     "Gemini CLI": ("gemini-cli", [{"headless": True}, {"typeable": False, "tmux": "%1"}]),
 }
 

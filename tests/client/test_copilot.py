@@ -98,6 +98,16 @@ def test_a_hung_hook_is_killed_and_the_run_goes_on(copilot):
     assert [(gate["label"], gate["crashes"]) for gate in copilot.sessions()[0]["gates"]] == [("review.sh", 1)]
 
 
+def test_a_lockout_in_the_terminal_is_interrupted_and_the_client_stays(copilot):
+    shop = gated(copilot, "preToolUse", "exit 2")
+    copilot.start_interactive(shop, "stuck", [shell("touch made", delay=0.3)], "--allow-all-tools")
+    session = copilot.session_once(lambda session: session["stuck"])
+    done = copilot.gatewatch("interrupt", session["id"], "--yes")
+    assert (done.returncode, "its turn has ended" in done.stdout) == (0, True), done.stdout + done.stderr
+    (after,) = copilot.sessions()
+    assert (after["state"], after["turn"]["ending"], after["pid"]) == ("idle", "interrupted", session["pid"])
+
+
 def test_the_terminal_waits_then_rests_at_the_cap_and_a_fork_shares_its_process(copilot):
     shop = gated(copilot, "agentStop", BLOCK)
     copilot.start_interactive(shop, "ask", [shell("touch made"), say("Done.")])

@@ -11,7 +11,6 @@ from gatewatch.agents.codex.dialect import DIALECT, turn_id
 from gatewatch.collectors.base import Collector, HookLog
 from gatewatch.collectors.codex.collector import CodexCollector
 from gatewatch.collectors.codex.daemon.block_log import BlockLog
-from gatewatch.collectors.codex.files import names_in
 from gatewatch.collectors.codex.rollout import RolloutFormat
 from gatewatch.control.offers import refuse
 from gatewatch.control.plan import Context, Plan
@@ -23,6 +22,7 @@ from gatewatch.model.offers import Offers
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.model.snapshot import Snapshot
+from gatewatch.system.files import names_in
 
 if TYPE_CHECKING:
     from gatewatch.control.hook_verdict import HookVerdict
