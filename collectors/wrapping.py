@@ -7,6 +7,7 @@ script or the shim is missing, they do nothing, and the command runs as it alway
 import os
 import shlex
 from pathlib import Path
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -32,6 +33,11 @@ def wrapper_named(word: str, home: Path | str) -> str:
     except ValueError:
         return ""
     return os.path.join(home, path[2:]) if word.startswith("~/") else path
+
+
+def variant_of(*settings: object) -> str:
+    """For `HookDef.variant`. The settings may hold secrets."""
+    return f"#{crc32(ascii(settings).encode()):08x}" if any(settings) else ""
 
 
 def see_through(hook: HookDef) -> HookDef:

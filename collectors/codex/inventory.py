@@ -59,13 +59,16 @@ class _Reading:
     def __init__(self, sources: Sources, flags: Flags, home_names: list[str], loaded: float | None) -> None:
         self._sources, self._flags, self._home_names, self._loaded = sources, flags, home_names, loaded
         self._problems: list[str] = []
+        self._unseen: list[str] = []
         self._number = 0
         self._settled = True
 
     def setup(self) -> Setup:
         hooks = tuple(hook for source in self._sources.all for hook in self._hooks(source))
         files = dict.fromkeys(source.file.path for source in self._sources.all if source.scope != "flag")
-        return Setup(hooks, files=tuple(files), problems=tuple(dict.fromkeys(self._problems)))
+        return Setup(
+            hooks, files=tuple(files), problems=tuple(dict.fromkeys(self._problems)), unseen=tuple(self._unseen)
+        )
 
     def _hooks(self, source: Source) -> Iterator[HookDef]:
         entries = self._entries(source)
@@ -98,6 +101,7 @@ class _Reading:
         holds_hooks = entries or file.path.endswith(".json")
         if holds_hooks and self._loaded is not None and file.changed > self._loaded:
             self._problems.append(f"{file.path} changed after a live Codex session loaded it; it may run the old hooks")
+            self._unseen.append(f"{file.path} as it was when the session loaded it")
             self._settled = False
         if file.problem and not (
             file.path.endswith(".json") and os.access(self._sources.view.locate(file.path), os.R_OK)

@@ -10,12 +10,14 @@ from gatewatch.collectors.copilot.config_files import ConfigFiles
 from gatewatch.collectors.copilot.hook_table import Entry, read_entries, shown_matcher
 from gatewatch.collectors.copilot.launch import Launch
 from gatewatch.collectors.copilot.sources import UNTRUSTED, Source, Sources
-from gatewatch.collectors.wrapping import see_through
+from gatewatch.collectors.wrapping import see_through, variant_of
 from gatewatch.model.setup import HookDef, Setup
 from gatewatch.system.file_view import OURS, FileView
 
 _RECHECK_SECONDS = 1.5
 _MOST_CACHED = 1024
+_JOINT = ("Stop", "SubagentStop", "PostToolUse", "UserPromptSubmit")
+"""On PreToolUse, the first deny skips the other hooks."""
 _PLUGIN_ROOT = re.compile(r"\$\{(?:CLAUDE_|COPILOT_)?PLUGIN_ROOT\}")
 
 
@@ -68,7 +70,8 @@ class _Reading:
             )
             unseen += (f"{path} as it was when the session loaded it" for path in changed)
         files = dict.fromkeys(source.file.path for source in sources.all)
-        return Setup(hooks, files=tuple(files), problems=tuple(filter(None, self._problems)), unseen=tuple(unseen))
+        problems = tuple(filter(None, self._problems))
+        return Setup(hooks, files=tuple(files), problems=problems, unseen=tuple(unseen), joint_events=_JOINT)
 
     def _hooks(self, source: Source) -> Iterator[HookDef]:
         file, left_out = source.file, self._sources.left_out(source)
@@ -92,6 +95,8 @@ class _Reading:
 def _definition(source: Source, entry: Entry, root: str, left_out: str) -> HookDef:
     handler, (matcher, unmatched) = entry.handler, shown_matcher(entry)
     resolved = fill_plugin_root(handler.line, source.plugin_root)
+    folder = os.path.normpath(handler.cwd)
+    beside = os.path.dirname(source.file.path) * ("COPILOT_HOOK_DIR" in repr(handler))
     reasons = (
         left_out,
         "" if entry.event else f"Copilot CLI has no event {entry.written_event}",
@@ -116,6 +121,7 @@ def _definition(source: Source, entry: Entry, root: str, left_out: str) -> HookD
         fails_shut=entry.event == "PreToolUse" and handler.type == "command",
         written_event=entry.written_event,
         folders=_folders(source, handler.cwd, root),
+        variant=variant_of(folder * (folder != "."), sorted(handler.env.items()), beside),
     )
     return see_through(hook)
 

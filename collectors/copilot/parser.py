@@ -199,6 +199,7 @@ class EventLogParser(Struct):
         out.append(Usage(line.time, _count(usage.get("inputTokens")) + _count(usage.get("outputTokens"))))
 
     def _reply(self, line: _Line, out: list[Event]) -> None:
+        self._check_cap(line, out)  # A notice of the client's own can start new work.
         data, turn = line.data, self._turn(line.agent)
         made = [
             calls.tool_call(line.time, each, self.cwd, self.thread.branch) for each in data.get("toolRequests") or ()

@@ -13,7 +13,7 @@ from gatewatch.collectors.gemini.hook_words import CLIENTS_NAMES, GATE_EVENTS
 from gatewatch.collectors.gemini.settings import Files
 from gatewatch.collectors.gemini.sources import Launch, Source, Sources
 from gatewatch.collectors.records import table_of, text_field
-from gatewatch.collectors.wrapping import see_through
+from gatewatch.collectors.wrapping import see_through, variant_of
 from gatewatch.hook_events import is_per_tool
 from gatewatch.model.setup import HookDef, Setup
 from gatewatch.system.file_view import OURS, FileView
@@ -72,7 +72,8 @@ class Reading:
         sources = [*self._sources.settings, *self._sources.extensions]
         hooks = tuple(hook for source in sources for hook in self._hooks(source))
         files = tuple(encodable(source.file.path) for source in self._sources.settings)
-        return Setup(hooks, files=files, problems=tuple(map(encodable, self._problems)), user_hooks_off=self._all_off())
+        problems, joint = tuple(map(encodable, self._problems)), tuple(GATE_EVENTS.values())
+        return Setup(hooks, files=files, problems=problems, user_hooks_off=self._all_off(), joint_events=joint)
 
     def _plans(self, home: str, session: str) -> str:
         if chosen := self._sources.values("general", "plan", "directory"):
@@ -126,6 +127,7 @@ class Reading:
                 timeout=timeout / 1000 if isinstance(timeout, int | float) and timeout > 0 else DEFAULT_TIMEOUT,
                 position=at,
                 folders=self._folders(source),
+                variant=variant_of(sorted(table_of(entry.get("env")).items())),
                 skipped=encodable(source.skipped or self._all_off(source) or self._dropped(event, entry, known_as)),
             )
         )

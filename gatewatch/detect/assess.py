@@ -16,6 +16,7 @@ from gatewatch.detect.open_stop import Activity, settle, wake_deadline
 from gatewatch.detect.process_findings import add_process_findings
 from gatewatch.detect.recipes import RecipeFacts, apply_earlier_blocks, apply_recipes
 from gatewatch.detect.retry import retry_score
+from gatewatch.detect.shared_reasons import doubt_shared_reasons
 from gatewatch.detect.tracker import Tracker
 from gatewatch.detect.turn_findings import turn_findings
 from gatewatch.hook_events import holds
@@ -154,6 +155,7 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     deadlines += map(wake_deadline, threads.values())
     deadlines += [now + 1 for gate in session.gates if gate.running]
     deadlines += [t.last_time + _HOOK_TIMEOUT for key, t in threads.items() if key and activities[key] == "running"]
+    doubt_shared_reasons(session, session.findings)
     session.findings.sort(key=lambda finding: (KIND_RANK[finding.kind], -finding.count))
     return Assessment(session, evidence, min((time for time in deadlines if time > now), default=math.inf))
 

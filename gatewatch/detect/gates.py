@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from gatewatch.config import Config
 from gatewatch.config.detection import said_expected, said_label
 from gatewatch.detect.alibi import has_alibi
@@ -70,6 +72,7 @@ class GateJoin:
         trials: Sequence[Settled] = (),
     ) -> None:
         """`since` is when the client started, or else the session."""
+        facts = _without_twins(facts, setup)
         self._threads, self._facts, self._inferred, self._config = threads, facts, inferred, config
         tallies = (tally for thread in threads.values() for tally in thread.gates.tallies.values() if tally.hook)
         sightings = [*map(_in_transcript, tallies), *map(_in_log, facts.tallies)]
@@ -190,7 +193,7 @@ class GateJoin:
         found = definitions_logged(self._hooks.possible, log.event, log.hook, log.plugin_root)
         if log.source == "shim" and not log.plugin_root:
             # It logs the folder of every hook that has one, unless the hook is wrapped.
-            found = [hook for hook in found if hook.wrapper or not hook.plugin_root]
+            found = [hook for hook in found if hook.wrapper] or [hook for hook in found if not hook.plugin_root]
         return the_one(found, log.hook)
 
     def _evidence(
@@ -216,6 +219,15 @@ class GateJoin:
         gate = Gate(key, event, hook, label, attribution, subagent, definition, expected)
         self._found[subagent, event, identity] = evidence = Evidence(gate, self._threads[subagent])
         return evidence
+
+
+def _without_twins(facts: LogFacts, setup: Setup) -> LogFacts:
+    """The shim logs wrapped hooks that share a line as one, so one's pass would hide the other's block."""
+    wrapped = [hook for hook in setup.hooks if hook.wrapper and not hook.skipped]
+    logged = ((log.event, log.hook) for log in facts.tallies if wrapped and log.source == "shim")
+    if not (twins := {each for each in logged if definitions_named(wrapped, *each)[1:]}):
+        return facts
+    return replace(facts, tallies=[log for log in facts.tallies if (log.event, log.hook) not in twins])
 
 
 def _add_trial(evidence: Evidence, trials: Sequence[Settled]) -> None:

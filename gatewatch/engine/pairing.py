@@ -9,7 +9,7 @@ from gatewatch.detect.log_tally import LoggedBlock
 from gatewatch.detect.tally import gate_key
 from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.model.refusal import HistoryRows, Refusal
-from gatewatch.model.setup import HookDef
+from gatewatch.model.setup import Setup
 from gatewatch.store import history, hook_runs
 from gatewatch.store.database import transaction
 
@@ -17,8 +17,9 @@ _LOG_CLOCK_GRAIN = 1.0
 
 
 class Pairing:
-    def __init__(self, db: sqlite3.Connection, session: str, agent: str, project: str, hooks: tuple[HookDef, ...]):
-        self._db, self._session, self._agent, self._project, self._hooks = db, session, agent, project, hooks
+    def __init__(self, db: sqlite3.Connection, session: str, agent: str, project: str, setup: Setup):
+        self._db, self._session, self._agent, self._project = db, session, agent, project
+        self._hooks, self._joint = setup.hooks, setup.joint_events
 
     def run(self, overdue_before: float) -> bool:
         """Blocks later than `overdue_before` may yet reach the transcript. Returns whether any are left waiting."""
@@ -27,11 +28,22 @@ class Pairing:
             before = [(block.refusal, block.gate) for block in blocks]
             for source in dict.fromkeys(block.source for block in blocks):
                 own = [block for block in blocks if block.source == source]
-                self._pair_with_transcript(own, source)
+                for claimants in self._in_turn(own):
+                    self._pair_with_transcript(claimants, source)
                 self._count_alone([b for b in own if b.refusal is None and b.time < overdue_before], source)
             if before != [(block.refusal, block.gate) for block in blocks]:
                 hook_runs.mark_changed(self._db, self._session, hook_runs.next_revision(self._db, time.time()))
         return any(block.refusal is None for block in blocks)
+
+    def _in_turn(self, blocks: list[LoggedBlock]) -> list[list[LoggedBlock]]:
+        """Where hooks share a refusal, it goes to the last of them. The others must not take a later one instead."""
+        groups: dict[tuple[int, str], list[LoggedBlock]] = {}
+        places = {hook: place for place, hook in enumerate(self._hooks, 1)}
+        for block in blocks:
+            named = definitions_named(self._hooks, block.event, block.hook) if block.event in self._joint else None
+            key = (0, "") if named is None else (max(map(places.__getitem__, named), default=0), block.hook)
+            groups.setdefault(key, []).append(block)
+        return [groups[key] for key in sorted(groups, reverse=True)]
 
     def _different(self, one: str, other: str) -> bool:
         first, second = (

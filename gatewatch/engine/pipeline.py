@@ -153,7 +153,7 @@ class Pipeline:
                     index.forget_files(self._db, [], [key])
             else:
                 collector, project, setup = known
-                pairing = Pairing(self._db, key, collector.agent, project, setup.hooks)
+                pairing = Pairing(self._db, key, collector.agent, project, setup)
                 if pairing.run(now - _TRANSCRIPT_LAG if key in live else math.inf):
                     waiting.add(key)
         self.sessions.note_changes(self._logs.changed_sessions(), now)

@@ -78,6 +78,8 @@ class HookDef(Struct, frozen=True):
     """The script that routes it through the shim, as its line spells it. `command` is what follows those words."""
     folders: tuple[tuple[str, str], ...] = ()
     """Its client's own variables that name a folder. `PWD` is one if the hook always runs in the same."""
+    variant: str = ""
+    """A checksum of what else in its entry makes the same command another hook, such as a folder or variables."""
 
     def fill(self, word: str, project: str) -> str:
         """A word of its command, with the folders that are known."""
@@ -87,8 +89,8 @@ class HookDef(Struct, frozen=True):
 
     @property
     def identity(self) -> tuple[str, str]:
-        """The same for all definitions that are one hook to the shim, in every version of a plugin."""
-        return self.command, self.plugin_versions or self.plugin_root
+        """The same for all definitions that are one hook, in every version of a plugin."""
+        return self.command, (self.plugin_versions or self.plugin_root) + self.variant
 
     def runs_in(self, project: str) -> str:
         """The folder that its relative paths start at."""
@@ -148,6 +150,8 @@ class Setup(Struct, frozen=True):
     flaws: tuple[Flaw, ...] = ()
     user_hooks_off: str = ""
     """Why the client would not run a hook that is added to the user's settings, if so."""
+    joint_events: tuple[str, ...] = ()
+    """Those on which the client records one refusal, however many hooks refuse."""
 
     def is_managed(self, hook: HookDef) -> bool:
         """The shim cannot tell a hook from a managed one that has the same command."""

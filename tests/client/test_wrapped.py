@@ -206,6 +206,20 @@ def test_the_agent_cannot_release_itself_even_from_a_detached_shell(client):
     assert run.poll() is None
 
 
+@pytest.mark.parametrize("client", [WrappedCopilot, WrappedGemini], indirect=True)
+def test_two_hooks_that_share_each_refusal_are_each_counted_and_one_bypass_is_not_enough(client):
+    refusals = {name: client.refusal("Stop", f"No {name}") for name in ("review", "tests")}
+    client.wrap({"Stop": {name: f"cat >/dev/null; echo '{refusal}'" for name, refusal in refusals.items()}})
+    client.start("storm", [*[client.say("Done.")] * 4, client.pause("storm"), client.say("Done.", 0.3)])
+    client.paused("storm")
+    session = client.session("storm", lambda session: sum(gate["blocks"] for gate in session["gates"]) == 8)
+    assert {gate["label"]: gate["streak"] for gate in session["gates"]} == {"review.sh": 4, "tests.sh": 4}
+    assert "keeps one reason for all its Stop hooks" in session["findings"][0]["evidence"][-1]
+    client.run("bypass", session["id"], "--gate", "tests.sh", "--wait", "0", "--yes")
+    client.go_on("storm")
+    assert wait_for(lambda: client.rig.api.served["storm"] > 7)
+
+
 DENY = {"permissionDecision": "deny", "permissionDecisionReason": "no"}
 ANSWERS = [
     "exit 0",

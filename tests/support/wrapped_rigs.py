@@ -26,11 +26,15 @@ class Wrapped:
         return done.stdout
 
     def wrap(self, bodies):
-        """Installs a script for each event, and pastes what `wrap` prints for it."""
-        scripts = {event: self.rig.hook_script(f"check-{event}.sh", body) for event, body in bodies.items()}
-        self.write_hooks(scripts)
+        """Installs a script for each event, or several by their names, and pastes what `wrap` prints for them."""
+        named = {event: {f"check-{event}": body} if isinstance(body, str) else body for event, body in bodies.items()}
+        script = self.rig.hook_script
+        self.write_hooks(
+            {event: [script(f"{n}.sh", body) for n, body in each.items()] for event, each in named.items()}
+        )
         (printed,) = json.loads(self.run("wrap", self.agent, "--json"))["agents"]
-        self.write_hooks({hook["event"]: hook["command"] for hook in printed["hooks"]}, trusted=True)
+        lines = {event: [hook["command"] for hook in printed["hooks"] if hook["event"] == event] for event in bodies}
+        self.write_hooks(lines, trusted=True)
 
     def switched(self, event, test="test -e"):
         """A gate that refuses with the words `No EVENT` while the file of that name exists, or once with `rm`."""
@@ -89,7 +93,7 @@ class WrappedCodex(Wrapped):
         return json.dumps({"decision": "block", "reason": reason})
 
     def write_hooks(self, commands, trusted=False):
-        table = {event: hooks(event, command)[event] for event, command in commands.items()}
+        table = {event: hooks(event, *lines)[event] for event, lines in commands.items()}
         (self.rig.home / "hooks.json").write_text(json.dumps({"hooks": table}))
         if trusted:
             self.rig.install_hooks(self.project, table)
@@ -116,7 +120,9 @@ class WrappedCopilot(Wrapped):
         return json.dumps(deny if event == "PreToolUse" else {"decision": "block", "reason": reason})
 
     def write_hooks(self, commands, trusted=False):
-        table = {self.names.get(event, event): [copilot_rig.command_hook(line)] for event, line in commands.items()}
+        table = {
+            self.names.get(event, event): [*map(copilot_rig.command_hook, lines)] for event, lines in commands.items()
+        }
         self.rig.install_hooks(None, table)
 
     def resuming(self, session):
@@ -141,7 +147,7 @@ class WrappedGemini(Wrapped):
         return json.dumps({"decision": "deny", "reason": reason})
 
     def write_hooks(self, commands, trusted=False):
-        groups = (gemini_rig.hook(self.names[event], command) for event, command in commands.items())
+        groups = (hooks(self.names[event], *lines) for event, lines in commands.items())
         self.rig.configure(hooks={name: group for table in groups for name, group in table.items()})
 
     def resuming(self, session):

@@ -30,23 +30,31 @@ def spellings(hook: HookDef) -> list[str]:
 def list_hooks(paths: Paths, hooks: Iterable[HookDef]) -> None:
     """Adds to the list."""
     wanted = (hook for hook in hooks if hook.form == "shell" and not is_own_hook(paths.data_dir, hook.command))
-    commands = {line for hook in wanted for line in spellings(hook)}
-    for command in commands:
-        _list_command(paths, encodable(command))
+    # A client may have filled a wrapped line with the values of variables, so it is listed as it was written.
+    names = {line: hook.command if hook.wrapper else line for hook in wanted for line in spellings(hook)}
+    for line, name in names.items():
+        _list_command(paths, encodable(line), encodable(name))
+
+
+def twins_of(hook: HookDef, hooks: Iterable[HookDef]) -> list[HookDef]:
+    """The other hooks of its event that the shim would take for it."""
+    others = (other for other in hooks if other.event == hook.event and other.identity != hook.identity)
+    return [other for other in others if {other.command, other.resolved} & {hook.command, hook.resolved}]
 
 
 def start_list(paths: Paths) -> None:
     for listed in private_dir(hook_list_folder(paths)).glob("[!.]*"):
         # Version 0.1.0 listed secrets in clear.
         if listed.name == hook_id(command := read_regular(listed).removesuffix(b"\0").decode(errors="replace")):
-            _list_command(paths, command)
+            _list_command(paths, command, command)
 
 
-def _list_command(paths: Paths, command: str) -> None:
-    path, data = hook_list_folder(paths) / hook_id(command), mask(command).encode() + b"\0"
-    if mask(command) != command:
-        data += _checksum(command)
-    if not path.exists() or read_regular(path) != data:
+def _list_command(paths: Paths, line: str, name: str) -> None:
+    path, data = hook_list_folder(paths) / hook_id(line), mask(name).encode() + b"\0"
+    if mask(name) != line:
+        data += _checksum(line)
+    # Another hook may be written as this line, and then needs it for its name.
+    if not path.exists() or read_regular(path) not in (data, mask(line).encode() + b"\0"):
         write_atomically(path, data)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from gatewatch.control.plan import Context
 from gatewatch.control.shim import scripts
-from gatewatch.control.shim.wrap_files import can_hand_over, wrap_scripts
+from gatewatch.control.shim.hook_list import twins_of
+from gatewatch.control.shim.wrap_files import wrap_scripts
 from gatewatch.control.shim.wrapping_driver import WrappingDriver
 from gatewatch.masking import mask
 from gatewatch.model.checks import Check
@@ -21,9 +22,12 @@ def wrap_checks(context: Context, driver: WrappingDriver, project: str) -> Itera
     if not (ours := [hook for hook in hooks if driver.is_wrapped(hook)]):
         return
     counted = f"{plural(len(ours), 'wrapped hook')} of {agent.title}"
-    if not can_hand_over(paths, agent.name):
-        yield Check("warning", "wrap", f"{counted}: the shim is missing, so calls are checked but not logged; {cure}")
+    for hook in (hook for hook in ours if twins_of(hook, ours)):
+        text = f"{hook.event} hook {mask(hook.command)} in {hook.source} has the same line as another"
+        yield Check("warning", "wrap", f"{text}, so the shim opens neither; {cure}")
+    if not driver.wrapper.exists():
+        yield Check("info", "wrap", f"{counted}: each runs as if it were not wrapped; to use the shim, {cure}")
     elif not scripts.are_current(paths, wrap_scripts(paths, agent.name, driver.dialect)):
-        yield Check("warning", "wrap", f"{counted}: the shim is damaged or of another version; {cure}")
+        yield Check("warning", "wrap", f"{counted}: the shim is missing, damaged or of another version; {cure}")
     else:
         yield Check("ok", "wrap", f"{counted}: the shim is in place")

@@ -10,10 +10,11 @@ from gatewatch.collectors.wrapping import wrapped
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.requests import Outcome
 from gatewatch.control.shim import scripts
-from gatewatch.control.shim.hook_list import list_hooks
+from gatewatch.control.shim.hook_list import list_hooks, twins_of
 from gatewatch.control.shim.wrap_files import wrap_scripts
 from gatewatch.control.shim.wrapping_driver import WrappingDriver
 from gatewatch.detect.gate_names import label_of
+from gatewatch.detect.hook_names import checksum
 from gatewatch.masking import mask
 from gatewatch.model.setup import HookDef
 from gatewatch.model.wrapping import WrapLine, Wrapping
@@ -28,27 +29,34 @@ def _drivers(context: Context, agents: Collection[str]) -> Iterator[WrappingDriv
             yield driver
 
 
-def _hooks(context: Context, driver: WrappingDriver, project: str) -> list[HookDef]:
-    """Those of the project, and of each recent session."""
+def _hooks(context: Context, driver: WrappingDriver, project: str) -> dict[HookDef, str]:
+    """Those of the project and of each recent session, with the comment that a line needs to differ from its twins."""
     sessions = (each for each in context.snapshot.sessions if each.agent == driver.agent.name and not is_foreign(each))
     setups = [*(each.setup(project, None) for each in driver.collectors()), *(each.setup for each in sessions)]
-    hooks = (hook for setup in setups for hook in setup.hooks)
-    return list({(hook.source, hook.event, hook.command, hook.wrapper): hook for hook in hooks}.values())
+    found: dict[object, tuple[HookDef, str]] = {}
+    for setup in setups:
+        for hook in setup.hooks:
+            key = (hook.source, hook.event, hook.identity, hook.wrapper)
+            if key not in found or not found[key][1]:
+                found[key] = hook, f"\n# {checksum(ascii(key[:3]))}" * bool(twins_of(hook, setup.hooks))
+    return dict(found.values())
 
 
-def _line(driver: WrappingDriver, hook: HookDef, hooks: list[HookDef]) -> WrapLine:
+def _line(driver: WrappingDriver, hook: HookDef, comment: str, hooks: list[HookDef]) -> WrapLine:
     prefix, why_not = wrapped("", driver.wrapper, driver.paths.home), driver.why_not_wrap(hook)
     quoted = json.dumps(hook.command, ensure_ascii=False)
     shown = not why_not and mask(hook.command) == hook.command and clean(quoted) == quoted
     remarks = [
         "It is wrapped for another gatewatch or client; put these words in place of those."
         * (bool(hook.wrapper) and not driver.is_wrapped(hook)),
+        f"This is entry {'.'.join(str(at + 1) for at in hook.position)} of its event. Another hook has the same "
+        "command, so its line must end in a comment of its own." * bool(comment),
         "An update of its plugin undoes the change." * bool(hook.plugin),
         f"It does not run now: {hook.skipped}." * bool(hook.skipped),
     ]
     return WrapLine(
-        hook.event, label_of(hook, hooks), hook.source, driver.is_wrapped(hook), prefix,
-        prefix + hook.command if shown else None, why_not, " ".join(filter(None, remarks)) * (not why_not),
+        hook.event, label_of(hook, hooks), hook.source, driver.is_wrapped(hook) and not comment, prefix,
+        prefix + hook.command + comment if shown else None, why_not, " ".join(filter(None, remarks)) * (not why_not),
     )  # fmt: skip
 
 
@@ -56,19 +64,20 @@ def wrappings(context: Context, agents: Collection[str], project: str) -> list[W
     found = []
     for driver in _drivers(context, agents):
         hooks, agent, dialect = _hooks(context, driver, project), driver.agent, driver.dialect
-        lines = [_line(driver, hook, hooks) for hook in hooks]
+        lines = [_line(driver, hook, comment, [*hooks]) for hook, comment in hooks.items()]
         found.append(Wrapping(agent.name, agent.title, dialect.where, dialect.take_up, lines))
     return found
 
 
 def plan_wrap(context: Context, agents: Collection[str], project: str) -> Plan:
-    hooks = {
-        driver.agent.name: found
+    """It lists each hook as it will be once its line has been pasted."""
+    pasted = [
+        replace(hook, command=hook.command + comment, resolved=hook.resolved + comment, wrapper=driver.agent.name)
         for driver in _drivers(context, agents)
-        if (found := [hook for hook in _hooks(context, driver, project) if not driver.why_not_wrap(hook)])
-    }
-    as_wrapped = [replace(hook, wrapper=hook.wrapper or agent) for agent, found in hooks.items() for hook in found]
-    return plan_scripts(context, hooks.keys(), as_wrapped)
+        for hook, comment in _hooks(context, driver, project).items()
+        if not driver.why_not_wrap(hook)
+    ]
+    return plan_scripts(context, {hook.wrapper for hook in pasted}, pasted)
 
 
 def plan_scripts(context: Context, agents: Collection[str], hooks: Sequence[HookDef]) -> Plan:

@@ -13,7 +13,7 @@ from gatewatch.control.driver import Driver
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.shim.carriers import carriers, no_carrier, turn_must_go_on
 from gatewatch.control.shim.dialect import Ability, Dialect
-from gatewatch.control.shim.hook_list import ListUpkeep, spellings
+from gatewatch.control.shim.hook_list import ListUpkeep, twins_of
 from gatewatch.control.shim.wrap_files import can_hand_over
 from gatewatch.detect.ways_out import or_stop
 from gatewatch.hook_events import is_per_tool
@@ -68,9 +68,11 @@ class WrappingDriver(Driver):
             return reason
         if not self.is_wrapped(hook):
             return f"the shim does not reach {session.agent} sessions unless the hook is wrapped; see {self._command}"
-        twins = (other for other in session.setup.hooks if other.wrapper and other.identity != hook.identity)
-        if any(other.event == hook.event and set(spellings(other)) & set(spellings(hook)) for other in twins):
-            return "the shim cannot tell the hook from another that has the same command"
+        if twin := next((other for other in twins_of(hook, session.setup.hooks) if other.wrapper), None):
+            return (
+                f"the shim would open another hook too, which has the same line in {twin.source}; {self._command} "
+                "prints lines that tell them apart"
+            )
         if _predates(session, hook):
             return (
                 f"{session.title} loaded its hooks before {hook.source} last changed, and no call of this one has "
@@ -130,7 +132,10 @@ class WrappingDriver(Driver):
         found = super().offers(session)
         found["end-turn"] = found["end-turn"] or turn_must_go_on(session) or self.why_not_end_turn(session)
         found["note"] = found["note"] or ("" if self._note_carriers(session) else no_carrier(session))
-        bare = any(not (self.is_wrapped(hook) or self.why_not_wrap(hook)) for hook in session.setup.hooks)
+        hooks = session.setup.hooks
+        bare = any(
+            not self.why_not_wrap(hook) and (not self.is_wrapped(hook) or twins_of(hook, hooks)) for hook in hooks
+        )
         found["wrap"] = "" if bare and not is_foreign(session) else f"no hook of {session.title} is left to wrap here"
         return found
 

@@ -52,6 +52,37 @@ def test_a_secret_is_not_printed_and_its_hook_can_still_be_opened(wraps):
     assert not any(secret.encode() in path.read_bytes() for path in wraps.paths.data_dir.rglob("*") if path.is_file())
 
 
+@pytest.mark.parametrize(
+    ("wraps", "own"),
+    [("copilot-cli", {"cwd": "lint"}), ("copilot-cli", {"env": {"A": "1"}}), ("gemini-cli", {"env": {"A": "1"}})],
+    indirect=["wraps"],
+)
+def test_hooks_that_share_a_command_are_opened_only_once_their_lines_differ(wraps, own):
+    def write(*lines):
+        entries = [{"type": "command", "command": line, **more} for line, more in zip(lines, ({}, own), strict=True)]
+        Bench.hooks(wraps, **{"BeforeTool" if wraps.agent == "gemini-cli" else "PreToolUse": entries})
+
+    wraps.hooks(PreToolUse="exit 2")
+    write(*[wraps.lines["PreToolUse"]] * 2)
+    assert "tell them apart" in wraps.session("one").offers["bypass"]
+    assert "warning" in [check.level for check in wraps.driver.checks(wraps.context(), "") if check.topic == "wrap"]
+    printed = json.loads(run_gatewatch("wrap", wraps.agent, "--json").stdout)["agents"][0]["hooks"]
+    write(*(lines := [hook["command"] for hook in printed if not hook["wrapped"]]))
+    wraps.bypass("PreToolUse")
+    wraps.lines = dict(zip(("first", "second"), lines, strict=True))
+    assert [wraps.run(name, wraps.payload()).returncode for name in wraps.lines] == [0, 2]
+
+
+@pytest.mark.parametrize("wraps", ["gemini-cli"], indirect=True)
+def test_a_value_that_the_client_fills_in_is_neither_listed_nor_logged(wraps, monkeypatch):
+    monkeypatch.setenv("REVIEWER", "hunter2")
+    wraps.hooks(Stop="false $REVIEWER")
+    wraps.lines["Stop"] = wraps.lines["Stop"].replace("$REVIEWER", "hunter2")
+    wraps.call("Stop")
+    assert {run.hook for run in wraps.log()} == {"false $REVIEWER"}
+    assert not any(b"hunter2" in path.read_bytes() for path in wraps.paths.data_dir.rglob("*") if path.is_file())
+
+
 @one_client
 def test_read_only_prints_and_writes_nothing(wraps):
     Bench.hooks(wraps, Stop=["true", {"type": "prompt", "prompt": "Is it done?"}])
@@ -75,7 +106,7 @@ def test_doctor_says_whether_wrapped_hooks_reach_the_shim(wraps):
     wraps.driver.wrapper.write_text("")
     assert levels() == ["warning"]
     wraps.driver.wrapper.unlink()
-    assert levels() == ["warning"]
+    assert levels() == ["info"]
     wraps.hooks(False, Stop=wraps.lines["Stop"].replace("/wrap/", "/elsewhere/wrap/"))
     assert (levels(), wraps.session("one").can("bypass")) == (["info"], False)
 

@@ -43,8 +43,8 @@ def plan_uninstall(context: Context, everywhere: bool = False) -> Plan:
                 f"A container or another machine seems to use {folder}: {one_line(sign)}. It loses the shim too, and "
                 "a gatewatch there its grants. Its gates stay shut."
             )
-    wrappers = wrapper_path(paths.data_dir, "").parent
-    if wrappers.is_dir() and files.installations(paths).keys() <= set(folders):
+    had_shim, wrappers = bool(changes), wrapper_path(paths.data_dir, "").parent
+    if unwraps := wrappers.is_dir() and files.installations(paths).keys() <= set(folders):
         changes.append(f"Delete {wrappers}. A wrapped hook then runs as it did before it was wrapped")
     if context.snapshot.grants:
         changes.append(f"Revoke {plural(len(context.snapshot.grants), 'grant')}")
@@ -59,6 +59,10 @@ def plan_uninstall(context: Context, everywhere: bool = False) -> Plan:
                 shutil.rmtree(folder, ignore_errors=True)
         if kept:
             return Outcome(f"This gatewatch has no hooks in the settings now. The shim stays: {'; '.join(kept)}.")
+        if unwraps and not had_shim:
+            return Outcome(
+                "Wrapped hooks now run as they did before. You may take the pasted words out of their files."
+            )
         copies = dict.fromkeys([*(shim_for(paths, folder) for folder in folders), shim_path(paths)])
         if not (left := [str(shim) for shim in copies if shim.exists()]):
             return Outcome("The shim is not installed.")
@@ -67,7 +71,8 @@ def plan_uninstall(context: Context, everywhere: bool = False) -> Plan:
             f"still name it. Delete them only when all of those have ended: {', '.join(left)}"
         )
 
-    reach = [f"Every session of {folder}" for folder in folders]
+    reach = [f"Every session of {folder}" for folder in folders if had_shim or not unwraps]
+    reach += ["Every wrapped hook"] * unwraps
     nothing = "Nothing: the shim is not this gatewatch's" if warnings else "Nothing: no settings name the shim"
     return Plan("uninstall", "Uninstall the shim", changes or [nothing], reach, apply, warnings)
 

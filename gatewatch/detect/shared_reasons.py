@@ -1,0 +1,25 @@
+"""Some clients keep one reason for all the hooks of an event. A log has no hook's own words."""
+
+from collections.abc import Iterable
+
+from gatewatch.detect.gate_names import session_label
+from gatewatch.model.finding import Finding
+from gatewatch.model.session import Session
+
+
+def doubt_shared_reasons(session: Session, findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        gate = next(iter(session.gates_of(finding)), None)
+        if not (gate and gate.definition and gate.message and gate.event in session.setup.joint_events):
+            continue
+        passing = {each.definition for each in session.gates if each.through_shim and not each.streak}
+        others = (
+            session_label(session, hook)
+            for hook in session.setup.hooks
+            if hook.event == gate.event and hook.identity != gate.definition.identity
+            if not (hook.skipped or hook in passing)
+        )
+        if gate.attribution == "logged" and (names := " or ".join(dict.fromkeys(others))):
+            finding.evidence.append(
+                f"The client keeps one reason for all its {gate.event} hooks, so words in this one may be from {names}."
+            )
