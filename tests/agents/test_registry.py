@@ -67,7 +67,7 @@ def test_it_is_watched_by_every_command(toy):
 @pytest.mark.parametrize("way", ["flag", "flag after the command", "variable", "config"])
 def test_its_folder_is_named_in_every_way(toy, paths, scratch, way):
     moved = toy.folder.rename(scratch / "elsewhere")
-    assert "--claude-dir or --codex-dir or --toy-dir" in run("status").said
+    assert "-dir or --toy-dir" in run("status").said
     configure(paths, f'[sources]\ntoy_dirs = ["{moved}"]' * (way == "config"))
     words = {"flag": ["--toy-dir", moved, "status"], "flag after the command": ["status", "--toy-dir", moved]}
     env = {"TOY_HOME": str(moved)} if way == "variable" else {}

@@ -55,6 +55,8 @@ def test_kill_spares_a_neighbour_and_signals_nothing_where_runs_cannot_be_told_a
     (known,) = [key for key, session in sessions.items() if session["pid"]]
     assert sessions.pop(known)["pid"] == gemini.client_pid(other)
     assert [session["state"] for session in sessions.values()] == ["working", "working"]
+    elsewhere = succeeds(gemini.gatewatch("status", "--gemini-dir", gemini.root / "none"))
+    assert f"{gemini.home} has 3 live Gemini CLI sessions" in elsewhere
     refused = gemini.gatewatch("kill", min(sessions), "--yes")
     assert (refused.returncode, "cannot be tied" in refused.stderr) == (1, True)
     succeeds(gemini.gatewatch("kill", known, "--yes"))

@@ -13,7 +13,7 @@ from tests.support.scratch import RECORDINGS
     [
         [],
         [{"type": "user", "message": {"role": "user", "content": "Another program's chat"}}],
-        [{"sessionId": "s", "projectHash": "p"}, {"type": "user", "message": {"content": "Hello"}}],
+        [{"sessionId": "s", "workspaceHash": "p"}, {"type": "user", "message": {"content": "Hello"}}],
         [{"session_id": "s", "hook_event_name": "Stop"}],
     ],
 )
