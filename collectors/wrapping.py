@@ -45,6 +45,7 @@ def see_through(hook: HookDef) -> HookDef:
     command, wrapper = unwrapped(hook.command) if hook.form == "shell" else ("", "")
     if not wrapper:
         return hook
-    resolved = unwrapped(hook.resolved)[0]
-    aliases = hook.aliases if resolved == command else (*hook.aliases, resolved)  # The shim logs the line that it gets.
-    return replace(hook, command=command, resolved=resolved, aliases=aliases, wrapper=wrapper)
+    resolved, filled = unwrapped(hook.resolved)[0], unwrapped(hook.filled)[0]
+    # The shim logs it under that line, if another hook is written so.
+    aliases = hook.aliases if resolved == command else (*hook.aliases, resolved)
+    return replace(hook, command=command, resolved=resolved, filled=filled, aliases=aliases, wrapper=wrapper)

@@ -7,11 +7,11 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{([^}]+?)(?::-([^}]*))?\})", re.ASCII)
 _SPECIAL = re.compile(r"""[#!"$&'()*,:;<=>?@\[\\\]^`{|}~]""")
 
 
-def with_environment(text: str, env: Mapping[str, str]) -> str:
+def with_environment(text: str, env: Mapping[str, str], defaults: bool = True) -> str:
     """What loading a settings file does to each string. A variable that is not set and has no default stays."""
 
     def value(found: re.Match[str]) -> str:
-        given, default = env.get(found[1] or found[2]), found[3]
+        given, default = env.get(found[1] or found[2]), found[3] if defaults else None
         if given or (given is not None and default is None):
             return given
         return found[0] if default is None else default

@@ -113,11 +113,16 @@ class Reading:
         command, timeout = text_field(entry, "command"), entry.get("timeout")
         loaded, name = self._loaded(command, source), self._loaded(text_field(entry, "name"), source)
         known_as, ours = name or loaded, GATE_EVENTS.get(event, event)
+        # Any value but a path may be a secret.
+        folders = {name: value for name, value in self._launch.env.items() if value.startswith("/")}
+        shown = loaded if source.extension else command_lines.with_environment(command, folders, defaults=False)
+        resolved, line = (encodable(command_lines.line_for_bash(each, self.variables)) for each in (shown, loaded))
         hook = see_through(
             HookDef(
                 event=ours,
                 command=command,
-                resolved=encodable(command_lines.line_for_bash(loaded, self.variables)),
+                resolved=resolved,
+                filled=line * (line != resolved),
                 source=encodable(source.file.path),
                 scope=source.scope,
                 matcher=_matcher(self._loaded(matcher, source).strip()) if is_per_tool(ours) else "",

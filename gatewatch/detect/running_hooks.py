@@ -21,7 +21,7 @@ def _endings(command: str, resolved: str) -> tuple[str, ...]:
 
 def runs_hook(masked_line: str, hook: HookDef) -> bool:
     """A hook runs as `sh -c COMMAND`, unless the shell has replaced itself with that command."""
-    line, endings = f" {masked_line}", _endings(hook.command, hook.resolved)
+    line, endings = f" {masked_line}", _endings(hook.command, hook.line)
     if len(masked_line) == LONGEST_COMMAND:  # Its end was cut off.
         return any(len(ending) > LONGEST_COMMAND // 2 and ending[: LONGEST_COMMAND // 2] in line for ending in endings)
     return line.endswith(endings)

@@ -50,4 +50,5 @@ def _is_masked(hook: HookDef | None) -> bool:
 
 @lru_cache(maxsize=1024)
 def masked_hook(hook: HookDef) -> HookDef:
+    hook = replace(hook, filled=MASK, aliases=()) if hook.filled else hook
     return HookDef(*mask_within(astuple(hook)))

@@ -80,6 +80,12 @@ class HookDef(Struct, frozen=True):
     """Its client's own variables that name a folder. `PWD` is one if the hook always runs in the same."""
     variant: str = ""
     """A checksum of what else in its entry makes the same command another hook, such as a folder or variables."""
+    filled: str = ""
+    """The line with the values that its client puts in, if not `resolved`. It is never shown or stored."""
+
+    @property
+    def line(self) -> str:
+        return self.filled or self.resolved
 
     def fill(self, word: str, project: str) -> str:
         """A word of its command, with the folders that are known."""

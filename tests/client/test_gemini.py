@@ -108,7 +108,7 @@ def test_the_inventory_has_the_lines_that_bash_is_given_in_their_order(gemini):
     assert "pid" not in session["inferred"]  # The hook's environment proves it.
     collector = GeminiCollector(gemini.home)
     (presence,) = collector.presences()
-    resolved = [each.resolved for each in collector.setup(presence.project, presence).hooks if "#" in each.command]
+    resolved = [each.line for each in collector.setup(presence.project, presence).hooks if "#" in each.command]
     succeeds(gemini.gatewatch("kill", session["id"], "--hook", "--yes"))
     assert launcher.wait(60) == 0
     assert log.read_text().split("\0")[:-1] == resolved

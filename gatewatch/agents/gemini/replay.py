@@ -17,7 +17,7 @@ _NO_REASON = "No reason provided"
 
 def replay(session: Session, given: Record, hook: HookDef) -> HookVerdict:
     """The client waits until the hook's children have closed its streams too."""
-    command, data = ["bash", "-c", hook.resolved], orjson.dumps(given)
+    command, data = ["bash", "-c", hook.line], orjson.dumps(given)
     env, timeout = hook_environment(session, hook), hook.timeout or DEFAULT_TIMEOUT
     return verdict_of(hook, run_program(command, data, session.project, env, timeout, sockets=True, linger=None))
 

@@ -24,7 +24,7 @@ def hook_id(command: str) -> str:
 def spellings(hook: HookDef) -> list[str]:
     """The lines that the shim may be handed for a hook. Some clients fill in its folders first."""
     filled = hook.command.replace("${CLAUDE_PLUGIN_ROOT}", hook.plugin_root) if hook.plugin_root else hook.command
-    return list(dict.fromkeys((hook.command, hook.resolved if hook.wrapper else filled)))
+    return list(dict.fromkeys((hook.command, hook.line if hook.wrapper else filled)))
 
 
 def list_hooks(paths: Paths, hooks: Iterable[HookDef]) -> None:
@@ -39,7 +39,7 @@ def list_hooks(paths: Paths, hooks: Iterable[HookDef]) -> None:
 def twins_of(hook: HookDef, hooks: Iterable[HookDef]) -> list[HookDef]:
     """The other hooks of its event that the shim would take for it."""
     others = (other for other in hooks if other.event == hook.event and other.identity != hook.identity)
-    return [other for other in others if {other.command, other.resolved} & {hook.command, hook.resolved}]
+    return [other for other in others if {other.command, other.line} & {hook.command, hook.line}]
 
 
 def start_list(paths: Paths) -> None:

@@ -72,7 +72,7 @@ def wrappings(context: Context, agents: Collection[str], project: str) -> list[W
 def plan_wrap(context: Context, agents: Collection[str], project: str) -> Plan:
     """It lists each hook as it will be once its line has been pasted."""
     pasted = [
-        replace(hook, command=hook.command + comment, resolved=hook.resolved + comment, wrapper=driver.agent.name)
+        replace(hook, command=hook.command + comment, filled=hook.line + comment, wrapper=driver.agent.name)
         for driver in _drivers(context, agents)
         for hook, comment in _hooks(context, driver, project).items()
         if not driver.why_not_wrap(hook)

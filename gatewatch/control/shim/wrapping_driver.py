@@ -132,10 +132,8 @@ class WrappingDriver(Driver):
         found = super().offers(session)
         found["end-turn"] = found["end-turn"] or turn_must_go_on(session) or self.why_not_end_turn(session)
         found["note"] = found["note"] or ("" if self._note_carriers(session) else no_carrier(session))
-        hooks = session.setup.hooks
-        bare = any(
-            not self.why_not_wrap(hook) and (not self.is_wrapped(hook) or twins_of(hook, hooks)) for hook in hooks
-        )
+        hooks = [hook for hook in session.setup.hooks if not self.why_not_wrap(hook)]
+        bare = any(not self.is_wrapped(hook) or twins_of(hook, hooks) for hook in hooks)
         found["wrap"] = "" if bare and not is_foreign(session) else f"no hook of {session.title} is left to wrap here"
         return found
 

@@ -117,6 +117,8 @@ def test_a_ninth_block_that_is_sent_on_is_no_cap():
     assert not only(events.TurnEnded, parse([*again * 12, record("session.shutdown")]))
     ended = only(events.TurnEnded, parse([*again * 8, *again[:2], record("user.message", content="Go on")]))
     assert [each.cause for each in ended] == ["cap"]
+    woken = [*again * 8, *again[:2], record("system.notification"), again[0]]
+    assert [each.cause for each in only(events.TurnEnded, parse(woken))] == ["cap"]
 
 
 def test_a_fork_leaves_out_what_it_copied():

@@ -13,6 +13,7 @@ from gatewatch.config.load import load_config
 from gatewatch.control.policy_limits import preflight
 from gatewatch.detect.hook_names import hook_name
 from gatewatch.detect.labels import hook_label
+from gatewatch.engine.stored_views import masked_hook
 from tests.support.bench import Bench
 from tests.support.overnight import configure
 from tests.support.scratch import REPOSITORY, run_gatewatch
@@ -80,6 +81,8 @@ def test_a_value_that_the_client_fills_in_is_neither_listed_nor_logged(wraps, mo
     wraps.lines["Stop"] = wraps.lines["Stop"].replace("$REVIEWER", "hunter2")
     wraps.call("Stop")
     assert {run.hook for run in wraps.log()} == {"false $REVIEWER"}
+    (hook,) = wraps.session("one").setup.hooks
+    assert (hook.line, hook.resolved, "hunter2" in repr(masked_hook(hook))) == ("false hunter2", hook.command, False)
     assert not any(b"hunter2" in path.read_bytes() for path in wraps.paths.data_dir.rglob("*") if path.is_file())
 
 

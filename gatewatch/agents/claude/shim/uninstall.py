@@ -60,9 +60,7 @@ def plan_uninstall(context: Context, everywhere: bool = False) -> Plan:
         if kept:
             return Outcome(f"This gatewatch has no hooks in the settings now. The shim stays: {'; '.join(kept)}.")
         if unwraps and not had_shim:
-            return Outcome(
-                "Wrapped hooks now run as they did before. You may take the pasted words out of their files."
-            )
+            return Outcome("Wrapped hooks now run as they did before. You may take the pasted words out.")
         copies = dict.fromkeys([*(shim_for(paths, folder) for folder in folders), shim_path(paths)])
         if not (left := [str(shim) for shim in copies if shim.exists()]):
             return Outcome("The shim is not installed.")
