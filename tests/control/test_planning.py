@@ -23,8 +23,9 @@ from gatewatch.policies.demands import Demand, request_for
 from gatewatch.runtime import open_engine
 from tests.support.launched import ended_run
 from tests.support.prompts import waiting_hook
-from tests.support.rig import wait_for
+from tests.support.rig import hooks, wait_for
 from tests.support.scratch import REPOSITORY, kill_tree
+from tests.support.systems import names_python_codex
 from tests.support.transcript import Transcript
 
 CONFIG = parse_config("""
@@ -53,7 +54,8 @@ def attempts(context, session):
         requests.Install(answers=True), requests.Uninstall(answers=True), requests.Answer(session.id, "allow"),
         *(kind(each.id) for each in context.snapshot.sessions for kind in (requests.Relaunch, requests.Dismiss)),
         *(kind(session.id, gate) for kind in (requests.TryGate, requests.EditHook, requests.Expect)),
-        requests.Rename(session.id, gate, "review"), requests.AcceptRecipe("claude-mem"),
+        requests.Rename(session.id, gate, "review"), requests.AcceptRecipe("claude-mem"), requests.Wrap([], "/"),
+        *(requests.Interrupt(each.id) for each in context.snapshot.sessions if each.agent == "codex"),
         requests.SetSupervisor("other", {"match": "other.sh", "probe": "pidfile:~/other.pid"}, new=True),
         request_for(CONFIG.policy[0], Demand("a storm", "It storms", session)),
     ]  # fmt: skip
@@ -105,7 +107,10 @@ def client():
         kill_tree(process.pid)
 
 
-def test_no_planner_changes_anything(bench, scratch, client):
+@names_python_codex
+def test_no_planner_changes_anything(bench, scratch, client, codex_daemon):
+    codex_daemon.thread()
+    (bench.paths.codex_dirs[0] / "hooks.json").write_text(json.dumps({"hooks": hooks("Stop", "review.sh")}))
     bench.hooks(Stop=["review.sh"], PreToolUse=["warden.sh"])
     transcript = Transcript(bench.paths.claude_dirs[0], bench.project).prompt().blocked_stops(4, tool_between=True)
     ended_run(bench.paths, scratch / "ended")

@@ -153,7 +153,7 @@ class GatesView(View):
         if summary.message:
             lines.append(folded(keys.keymap, "Refusal", summary.message, 10))
         lines += timing_lines(summary.passes, summary.mean_seconds, summary.max_seconds) or [
-            field("Calls", keys.reword("Passes and latency need a hook log; `gatewatch install` or `wrap` adds one."))
+            field("Calls", keys.reword("Passes and latency need the shim's log; see `gatewatch install` or `wrap`."))
         ]
         members = self._members(summary)
         if (hosts := self._hosts(summary))[1:]:

@@ -61,13 +61,21 @@ class WrappingDriver(Driver):
             return "it is managed policy, which gatewatch never bypasses"
         return "" if hook.form == "shell" else f"the shim does not reach {hook.form} hooks"
 
+    def _can_wrap(self, session: Session) -> bool:
+        hooks = [hook for hook in session.setup.hooks if not self.why_not_wrap(hook)]
+        return not is_foreign(session) and any(not self.is_wrapped(hook) or twins_of(hook, hooks) for hook in hooks)
+
+    def _unwrapped(self, session: Session) -> str:
+        how = f"; {self._command} prints the lines to paste" * self._can_wrap(session)
+        return f"{super().unready(session)} except through a wrapped hook, and their hooks are never edited{how}"
+
     def unreached(self, session: Session, hook: HookDef) -> str:
         if is_foreign(session):
             return f"the shim does not reach {session.agent} sessions in a container"
         if reason := self.why_not_wrap(hook):
             return reason
         if not self.is_wrapped(hook):
-            return f"the shim does not reach {session.agent} sessions unless the hook is wrapped; see {self._command}"
+            return self._unwrapped(session)
         if twin := next((other for other in twins_of(hook, session.setup.hooks) if other.wrapper), None):
             return (
                 f"the shim would open another hook too, which has the same line in {twin.source}; {self._command} "
@@ -95,7 +103,7 @@ class WrappingDriver(Driver):
         wrapped = [hook for hook in session.setup.hooks if hook.wrapper]
         reasons = [hook.skipped and f"its wrapped hook does not run: {hook.skipped}" for hook in wrapped]
         reasons = [reason or self.unreached(session, hook) for reason, hook in zip(reasons, wrapped, strict=True)]
-        return min(reasons, default=f"{super().unready(session)} unless their hooks are wrapped; see {self._command}")
+        return min(reasons, default=self._unwrapped(session))
 
     def awaits_wrapped_hooks(self) -> bool:
         return can_hand_over(self.paths, self.agent.name)
@@ -106,7 +114,7 @@ class WrappingDriver(Driver):
 
     def out_of_reach(self, session: Session, action: str) -> str:
         if action == "install":
-            return f"the shim does not reach {session.agent} sessions by `install`; see {self._command}"
+            return self._unwrapped(session)
         return super().out_of_reach(session, action) if self._none_reached(session) else ""
 
     # Watching
@@ -132,9 +140,7 @@ class WrappingDriver(Driver):
         found = super().offers(session)
         found["end-turn"] = found["end-turn"] or turn_must_go_on(session) or self.why_not_end_turn(session)
         found["note"] = found["note"] or ("" if self._note_carriers(session) else no_carrier(session))
-        hooks = [hook for hook in session.setup.hooks if not self.why_not_wrap(hook)]
-        bare = any(not self.is_wrapped(hook) or twins_of(hook, hooks) for hook in hooks)
-        found["wrap"] = "" if bare and not is_foreign(session) else f"no hook of {session.title} is left to wrap here"
+        found["wrap"] = "" if self._can_wrap(session) else f"no hook of {session.title} is left to wrap here"
         return found
 
     def _note_carriers(self, session: Session) -> list[HookDef]:
@@ -170,8 +176,9 @@ class WrappingDriver(Driver):
         )
 
     def how_to_name(self, session: Session, gate: Gate) -> str:
-        by_log = f"the shim's log names a hook that is wrapped; see {self._command}"
-        return "if you know which it is, give it with --gate" if not self._none_reached(session) else by_log
+        if self._can_wrap(session):
+            return f"the shim's log names a hook that is wrapped; see {self._command}"
+        return "" if self._none_reached(session) else "if you know which it is, give it with --gate"
 
     # Acting
 
