@@ -56,8 +56,8 @@ def test_every_answer_is_the_same_beyond_a_wire(host, paths):
         queries.RefusalsOverTime(everything, 9, refusal.time), queries.Episodes(everything, None),
         queries.EpisodeTries(refusal.episode, 9), queries.Costs(everything, False), queries.CostGrade(cost, everything),
         queries.Recipes(str(paths.home)), queries.StopTest(session), queries.LatestGrants(9), queries.HistoryExtent(),
-        queries.Wrappings([], "/"), queries.TimedPlaces(everything, None), queries.Gather(queries.Refusals(everything, 9)),
-        queries.AtHost(None, queries.Checks(str(paths.home))),
+        queries.TimedPlaces(everything, None), queries.Gather(queries.Refusals(everything, 9)),
+        queries.Wrappings([], "/"), queries.AtHost(None, queries.Checks(str(paths.home))),
     ]  # fmt: skip
     for query in asked[:-1]:
         assert wire.ask(query) == host.ask(query), query

@@ -35,7 +35,10 @@ def turn_must_go_on(session: Session) -> str:
             return f"{gate.label} runs in the background, and wakes the agent after its turn has ended"
     # Ending the turn overrides a Stop hook, so each hook that the gate may be must be the user's.
     for gate in (gate for gate in session.holding_gates if gate.event in STOP_EVENTS):
-        policy = (offers.managed(session, hook) for hook in suspects(session.setup.hooks, gate))
+        hooks = suspects(session.setup.hooks, gate)
+        if gate.event in session.setup.joint_events:  # Another hook's refusal may be hidden in this one.
+            hooks = [hook for hook in session.setup.hooks if hook.event == gate.event and not hook.skipped]
+        policy = (offers.managed(session, hook) for hook in hooks)
         if reason := offers.untraced(session, gate) or max(policy, default=""):
             return reason
     return ""

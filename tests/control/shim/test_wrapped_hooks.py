@@ -9,10 +9,12 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from gatewatch.config.load import load_config
 from gatewatch.control import requests
 from gatewatch.errors import GatewatchError
+from gatewatch.model.setup import HookDef
 from tests.support.bench import Bench
 from tests.support.overnight import configure
 from tests.support.rig import wait_for
@@ -167,6 +169,14 @@ def test_codexs_next_turn_is_not_ended(wraps):
     rollout.write_text('{"type":"turn_context","payload":{"turn_id":"turn-1"}}\n')
     wraps.ask(requests.EndTurn("one"))
     assert [wraps.call("Stop", turn_id=turn).returncode for turn in ("turn-2", "turn-1", "turn-1")] == [2, 0, 2]
+
+
+def test_no_turn_is_ended_where_a_managed_hooks_refusal_may_be_hidden_in_another(wraps):
+    wraps.hooks(Stop=BLOCK)
+    session = wraps.session("one")
+    managed = HookDef("Stop", "policy.sh", "policy.sh", "/etc/policy.json", "managed")
+    session.setup = replace(session.setup, hooks=(managed, *session.setup.hooks))
+    assert ("managed-policy" in wraps.driver.offers(session)["end-turn"]) == (wraps.agent != "codex")
 
 
 @copilot
