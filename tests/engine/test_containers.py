@@ -210,7 +210,7 @@ def test_a_loop_file_counts_only_in_the_folder_that_it_has(start, claude, projec
     loop = f"---\niteration: 5\nmax_iterations: 77\nsession_id: {chat.id}\n---\n"
     write(project / ".claude/ralph-loop.local.md", loop)
     start(chat, mounts={} if shared else {project: other})
-    assert ("77" in repr(look().gates[0])) == shared
+    assert ("of 77" in look().gates[0].progress) == shared
 
 
 def test_a_daemon_is_its_supervisor_only_at_an_address_that_is_shared(start, locked_out, look, scratch, project):
