@@ -89,7 +89,7 @@ def test_a_codex_storm_with_its_folder_at_another_path(codex):
     review = codex.hook_script("review.sh", "echo 'Review is missing' >&2; exit 2")
     (codex.home / "hooks.json").write_text(json.dumps({"hooks": hooks("Stop", review)}))
     command = [*contained("shop-box", {inner: codex.home}, [codex.home]), "env", f"CODEX_HOME={inner}", codex.client]
-    codex.client = codex.hook_script("contained", f'exec {shlex.join(command)} "$@"')
+    codex.command = [codex.hook_script("contained", f'exec {shlex.join(command)} "$@"')]
     codex.install_hooks(project, hooks("Stop", review))
     container = codex.start(project, "one", [codex_rig.say("Done.", 0.1)] * 8 + [codex_rig.say("Done.", 300)])
     outside, client = codex.session_once(lambda session: session["stuck"]), client_in(container)
