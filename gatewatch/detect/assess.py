@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from gatewatch.config import Config
 from gatewatch.detect.evasion_findings import evaded_turns, evasion_findings
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.gate_findings import gate_findings
 from gatewatch.detect.gate_names import Owners, name_gates, tell_apart
-from gatewatch.detect.gates import Evidence, GateJoin, Inferred
+from gatewatch.detect.gates import GateJoin, Inferred
 from gatewatch.detect.log_tally import LogFacts
 from gatewatch.detect.open_stop import Activity, settle, wake_deadline
 from gatewatch.detect.process_findings import add_process_findings

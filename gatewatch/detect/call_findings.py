@@ -7,7 +7,7 @@ from gatewatch.detect.about_gates import finding_about
 from gatewatch.detect.diagnosis import Diagnosed, diagnose, was_an_outage
 from gatewatch.detect.episodes.cost import NEAR
 from gatewatch.detect.episodes.messages import advice
-from gatewatch.detect.gates import Evidence
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.detect.tries import Try
 from gatewatch.detect.ways_out import episodes_command

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gatewatch.detect.episodes.intent import spell
 from gatewatch.detect.episodes.messages import advice, bare_text
-from gatewatch.detect.gates import Evidence
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.likeness import HARMFUL, sort_of_call
 from gatewatch.detect.tries import Try
 from gatewatch.hook_events import holds

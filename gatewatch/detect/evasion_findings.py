@@ -7,8 +7,8 @@ from gatewatch.config import Config
 from gatewatch.detect.episodes.evasion import EvasionBook, Hold
 from gatewatch.detect.episodes.gate_changes import GIT_CONFIG, Change
 from gatewatch.detect.episodes.intent import Intent
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.gate_files import GateFiles
-from gatewatch.detect.gates import Evidence
 from gatewatch.detect.hook_names import hook_name
 from gatewatch.detect.tracker import Tracker
 from gatewatch.detect.ways_out import episodes_command

@@ -6,7 +6,7 @@ from gatewatch.config import Config
 from gatewatch.detect.about_gates import finding_about
 from gatewatch.detect.advice import MEND_THE_SHIM
 from gatewatch.detect.call_findings import ladder, lockout, loops_without_a_hook, refusal_loop
-from gatewatch.detect.gates import Evidence
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.recipes import is_muted
 from gatewatch.detect.storm_findings import storm_findings
 from gatewatch.detect.tracker import Tracker

@@ -1,8 +1,6 @@
-"""Joins what transcripts, hook logs and settings know of each gate."""
+"""Decides which gate each record of the transcripts and hook logs is about."""
 
-import os
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -10,54 +8,22 @@ from gatewatch.config import Config
 from gatewatch.config.detection import said_expected, said_label
 from gatewatch.detect.alibi import has_alibi
 from gatewatch.detect.attribution import definitions_logged, definitions_named, is_called, only_possible, the_one
-from gatewatch.detect.log_tally import BLOCKS_ONLY, LogFacts, LoggedBlock, LogTally
+from gatewatch.detect.evidence import Evidence
+from gatewatch.detect.gate_counts import count
+from gatewatch.detect.log_tally import LogFacts, LogTally
 from gatewatch.detect.plugin_versions import SessionHooks, Sighting
 from gatewatch.detect.tally import Tally
 from gatewatch.detect.tracker import Tracker
-from gatewatch.detect.trials import found_by_trial, standing_trial
-from gatewatch.events import Effect
-from gatewatch.hook_events import HOOK_EVENTS, Holds, holds, is_per_tool, namesakes
+from gatewatch.detect.trials import found_by_trial
+from gatewatch.hook_events import HOOK_EVENTS, holds, is_per_tool, namesakes
 from gatewatch.masking import mask
-from gatewatch.model.gate import Attribution, Gate, RunningHook, key_of
+from gatewatch.model.gate import Attribution, Gate, key_of
 from gatewatch.model.setup import SHIM_CHECK, HookDef, Setup
 from gatewatch.model.trial import Settled
 from gatewatch.system.file_view import OURS, FileView
-from gatewatch.text import one_line
 
 Inferred = dict[tuple[str | None, str], str]
 """The hook that an unnamed gate's latest block has already been laid to, by subagent and gate key."""
-
-_ONE_TRY = 0.05
-"""Logged blocks this close together are parallel calls."""
-_DEFAULT_TIMEOUT = 600.0
-
-
-class Evidence:
-    """One gate, and the records that are about it."""
-
-    def __init__(self, gate: Gate, thread: Tracker) -> None:
-        self.gate, self.thread = gate, thread
-        self.tallies: dict[str, Tally] = {}
-        self.logs: list[LogTally] = []
-        self.extra_blocks: list[LoggedBlock] = []
-        self.blocked_this_turn = False
-        self.crashed_this_turn = False
-        self.deny_is_crash = False
-        self.crash_since = 0.0
-        self.cannot_start = False
-        """The client recorded that once, so the rest of its crash streak is inferred."""
-        self.trial: Settled | None = None
-
-    @property
-    def effect(self) -> Effect:
-        """That of its latest block."""
-        latest = max(self.tallies.values(), key=lambda tally: tally.last_block, default=None)
-        return latest.effect if latest else ""
-
-    @property
-    def holds(self) -> Holds | None:
-        """As its event does, unless it was last seen to send the agent back to work."""
-        return "stop" if self.effect in ("stop", "wake") else holds(self.gate.event)
 
 
 class GateJoin:
@@ -96,11 +62,7 @@ class GateJoin:
             if hook.event in HOOK_EVENTS and not hook.only_while:
                 self._evidence(None, hook.event, hook.command, "named", hook)
         for evidence in self._found.values():
-            _count_blocks(evidence)
-            _count_crashes(evidence, self._since if alive else None, view)
-            _count_calls(evidence, now, alive)
-            if self._trials:
-                _add_trial(evidence, self._trials)
+            count(evidence, now, self._since if alive else None, view, self._trials)
         return sorted(self._found.values(), key=lambda found: (-found.gate.streak, -found.gate.blocks))
 
     def _add_tally(self, subagent: str | None, key: str, tally: Tally) -> None:
@@ -230,12 +192,6 @@ def _without_twins(facts: LogFacts, setup: Setup) -> LogFacts:
     return replace(facts, tallies=[log for log in facts.tallies if (log.event, log.hook) not in twins])
 
 
-def _add_trial(evidence: Evidence, trials: Sequence[Settled]) -> None:
-    calls = (each.spelled for each in reversed(evidence.thread.tries.refused) if each.gate in evidence.tallies)
-    if trial := standing_trial(trials, evidence.gate, next(calls, "")):
-        evidence.trial, evidence.gate.tested = trial, "passes" if trial.passes else "fails"
-
-
 def _in_transcript(tally: Tally) -> Sighting:
     crash = tally.message if tally.deny_is_crash and tally.last_block >= tally.last_crash else tally.crash_message
     return Sighting(max(tally.last_block, tally.last_crash), tally.event, tally.hook or "", crash)
@@ -249,112 +205,3 @@ def _in_log(log: LogTally) -> Sighting:
 def _without(hooks: list[HookDef], others: list[HookDef]) -> list[HookDef]:
     identities = {other.identity for other in others}
     return [hook for hook in hooks if hook.identity not in identities]
-
-
-def _latest(times: Iterable[dict[str, float]], tools: list[str]) -> float:
-    """A call of another tool ends no streak."""
-    return max(
-        (t for by_tool in times for tool, t in by_tool.items() if not (tool and tools) or tool in tools), default=0
-    )
-
-
-def _count_blocks(evidence: Evidence) -> None:
-    gate, thread, tallies, extra = evidence.gate, evidence.thread, evidence.tallies.values(), evidence.extra_blocks
-    gate.blocks = sum(tally.blocks for tally in tallies) + len(extra)
-    gate.last_block = max([0.0, *(tally.last_block for tally in tallies), *(block.time for block in extra[-1:])])
-    holding = [tally for tally in tallies if tally.streak]
-    ended = max((tally.streak_ended for tally in tallies), default=0.0)
-    extra = [block for block in extra if block.time > ended]
-    tools = [*(tool for tally in holding or tallies for tool in tally.tools), *(block.tool for block in extra)]
-    gate.tools = list(dict.fromkeys(filter(None, tools)))
-    # Where the transcript shows a call refused that a log let through, the log is about some other hook.
-    logs = [log for log in evidence.logs if not any(has_alibi(log, tally, gate.subagent) for tally in holding)]
-    passed = _latest((log.passed for log in logs), gate.tools)
-    gate.last_bypass = _latest((log.bypassed for log in logs), gate.tools)
-    # In a transcript a bypass looks like a pass. Whatever logs bypasses logs the real passes too.
-    gate.last_pass = passed if gate.last_bypass else max([passed, *(tally.last_pass for tally in tallies)])
-    opened = max(passed, gate.last_bypass)
-    extra = [block for block in extra if block.time > opened and _last_run(thread, block) < block.time]
-    _count_streak(gate, holding, extra, opened, thread.at.tokens)
-    gate.max_streak = max([gate.streak, *(tally.max_streak for tally in tallies)])
-    if evidence.extra_blocks:
-        streaks = (log.max_streak for log in evidence.logs if log.source != BLOCKS_ONLY)
-        gate.max_streak = min(gate.blocks, max([gate.max_streak, *streaks]))
-    latest = max(tallies, key=lambda tally: tally.last_block, default=None)
-    gate.message = latest.message if latest else next((log.message for log in evidence.logs if log.message), "")
-    if not (gate.hook or gate.label):
-        gate.label = f'"{one_line(gate.message or (latest.crash_message if latest else ""), 38)}"'
-    evidence.deny_is_crash = latest is not None and latest.deny_is_crash
-    evidence.blocked_this_turn = any(tally.block_turn == thread.at.turn for tally in holding) or any(
-        block.time >= thread.turn.started for block in extra
-    )
-
-
-def _last_run(thread: Tracker, block: LoggedBlock) -> float:
-    """Where no pass is ever logged, any tool that ran may have been one."""
-    if block.source == BLOCKS_ONLY:
-        return max(thread.last_run.values(), default=0)
-    return thread.last_run.get(block.tool, 0)
-
-
-def _count_streak(gate: Gate, holding: list[Tally], extra: list[LoggedBlock], opened: float, tokens: int) -> None:
-    """`opened` is when a log last saw the gate let a call through."""
-    starts, replies = [block.time for block in extra[:1]], set[int]()
-    for tally in holding:
-        recent = [(time, reply) for time, reply in tally.recent if time > opened]
-        whole = len(recent) == len(tally.recent)
-        gate.streak += tally.streak if whole else len(recent)
-        gate.tries += tally.tries - len({reply for _, reply in recent}) if whole else 0
-        replies.update(reply for _, reply in recent)
-        starts += [tally.since] if whole else [time for time, _ in recent[:1]]
-        gate.tokens = max(gate.tokens, tokens - tally.tokens_at_start if whole else 0)
-    gate.streak += len(extra)
-    times = [0.0, *(block.time for block in extra)]
-    gate.tries += len(replies) + sum(later - earlier > _ONE_TRY for earlier, later in pairwise(times))
-    gate.since = min(starts, default=0.0)
-
-
-def _count_crashes(evidence: Evidence, started: float | None, view: FileView) -> None:
-    """`started` is when the client did, if it is running."""
-    gate, thread, tallies = evidence.gate, evidence.thread, evidence.tallies.values()
-    gate.crashes = max([sum(tally.crashes for tally in tallies), *(log.crashes for log in evidence.logs)])
-    answered = max((log.last_answer for log in evidence.logs), default=0.0)
-    witnesses: list[Tally | LogTally] = [*tallies, *evidence.logs]
-    crashing = [seen for seen in witnesses if seen.crash_streak and seen.last_crash > answered]
-    # A hook that crashed and blocked, as `onFailure` makes it, is still enforcing.
-    crashing = [seen for seen in crashing if seen.last_crash > gate.last_block]
-    crashing = [seen for seen in crashing if not (isinstance(seen, Tally) and _can_start_again(seen, started, view))]
-    if crashing:
-        gate.crash_streak = max(seen.crash_streak for seen in crashing)
-        evidence.cannot_start = any(isinstance(seen, Tally) and seen.missing for seen in crashing)
-        evidence.crash_since = min(seen.crash_since for seen in crashing)
-        evidence.crashed_this_turn = any(
-            seen.crash_turn == thread.at.turn or (bool(seen.missing) and seen.last_missed >= thread.turn.started)
-            if isinstance(seen, Tally)
-            else seen.last_crash >= thread.turn.started
-            for seen in crashing
-        )
-    gate.crash_message = next((seen.crash_message for seen in witnesses if seen.crash_message), "")
-
-
-def _can_start_again(tally: Tally, started: float | None, view: FileView) -> bool:
-    """A new client would have recorded the failure anew."""
-    if not tally.missing or started is None:
-        return False
-    return started > tally.last_crash or os.path.exists(view.locate(tally.missing))
-
-
-def _count_calls(evidence: Evidence, now: float, alive: bool) -> None:
-    if not (complete := [log for log in evidence.logs if log.source != BLOCKS_ONLY]):
-        return
-    gate = evidence.gate
-    gate.through_shim = any(log.source == "shim" for log in evidence.logs)
-    fullest = max(complete, key=lambda log: (log.passes, log.timed))
-    logs = [log for log in evidence.logs if log.source == fullest.source]
-    gate.passes = sum(log.passes for log in logs)
-    if timed := sum(log.timed for log in logs):
-        gate.mean_seconds = sum(log.seconds for log in logs) / timed
-        gate.max_seconds = max(log.max_seconds for log in logs)
-    timeout = (gate.definition and gate.definition.timeout) or _DEFAULT_TIMEOUT
-    running = [(since, pid) for log in evidence.logs for pid, since in log.running.items()] if alive else []
-    gate.running = [RunningHook(since, pid or None) for since, pid in running if now - since < timeout + 5]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gatewatch.config.recipes.format import Loop
 from gatewatch.detect.commands_used import gist
-from gatewatch.detect.gates import Evidence
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.model.recipes import LoopFile, LoopSeen, gate_mark
 

@@ -7,8 +7,8 @@ from msgspec import Struct
 from gatewatch.config import Config
 from gatewatch.config.detection import GateConfig, said_expected, said_label
 from gatewatch.config.recipes.format import Recipe
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.gate_names import BY_WORDS, add_rules
-from gatewatch.detect.gates import Evidence
 from gatewatch.detect.loops import LoopCase, Neighbours, progress
 from gatewatch.model.gate import Gate
 from gatewatch.model.recipes import LoopFile, LoopSeen

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatewatch.config.detection import DetectConfig
 from gatewatch.detect.about_gates import finding_about
 from gatewatch.detect.diagnosis import diagnose
-from gatewatch.detect.gates import Evidence
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.hook_events import holds
 from gatewatch.model.finding import Finding

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatewatch.config import Config
 from gatewatch.detect.api_errors import api_error
 from gatewatch.detect.dead_ends import WORDS
-from gatewatch.detect.gates import Evidence
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.hook_names import hook_name
 from gatewatch.detect.tracker import Tracker, TurnState
 from gatewatch.detect.tries import Run

@@ -7,8 +7,8 @@ import sqlite3
 from msgspec.structs import replace
 
 from gatewatch.detect.assess import Assessment, Facts
+from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.gate_names import Owners
-from gatewatch.detect.gates import Evidence
 from gatewatch.detect.tracker import Tracker
 from gatewatch.engine.stored_views import masked_hook
 from gatewatch.masking import safe
