@@ -12,7 +12,7 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from gatewatch.model.setup import HookDef
-from gatewatch.system.shell_words import unwrapped as unwrapped
+from gatewatch.system.shell_words import unwrapped
 
 
 def wrapper_path(data_dir: Path, agent: str) -> Path:

@@ -2,8 +2,8 @@
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.records import table_of, text_field
-from gatewatch.collectors.wrapping import unwrapped
 from gatewatch.events import HookCrashed, OwnWords
+from gatewatch.system.shell_words import unwrapped
 from gatewatch.text import OWN_MARK, lazy_pattern
 
 _TIMED_OUT = lazy_pattern(r"(?s)(?:\w*Error: )?Hook command timed out after \S+ seconds?(?:: (.*))?")

@@ -26,7 +26,7 @@ from gatewatch.model.checks import Check
 from gatewatch.model.gate import Gate
 from gatewatch.model.offers import Offers
 from gatewatch.model.session import Session
-from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
+from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef, Setup
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.system.file_view import is_foreign
@@ -66,6 +66,10 @@ class Driver(ABC):
     def installed_folders(self) -> Iterable[Path]:
         """Those that gatewatch has written into. The guard looks there whatever the flags say."""
         return ()
+
+    def user_setups(self) -> list[Setup]:
+        """Those whose hooks the shim is to know before any session has them. Called for each snapshot."""
+        return []
 
     def keep_up(self, snapshot: Snapshot) -> None:  # noqa: B027
         """Runs for each snapshot, to look after what gatewatch has installed."""

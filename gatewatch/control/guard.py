@@ -9,6 +9,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -51,7 +52,8 @@ def calling_agent(context: Context) -> str | None:
     """
     collectors, sessions = _collectors(context), context.snapshot.sessions
     processes = {session.id: session.process for session in sessions}
-    for presence in (presence for collector in collectors for presence in collector.presences()):
+    presences = [collector.presences() for collector in collectors]
+    for presence in chain.from_iterable(presences):
         processes[presence.session] = presence.process or processes.get(presence.session)
     for named in filter(None, (os.environ.get(name) for agent in AGENTS for name in agent.session_env)):
         if named in processes or _was_watched(context, collectors, named):
@@ -62,8 +64,8 @@ def calling_agent(context: Context) -> str | None:
     if tied := next((session for session, each in processes.items() if each and str(each.pid) in lineage), None):
         return tied
     marked = {agent.name for agent in AGENTS if os.environ.get(agent.shell_env)}
-    for collector in collectors:
-        clients = {str(presence.witness[0]) for presence in collector.presences() if presence.witness}
+    for collector, present in zip(collectors, presences, strict=True):
+        clients = {str(presence.witness[0]) for presence in present if presence.witness}
         if clients & lineage or (collector.agent in marked and any(collector.transcripts())):
             return collector.agent
     return None

@@ -148,12 +148,13 @@ def _in_the_background(session: Session) -> str:
 
 def uninterruptible(session: Session, in_pane: bool) -> str:
     process = session.process
+    idle = f"{session.title} is idle, so there is nothing to interrupt" if session.state == "idle" else ""
     if process and process.served and session.alive:
-        return f"{session.title} is idle, so there is nothing to interrupt" * (session.state == "idle")
+        return idle
     if (reason := _shared(session)) or not process:
         return reason
-    if session.state == "idle":
-        return f"{session.title} is idle, so there is nothing to interrupt; `kill` ends the client"
+    if idle:
+        return f"{idle}; `kill` ends the client"
     if process.stop_command and (process.headless or not in_pane):
         join = shlex.join(process.join_command)
         return (

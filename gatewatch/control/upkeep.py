@@ -5,6 +5,7 @@ import sqlite3
 
 from gatewatch.agents.registry import drivers
 from gatewatch.config import Config
+from gatewatch.control.shim.hook_list import ListUpkeep
 from gatewatch.control.unchecked_stops import mark_unchecked_stops
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
@@ -15,12 +16,15 @@ class Upkeep:
 
     def __init__(self, paths: Paths, config: Config, db: sqlite3.Connection, read_only: bool) -> None:
         self._paths, self._db, self._drivers = paths, db, drivers(paths, config)
+        self._list = ListUpkeep(paths)
         self._grant_folders = [str(paths.journal_dir), f"{paths.state_dir}/rechecks", f"{paths.data_dir}/grants"]
 
     def enrich(self, snapshot: Snapshot, once: bool) -> None:
         for driver in self._drivers:
             driver.keep_up(snapshot)
             driver.follow_up(self._db, snapshot)
+        setups = [setup for driver in self._drivers for setup in driver.user_setups()]
+        self._list.refresh(snapshot, [*setups, *(each.setup for each in snapshot.sessions if each.setup.hooks)])
         if any(map(_has_entries, self._grant_folders)):
             from gatewatch.control.grants.reconcile import review_grants  # Rarely needed, and slow to import.
 

@@ -156,7 +156,7 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     deadlines += map(wake_deadline, threads.values())
     deadlines += [now + 1 for gate in session.gates if gate.running]
     deadlines += [t.last_time + _HOOK_TIMEOUT for key, t in threads.items() if key and activities[key] == "running"]
-    doubt_shared_reasons(session, session.findings)
+    doubt_shared_reasons(session)
     session.findings.sort(key=lambda finding: (KIND_RANK[finding.kind], -finding.count))
     return Assessment(session, evidence, min((time for time in deadlines if time > now), default=math.inf))
 

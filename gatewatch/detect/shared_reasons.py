@@ -1,14 +1,11 @@
 """Some clients keep one reason for all the hooks of an event. A log has no hook's own words."""
 
-from collections.abc import Iterable
-
 from gatewatch.detect.gate_names import session_label
-from gatewatch.model.finding import Finding
 from gatewatch.model.session import Session
 
 
-def doubt_shared_reasons(session: Session, findings: Iterable[Finding]) -> None:
-    for finding in findings:
+def doubt_shared_reasons(session: Session) -> None:
+    for finding in session.findings:
         gate = next(iter(session.gates_of(finding)), None)
         if not (gate and gate.definition and gate.message and gate.event in session.setup.joint_events):
             continue

@@ -12,8 +12,8 @@ from gatewatch.agents.claude.relaunch.launches import read_launch, why_not_relau
 from gatewatch.agents.claude.relaunch.upkeep import LaunchUpkeep
 from gatewatch.agents.claude.shim import offers as shim
 from gatewatch.agents.claude.shim.files import installations
+from gatewatch.agents.claude.shim.health import shim_alarms
 from gatewatch.agents.claude.shim.status import ShimStatus, may_stay_unshimmed, shim_status, veto_warning
-from gatewatch.agents.claude.shim.upkeep import ShimUpkeep
 from gatewatch.agents.claude.wake.health import old_client_alarms
 from gatewatch.agents.claude.wake.offers import unwakeable
 from gatewatch.collectors.base import Collector, HookLog, Record
@@ -23,6 +23,7 @@ from gatewatch.collectors.claude.debug_log import DebugLog
 from gatewatch.collectors.claude.formats import HeadlessFormat, TranscriptFormat
 from gatewatch.collectors.claude.headless import HeadlessCollector
 from gatewatch.collectors.claude.prompt_files import has_files
+from gatewatch.collectors.claude.settings import SettingsReader
 from gatewatch.collectors.standard_input import StandardInput
 from gatewatch.control import elsewhere, requests
 from gatewatch.control.driver import Driver
@@ -38,7 +39,7 @@ from gatewatch.model.checks import Check
 from gatewatch.model.gate import Gate
 from gatewatch.model.offers import Offers
 from gatewatch.model.session import Session
-from gatewatch.model.setup import SHIM_CHECK, HookDef
+from gatewatch.model.setup import SHIM_CHECK, HookDef, Setup
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.system.file_view import is_foreign
@@ -84,8 +85,11 @@ class ClaudeDriver(Driver):
         return installations(self.paths)
 
     @cached_property
-    def _upkeep(self) -> ShimUpkeep:
-        return ShimUpkeep(self.paths)
+    def _readers(self) -> list[SettingsReader]:
+        return [SettingsReader(folder, self.paths.managed_dir) for folder in self.paths.claude_dirs]
+
+    def user_setups(self) -> list[Setup]:
+        return [reader.setup("", None) for reader in self._readers]
 
     @cached_property
     def _launches(self) -> LaunchUpkeep:
@@ -94,7 +98,8 @@ class ClaudeDriver(Driver):
     def keep_up(self, snapshot: Snapshot) -> None:
         self._launches.enrich(snapshot)
         snapshot.notices += old_client_alarms(snapshot.sessions)
-        self._upkeep.enrich(snapshot)
+        live = [session.setup for session in snapshot.sessions if session.alive and not is_foreign(session)]
+        snapshot.notices += shim_alarms(self.paths, [*self.user_setups(), *live], snapshot.sessions)
 
     def follow_up(self, db: sqlite3.Connection, snapshot: Snapshot) -> None:
         if has_files(self.paths.data_dir):

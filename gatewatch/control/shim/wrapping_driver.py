@@ -13,7 +13,7 @@ from gatewatch.control.driver import Driver
 from gatewatch.control.plan import Context, Plan
 from gatewatch.control.shim.carriers import carriers, no_carrier, turn_must_go_on
 from gatewatch.control.shim.dialect import Ability, Dialect
-from gatewatch.control.shim.hook_list import ListUpkeep, twins_of
+from gatewatch.control.shim.hook_list import twins_of
 from gatewatch.control.shim.wrap_files import can_hand_over
 from gatewatch.detect.ways_out import or_stop
 from gatewatch.hook_events import is_per_tool
@@ -22,7 +22,6 @@ from gatewatch.model.gate import Gate
 from gatewatch.model.offers import Offers
 from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
-from gatewatch.model.snapshot import Snapshot
 from gatewatch.paths import Paths
 from gatewatch.system.file_view import is_foreign
 
@@ -118,15 +117,6 @@ class WrappingDriver(Driver):
         return super().out_of_reach(session, action) if self._none_reached(session) else ""
 
     # Watching
-
-    @cached_property
-    def _list(self) -> ListUpkeep:
-        return ListUpkeep(self.paths)
-
-    def keep_up(self, snapshot: Snapshot) -> None:
-        if self.awaits_wrapped_hooks():
-            setups = [each.setup for each in snapshot.sessions if each.agent == self.agent.name and each.setup.hooks]
-            self._list.refresh(snapshot, setups)
 
     def checks(self, context: Context, project: str) -> Iterator[Check]:
         from gatewatch.control.shim.wrap_checks import wrap_checks
