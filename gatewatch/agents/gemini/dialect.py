@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+from gatewatch.collectors.gemini.files import store_of, typed_since
 from gatewatch.control.shim.dialect import Dialect
-from gatewatch.system.files import read_regular
 
 DIALECT = Dialect(
     Path(__file__).with_suffix(".sh"),
@@ -20,11 +20,9 @@ DIALECT = Dialect(
 )
 
 
-def turn_mark(transcript: str, session: str) -> str:
-    """As `gw_in_turn` counts: the prompts typed in the session, and its resumes. Empty if that cannot be read."""
-    typed = 0
-    with suppress(OSError):
-        typed = read_regular(Path(transcript).parent.with_name("logs.json")).count(f'"sessionId": "{session}"'.encode())
+def turn_mark(transcript: str) -> str:
+    """As `gw_in_turn` counts: the prompts typed in the project, and the session's resumes. Empty if unreadable."""
+    typed = len(typed_since(store_of(transcript), 0.0))
     with suppress(OSError), open(transcript, "rb") as lines:
         resumes = sum(line.startswith(b'{"$set":{"sessionId"') for line in lines)
         return f"{typed}.{resumes}"

@@ -35,10 +35,11 @@ gw_explain() {
 }
 
 # Nothing names a turn. It is known by how many prompts have been typed, and how often the session was resumed.
+# Every session's prompts count, since after /clear they are logged under the id of an earlier one.
 gw_in_turn() {
   gw_text=$gw_head gw_file=''
   gw_field gw_file transcript_path || return
-  gw_turn=$(grep -cF "\"sessionId\": \"$gw_session\"" "${gw_file%/chats/*}/logs.json")
+  gw_turn=$(grep -cF '"sessionId":' "${gw_file%/chats/*}/logs.json")
   # shellcheck disable=SC2016
   [[ $gw_rule_turn == "${gw_turn:-0}.$(grep -c '^{"$set":{"sessionId"' "$gw_file")" ]]
 }

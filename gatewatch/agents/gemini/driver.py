@@ -38,7 +38,7 @@ class GeminiDriver(WrappingDriver):
         return partial(replay, session, given) if given else None
 
     def this_turn(self, session: Session) -> str:
-        return turn_mark(session.files.get("", ""), session.id)
+        return turn_mark(session.files.get("", ""))
 
     def hook_environment(self, session: Session, hook: HookDef) -> dict[str, str]:
         from gatewatch.agents.gemini.replay import hook_environment

@@ -1,5 +1,6 @@
 """A wrapped hook answers as it did before, unless a grant is for that very call."""
 
+import json
 import os
 import shlex
 import shutil
@@ -169,6 +170,24 @@ def test_codexs_next_turn_is_not_ended(wraps):
     rollout.write_text('{"type":"turn_context","payload":{"turn_id":"turn-1"}}\n')
     wraps.ask(requests.EndTurn("one"))
     assert [wraps.call("Stop", turn_id=turn).returncode for turn in ("turn-2", "turn-1", "turn-1")] == [2, 0, 2]
+
+
+@pytest.mark.parametrize("wraps", ["gemini-cli"], indirect=True)
+@pytest.mark.parametrize(("typed_under", "status"), [(None, 0), ("one", 2), ("before-clear", 2)])
+def test_geminis_next_turn_is_not_ended_whichever_id_its_prompt_is_logged_under(wraps, typed_under, status):
+    def log(*sessions):
+        entries = [{"sessionId": each, "message": '"sessionId": "one"'} for each in sessions]
+        (chat.parent.parent / "logs.json").write_text(json.dumps(entries, indent=2))
+
+    wraps.hooks(Stop=BLOCK)
+    chat = wraps.folder / "tmp/shop/chats/session.jsonl"
+    chat.parent.mkdir(parents=True)
+    chat.touch()
+    log("before-clear")
+    wraps.session_fields = {"files": {"": str(chat)}}
+    wraps.ask(requests.EndTurn("one"))
+    log("before-clear", *filter(None, [typed_under]))
+    assert wraps.call("Stop", transcript_path=str(chat)).returncode == status
 
 
 def test_no_turn_is_ended_where_a_managed_hooks_refusal_may_be_hidden_in_another(wraps):
