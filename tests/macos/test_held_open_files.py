@@ -21,7 +21,9 @@ from tests.support.transcript import Transcript
 @pytest.fixture
 def follow(paths, monkeypatch):
     """Scans once. Each later pass has only the events that it is given, and returns the number of stored refusals."""
-    monkeypatch.setattr(held_open, "_PAUSE", 0)
+    # A slow machine splits a pass into several steps. The clock moves once a pass, so the files are still polled once.
+    passes = []
+    monkeypatch.setattr(held_open, "monotonic", lambda: len(passes))
     db = connect(paths.database)
 
     def start(text="", paths=paths):
@@ -29,6 +31,7 @@ def follow(paths, monkeypatch):
         pipeline = Pipeline(db, Sources(paths, config), config, str(paths.data_dir), lambda: None)
 
         def one_pass(*events):
+            passes.append(events)
             pipeline.advance(time.time(), set(map(str, events)), to_the_end=False)
             while pipeline.behind:
                 pipeline.advance(time.time(), (), to_the_end=False)
