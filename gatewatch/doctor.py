@@ -29,7 +29,7 @@ def diagnose(context: Context, project: str) -> list[Check]:
             checks.append(Check("error", "supervisor", text))
     for grant in snapshot.grants:
         left = short_duration(grant.expires - snapshot.time)
-        text = f"{grant.kind} of {grant.label} in {snapshot.whom(grant)} has {left} left; `gatewatch revoke {grant.id}`"
+        text = f"{grant.noun} of {grant.label} in {snapshot.whom(grant)} has {left} left; `gatewatch revoke {grant.id}`"
         checks.append(Check("warning" if grant.supervisor else "info", "grant", text))
     checks += [Check("warning", "grant", text) for text in rechecks.committed_open(paths, known_projects(snapshot))]
     for notice in snapshot.notices:

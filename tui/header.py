@@ -92,7 +92,7 @@ def _grants(snapshot: Snapshot, brief: bool) -> list[Span]:
     if all(grant.is_bypass for grant in grants):
         count = plural(len(grants), "bypass", "bypasses")
     else:
-        count = plural(len(grants), grants[0].kind if len({grant.kind for grant in grants}) == 1 else "grant")
+        count = plural(len(grants), grants[0].noun if len({grant.kind for grant in grants}) == 1 else "grant")
     left = time_left(max(grants, key=lambda grant: grant.expires), snapshot.time)
     line = [Span(f"{count} ({left.removesuffix(' left') if brief else left})", "attention", "notices")]
     results = {result_of(grant, snapshot) for grant in grants}

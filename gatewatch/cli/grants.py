@@ -84,7 +84,7 @@ def bypasses(invocation: Invocation, as_json: bool) -> None:
     else:
         rows = (
             (
-                grant.id, grant.kind + (" call" if grant.call else " once" * grant.once),
+                grant.id, grant.noun + (" call" if grant.call else " once" * grant.once),
                 snapshot.whom(grant), grant.label,
                 short_duration(left[grant.id]), "-" if grant.kind == "removal" else grant.calls,
                 grant.result, grant.reason,

@@ -16,7 +16,7 @@ from gatewatch.model.wrapping import WrapLine, Wrapping
 
 
 @click.command()
-@click.argument("agent", required=False, type=click.Choice([agent.name for agent in AGENTS]), metavar="[AGENT]")
+@click.argument("agent", required=False, type=click.Choice([agent.name for agent in AGENTS]), metavar="[CLIENT]")
 @json_option
 @pass_invocation
 def wrap(invocation: Invocation, agent: str | None, as_json: bool) -> None:

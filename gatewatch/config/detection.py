@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
 from gatewatch.config.types import Count, Duration, Section, Text, check_pattern
 from gatewatch.model.setup import HookDef
@@ -51,6 +52,15 @@ class GateConfig(Section, frozen=True):
     """A substring of the path of the file that defines the hook."""
     exact: bool = False
     """`match` is the whole command."""
+    bypass_file: str = ""
+
+    def __post_init__(self) -> None:
+        if self.bypass_file and self.token:
+            raise ValueError("`token` is the older name of `bypass_file`; give only one of them")
+        if self.bypass_file:
+            # One field holds it, so that code which takes the file away, as for a policy, cannot miss the other.
+            force_setattr(self, "token", self.bypass_file)
+            force_setattr(self, "bypass_file", "")
 
     @property
     def narrowness(self) -> int:

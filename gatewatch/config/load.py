@@ -84,7 +84,7 @@ def _explain(error: str) -> str:
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.S):
         from difflib import get_close_matches
 
-        known = [field.name for field in _type_at(key).fields]
+        known = [field.encode_name for field in _type_at(key).fields]
         close = get_close_matches(unknown[1].lower(), known, n=1)
         fix = f"did you mean `{close[0]}`?" if close else f"remove it, or use one of {', '.join(known)}"
         return f"`{key}{'.' if key else ''}{unknown[1]}`: unknown key; {fix}"

@@ -158,7 +158,7 @@ class Driver(ABC):
                 f"{gate.label} cannot be traced to a file of yours, and may be your organisation's policy"
             )
         if token and (not os.path.isabs(token) or os.path.isdir(token)):
-            return f"the bypass file {token} is a folder or lies in no project; check `token` in the config"
+            return f"the bypass file {token} is a folder or lies in no project; check `bypass_file` in the config"
         return (token and elsewhere.no_token(session, token)) or self.no_means(session, hook, token)
 
     def no_means(self, session: Session, hook: HookDef, token: str) -> str:

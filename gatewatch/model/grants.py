@@ -44,6 +44,11 @@ class Grant(Struct):
         return self.opens_a_gate and self.kind != "disable"
 
     @property
+    def noun(self) -> str:
+        """Its kind, as it is shown. To the operator a token is model usage."""
+        return "bypass file" if self.kind == "token" else self.kind
+
+    @property
     def and_others(self) -> str:
         return f" and {len(self.others)} more" if self.others else ""
 

@@ -189,7 +189,7 @@ class ClaudeDriver(Driver):
         origin = f"the plugin {hook.plugin}" if hook.plugin else hook.source
         return (
             f"the shim cannot reach {hook.form} hooks, and a running client does not reload hooks from {origin}; "
-            f"mend the hook and resume the session, or give it a `token` in a [[gate]] block{or_stop(session)}"
+            f"mend the hook and resume the session, or give it a `bypass_file` in a [[gate]] block{or_stop(session)}"
         )
 
     def out_of_reach(self, session: Session, action: str) -> str:

@@ -15,7 +15,7 @@ from gatewatch.text import plural
 
 
 def _describe(snapshot: Snapshot, grant: Grant) -> str:
-    return f"{grant.id}  {grant.kind} of {grant.label} in {snapshot.whom(grant)}"
+    return f"{grant.id}  {grant.noun} of {grant.label} in {snapshot.whom(grant)}"
 
 
 def find_grant(snapshot: Snapshot, text: str) -> Grant:

@@ -78,7 +78,7 @@ class TokenFile(Means):
         return bool(entry.token) and not self.sees_calls and in_place and not os.path.lexists(entry.token)
 
     def likely_cause(self, entry: Entry, session: Session) -> str:
-        return f"the gate still refuses with {entry.token} in place; check `token` in the config against the gate"
+        return f"the gate still refuses with {entry.token} in place; check `bypass_file` in the config against the gate"
 
     def bears_the_change(self, entry: Entry, file: str) -> bool:
         with suppress(OSError):

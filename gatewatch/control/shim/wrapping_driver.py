@@ -162,7 +162,7 @@ class WrappingDriver(Driver):
             return f"{cause}. {offers.without_the_shim(session)}"
         return (
             f"skipping a {hook.event} hook is not known to release {self.agent.title}. Mend the hook, or give it a "
-            f"`token` in a [[gate]] block{or_stop(session)}"
+            f"`bypass_file` in a [[gate]] block{or_stop(session)}"
         )
 
     def how_to_name(self, session: Session, gate: Gate) -> str:
