@@ -15,14 +15,26 @@ from gatewatch.system.checkouts import checkout_of
 
 class DetectConfig(Section, frozen=True):
     storm_stops: Count = 3
+    """Blocked stops in a row that make a `stop-storm`."""
     lockout_tries: Count = 3
+    """Refused replies in a row that make a `lockout` or `dead-end`."""
     ladder_tries: Count = 3
+    """Spellings that make a `refusal-ladder`."""
     loop_tries: Count = 5
+    """Repeats that make a `refusal-loop`."""
     crashes: Count = 3
+    """Crashes in a row that make a `broken-hook`."""
     failures: Count = 3
+    """Failed calls that make a `failure-pileup`."""
     waiting_after: Duration = Duration(60)
+    """Time at a prompt before `waiting` is raised."""
     stalled_after: Duration = Duration(600)
+    """Silence before `stalled` is raised.
+
+    Claude Code ends a hook after 10 minutes unless its `timeout` is longer, so lower this to hear of a hung hook.
+    """
     recent: Duration = Duration(24 * 3600)
+    """How long a finished session stays listed."""
 
 
 def _default_patterns() -> dict[str, int]:
@@ -31,9 +43,16 @@ def _default_patterns() -> dict[str, int]:
 
 class RetryConfig(Section, frozen=True):
     patterns: dict[str, int] = field(default_factory=_default_patterns)
+    """Regular expressions with their weights, as in `{ 'try again' = 2 }`.
+
+    They ignore case, and each counts once. Giving any replaces all the defaults.
+    """
     window: Count = 10
+    """How many of the turn's latest messages are scored."""
     threshold: Count = 4
+    """The score that makes a `retry-narration`."""
     scope: Literal["window", "text"] = "window"
+    """`"text"` scores each message alone and takes the highest."""
 
     def __post_init__(self) -> None:
         for pattern in self.patterns:
@@ -42,17 +61,31 @@ class RetryConfig(Section, frozen=True):
 
 class GateConfig(Section, frozen=True):
     match: Text
-    """A substring of the hook's command."""
+    """Part of the hook's command.
+
+    It is sought in the command as written, and with its folders filled in. For `expected` and `label` it may be a
+    recipe's name.
+    """
     expected: bool | None = None
-    """None leaves it to the gate's recipe."""
+    """The hook loops on purpose, so it raises no finding.
+
+    Its refusals are counted, and never booked as lost. None leaves it to the gate's recipe, and False overrules that.
+    """
     token: str = ""
+    """The older name of `bypass_file`."""
     label: str = ""
+    """The name to show."""
     event: str = ""
+    """Match only on this event, such as `"Stop"`."""
     source: str = ""
-    """A substring of the path of the file that defines the hook."""
+    """Match only if the defining file's path contains this.
+
+    A worktree's file counts as its main checkout's.
+    """
     exact: bool = False
     """`match` is the whole command."""
     bypass_file: str = ""
+    """The gate's own bypass file, absolute or relative to the project."""
 
     def __post_init__(self) -> None:
         if self.bypass_file and self.token:

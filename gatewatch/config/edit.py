@@ -1,4 +1,8 @@
-"""Changes one table of the config file, and leaves every other byte as it was."""
+"""Changes one table of the config file, and leaves every other byte as it was.
+
+Comments, order, line endings, a byte order mark, a symlink and the file's mode all stay. The new text is loaded first,
+and then replaces the file in one step. A file that does not load is left alone.
+"""
 
 import codecs
 import os

@@ -5,4 +5,7 @@ from gatewatch.config.types import Duration, Section
 
 class HistoryConfig(Section, frozen=True):
     retention: Duration = Duration(0)
-    """0 keeps refusals for ever."""
+    """How long refusals are kept; 0 is for ever.
+
+    It is applied at each start and hourly, but not under `--read-only`.
+    """

@@ -8,14 +8,29 @@ from gatewatch.model.hosts import LOCAL
 
 class HostConfig(Section, frozen=True):
     name: Text
+    """What the host is called here."""
     ssh: str = ""
-    """A destination for the user's own `ssh`."""
+    """A destination for your own `ssh`.
+
+    Ports and jump hosts go in ~/.ssh/config.
+    """
     command: tuple[str, ...] = ()
-    """What runs a program there, with its standard input and output."""
+    """In place of `ssh`, a command that passes input and output on.
+
+    `PROGRAM serve` is appended to it.
+    """
     program: Text = "gatewatch"
+    """The path of gatewatch there.
+
+    A login over ssh often lacks ~/.local/bin.
+    """
     terminal: tuple[str, ...] = ()
-    """What runs a program there in a terminal, where that does not follow from `command`."""
+    """The command that gives `attach` and `edit-hook` a terminal there.
+
+    By default it is `ssh -t`, or `command` with `-t` after the `-i` of `exec`.
+    """
     timeout: Duration = Duration(8)
+    """How long it may take to connect or answer."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.@:/%+\[\]-]{0,99}", self.name):

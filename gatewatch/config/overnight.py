@@ -19,15 +19,26 @@ _ACTIONS = ("end-turn", "restart", "note", "bypass", "resume")
 
 class AlertsConfig(Section, frozen=True):
     urls: tuple[Text, ...] = ()
+    """Apprise URLs, such as `ntfy://TOPIC`, or a webhook's address."""
     after: Duration = Duration(60)
+    """How long a finding must last before it alerts."""
     streak: Count = 10
+    """A streak this long alerts at once."""
     group: Duration = Duration(300)
-    """Sessions that join an incident this soon after its alert wait, and share the next."""
+    """Sessions that join an incident within this time share one alert."""
     remind: Duration = Duration(1800)
+    """The time between reminders; 0 sends none."""
     reminders: Limit = 5
+    """The most reminders for one incident.
+
+    They are sent only while its session is alive.
+    """
     heartbeat: str = ""
+    """A URL that `watch` requests for as long as it works."""
     heartbeat_every: Duration = Duration(60)
+    """The time between those requests."""
     bell: bool = True
+    """Ring the dashboard's bell and show a message."""
 
     def __post_init__(self) -> None:
         if self.heartbeat and not self.heartbeat.startswith(("http://", "https://")):
@@ -38,24 +49,45 @@ class AlertsConfig(Section, frozen=True):
 
 class PolicyConfig(Section, frozen=True):
     finding: Trigger
+    """What to respond to."""
     action: str
+    """`end-turn`, `note`, `bypass`, `restart` or `resume`."""
     name: str = ""
+    """Its name in the log and the audit trail."""
     streak: Count = 1
+    """Act once the finding's count reaches this.
+
+    With `gate`, the count is that gate's own streak.
+    """
     gate: str = ""
-    """A substring of the hook's command."""
+    """Whole words of the hook's command. A `bypass` needs it."""
     project: str = ""
-    """A substring of the project's path."""
+    """Part of the project's path."""
     text: str = ""
-    """The words of a note or a resume."""
+    """The words of a `note` or `resume`."""
     duration: Duration = field(default=Duration(0), name="for")
-    """Of a bypass; 0 lets one stop through."""
+    """How long a `bypass` lasts; 0 lets one stop through."""
     supervisor: str = ""
+    """Which one to `restart`, if not all."""
     limit: Count = 10
+    """The most actions in one period, over all sessions.
+
+    What it holds back is done once there is room.
+    """
     per: Duration = Duration(3600)
+    """The length of that period."""
     attempts: Count = 4
+    """Tries before the policy gives up.
+
+    Every restart counts as a try, so a daemon that starts and then crashes is given up on too. For `resume`, this is
+    also how many usage limits one session is carried over.
+    """
     backoff: Duration = Duration(5)
+    """The first pause between tries, which then doubles."""
     stable: Duration = Duration(300)
+    """How long a supervisor must stay up for its tries to be forgotten."""
     dry_run: bool = False
+    """Only log and audit what it would do."""
 
     def __post_init__(self) -> None:
         if problem := self._problem():
@@ -126,30 +158,55 @@ def check_policies(policies: Sequence[PolicyConfig], supervisors: Sequence[Super
 
 class RetryNudge(Section, frozen=True):
     limit: Limit = 1
+    """Retry nudges in a session; 0 turns them off.
+
+    After raising it from 0, run `install` again.
+    """
     text: Text = (
         "You have been retrying the same thing. Take a debugging step before another try: read the whole error, "
         "name its likely cause and test that cause alone. Follow {playbook} if the project has it."
     )
+    """Their words. `{playbook}` and `{count}` are filled in."""
     skip_while_blocked: bool = True
-    """Stay out of a stop that follows a blocked one, where an extra round could spend the cap or a bypass."""
+    """Stay silent at a stop that follows a blocked one.
+
+    An extra round there could spend the cap or a bypass.
+    """
 
 
 class PlaybookNudge(Section, frozen=True):
     limit: Limit = 2
+    """Failure nudges in a session; 0 turns them off.
+
+    A subagent has its own failures and its own limit.
+    """
     batches: bool = True
-    """Hook PostToolBatch too, which alone sees refused and parallel calls."""
+    """Hook PostToolBatch too, which sees refused and parallel calls.
+
+    A change takes effect at `install`.
+    """
     text: Text = (
         "{count} calls have failed in this turn. Before the next one, read {playbook} if the project has it, "
         "and find what the failures have in common."
     )
+    """Their words, filled in likewise."""
 
 
 class NudgesConfig(Section, frozen=True):
     enabled: bool = False
+    """Have `install` add the nudge hooks."""
     playbook: Text = "DEBUGGING.md"
+    """The project's file of debugging advice."""
     skills: tuple[Text, ...] = ()
+    """Using one of these skills silences the nudges."""
     skip_after_reading: bool = True
+    """Reading the playbook silences them.
+
+    The agent may read it with Read, with a command such as `cat`, or as an `@` attachment.
+    """
     skip_without_playbook: bool = False
+    """Stay silent in a project with no playbook."""
     skip_projects: tuple[Text, ...] = ()
+    """Parts of the paths of projects to leave alone."""
     retry: RetryNudge = field(default_factory=RetryNudge)
     failures: PlaybookNudge = field(default_factory=PlaybookNudge)

@@ -16,6 +16,11 @@ class _Sources(Section, frozen=True):
     """Watched besides the folders that the environment names."""
 
     stream_logs: tuple[Text, ...] = ()
+    """Files or folders of headless runs' `stream-json` output.
+
+    In a folder, a log is a file with a usual ending, such as .jsonl or .log, that names a `session_id` in its first 64
+    kB. Where a run also has a transcript, the transcript is believed.
+    """
 
     def folders(self, agent: Agent) -> tuple[str, ...]:
         return tuple(asdict(self).get(agent.dirs_key, ()))
@@ -30,17 +35,32 @@ else:
 
 class HookLogConfig(Section, frozen=True):
     path: Text
-    """May hold `~` and glob signs."""
+    """The log's path, which may hold `~` and glob signs.
+
+    A rotated log keeps its offset as long as this matches its new name too.
+    """
     format: Literal["jsonl", "text"] = "jsonl"
+    """`"jsonl"` or `"text"`."""
     fields: dict[str, str] = {}
-    """gatewatch's name for a field, and the log's; a dot descends."""
+    """The JSON log's own name for each field.
+
+    A dot descends into an object.
+    """
     regex: str = ""
+    """For a text log, a pattern with a named group for each field."""
     event: str = ""
+    """The event, where a line has none."""
     hook: str = ""
-    """These two stand in where a line has none."""
+    """The hook, where a line has none."""
     block: tuple[str, ...] = ("block", "blocked", "deny", "denied", "2")
+    """Verdicts that mean a refusal.
+
+    Case is ignored, and so is a line whose verdict is in none of the three lists.
+    """
     allow: tuple[str, ...] = ("pass", "passed", "allow", "allowed", "approve", "ok", "0")
+    """Verdicts that mean a pass."""
     crash: tuple[str, ...] = ("crash", "error", "timeout", "1", "126", "127")
+    """Verdicts that mean a crash."""
 
     def __post_init__(self) -> None:
         names = set(self.fields)

@@ -11,24 +11,48 @@ _PROBES = "unix:PATH, tcp:HOST:PORT, http://HOST:PORT/PATH, pidfile:PATH or exec
 
 class SupervisorConfig(Section, frozen=True):
     name: Text
+    """What the daemon is called."""
     match: Text
-    """A substring of the hook's command."""
+    """Part of the command of the hook that asks it."""
     probe: Text
+    """`unix:PATH`, `tcp:HOST:PORT`, an HTTP URL, `pidfile:PATH` or `exec:COMMAND`."""
     start: str = ""
+    """The shell command that starts it.
+
+    It runs by /bin/sh, with no terminal, in the operator's environment less the off switch.
+    """
     disable_env: str = ""
-    """`NAME`, which is set to 1, or `NAME=VALUE`."""
+    """The gate's off switch: `NAME`, set to 1, or `NAME=VALUE`."""
     ping: str = ""
-    """A line that a socket probe sends, and that the daemon must answer."""
+    """A line that a socket probe sends. Any answer counts.
+
+    Without it the probe connects and sends nothing, which the daemon must tolerate.
+    """
     stop: str = ""
+    """A command that stops it, tried before any signal."""
     pidfile: str = ""
+    """Where to find its pid if the probe cannot."""
     cwd: str = ""
+    """The folder for its commands, if not your home."""
     unit: str = ""
-    """A systemd user unit or a launchd label."""
+    """A systemd user unit or launchd label that runs it."""
     forks: bool = False
-    """`start` puts the daemon in the background and exits."""
+    """`start` puts the daemon in the background and exits.
+
+    Only `supervisor service` needs to know.
+    """
     interval: Duration = Duration(2)
+    """The time between probes.
+
+    A new refusal by the gate brings the next one forward.
+    """
     timeout: Duration = Duration(2)
+    """How long a probe may take."""
     start_timeout: Duration = Duration(10)
+    """How long a start may take.
+
+    A process that is still starting then is left running, and the next restart stops it.
+    """
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", self.name):

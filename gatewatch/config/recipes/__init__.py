@@ -21,8 +21,9 @@ def shipped() -> dict[str, Recipe]:
 
 class RecipesConfig(Section, frozen=True):
     accept: tuple[str, ...] = ()
-    """Those whose daemon, off switch and bypass file gatewatch may use."""
+    """Recipes whose daemon, off switch and bypass file gatewatch may use."""
     ignore: tuple[str, ...] = ()
+    """Recipes to do without."""
 
     def __post_init__(self) -> None:
         for name in (*self.accept, *self.ignore):

@@ -1,4 +1,9 @@
-"""What a recipe's file holds, and how it tells its gate from others."""
+"""What a recipe's file holds, and how it tells its gate from others.
+
+A recipe is NAME.toml in this folder. Its patterns are regular expressions that match at the start. A script's name is
+no sign, since many plugins have a `stop-hook.sh`. A recipe never attributes a refusal to a hook, so a bypass reaches
+what it would without the recipe.
+"""
 
 import re
 from functools import lru_cache
@@ -82,11 +87,14 @@ class Daemon(Section, frozen=True):
 class Recipe(Section, frozen=True, kw_only=True):
     name: str
     about: Text
+    """What the gate does."""
     source: Text
     """What it was made from."""
     label: str = ""
+    """The name to show, if not the file's."""
     know: Signs
     remedy: str = ""
+    """Sentences for the advice of a finding, unless the gate is guarding."""
     faults: tuple[str, ...] = ()
     """Patterns for refusals which mean that the gate failed, and never judged the call."""
     replies: tuple[str, ...] = ()
@@ -96,7 +104,9 @@ class Recipe(Section, frozen=True, kw_only=True):
     rule_files: str = ""
     """A glob, in the project, for the files whose front matter has such a `name`."""
     token: str = ""
+    """The gate's bypass file, for a hook whose command runs the recipe's program."""
     disable_env: str = ""
+    """Its off switch, as in `[[supervisor]]`."""
     loop: Loop | None = None
     daemon: Daemon | None = None
 

@@ -1,0 +1,1 @@
+"""Tools for working on gatewatch. They are not shipped."""
