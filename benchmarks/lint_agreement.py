@@ -1,6 +1,20 @@
-"""How often `lint` agrees with the labels in lint_labels.tsv. docs/lint.md has the method.
+"""How often `lint` agrees with the labels in lint_labels.tsv. docs/history.md has the figures.
 
 The labels point into public repositories, whose files are read with `git show` and never run.
+
+A script listed the strings that lie near a block in hooks' source, and drew at most 25 at random from each repository.
+Fragments of code, log lines, other languages and near copies were dropped, and a message that a hook assembles may
+appear only in part. Repositories were split by a hash of their owner's name, and all messages from transcripts are in
+the fitted part. Patterns that are changed to suit the held-out part need new messages to be scored on.
+
+The messages are model-labelled, by these rules:
+
+- A scope states the rule's reach: a class of calls or paths that is refused, the only ones that are allowed, or until
+  when. The call at hand, a bare label such as "force push", or advice alone is none.
+- A reason is a fact beyond the ban that explains it: the harm, what the rule protects, or the state that is wrong.
+  Restating the ban, citing a policy, or a bare adjective such as "dangerous" is none.
+- An alternative names something to do next: another command, a fix, a step to take first, or whom to ask. A
+  prohibition, or a bare pointer to a document, is none.
 """
 
 import csv

@@ -1,4 +1,9 @@
-"""Tells whether a client runs in a container, by its process or else by signs in its project."""
+"""Tells whether a client runs in a container, by its process or else by signs in its project.
+
+A sign has to be seen while it lasts. A container's session that began and ended between two looks is taken for one of
+this machine, with the settings at its project's path. A client that is killed before any look is known to have died
+only if its container has the host's /etc/machine-id.
+"""
 
 import os
 from collections.abc import Iterable, Iterator

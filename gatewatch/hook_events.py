@@ -1,6 +1,22 @@
 """Every hook event that can hold an agent. Parsers, hook logs, the shim, detection and bypass all read this table.
 
-It is what the real client was seen to do; docs/hook-events.md has the measurements.
+It is what the real client was seen to do.
+
+All were measured on Claude Code 2.1.358 against a scripted API, by exit status 2 and by JSON. 2.1.238 behaved alike,
+but runs no PermissionRequest hook under `-p`, and does not apply its cap to background hooks' wakes. PreModelSwitch,
+PreSkillShellCommand and ElicitationResult were measured on 2.1.358 only, and teammates only in the client's own
+process.
+
+A halt on PreToolUse lets the call run unless the hook also exits 2. A PermissionRequest hook's exit status 2 is
+ignored, and its deny with `interrupt` reads in a transcript as a person's rejection.
+
+The client's 16 other events are no gates:
+
+- It was seen to carry on after exit status 2 on SessionStart, SessionEnd, Setup, SubagentStart, PostCompact,
+  PostModelSwitch, PermissionDenied, StopFailure, InstructionsLoaded, CwdChanged and MessageDisplay.
+- A failure on WorktreeRemove only leaves the worktree in place.
+- Notification, Interrupt, FileChanged and DirectoryAdded were not measured. The client's SDK gives them no answer that
+  refuses.
 """
 
 from typing import Literal, NamedTuple

@@ -41,7 +41,9 @@ def commands(group: Iterable[click.Command] = COMMANDS.values(), prefix: str = "
             yield from commands(command.commands.values(), f"{prefix}{command.name} ")
         else:
             _options, *arguments = command.collect_usage_pieces(click.Context(command))
-            yield f"`{prefix}{' '.join([str(command.name), *arguments])}`", _first_paragraph(command.help)
+            own = (each.opts[0] for each in command.params if isinstance(each, click.Option) and not each.hidden)
+            flags = " ".join(f"`{flag}`" for flag in own)
+            yield f"`{prefix}{' '.join([str(command.name), *arguments])}`", flags, _first_paragraph(command.help)
 
 
 def shared_flags() -> Iterator[Row]:
@@ -100,7 +102,7 @@ def settings(section: type[Section], prefix: str = "") -> Iterator[Row]:
 def tables() -> dict[str, list[Row]]:
     """By the name that places it, each with its heading first."""
     found: dict[str, list[Row]] = {
-        "commands": [("Command", "What it does"), *commands()],
+        "commands": [("Command", "Flags", "What it does"), *commands()],
         "flags": [("Flag", "Meaning"), *shared_flags()],
     }
     for place in dict.fromkeys(binding.place for binding in BINDINGS.values()):

@@ -1,4 +1,9 @@
-"""Files that are valid JSON, and that the client drops whole for one value of the wrong shape."""
+"""Files that are valid JSON, and that the client drops whole for one value of the wrong shape.
+
+Its hooks, deny rules and plugins all go, in a running session too. A bad entry drops a plugin's hooks.json likewise.
+For a bad PreToolUse entry in managed settings, 2.1.238 runs none of the file's hooks and 2.1.358 does not start.
+tests/collectors/claude/settings_shapes.jsonl has what each version did with each measured file.
+"""
 
 from collections.abc import Iterator
 

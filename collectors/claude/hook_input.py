@@ -1,4 +1,8 @@
-"""Makes again the input that Claude Code gave a hook, from the transcript as it was at that moment."""
+"""Makes again the input that Claude Code gave a hook, from the transcript as it was at that moment.
+
+No file records `context_window`, `duration_ms`, `permission_suggestions`, `command_source`, an `env` in inline
+`--settings` or a plugin's secret options, so a test lacks them. `background_tasks` and `session_crons` are empty.
+"""
 
 import os
 import re

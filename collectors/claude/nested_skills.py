@@ -1,4 +1,7 @@
-"""Finds the `.claude/skills` folders below a project. The client loads one when it touches a file beside it."""
+"""Finds the `.claude/skills` folders below a project. The client loads one when it touches a file beside it.
+
+An untracked skill beyond the nearest folders is missed, as is one in a folder that was added with `/add-dir`.
+"""
 
 import os
 import time

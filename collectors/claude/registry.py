@@ -1,4 +1,8 @@
-"""Joins the client's live registry, `sessions/<pid>.json`, with the process table."""
+"""Joins the client's live registry, `sessions/<pid>.json`, with the process table.
+
+Two containers can give their clients one pid, and so one file. Its status is then not believed, and a client is
+signalled only if its command line names the session.
+"""
 
 import os
 import sys

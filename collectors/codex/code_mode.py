@@ -1,4 +1,7 @@
-"""Follows one code-mode script, and reports the tools inside it in place of the script itself."""
+"""Follows one code-mode script, and reports the tools inside it in place of the script itself.
+
+A denial that a script catches and does not print leaves no trace.
+"""
 
 import re
 import zlib

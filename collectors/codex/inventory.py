@@ -1,4 +1,9 @@
-"""The hooks that a Codex session runs under: what its run ids mean, and which hooks it skips."""
+"""The hooks that a Codex session runs under: what its run ids mean, and which hooks it skips.
+
+If a file of hooks has changed since a live session loaded it, the run ids from that file on stay unlabelled. A finished
+session is labelled from the files as they are now. Whether an `mcp_tool` hook has changed since it was trusted cannot
+be told.
+"""
 
 import os
 import re

@@ -1,4 +1,7 @@
-"""Reads a tool's output. Codex has no error flag, so failures and refusals are told by their wording."""
+"""Reads a tool's output. Codex has no error flag, so failures and refusals are told by their wording.
+
+A sandbox's denial counts as a refusal only where Codex marks it, as 0.118 does. Otherwise it is a failure.
+"""
 
 import re
 

@@ -1,4 +1,12 @@
-"""One `COPILOT_HOME`."""
+"""One `COPILOT_HOME`.
+
+Known limits:
+
+- A fork reads as ended until its first prompt.
+- Hooks that `disabledHooks` switches off are listed as running.
+- Versions without `session.usage_record` give only output tokens.
+- Policy files are read as Copilot's documentation describes them, and were not tested on the client.
+"""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,15 @@
-"""One `.gemini` folder."""
+"""One `.gemini` folder.
+
+Known limits:
+
+- A headless run records no text of an API error, and a Stop hook's `continue: false` looks like a pass.
+- A headless run hangs on a hook's `ask`, and shows as stalled. So does an approval prompt for a web or MCP tool.
+- A Stop hook's crash in the TUI is counted only at the next prompt.
+- An editor's session has no pid, and its second prompt can be taken for a blocked stop. So can that of a TUI's
+  transcript which was copied without logs.json.
+- Variables from .env files and from extensions' settings are not filled into a hook's command.
+- A streak is counted across at most 50 clears of the context.
+"""
 
 import os
 import re

@@ -17,7 +17,10 @@ from gatewatch.times import parse_duration
 @json_option
 @pass_invocation
 def test_alert(invocation: Invocation, as_json: bool) -> None:
-    """Send a test alert to each URL in [alerts]."""
+    """Send a test alert to each URL in [alerts].
+
+    It exits 1 if any of them fails.
+    """
     from gatewatch.alerts.endpoints import open_endpoints
     from gatewatch.alerts.message import make_alert
 
@@ -41,7 +44,10 @@ def test_alert(invocation: Invocation, as_json: bool) -> None:
 @click.option("--cancel", is_flag=True, help="End the snooze.")
 @pass_invocation
 def snooze(invocation: Invocation, session: str, duration: str, cancel: bool) -> None:
-    """Silence a session's alerts for a while. Policies go on."""
+    """Silence a session's alerts for a while. Policies go on.
+
+    Whatever is still wrong at the end of the snooze alerts then.
+    """
     seconds = 0.0 if cancel else _snooze_seconds(duration)
     carry_out(invocation, invocation.host.plan(Snooze(find_session(invocation.look(), session).id, seconds)), yes=True)
 

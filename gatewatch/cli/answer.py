@@ -20,6 +20,9 @@ def answer(invocation: Invocation, session: str, words: tuple[str, ...], questio
 
     TEXT answers a question: give one for each. For a call or a plan, TEXT denies it and tells the agent why.
     With no answer, the prompt is only shown.
+
+    Join several options of one question with commas. An allow is for that one call. A deny is listed in the history as
+    a person's rejection, and raises no finding.
     """
 
     def request(snapshot: Snapshot) -> Answer:

@@ -36,7 +36,7 @@ DURATION = click.types.FuncParamType(duration)
 yes_option = click.option("--yes", "-y", is_flag=True, callback=_note_acting, help="Do not ask.")
 reason_option = click.option("--reason", default="", help="Why, for the audit trail.")
 wait_option = click.option(
-    "--wait", type=DURATION, help="How long to wait for the effect.  [default: 6s, or 0 for a session at rest]"
+    "--wait", type=DURATION, help="How long to wait for the effect.  [default: 6s, or 0 for an idle session]"
 )
 
 

@@ -13,7 +13,11 @@ from gatewatch.config.load import load_config
 @click.command()
 @pass_invocation
 def demo(invocation: Invocation) -> None:
-    """Open the dashboard on a simulated night, in a temporary folder."""
+    """Open the dashboard on a simulated night, in a temporary folder.
+
+    Stand-ins write the transcripts and run real hook scripts. They have no terminal, so they cannot be interrupted or
+    attached to. Of your own config, only [keys] carries over. The folder is removed when the demo ends.
+    """
     play_demo(invocation)
 
 

@@ -13,7 +13,12 @@ from gatewatch.text import plural
 @json_option
 @pass_invocation
 def doctor(invocation: Invocation, as_json: bool) -> None:
-    """Check hooks, settings and the shim. Exits 1 on an error or a warning."""
+    """Check hooks, settings and the shim. Exits 1 on an error or a warning.
+
+    It reads your own settings, the current folder's, and those of live and recent sessions. It finds hooks that cannot
+    start or that the client skips, a shim that is missing or overridden, supervisors that are down, and grants in
+    force. It runs no hook, and checks only the first command of each.
+    """
     invocation.one_host = True
     snapshot = invocation.look()
     checks = invocation.host.ask(Checks(invocation.folder))

@@ -28,6 +28,13 @@ def lint(invocation: Invocation, /, text: str | None, limit: int | None, as_json
     """Grade a refusal message (- reads it from standard input), or those in the history.
 
     The grade is a heuristic: one point each for a scope, a reason and an alternative.
+
+    A scope says which class of calls is refused, and not only the call at hand. A reason is a fact that explains the
+    ban; "dangerous" or the name of a policy is none. An alternative names something to do next.
+
+    A message is flagged as empty-reason, as unrecorded-reason if the client kept only a stand-in for it, as
+    bare-rule-name, or as contradiction if it lists the refused path as allowed. The exit status is 0 whatever the
+    grade.
     """
     if text is None:
         _lint_history(invocation, limit, as_json, options)

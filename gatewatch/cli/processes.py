@@ -14,7 +14,11 @@ from gatewatch.model.snapshot import Snapshot
 @yes_option
 @pass_invocation
 def interrupt(invocation: Invocation, session: str, yes: bool) -> None:
-    """Interrupt a session's turn, as Esc or Ctrl-C would."""
+    """Interrupt a session's turn, as Esc or Ctrl-C would.
+
+    It presses Esc in the session's tmux pane, sends SIGINT to a headless client, or asks the Codex daemon. Any other
+    interactive client is refused, since SIGINT would end it.
+    """
     act(invocation, "interrupt", lambda now: Interrupt(find_session(now, session).id), yes)
 
 
@@ -25,7 +29,11 @@ def interrupt(invocation: Invocation, session: str, yes: bool) -> None:
 @yes_option
 @pass_invocation
 def kill(invocation: Invocation, session: str, hook: bool, pid: int | None, yes: bool) -> None:
-    """End a session's client, or just a hung hook."""
+    """End a session's client, or just a hung hook.
+
+    It sends SIGTERM, and SIGKILL after 3 seconds. A --bg session is ended by `claude stop`. The call behind a killed
+    hook goes on unchecked, so give that hook a `timeout`.
+    """
 
     def request(snapshot: Snapshot) -> Kill | KillHook:
         found = find_session(snapshot, session).id

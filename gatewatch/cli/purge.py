@@ -20,7 +20,11 @@ from gatewatch.model.hosts import LOCAL, host_label
 @yes_option
 @pass_invocation
 def purge(invocation: Invocation, /, everything: bool, by_names: bool, yes: bool, **options: Any) -> None:
-    """Delete refusals from the history, for good. The same filters on `refusals` show which, at the most."""
+    """Delete refusals from the history, for good. Try the filters on `refusals` first.
+
+    It works on this machine, or on the one that --host names. The database file is rewritten, and only a digest of each
+    refusal's id is kept, so that it does not come back. Transcripts, hook logs and the audit trail are not touched.
+    """
     invocation.one_host = True
     _, wanted = read_history(invocation, options)
     if everything == is_filtered(options):

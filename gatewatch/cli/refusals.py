@@ -41,7 +41,13 @@ _ATTEMPTS_NOTE = "ATTEMPTS is the mean number of tries from that refusal on, ove
 def refusals(
     invocation: Invocation, /, by: str | None, limit: int | None, as_csv: bool, as_json: bool, **options: Any
 ) -> None:
-    """List what was refused, and what it cost. All history by default."""
+    """List what was refused, and what it cost. All history by default.
+
+    The filters combine, and a time with no zone is local. With --search, each word must begin a word of the refusal and
+    no !word may; case and accents are ignored.
+
+    The rankings leave out people's own rejections, and rank git hooks only by gate, unless --kind names them.
+    """
     if as_csv and as_json:
         raise UsageError("--csv and --json exclude each other; give one")
     history, wanted = read_history(invocation, options)

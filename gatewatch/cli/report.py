@@ -23,7 +23,11 @@ from gatewatch.report.model import Report, last_evening
 @json_option
 @pass_invocation
 def report(invocation: Invocation, since: str | None, markdown: bool, as_json: bool) -> None:
-    """Tell what happened since last evening."""
+    """Tell what happened since last evening.
+
+    By default that is 18:00 yesterday, and at most 24 hours ago. Outages of supervisors are known only for the time in
+    which some gatewatch ran. Gates that are expected count as no loss.
+    """
     if markdown and as_json:
         raise UsageError("--markdown and --json exclude each other; give one")
     now = time.time()

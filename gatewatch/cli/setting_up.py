@@ -9,7 +9,7 @@ from gatewatch.control.requests import Dismiss, Expect, Rename, SetSupervisor
 from gatewatch.errors import UsageError
 from gatewatch.model.snapshot import Snapshot
 
-gate_option = click.option("--gate", help="A part of its event, label or command.  [default: the one that blocks]")
+gate_option = click.option("--gate", help="Part of the gate's event, label or command.  [default: the one that blocks]")
 
 
 def _target(snapshot: Snapshot, session_text: str, gate_text: str | None) -> tuple[str, str]:
@@ -49,7 +49,10 @@ def rename(invocation: Invocation, session: str, name: str | None, gate: str | N
 @click.option("--undo", is_flag=True, help="List it again.")
 @pass_invocation
 def dismiss(invocation: Invocation, session: str, undo: bool) -> None:
-    """Take a finished session off the list, until it does something new."""
+    """Take a finished session off the list, until it does something new.
+
+    `status --all` still lists it, and the history, the report and `status --json` are not affected.
+    """
     act(invocation, "dismiss", lambda snapshot: Dismiss(find_session(snapshot, session).id, not undo), yes=True)
 
 
@@ -63,7 +66,10 @@ def dismiss(invocation: Invocation, session: str, undo: bool) -> None:
 @yes_option
 @pass_invocation
 def add(invocation: Invocation, /, name: str | None, yes: bool, **options: str | None) -> None:
-    """Write a supervisor into the config: a draft, one of your own, or a change to one that is there."""
+    """Write a supervisor into the config: a draft, one of your own, or a change to one that is there.
+
+    An empty value removes that key.
+    """
     invocation.one_host = True
     given = {key: value for key, value in options.items() if value is not None}
 

@@ -71,7 +71,11 @@ def status(invocation: Invocation, name: str | None, check: bool, as_json: bool)
 @yes_option
 @pass_invocation
 def restart(invocation: Invocation, name: str | None, force: bool, resume: bool, reason: str, yes: bool) -> None:
-    """Start the daemon from outside, after stopping a hung one."""
+    """Start the daemon from outside, after stopping a hung one.
+
+    Its output goes to supervisors/NAME.log in the state folder, and secrets there are masked only when shown. A restart
+    moves a log of over 5 MB aside, and nothing trims it in between.
+    """
     name = _name(invocation, name, stay_here=True)
     act(invocation, "supervisor-restart", lambda _: Restart(name, force, reason), yes)
     snapshot = invocation.look()
@@ -128,7 +132,7 @@ def disable(
     wait: float | None,
     yes: bool,
 ) -> None:
-    """Switch the gate off for a time, in one session or in all."""
+    """Switch the daemon's gate off for a time, in one session or in all."""
     if bool(sessions) == everywhere:
         raise UsageError("give either --session SESSION or --all")
     invocation.about = list(sessions)
@@ -148,7 +152,7 @@ def disable(
 @yes_option
 @pass_invocation
 def enable(invocation: Invocation, name: str | None, session: str | None, everywhere: bool, yes: bool) -> None:
-    """Switch the gate on again."""
+    """Switch the daemon's gate on again."""
     if session is not None and everywhere:
         raise UsageError("give --session or --all, not both")
     invocation.about = [session] if session else []
@@ -169,7 +173,11 @@ def enable(invocation: Invocation, name: str | None, session: str | None, everyw
 def service(
     invocation: Invocation, name: str | None, install: bool, manager: service_units.Manager | None, yes: bool
 ) -> None:
-    """Print or install a systemd user unit or a launchd agent for the daemon."""
+    """Print or install a systemd user unit or a launchd agent for the daemon.
+
+    systemd restarts it after a crash, and starts it at boot. launchd restarts it too, but runs it only while you are
+    logged in. It gets your current PATH.
+    """
     found, native = _name(invocation, name, stay_here=True), service_units.native_manager()
     if install and manager not in (None, native):
         raise UsageError(f"this machine uses {native}; leave out --install to print the {manager} file")

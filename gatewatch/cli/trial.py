@@ -62,7 +62,11 @@ def _edit(invocation: Invocation, find: Finder, output: int = 1) -> Finder:
 @_gate_option
 @pass_invocation
 def edit_hook(invocation: Invocation, session: str, gate: str | None) -> None:
-    """Open a gate's script in $VISUAL or $EDITOR."""
+    """Open a gate's script in $VISUAL or $EDITOR.
+
+    It opens the rule that the refusal names if a recipe knows its file, or else the hook's script, or else the file
+    that defines the hook. A managed hook is not opened.
+    """
     _edit(invocation, _named(session, gate))
 
 
@@ -78,6 +82,9 @@ def try_gate(invocation: Invocation, session: str, gate: str | None, edit: bool,
 
     It is also run on a call that it once passed. The hook has its usual side effects, and the tool is never run.
     Exits 0 if the refused call would now pass, and 3 if not.
+
+    Findings show what a test settles until the hook or its refusal changes. The refusal must be in the last 4 MB of its
+    transcript. The hook's output is masked, cut at 4,000 characters and never stored.
     """
     find = _named(session, gate)
     with redirect_stdout(sys.stderr) if as_json else nullcontext():

@@ -16,7 +16,11 @@ from gatewatch.model.snapshot import Snapshot
 @yes_option
 @pass_invocation
 def end_turn(invocation: Invocation, session: str, reason: str, wait: float | None, yes: bool) -> None:
-    """Let a stuck turn end, while every gate stays shut."""
+    """Let a stuck turn end, while every gate stays shut.
+
+    The turn ends at its next stop or gated call, and is marked as unchecked. It is refused while a managed Stop hook
+    holds the turn. Where only a SubagentStop hook can carry it, the held subagents end and the session goes on.
+    """
     act(invocation, "end-turn", lambda now: EndTurn(find_session(now, session).id, reason), yes, wait)
 
 
@@ -41,7 +45,11 @@ def note(
     wait: float | None,
     yes: bool,
 ) -> None:
-    """Give the agent your words at its next hook call, once. A session at rest is woken with them."""
+    """Give the agent your words at its next hook call, once. An idle session is woken with them.
+
+    A note never changes a hook's verdict, and lapses with the turn. It skips a Stop that passes, where it would force
+    another round. All that gatewatch says to an agent starts with `(gatewatch)`.
+    """
     explained = explanation(scope, why, instead)
 
     def request(snapshot: Snapshot) -> Note:
@@ -62,7 +70,13 @@ def note(
 def resume(
     invocation: Invocation, session: str, words: str | None, prompt: str | None, background: bool, yes: bool
 ) -> None:
-    """Wake an idle session with your words. For one that has ended, print the command that resumes it."""
+    """Wake an idle session with your words. For one that has ended, print the command that resumes it.
+
+    Without WORDS, the agent is asked to continue. A /command in them is only text.
+
+    A run that --background starts outlives gatewatch, and its output goes to runs/ in the state folder. That output,
+    and the record of how each run was started, are deleted after 30 days, and not by `purge`.
+    """
     given = [each for each in (words, prompt) if each is not None]
     if len(given) > 1:
         raise click.UsageError("give WORDS or --prompt, not both")

@@ -43,7 +43,7 @@ def _default_patterns() -> dict[str, int]:
 
 class RetryConfig(Section, frozen=True):
     patterns: dict[str, int] = field(default_factory=_default_patterns)
-    """Regular expressions with their weights, as in `{ 'try again' = 2 }`.
+    """Regular expressions, each with its weight.
 
     They ignore case, and each counts once. Giving any replaces all the defaults.
     """

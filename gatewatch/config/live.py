@@ -1,4 +1,8 @@
-"""The config of a gatewatch that keeps running: the one in force, and when its file is worth reading again."""
+"""The config of a gatewatch that keeps running: the one in force, and when its file is worth reading again.
+
+A file that is still being written is read once it has stood still, and one that stays missing or empty gives the
+defaults. A config that comes from a pipe needs a restart.
+"""
 
 import os
 import time

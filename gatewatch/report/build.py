@@ -1,4 +1,8 @@
-"""Gathers a period's report from a snapshot and the database."""
+"""Gathers a period's report from a snapshot and the database.
+
+Of the turns that a bypass or a failing hook let through, only each session's latest is listed as unchecked, and of
+those with an evasion the latest six.
+"""
 
 import sqlite3
 from collections import Counter

@@ -1,4 +1,7 @@
-"""A session's night in a few lines: prompts, runs of refusals, interventions and endings."""
+"""A session's night in a few lines: prompts, runs of refusals, interventions and endings.
+
+Refusals and interventions cover the whole period, and prompts only the last few hundred records.
+"""
 
 import sqlite3
 from bisect import bisect_left

@@ -1,4 +1,8 @@
-"""Asks a daemon whether it is well."""
+"""Asks a daemon whether it is well.
+
+Without `ping`, a deadlocked listener still reads as up on another host, behind a proxy, and on macOS until its queue is
+full.
+"""
 
 import contextlib
 import errno

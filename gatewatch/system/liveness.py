@@ -2,6 +2,9 @@
 
 psutil's `create_time` cannot settle that. On macOS it adds however far `kern.boottime` has moved since psutil was
 imported, and on Linux it moves whenever the clock is set. The kernel's own record of a start never moves.
+
+A gatewatch that starts after the clock was set does not recognise a start time that was stored before, and sends no
+signal on that evidence. If the clock went forward, it also takes a daemon's pid file for stale.
 """
 
 from contextlib import suppress

@@ -28,7 +28,7 @@ COLUMNS = {
 
 def table(page, heading):
     """Cells by column and row."""
-    text = (REPOSITORY / "docs" / page).read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    text = (REPOSITORY / "docs" / page).read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
     head, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in re.findall(r"(?m)^\|.*", text))
     return {name: {row[0].strip("`"): row[at] for row in rows} for at, name in enumerate(head) if at}
 
@@ -65,13 +65,13 @@ def test_the_table_of_actions_is_what_the_drivers_offer(bench, column):
         bench.hooks(True, **hooks)
         wrapped = ever_offered(bench, agent, kinds)
     true = {each: "yes" if each in bare else "wrapped" if each in wrapped else "no" for each in get_args(Action)}
-    said = table("agents.md", "Acting")[column]
+    said = table("clients.md", "Acting")[column]
     assert {action: cell.partition(",")[0] for action, cell in said.items()} == true
     assert ("wakes it" in said["resume"]) == ("wake" in wrapped)
 
 
 def test_each_agent_has_a_column():
-    assert list(table("agents.md", "Acting")) == list(COLUMNS)
+    assert list(table("clients.md", "Acting")) == list(COLUMNS)
     assert {agent for agent, _ in COLUMNS.values()} == {agent.name for agent in AGENTS}
 
 
@@ -87,4 +87,4 @@ def test_the_table_of_wrapped_events_is_what_the_dialects_allow():
         for agent in AGENTS
         if issubclass(driver := agent.open(), WrappingDriver)
     }
-    assert table("wrap.md", "What each event can do") == true
+    assert table("shim.md", "What each event can do") == true

@@ -1,4 +1,4 @@
-"""The tour of docs/demo.md. The tests share one night, and each keeps to sessions of its own."""
+"""The demo's tour in docs/dashboard.md. The tests share one night, and each keeps to sessions of its own."""
 
 import json
 import os

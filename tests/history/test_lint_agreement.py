@@ -1,4 +1,4 @@
-"""The benchmark behind the figures in docs/lint.md."""
+"""The benchmark behind the figures in docs/history.md."""
 
 import subprocess
 import zlib

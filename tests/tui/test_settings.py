@@ -103,7 +103,7 @@ def test_a_wrong_keymap_is_a_config_error(paths, line, problem):
 def test_the_default_keys_do_not_clash_and_are_all_documented():
     assert resolve_keys({name: binding.keys for name, binding in BINDINGS.items()}) == resolve_keys({})
     page = (REPOSITORY / "docs/dashboard.md").read_text()
-    documented = dict(re.findall(r"^\| `([a-z-]+)` \| `(.+?)` \|", page, re.M))
+    documented = {name: keys for keys, name in re.findall(r"^\| `(.+?)` \| .+ \| `([a-z-]+)` \|$", page, re.M)}
     assert {name: documented.get(name) for name in BINDINGS} == {name: each.keys for name, each in BINDINGS.items()}
 
 

@@ -1,6 +1,8 @@
 """The PreToolUse hooks that the daemon said had refused, as a hook log. A rollout does not name them.
 
 It has no passes: it is written only while a gatewatch runs, so they would clear a hook that refused in a gap.
+
+It keeps run ids and masked reasons in the state folder, and `purge` leaves them.
 """
 
 import os

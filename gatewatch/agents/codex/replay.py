@@ -1,4 +1,7 @@
-"""Runs one hook as Codex would, and reads its answer as Codex does."""
+"""Runs one hook as Codex would, and reads its answer as Codex does.
+
+A plugin's hook is not given its data folder.
+"""
 
 import os
 import pwd

@@ -1,4 +1,17 @@
-"""`[recipes]`, and the recipes that ship with gatewatch: one TOML file beside this module for each popular gate."""
+"""`[recipes]`, and the recipes that ship with gatewatch: one TOML file beside this module for each popular gate.
+
+Limits of deliberate loops:
+
+- A loop's file is looked for in the folder where the session began.
+- A gate is expected or not for a whole session. If a session runs its own loop and is then captured by another's, the
+  later decides.
+- A loop from `--plugin-dir` that captured a finished session, and that gatewatch never saw, shows as a plain storm.
+- The rankings know the loops only of sessions that gatewatch has judged, as `status --all` does for all.
+
+Every trial with a real gate was on Claude Code 2.1.358 with a scripted model; ralph-loop, hookify and cc-safety-net
+also ran on 2.1.238. tdd-guard was tried in settings, and not as a plugin. claude-mem needs a `[[supervisor]]` block of
+the user's if it is not installed from its own marketplace, or listens on another host.
+"""
 
 from functools import cache
 from pathlib import Path

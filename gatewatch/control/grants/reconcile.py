@@ -45,7 +45,7 @@ def _review(paths: Paths, db: sqlite3.Connection, snapshot: Snapshot, grant_id: 
         except ValueError as error:
             entry = None
             snapshot.notices.append(
-                Notice(f"{error}; undo its change by hand (see the runbook), then delete it", "alarm")
+                Notice(f"{error}; undo its change by hand (see docs/shim.md), then delete it", "alarm")
             )
         if entry:
             _advance(paths, db, snapshot, entry, once)

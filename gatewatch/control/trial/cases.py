@@ -1,4 +1,8 @@
-"""Finds in a transcript what a gate refused, and something that it let through."""
+"""Finds in a transcript what a gate refused, and something that it let through.
+
+The call that passed comes from the same thread. There is none for a deliberate loop, a skill's hook, or a hook with a
+pattern in its `if`.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple

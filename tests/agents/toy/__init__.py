@@ -1,4 +1,4 @@
-"""A client that exists only here, added as docs/adding-an-agent.md says."""
+"""A client that exists only here, added as docs/architecture.md says."""
 
 from gatewatch.agents.agent import Agent
 

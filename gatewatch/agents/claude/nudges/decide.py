@@ -1,4 +1,8 @@
-"""Whether one call of the nudge hook draws a nudge."""
+"""Whether one call of the nudge hook draws a nudge.
+
+A batch is read only if its text looks like an error, so a refusal in unusual words draws its nudge at the next failure.
+Until the search for the playbook is complete, the hook stays silent.
+"""
 
 import os
 from pathlib import Path

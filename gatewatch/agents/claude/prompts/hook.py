@@ -1,4 +1,9 @@
-"""The hook's side: says what is asked, waits while the prompt is open, and turns a reply into a decision."""
+"""The hook's side: says what is asked, waits while the prompt is open, and turns a reply into a decision.
+
+A Yes in the terminal leaves it running, so it ends by itself. Waiting took 22 MB and about 0.5% of a core, on Linux
+with two cores. While another prompt keeps the session waiting, a slow call that was approved in the terminal still
+shows as open, unless it is a shell command.
+"""
 
 import fcntl
 import hashlib

@@ -1,4 +1,7 @@
-"""Answers one request of the daemon's, and listens for what came of it."""
+"""Answers one request of the daemon's, and listens for what came of it.
+
+The daemon does not say whose answer it took. An answer that is left `pending` is not settled later.
+"""
 
 import time
 from typing import Any
