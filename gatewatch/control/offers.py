@@ -115,7 +115,8 @@ def unidentified(session: Session, gate: Gate, how_to_name: str) -> str:
 def without_the_shim(session: Session) -> str:
     """Names the actions that need no shim, as far as they work on this session."""
     if is_foreign(session):
-        return f"A bypass needs a `bypass_file` in a folder that it shares with this machine. {elsewhere.the_rest(session)}"
+        rest = elsewhere.the_rest(session)
+        return f"A bypass needs a `bypass_file` in a folder that it shares with this machine. {rest}"
     stopping = [f"`{action}`" for action in _STOPPING if session.can(action)]
     if session.process and not session.process.headless and not session.can("interrupt"):
         stopping.append("Esc in its own terminal")

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from gatewatch.cli.commands import COMMANDS
 from gatewatch.cli.main import cli
 from gatewatch.config.load import parse_config
+from gatewatch.hosts.wire.messages import PROTOCOL
 from scripts.tables import placed, refreshed, tables
 from tests.support.scratch import REPOSITORY
 
@@ -99,6 +100,12 @@ def test_pages_that_the_source_names_exist():
         files += [each for each in (REPOSITORY / folder).rglob("*") if each.suffix in (".py", ".sh", ".toml", ".yml")]
     named = {page for file in files for page in re.findall(r"\bdocs/[\w-]+\.md", file.read_text(encoding="utf-8"))}
     assert named and [page for page in named if not (REPOSITORY / page).exists()] == []
+
+
+def test_the_stored_formats_have_the_versions_that_are_given():
+    database = max(int(script.name[:3]) for script in REPOSITORY.glob("gatewatch/store/schema/*.sql"))
+    page = PAGES[REPOSITORY / "docs/architecture.md"]
+    assert f"| The database | {database} |" in page and f"| The protocol between hosts | {PROTOCOL} |" in page
 
 
 def test_the_config_examples_load(parsed):
