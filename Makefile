@@ -25,7 +25,7 @@ check: $(VENV)/installed-dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: $(VENV)/installed-dev
+bench: $(VENV)/installed-dev $(if $(findstring --transcripts,$(ARGS)),.clients/ccusage-20.0.24/package.json)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 soak: $(VENV)/installed-dev clients
@@ -35,6 +35,9 @@ clients: $(CLIENTS:=/package.json)
 
 .clients/claude-%/package.json:
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund @anthropic-ai/claude-code@$*
+
+.clients/ccusage-%/package.json:
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund ccusage@$*
 
 .clients/codex-%/package.json:
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund @openai/codex@$*

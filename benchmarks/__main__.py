@@ -8,13 +8,14 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import hosts, indexing, live, others
+from benchmarks import compressed, hosts, indexing, live, others, real
 from benchmarks.harness import Figure
 from gatewatch.cli.output import print_table
 from tests.support.scratch import REPOSITORY
 
 PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "cold": indexing.cold,
+    "compressed": compressed.rollouts,
     "warm": indexing.warm,
     "dashboard": live.dashboard,
     "hosts": hosts.fleet,
@@ -29,12 +30,17 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
 @click.option(
     "--folder", type=Path, default=REPOSITORY / ".bench", help="Keeps the corpora: 17 GB, or 2 without `large`."
 )
-def main(parts: tuple[str, ...], folder: Path) -> None:
+@click.option(
+    "--transcripts",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="Index this config folder of Claude Code, beside ccusage. It is only read. Parts run only if you name them.",
+)
+def main(parts: tuple[str, ...], folder: Path, transcripts: Path | None) -> None:
     # An install compiles the package, and so must this, or every start would be timed with the compiler.
     for package in ("gatewatch", "collectors", "tui", "themes"):
         compileall.compile_dir(REPOSITORY / package, quiet=1)
-    figures: list[Figure] = []
-    for part in parts or PARTS:
+    figures = list(real.index(folder.absolute(), transcripts)) if transcripts else []
+    for part in parts or (() if transcripts else PARTS):
         click.echo(f"{part}...", err=True)
         figures += PARTS[part](folder.absolute())
     memory = psutil.virtual_memory().total / 2**30

@@ -9,69 +9,78 @@ from benchmarks import corpus
 from benchmarks.harness import GATEWATCH, Figure, Run, run, scratch_env
 
 GB = 10**9
-_STATUS = [*GATEWATCH, "status", "--all", "--json"]
-_PLAIN_LOOP = """
-import glob, os, orjson
-for path in glob.glob(os.environ["CLAUDE_CONFIG_DIR"] + "/projects/*/*.jsonl"):
+STATUS = [*GATEWATCH, "status", "--all", "--json"]
+_EACH_LINE = """
+import glob, os, {0}
+decode = {1}
+for path in glob.glob(glob.escape(os.environ["CLAUDE_CONFIG_DIR"]) + "/projects/**/*.jsonl", recursive=True):
     for line in open(path, "rb", 1 << 18):
-        orjson.loads(line)
+        try:
+            decode(line)
+        except ValueError:
+            pass
 """
+PLAIN_LOOP = [sys.executable, "-c", _EACH_LINE.format("orjson", "orjson.loads")]
+CHECK_ONLY = [sys.executable, "-c", _EACH_LINE.format("msgspec", "msgspec.json.Decoder(msgspec.Raw).decode")]
 
 
 def one_gigabyte(folder: Path) -> Path:
     return corpus.build(folder / "1gb", GB, 5000)
 
 
-def _cold(folder: Path, config_dir: Path) -> tuple[Run, Run]:
-    env = scratch_env(folder / "home", config_dir)
-    _cache(config_dir)
-    baseline = run([sys.executable, "-c", _PLAIN_LOOP], env)
-    _cache(config_dir)
-    return run(_STATUS, env), baseline
+def in_turns(folder: Path, config_dir: Path, commands: list[list[str]], rounds: int) -> list[Run]:
+    """The median run of each command. Each run has an empty home, and finds the files in the page cache."""
+    runs: list[list[Run]] = [[] for _ in commands]
+    for _ in range(rounds):
+        for command, taken in zip(commands, runs, strict=True):
+            _cache(config_dir)
+            taken.append(run(command, scratch_env(folder / "home", config_dir)))
+    return [sorted(taken)[rounds // 2] for taken in runs]
 
 
 def _cache(config_dir: Path) -> None:
-    """Otherwise whichever side runs first would pay for the disk."""
     buffer = bytearray(1 << 20)
-    for path in config_dir.glob("projects/*/*.jsonl"):
+    for path in config_dir.glob("projects/**/*.jsonl"):
         with path.open("rb", buffering=0) as file:
             while file.readinto(buffer):
                 pass
 
 
-def _against(what: str, seconds: float, baseline: float, most: float) -> Figure:
+def against(what: str, seconds: float, baseline: float, most: float | None) -> Figure:
     ratio = seconds / baseline
-    return Figure(what, f"{seconds:.3g} s, {ratio:.2f}x", f"{baseline:.3g} s", f"{most}x", ratio <= most)
+    target, met = (f"{most}x", ratio <= most) if most else ("", True)
+    return Figure(what, f"{seconds:.3g} s, {ratio:.2f}x", f"{baseline:.3g} s", target, met)
 
 
-def _memory(what: str, measured: Run, baseline: Run) -> Figure:
+def memory(what: str, measured: Run, baseline: Run) -> Figure:
     megabytes = measured.megabytes
     return Figure(
         f"Peak memory, {what}", f"{megabytes:.0f} MB", f"{baseline.megabytes:.0f} MB", "150 MB", megabytes <= 150
     )
 
 
+def _cold(what: str, folder: Path, config_dir: Path, rounds: int) -> Iterator[Figure]:
+    measured, baseline = in_turns(folder, config_dir, [STATUS, PLAIN_LOOP], rounds)
+    yield against(f"Cold index, {what}", measured.seconds, baseline.seconds, most=1.5)
+    yield memory(what, measured, baseline)
+
+
 def cold(folder: Path) -> Iterator[Figure]:
-    for what, config_dir in (("500", corpus.build(folder / "1gb-few", GB, 500)), ("5,000", one_gigabyte(folder))):
-        runs, baselines = zip(*(_cold(folder, config_dir) for _ in range(3)), strict=True)
-        seconds = (median(one.seconds for one in side) for side in (runs, baselines))
-        yield _against(f"Cold index, 1 GB in {what} sessions", *seconds, most=1.5)
-    yield _memory("1 GB", max(runs, key=lambda one: one.megabytes), baselines[0])
+    """The public transcripts come to about 1,000 sessions a gigabyte."""
+    yield from _cold("1 GB in 1,000 sessions", folder, corpus.build(folder / "1gb-fitted", GB, 1000), rounds=3)
+    yield from _cold("1 GB in 5,000 sessions", folder, one_gigabyte(folder), rounds=3)
 
 
 def warm(folder: Path) -> Iterator[Figure]:
-    for count, config_dir in (("500", corpus.build(folder / "1gb-few", GB, 500)), ("5,000", one_gigabyte(folder))):
+    for count, config_dir in (("500", corpus.build(folder / "500", GB // 2, 500)), ("5,000", one_gigabyte(folder))):
         env = scratch_env(folder / "home", config_dir)
-        run(_STATUS, env)
+        run(STATUS, env)
         imports = [sys.executable, "-c", "import click, orjson, psutil, sqlite3"]
-        pairs = [(run(_STATUS, env).seconds, run(imports, env).seconds) for _ in range(15)]
+        pairs = [(run(STATUS, env).seconds, run(imports, env).seconds) for _ in range(15)]
         seconds = (median(side) for side in zip(*pairs, strict=True))
-        yield _against(f"status --all --json, {count} unchanged sessions", *seconds, most=3)
+        yield against(f"status --all --json, {count} unchanged sessions", *seconds, most=3)
 
 
 def large(folder: Path) -> Iterator[Figure]:
-    for what, name, size, sessions in (("10 GB", "10gb", 10 * GB, 5000), ("one 5 GB file", "5gb", 5 * GB, 1)):
-        measured, baseline = _cold(folder, corpus.build(folder / name, size, sessions))
-        ratio = f"{measured.seconds:.3g} s, {measured.seconds / baseline.seconds:.2f}x"
-        yield Figure(f"Cold index, {what}", ratio, f"{baseline.seconds:.3g} s", "", True)
-        yield _memory(what, measured, baseline)
+    yield from _cold("10 GB in 5,000 sessions", folder, corpus.build(folder / "10gb", 10 * GB, 5000), rounds=1)
+    yield from _cold("one 5 GB file", folder, corpus.build(folder / "5gb", 5 * GB, 1), rounds=1)

@@ -1,6 +1,6 @@
 """What the engine asks of a collector."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 from gatewatch.events import Event, HookRun
@@ -22,8 +22,15 @@ class Parser(Protocol):
         """
 
 
+Skim = Callable[[Any, Iterator[bytes], list[Event]], bytes | None]
+"""Does for a parser what `feed` would do with lines, until it meets one that it leaves to `feed`, and returns that."""
+
+
 class Format(Protocol):
-    """One way of writing sessions down. It is sent to worker processes, so it holds no state."""
+    """One way of writing sessions down. It is sent to worker processes, so it holds no state.
+
+    For speed it may also have a `Skim`, as `skim`.
+    """
 
     name: str
     rank: int

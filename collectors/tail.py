@@ -15,7 +15,12 @@ from gatewatch.system.files import open_regular
 
 LONGEST_LINE = 64 << 20
 _PIECE = 1 << 20
+_BUFFER = 1 << 17
 _MARK_BYTES = 256
+
+
+def is_compressed(path: str) -> bool:
+    return path.endswith(".zst")
 
 
 class Cursor(Struct, gc=False):
@@ -34,7 +39,7 @@ class Tail:
         self.cursor = cursor
         self.restarted = False
         self.exhausted = False
-        self._compressed = path.endswith(".zst")
+        self._compressed = is_compressed(path)
         self._path = path
         self._file = self._open()
         try:
@@ -64,7 +69,8 @@ class Tail:
     def batches(self, budget: int) -> Iterator[list[bytes]]:
         """Whole lines, until about `budget` bytes are read. A half-written last line waits."""
         cursor, file = self.cursor, self._file
-        end = cursor.offset + budget
+        # Going on in a compressed file means decompressing all before it, so the steps double to keep that linear.
+        end = cursor.offset + (max(budget, cursor.offset) if self._compressed and budget else budget)
         self._skip_line()
         while cursor.offset < end:
             # What is buffered holds whole lines, so they are taken at once with no fear of an endless one.
@@ -78,28 +84,29 @@ class Tail:
 
     def records(self, budget: int) -> Iterator[Record]:
         """The JSON objects on those lines. Damage is counted on the cursor."""
-        loads = orjson.loads
         for lines in self.batches(budget):
             for line in lines:
-                try:
-                    record = loads(line)
-                except orjson.JSONDecodeError:
-                    recovered, lost = salvage(line)
-                    self.cursor.damaged += lost
-                    yield from recovered
-                    continue
-                if type(record) is dict:
-                    yield record
-                else:
-                    self.cursor.damaged += 1
+                yield from self.records_on(line)
+
+    def records_on(self, line: bytes) -> list[Record]:
+        try:
+            record = orjson.loads(line)
+        except orjson.JSONDecodeError:
+            recovered, lost = salvage(line)
+            self.cursor.damaged += lost
+            return recovered
+        if type(record) is dict:
+            return [record]
+        self.cursor.damaged += 1
+        return []
 
     def _open(self) -> io.BufferedReader:
         raw = open_regular(self._path)
         if self._compressed:
             from gatewatch.collectors.compressed import Decompressed
 
-            return io.BufferedReader(Decompressed(raw), 1 << 16)
-        return io.BufferedReader(raw, 1 << 16)
+            return io.BufferedReader(Decompressed(raw), _BUFFER)
+        return io.BufferedReader(raw, _BUFFER)
 
     def _resumes(self) -> bool:
         return self._mark() == self.cursor.mark and self._file.tell() == self.cursor.offset

@@ -10,6 +10,7 @@ from gatewatch.collectors.records import table_of, text_field
 from gatewatch.events import ToolCall
 from gatewatch.masking import shorten
 
+MOST_TOKENS = 1 << 40
 _LONGEST_INPUT = 4000
 _LONGEST_SETTINGS = 20_000
 _WRITERS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
@@ -30,9 +31,13 @@ def text_of(content: Any) -> str:
 
 
 def tool_call(block: Record, time: float, cwd: str, branch: str = "") -> ToolCall:
-    call, tool, given = block["id"], block["name"], block.get("input")
+    call, tool = block["id"], block["name"]
     if type(call) is not str or type(tool) is not str:
         raise TypeError("a tool call needs an id and a name")
+    return call_of(call, tool, block.get("input"), time, cwd, branch)
+
+
+def call_of(call: str, tool: str, given: Any, time: float, cwd: str, branch: str) -> ToolCall:
     if type(given) is dict:
         if type(command := given.get("command")) is str and tool in ("Bash", "PowerShell"):
             return ToolCall(time, call, tool, shorten(command, _LONGEST_INPUT), True, "", False, cwd, branch)
@@ -68,4 +73,4 @@ def tokens_of(usage: Any) -> int:
         )
     except (AttributeError, TypeError):
         return 0
-    return int(total) if type(total) in (int, float) and 0 < total < 1 << 40 else 0
+    return int(total) if type(total) in (int, float) and 0 < total < MOST_TOKENS else 0

@@ -8,6 +8,7 @@ import orjson
 
 from gatewatch.collectors.base import Record
 from gatewatch.collectors.claude.parser import ClaudeParser
+from gatewatch.collectors.claude.skim import skim
 from gatewatch.collectors.records import text_field
 from gatewatch.masking import mask
 from gatewatch.system.files import read_regular
@@ -19,6 +20,7 @@ _restore = msgspec.msgpack.Decoder(ClaudeParser).decode
 class TranscriptFormat:
     name = "claude-transcript"
     rank = 0
+    skim = staticmethod(skim)
 
     def recognises(self, record: Record) -> bool:
         return "sessionId" in record and "type" in record

@@ -23,8 +23,10 @@ from gatewatch.events import (
     Passed,
     ReasonGiven,
     Refused,
+    Reply,
     StopChecked,
     TurnEnded,
+    Usage,
 )
 from gatewatch.hook_events import answers, holds, namesakes
 from gatewatch.masking import mask
@@ -111,7 +113,18 @@ class HookRecords(Struct):
     """By event and name, the hooks that could not be started, and whether that was for want of the working folder."""
     lost_folder: str = ""
 
-    def begin_reply(self, reply: str, tokens: int) -> None:
+    def count_reply(self, reply: object, uuid: str, tokens: int, time: float, out: list[Event]) -> None:
+        """Each record of a reply repeats its id, and its tokens so far."""
+        if reply != self.reply or not reply:
+            self._begin_reply(reply if type(reply) is str and reply else uuid, tokens)
+            out.append(Reply(time, tokens))
+            if not self.first_reply:
+                self.first_reply = time
+        elif tokens > self.reply_tokens:
+            out.append(Usage(time, tokens - self.reply_tokens))
+            self.reply_tokens = tokens
+
+    def _begin_reply(self, reply: str, tokens: int) -> None:
         self.reply, self.reply_tokens, self.unanswered, self.stop_crashed = reply, tokens, False, False
         if self.blocks or self.context_hooks or self.contexts:
             self.blocks, self.context_hooks, self.contexts = [], {}, 0

@@ -15,7 +15,8 @@ from gatewatch.times import parse_timestamp
 HALTED_PROMPT = "Operation stopped by hook"
 WAKE_LIMIT = " (started no turn: hook wake limit reached)</summary>"
 _BLOCKED_PROMPT = lazy_pattern(r"(UserPrompt(?:Submit|Expansion)) operation blocked by hook:")
-_LOCAL_OUTPUT = lazy_pattern(r"(?s)<local-command-std(?:out|err)>(?:Error: )*(.*?)(?:</local-command-std|$)")
+_LOCAL_OUTPUT = lazy_pattern(r"<local-command-std(?:out|err)>(?:Error: )*")
+_GOAL_SET, _MODEL_SET = "Goal set: ", "Set model to "
 _LOCAL_BLOCKS = {
     "PreCompact": lazy_pattern(r"(?:Error during compaction: (?:Error: )?)?Compaction blocked by PreCompact hook:?"),
     "PreModelSwitch": lazy_pattern(r"Model switch to [^\n]{1,200}? was blocked by a PreModelSwitch hook:?"),
@@ -52,14 +53,20 @@ def prompt_notice(record: Record, text: str, time: float, uuid: str, hooks: Hook
 
 def local_output(text: str, time: float, uuid: str, out: list[Event]) -> None:
     """What a command such as `/compact` printed."""
-    if found := _LOCAL_OUTPUT.match(shorten(text, LONGEST_MESSAGE)):
-        printed_by_command(found[1], time, uuid, out)
+    # Most of it tells nothing, and cutting a long text means masking it.
+    if (lead := _LOCAL_OUTPUT.match(text)) and _tells(text[lead.end() : lead.end() + 1000]):
+        printed = shorten(text, LONGEST_MESSAGE)[lead.end() :].partition("</local-command-std")[0]
+        printed_by_command(printed, time, uuid, out)
+
+
+def _tells(printed: str) -> bool:
+    return printed.startswith((_GOAL_SET, _MODEL_SET)) or any(lead.match(printed) for lead in _LOCAL_BLOCKS.values())
 
 
 def printed_by_command(printed: str, time: float, uuid: str, out: list[Event]) -> None:
-    if printed.startswith("Goal set: "):
-        out.append(Prompt(time, f"/goal {printed.removeprefix('Goal set: ')}"))
-    elif printed.startswith("Set model to "):
+    if printed.startswith(_GOAL_SET):
+        out.append(Prompt(time, f"/goal {printed.removeprefix(_GOAL_SET)}"))
+    elif printed.startswith(_MODEL_SET):
         out.append(Passed(time, "PreModelSwitch"))
     for event, lead in _LOCAL_BLOCKS.items():
         if blocked := lead.match(printed):

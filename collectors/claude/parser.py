@@ -15,7 +15,7 @@ from gatewatch.collectors.claude.hook_responses import hook_response
 from gatewatch.collectors.claude.hosting import is_hosted
 from gatewatch.collectors.claude.results import INTERRUPTED, LONGEST_MESSAGE, tool_result
 from gatewatch.collectors.records import table_of, text_field
-from gatewatch.events import ApiFailed, Event, Passed, Prompt, Prose, Reply, Thread, TurnEnded, Usage
+from gatewatch.events import ApiFailed, Event, Passed, Prompt, Prose, Thread, ToolCall, TurnEnded
 from gatewatch.masking import mask, shorten
 from gatewatch.text import lazy_pattern
 from gatewatch.times import parse_timestamp
@@ -28,6 +28,10 @@ _FIRST_CAPPING_WAKES = (2, 1, 358)
 _REMEMBERED_RECORDS = 20_000
 _CONVERSATION = frozenset({"user", "assistant", "attachment", "system", "result"})
 _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "agent-name": "agentName"}
+_TURN_ATTACHMENTS = ("hook_", "goal_", "max_", "queued_")
+TELLING_RECORDS = frozenset({*_CONVERSATION, *_TITLES, "queue-operation"})
+TELLING_ATTACHMENTS = (*_TURN_ATTACHMENTS, "budget_usd")
+"""In a settled thread, `feed` does nothing with any other record or attachment."""
 _STOP_FEEDBACK = lazy_pattern(r"(Stop|SubagentStop|TeammateIdle|TaskCompleted) hook feedback:")
 _INJECTED = lazy_pattern(
     r"<(?:task-notification|system-reminder|local-command-|bash-(?:input|stdout|stderr)|command-name>|teammate-message"
@@ -41,7 +45,7 @@ _API_ERROR = lazy_pattern(
 )
 _RESETS = lazy_pattern(r"\|(\d{10})$")
 _from_iso = datetime.fromisoformat
-_FINAL = {None: None, "end_turn": True, "stop_sequence": True}
+FINAL = {None: None, "end_turn": True, "stop_sequence": True}
 
 
 class ClaudeParser(Struct):
@@ -79,20 +83,15 @@ class ClaudeParser(Struct):
             elif self.budget and self.announced and self.budget.is_spent_at(record):
                 out.append(TurnEnded(self.time, "halted", "the budget was spent"))
             return
-        if kind == "attachment" and not record["attachment"]["type"].startswith(("hook_", "goal_", "max_", "queued_")):
+        if kind == "attachment" and not record["attachment"]["type"].startswith(_TURN_ATTACHMENTS):
             if record["attachment"]["type"] == "budget_usd":
                 self.budget = self.budget or Budget()
                 self.budget.note(record["attachment"])
             return
         uuid = record.get("uuid")
         if type(uuid) is str:
-            data = uuid.encode()
-            digest = crc32(data) << 32 | adler32(data)
-            if digest in self.seen or digest in self.seen_earlier:
+            if not self.is_new(uuid):
                 return
-            self.seen.add(digest)
-            if len(self.seen) == _REMEMBERED_RECORDS:
-                self.seen, self.seen_earlier = set(), self.seen
         else:
             self.without_id += 1
             uuid = f"{self.session or text_field(record, 'session_id')}:{self.own_subagent}:{self.without_id}"
@@ -121,6 +120,29 @@ class ClaudeParser(Struct):
             self._system(record, time, uuid, hooks, out)
         else:
             _result(record, time, hooks, out)
+
+    def is_new(self, uuid: str) -> bool:
+        """Asking remembers the record."""
+        data, seen = uuid.encode(), self.seen
+        digest = crc32(data) << 32 | adler32(data)
+        if digest in seen or digest in self.seen_earlier:
+            return False
+        seen.add(digest)
+        if len(seen) == _REMEMBERED_RECORDS:
+            self.seen, self.seen_earlier = set(), seen
+        return True
+
+    def settled_thread(self) -> HookRecords | None:
+        """The file's own thread, if that is the current one and no ordinary record can tell anything else of it."""
+        in_own_subagent = self.subagent and self.subagent == self.own_subagent and self.project and not self.headless
+        if not (self.born and (self.in_main_thread or in_own_subagent)) or self.budget:
+            return None
+        hooks = self.threads[self.subagent or ""]
+        return None if hooks.lost_folder else hooks
+
+    def expect_hooks(self, call: ToolCall, given: object, hooks: HookRecords) -> None:
+        if meets := (WRITES * self.bare_denials if call.writes else _own_event(call.tool, table_of(given))):
+            hooks.meets[call.id] = meets
 
     def _queued(self, record: Record, out: list[Event]) -> None:
         text = text_field(record, "content")
@@ -179,23 +201,15 @@ class ClaudeParser(Struct):
             if self.headless:  # Its output has what a command printed as such a reply.
                 notices.printed_by_command(shorten(text_of(content), LONGEST_MESSAGE), time, uuid, out)
             return
-        reply, tokens = message.get("id"), tokens_of(message.get("usage"))
-        if reply != hooks.reply or not reply:
-            hooks.begin_reply(reply if type(reply) is str and reply else uuid, tokens)
-            out.append(Reply(time, tokens))
-            if not hooks.first_reply:
-                hooks.first_reply = time
-        elif tokens > hooks.reply_tokens:
-            out.append(Usage(time, tokens - hooks.reply_tokens))
-            hooks.reply_tokens = tokens
+        hooks.count_reply(message.get("id"), uuid, tokens_of(message.get("usage")), time, out)
         for block in [{"type": "text", "text": content}] if type(content) is str else content:
             if block["type"] == "tool_use":
                 cwd = text_field(record, "cwd") or self.project
                 out.append(call := tool_call(block, time, cwd, text_field(record, "gitBranch")))
-                if meets := (WRITES * self.bare_denials if call.writes else not call.shell and _own_event(block)):
-                    hooks.meets[call.id] = meets
+                if not call.shell:
+                    self.expect_hooks(call, block.get("input"), hooks)
             elif block["type"] == "text":
-                out.append(Prose(time, text_field(block, "text"), _FINAL.get(message.get("stop_reason"), False)))
+                out.append(Prose(time, text_field(block, "text"), FINAL.get(message.get("stop_reason"), False)))
 
     def _user(self, record: Record, time: float, uuid: str, hooks: HookRecords, out: list[Event]) -> None:
         content = record["message"]["content"]
@@ -267,9 +281,8 @@ def _not_human(record: Record) -> bool:
     return type(origin) is dict and origin.get("kind") in ("task-notification", "coordinator", "peer")
 
 
-def _own_event(block: Record) -> str:
+def _own_event(tool: str, given: Record) -> str:
     """The event whose hooks this call meets, and other calls do not."""
-    tool, given = block["name"], table_of(block.get("input"))
     if tool == "TaskUpdate":
         return "TaskCompleted" if given.get("status") == "completed" else ""
     if tool == "EnterWorktree" or given.get("isolation") == "worktree":

@@ -38,7 +38,7 @@ def files_indexed(paths):
 @pytest.fixture
 def undisturbed(claude, paths):
     """What a history that is large enough for worker processes comes to in one quiet run."""
-    corpus.build(claude, 60_000_000, 900)
+    corpus.build(claude, 60_000_000, 900, refusing=0.05)
     expected = outcome(paths)
     assert len(expected[1]) > 100
     shutil.rmtree(paths.state_dir)

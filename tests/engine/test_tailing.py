@@ -101,9 +101,9 @@ def test_a_restart_reads_on_from_the_stored_offset(chat, engines, monkeypatch):
     chat.blocked_stops(2)
     engines().refresh()
     chat.blocked_stops(1)
-    parsed, loads = [], tail.orjson.loads
-    monkeypatch.setattr(tail, "orjson", type("Spy", (), {"loads": lambda line: parsed.append(line) or loads(line)}))
-    assert (blocks(engines().refresh()), len(parsed)) == (3, 2)
+    taken, batches = [], tail.Tail.batches
+    monkeypatch.setattr(tail.Tail, "batches", lambda *given: (taken.extend(b) or b for b in batches(*given)))
+    assert (blocks(engines().refresh()), len(taken)) == (3, 2)
 
 
 def test_a_compressed_file_goes_on_from_the_plain_ones_offset(scratch):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 
 from gatewatch.collectors.base import Collector
+from gatewatch.collectors.tail import is_compressed
 from gatewatch.store.index import FileRow
 from gatewatch.system.files import stamp_of
 from gatewatch.text import encodable
@@ -18,6 +19,9 @@ class File:
 
     @property
     def unread(self) -> int:
+        """How much a compressed file holds is not known, so it is taken for as much again as was read."""
+        if is_compressed(self.path):
+            return max(self.size, self.row.offset)
         return max(0, self.size - self.row.offset)
 
 

@@ -1,9 +1,11 @@
 """Reads one transcript into its trackers. The engine and its worker processes both run this."""
 
+from collections.abc import Iterator
+
 import msgspec
 from msgspec import Struct, field
 
-from gatewatch.collectors.base import WRONG_SHAPE, Format, Parser
+from gatewatch.collectors.base import WRONG_SHAPE, Format, Parser, Skim
 from gatewatch.collectors.tail import Cursor, Tail
 from gatewatch.config.detection import RetryConfig
 from gatewatch.detect.tracker import HANDLERS, Tracker
@@ -26,6 +28,10 @@ class Source(Struct, frozen=True):
 
 _decode = msgspec.msgpack.Decoder(Progress).decode
 _encode = msgspec.msgpack.Encoder().encode
+
+
+def _skim_nothing(parser: Parser, lines: Iterator[bytes], out: list[Event]) -> bytes | None:
+    return next(lines, None)
 
 
 class Reading:
@@ -67,24 +73,31 @@ class Reading:
         self.progress, self._parser, self._saved_parser, self.restarted = Progress(), None, b"", True
 
     def _fold(self, tail: Tail, parser: Parser, budget: int) -> None:
-        progress, parse = self.progress, parser.feed
-        tracker = progress.trackers[progress.current] if progress.trackers else None
+        skim: Skim = getattr(self.source.format, "skim", _skim_nothing)
         events: list[Event] = []
-        for record in tail.records(budget):
-            try:
-                parse(record, events)
-            except WRONG_SHAPE:
-                tail.cursor.damaged += 1
-            if events:
-                for event in events:
-                    if isinstance(event, Thread):
-                        tracker = self._enter(event)
-                    elif tracker:
-                        # `Tracker.feed`, spelled out, since this is the hottest loop.
-                        if event.time > tracker.last_time:
-                            tracker.last_time = event.time
-                        HANDLERS[type(event)](tracker, event)
-                events.clear()
+        for batch in tail.batches(budget):
+            lines = iter(batch)
+            while (line := skim(parser, lines, events)) is not None:
+                for record in tail.records_on(line):
+                    try:
+                        parser.feed(record, events)
+                    except WRONG_SHAPE:
+                        tail.cursor.damaged += 1
+                    self._track(events)
+            self._track(events)
+
+    def _track(self, events: list[Event]) -> None:
+        progress = self.progress
+        tracker = progress.trackers[progress.current] if progress.trackers else None
+        for event in events:
+            if type(event) is Thread:
+                tracker = self._enter(event)
+            elif tracker:
+                # `Tracker.feed`, spelled out, since this is the hottest loop.
+                if event.time > tracker.last_time:
+                    tracker.last_time = event.time
+                HANDLERS[type(event)](tracker, event)
+        events.clear()
 
     def _enter(self, thread: Thread) -> Tracker:
         trackers = self.progress.trackers
