@@ -81,7 +81,7 @@ def _secret(text: str, start: int, link: re.Match[str], level: Secrecy) -> Span 
         return None  # As in `grep 'password=' file`.
     in_query = before.endswith(("?", "&")) and link[0] == "="
     if how == "spaced":
-        if not (name.startswith("-") or name in ("requirepass", "aws_secret_access_key") or _SETTER.search(before)):
+        if level is Secrecy.SURE and not _takes_next_word(name, before):
             level = Secrecy.MAYBE
     elif how == "argument" or ("." in name and link[0].startswith(":") and text[at : at + 1].isdigit()):
         level = Secrecy.MAYBE  # A list of names, or a file and its line.
@@ -100,6 +100,10 @@ def _secret(text: str, start: int, link: re.Match[str], level: Secrecy) -> Span 
     if in_query:
         return _span(_QUERY_VALUE, text, at)
     return _with_spaces(text, name, before, link) or span
+
+
+def _takes_next_word(name: str, before: str) -> bool:
+    return name.startswith("-") or name in ("requirepass", "aws_secret_access_key") or bool(_SETTER.search(before))
 
 
 def _start_of_value(text: str) -> str:
