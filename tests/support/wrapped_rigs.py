@@ -16,9 +16,9 @@ from tests.support.rig import hooks, wait_for
 class Wrapped:
     """Events have gatewatch's names. A subclass gives its client's shapes."""
 
-    def __init__(self, root, paths):
+    def __init__(self, root, paths, project="shop"):
         self.rig, self.root, self.paths = self.make_rig(root), root, paths
-        self.project = self.rig.project("shop")
+        self.project = self.rig.project(project)
 
     def run(self, *arguments):
         done = self.rig.gatewatch(*arguments)
