@@ -16,7 +16,7 @@ from gatewatch.cli.output import print_table
 @click.command()
 @click.option("--clients", default=16, type=click.IntRange(8, 48), show_default=True, help="Over both hosts.")
 @click.option("--minutes", default=8.0, type=click.FloatRange(0.5, 60), show_default=True, help="Once all have begun.")
-@click.option("--pause", default=1.5, type=click.FloatRange(0.2, 5), show_default=True, help="Seconds for each reply.")
+@click.option("--pause", default=2.0, type=click.FloatRange(0.2, 5), show_default=True, help="Seconds for each reply.")
 def main(clients: int, minutes: float, pause: float) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
