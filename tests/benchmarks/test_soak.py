@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections import Counter
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from benchmarks.soak.counts import Counts, Gate, in_history, in_status
 from benchmarks.soak.gates import Gates
 from benchmarks.soak.growth import Growth, Use
+from benchmarks.soak.seats import spread
 
 STOP, TOOL = Gate("far", "codex", "one", "Stop", "review"), Gate("far", "codex", "one", "PreToolUse", "guard")
 BLOCKS = [STOP, STOP, TOOL]
@@ -77,3 +79,19 @@ def test_the_gates_count_each_block_and_nothing_else(tmp_path):
     gates.give_way()
     assert call("Stop", session_id="two") == 0
     assert sorted(gates.blocks()) == [("", "Stop"), ("one", "PreToolUse"), ("two", "Stop")]
+
+
+@pytest.mark.parametrize(("count", "variants"), [(8, [[0], [1]]), (16, [[0, 1], [1, 0]])])
+def test_every_client_runs_on_each_host_and_both_versions_are_used(count, variants):
+    started = {}
+
+    def client(host, agent):
+        def start(play, steps, variant):
+            started.setdefault((host, agent), []).append(variant % 2)
+
+        return SimpleNamespace(agent=agent, start=start, say=lambda *_: {}, shell=lambda *_, delay: {})
+
+    hosts = [SimpleNamespace(name=host, clients=[client(host, agent) for agent in "abcd"]) for host in ("local", "far")]
+    for seat in spread(hosts, count, replies=3, pause=1):
+        seat.start()
+    assert started == {(host.name, agent): variants[n] for n, host in enumerate(hosts) for agent in "abcd"}
