@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -10,6 +12,7 @@ from gatewatch.paths import Paths
 from tests.supervisors.daemons import daemons
 from tests.support.bench import bench
 from tests.support.codex_daemon import codex_daemon
+from tests.support.forks import forks
 from tests.support.history import db, thread
 from tests.support.machines import machines
 from tests.support.overnight import watchers, webhook
@@ -36,6 +39,20 @@ __all__ = [
 ]
 
 CLAUDE_VERSIONS = ["2.1.358", "2.1.238"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fresh-interpreters", action="store_true", help="start Python anew for each gatewatch command")
+
+
+def pytest_configure(config):
+    forks.enabled = sys.platform == "linux" and not config.getoption("--fresh-interpreters")
+    config.add_cleanup(forks.close)
+    gc.set_threshold(50_000, 10, 10)  # As `gatewatch` itself does.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # No search for cycles need walk the modules and the tests again.
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.forks import forks
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 RECORDINGS = REPOSITORY / "tests/recordings"
 GATEWATCH = [sys.executable, "-m", "gatewatch"]
@@ -32,6 +34,8 @@ def scratch_folders(home, tmp):
 
 def run_gatewatch(*arguments, env=None, stdin=""):
     command = [*GATEWATCH, *map(str, arguments)]
+    if forked := forks.run(command[len(GATEWATCH) :], env or os.environ, stdin, 120):
+        return subprocess.CompletedProcess(command, *forked)
     return subprocess.run(command, env=env or os.environ, input=stdin, capture_output=True, text=True, timeout=120)
 
 
