@@ -1,3 +1,4 @@
+import fcntl
 import gc
 import os
 import shutil
@@ -49,6 +50,16 @@ def pytest_configure(config):
     forks.enabled = sys.platform == "linux" and not config.getoption("--fresh-interpreters")
     config.add_cleanup(forks.close)
     gc.set_threshold(50_000, 10, 10)  # As `gatewatch` itself does.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """On a new clone, one worker compiles a file while the others wait for its cache."""
+    if not isinstance(collector, pytest.Module):
+        return (yield)
+    with collector.path.open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        return (yield)
 
 
 def pytest_collection_finish():

@@ -11,6 +11,7 @@ from pathlib import Path
 from textual import events
 from textual.geometry import Size
 from textual.keys import _character_to_key
+from textual.widgets import Input, TextArea
 
 from gatewatch.config import Config
 from gatewatch.hosts.local import LocalHost
@@ -19,6 +20,7 @@ from gatewatch.model.alerts import Alert
 from gatewatch.tui.app import Dashboard
 from gatewatch.tui.feed import Feed
 from tests.support.wire import Wire
+from tests.tui.haste import haste, loop_at_rest
 
 
 class HandHost(LocalHost):
@@ -51,7 +53,7 @@ def wired_app(paths, snapshot, config, read_only=False, host=None, patience=3600
     far_end = host or HandHost(paths, config, read_only)
     if snapshot:
         far_end.hand(snapshot)
-    with closing(Feed(Wire(far_end))) as feed:
+    with haste(), closing(Feed(Wire(far_end))) as feed:
         feed.start()
         app = Dashboard(paths, config, feed, read_only, live=live)
         app.patience, app.far_end = patience, far_end
@@ -88,15 +90,24 @@ class Driver:
         deadline = time.monotonic() + 30
         while not condition():
             assert time.monotonic() < deadline, f"Waited in vain for {what or condition}:\n{self.text()}"
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.01)
 
     async def settle(self):
         await self.pilot.pause()
-        await self.until(lambda: not self.app.jobs, "background jobs")
-        await self.pilot.pause()
+        while self.app.jobs:
+            await self.until(lambda: not self.app.jobs, "background jobs")
+            await self.pilot.pause()
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """Each key meets the screen that the one before it has left, with its background jobs done."""
+        for name in keys:
+            if len(name) == 1 and isinstance(self.app.focused, Input | TextArea):
+                self.send(key(name))  # Typed text needs no frame for each letter.
+                await loop_at_rest(ahead=0)
+            else:
+                await self.pilot.press(name)
+            if self.app.jobs:
+                await self.settle()
         await self.settle()
 
     def send(self, *inputs):
