@@ -16,6 +16,7 @@ from tests.support.codex_daemon import codex_daemon
 from tests.support.forks import forks
 from tests.support.history import db, thread
 from tests.support.machines import machines
+from tests.support.no_sync import skip_syncs
 from tests.support.overnight import watchers, webhook
 from tests.support.rig import Rig
 from tests.support.scratch import REPOSITORY, scratch_folders
@@ -43,12 +44,14 @@ CLAUDE_VERSIONS = ["2.1.358", "2.1.238"]
 
 
 def pytest_addoption(parser):
-    parser.addoption("--fresh-interpreters", action="store_true", help="start Python anew for each gatewatch command")
+    parser.addoption("--no-shortcuts", action="store_true", help="start Python for each command, and wait for the disk")
 
 
 def pytest_configure(config):
-    forks.enabled = sys.platform == "linux" and not config.getoption("--fresh-interpreters")
-    config.add_cleanup(forks.close)
+    if not config.getoption("--no-shortcuts"):
+        forks.enabled = sys.platform == "linux"
+        config.add_cleanup(forks.close)
+        skip_syncs()
     gc.set_threshold(50_000, 10, 10)  # As `gatewatch` itself does.
 
 

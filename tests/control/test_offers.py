@@ -57,7 +57,8 @@ def check_advice(snapshot):
 def check_offers(paths, config):
     """What is offered is planned, and what is not is refused for the reason given."""
     with closing(Wire(open_host(paths, config))) as host:
-        for session in host.ask(Look(everything=True)).sessions:
+        snapshot = host.ask(Look(everything=True))
+        for session in snapshot.sessions:
             plain = (requests.EndTurn, requests.Resume, requests.Attach, requests.Interrupt, requests.Kill)
             asked = [(kind(session.id), session.offers[kind.action]) for kind in plain]
             asked.append((requests.Note(session.id, "Words"), session.offers["note"]))
@@ -73,6 +74,7 @@ def check_offers(paths, config):
                 assert refusal == why_not, request
                 for action in ("interrupt" if "or interrupt" in why_not else "", *NAMED_ACTION.findall(why_not)):
                     assert not session.offers.get(action), f"{action} is not offered, yet: {why_not}"
+    return snapshot
 
 
 def define_hooks(file, sessions, form, env):
@@ -97,9 +99,8 @@ def test_over_a_recording(folder, share, paths, clients, monkeypatch):
     is_codex = (folder / "sessions").is_dir()
     home = shutil.copytree(folder, (paths.codex_dirs if is_codex else paths.claude_dirs)[0])
     cut_short(home, share)
-    finished = look(paths, Config())
+    finished = check_offers(paths, Config())
     check_advice(finished)
-    check_offers(paths, Config())
 
     pid = clients().pid
     own, policy = home / "settings.json", paths.managed_dir / "managed-settings.json"
@@ -116,10 +117,9 @@ def test_over_a_recording(folder, share, paths, clients, monkeypatch):
             process = Process(pid, start_time(psutil.Process(pid)), **fields)
             live = [Presence(each.id, str(home), True, process, status, arguments=("x",)) for each in finished.sessions]
             monkeypatch.setattr(CodexCollector if is_codex else ClaudeCollector, "presences", lambda _, live=live: live)
-            snapshot = look(paths, Config())
+            snapshot = check_offers(paths, Config())
             assert all(session.alive for session in snapshot.sessions)
             check_advice(snapshot)
-            check_offers(paths, Config())
 
 
 def test_over_the_demo(monkeypatch):

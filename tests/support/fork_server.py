@@ -4,20 +4,20 @@ import gc
 import importlib
 import json
 import os
+import pkgutil
 import signal
 import socket
 import sys
 import time
 
+import gatewatch
+from gatewatch.text import lazy_pattern
+from tests.support.no_sync import skip_syncs
+
 _NOT_LOADED = ("gatewatch.tui", "gatewatch.themes", "gatewatch.overnight")
 
 
 def load():
-    import pkgutil
-
-    import gatewatch
-    from gatewatch.text import lazy_pattern
-
     def load_package(package):
         for _, name, is_package in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             if name not in _NOT_LOADED and not name.endswith("__main__"):
@@ -26,6 +26,7 @@ def load():
                     load_package(module)
 
     load_package(gatewatch)
+    skip_syncs()
     lazy = type(lazy_pattern(""))
     for each in gc.get_objects():
         if type(each) is lazy:

@@ -1,6 +1,6 @@
 """Runs a command of gatewatch in a process of its own, without the start of an interpreter, which is most of its cost.
 
-With `pytest --fresh-interpreters`, and on other systems than Linux, each command starts as the operator's does.
+With `pytest --no-shortcuts`, and on other systems than Linux, each command starts as the operator's does.
 """
 
 import io
@@ -50,7 +50,8 @@ class Forks:
         self._line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._server = subprocess.Popen(
-                [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(theirs.fileno())],
+                [sys.executable, "-m", "tests.support.fork_server", str(theirs.fileno())],
+                cwd=Path(__file__).parents[2],
                 env={"LANG": "C.UTF-8", "HOME": os.devnull},
                 stdin=subprocess.PIPE,  # Python learns at its start what kind of file each stream is.
                 stdout=subprocess.PIPE,
