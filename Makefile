@@ -5,7 +5,7 @@ CLIENTS := .clients/claude-2.1.358 .clients/claude-2.1.238 .clients/codex-0.177.
 	.clients/copilot-1.0.102 .clients/gemini-0.72.0
 OPENSSH := build/openssh
 
-.PHONY: run demo test test-client clients check bench soak
+.PHONY: run demo test test-slow test-client clients check bench soak
 
 run: $(VENV)/installed
 	$(BIN)/gatewatch $(ARGS)
@@ -13,11 +13,14 @@ run: $(VENV)/installed
 demo: $(VENV)/installed
 	$(BIN)/gatewatch demo
 
-test: $(VENV)/installed-dev
-	$(BIN)/pytest -n auto $(ARGS)
+test: $(VENV)/installed-test
+	$(BIN)/pytest -n auto --dist worksteal -m 'not client and not slow' $(ARGS)
+
+test-slow: $(VENV)/installed-test
+	$(BIN)/pytest -n auto --dist worksteal -m 'not client and slow' $(ARGS)
 
 test-client: $(VENV)/installed-dev clients $(OPENSSH)
-	$(BIN)/pytest -n 2 -m client $(ARGS)
+	$(BIN)/pytest -n 2 -m client --no-shortcuts $(ARGS)
 
 check: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -56,6 +59,11 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
+# Python compiles what the tests import, which is a small part of these packages.
+$(VENV)/installed-test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[test]'
+	@touch $@ $(VENV)/installed
+
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	@touch $@ $(VENV)/installed
+	@touch $@ $(VENV)/installed $(VENV)/installed-test

@@ -5,10 +5,12 @@ import shutil
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from gatewatch.engine.transcripts.workers import core_count
 from gatewatch.paths import Paths
 from tests.supervisors.daemons import daemons
 from tests.support.bench import bench
@@ -55,6 +57,10 @@ def pytest_configure(config):
     gc.set_threshold(50_000, 10, 10)  # As `gatewatch` itself does.
 
 
+def pytest_xdist_auto_num_workers():
+    return core_count() + 2  # Tests also wait.
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     """On a new clone, one worker compiles a file while the others wait for its cache."""
@@ -63,6 +69,17 @@ def pytest_make_collect_report(collector):
     with collector.path.open() as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         return (yield)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A sample of a slow test's cases is not slow. This runs before `-m` chooses."""
+    seen = Counter()
+    for item in items:
+        if (mark := item.get_closest_marker("slow")) and (every := mark.kwargs.get("but_one_in")):
+            if seen[item.function] % every == 0:
+                item.own_markers.remove(mark)
+            seen[item.function] += 1
 
 
 def pytest_collection_finish():

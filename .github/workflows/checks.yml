@@ -41,4 +41,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: make test PYTHON=python${{ matrix.python }} ARGS=-rfEs
+      - run: make test PYTHON=python${{ matrix.python }} ARGS='-rfEs --no-shortcuts'
+      - run: make test-slow PYTHON=python${{ matrix.python }} ARGS=-rfEs
+        if: ${{ !cancelled() }}
