@@ -30,6 +30,7 @@ def test_with_no_host_json_has_null_and_no_table_has_the_column(paths):
     assert "HOST" not in run_gatewatch("refusals").stdout + run_gatewatch("report", "--since", "1h").stdout
 
 
+@pytest.mark.slow
 def test_each_listing_names_the_host(chats):
     assert [row["host"] for row in ask("refusals")["refusals"]] == [None, "build"]
     assert [row["host"] for row in ask("refusals", "--by", "episode")["episodes"]] == [None, "build"]
@@ -57,6 +58,7 @@ def test_purge_deletes_on_one_host_and_says_so(chats):
     assert "HOST" in run_gatewatch("audit").stdout
 
 
+@pytest.mark.slow
 def test_a_host_that_is_down_or_fails_at_the_query_is_named_once(paths, machines):
     refused(paths, (20, "touch a", "No"))
     far = machines(listed=False)

@@ -154,6 +154,7 @@ def test_install_goes_to_the_named_host_alone(paths, machines):
     assert run_gatewatch("install", "--yes", "--host", "build", "--host", "other").returncode == 2
 
 
+@pytest.mark.slow
 def test_a_supervisor_is_this_machines_unless_it_has_none_or_a_host_is_named(paths, machines, scratch):
     def configure(where, name):
         block = f'name = "warden"\nmatch = "w.sh"\nprobe = "exec:test -e {scratch / name}"\nforks = true'

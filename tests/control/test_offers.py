@@ -93,6 +93,7 @@ def cut_short(folder, share):
         file.write_bytes(b"".join(lines[: round(len(lines) * share)]))
 
 
+@pytest.mark.slow(but_one_in=11)
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 @pytest.mark.parametrize("share", [1, 0.7], ids=["whole", "cut short"])
 def test_over_a_recording(folder, share, paths, clients, monkeypatch):
@@ -122,6 +123,7 @@ def test_over_a_recording(folder, share, paths, clients, monkeypatch):
             check_advice(snapshot)
 
 
+@pytest.mark.slow
 def test_over_the_demo(monkeypatch):
     with simulated_night() as paths:
         for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"):

@@ -12,6 +12,8 @@ from tests.demo.night import in_demo, sessions
 from tests.support.rig import wait_for
 from tests.tui.test_setting_up import following
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):

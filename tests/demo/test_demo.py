@@ -46,6 +46,7 @@ def test_the_night_shows_the_findings_and_touches_nothing_outside(scratch):
     assert sorted(path.name for path in scratch.rglob("*")) == ["home", "t"]
 
 
+@pytest.mark.slow
 def test_the_dashboards_engine_dates_the_outage_from_the_first_refusal():
     with simulated_night() as paths, closing(open_engine(paths, load_config(paths.config_file))) as engine:
         snapshot = next(each for each in engine.follow(threading.Event()) if each.supervisors[0].failing)
@@ -56,6 +57,7 @@ def test_the_dashboards_engine_dates_the_outage_from_the_first_refusal():
     ]
 
 
+@pytest.mark.slow
 def test_the_second_host_shares_a_storm_and_releases_its_lockout_by_itself():
     with simulated_night() as paths:
         root, far = paths.home, home_of(paths.home, far=True)
@@ -88,6 +90,7 @@ def test_the_demo_reaches_none_of_the_users_hosts(paths, scratch, monkeypatch):
     assert not (scratch / "reached").exists()
 
 
+@pytest.mark.slow
 def test_each_intervention_works_on_the_stand_ins():
     with simulated_night() as paths:
         root, now = paths.home, ("--yes", "--wait", "90s")
@@ -106,6 +109,7 @@ def test_each_intervention_works_on_the_stand_ins():
         assert wait_for(released, 60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGHUP])
 def test_nothing_is_left_however_it_ends(scratch, ending):
     script = "from gatewatch.demo.stage import *\nwith simulated_night() as p: print(p.home, flush=True); input()"
@@ -126,6 +130,7 @@ def test_nothing_is_left_however_it_ends(scratch, ending):
     assert list((scratch / "t").iterdir()) == []
 
 
+@pytest.mark.slow
 async def test_bypassing_an_incident_starts_at_that_of_the_row():
     with simulated_night() as night:
         async with following(night) as ui:

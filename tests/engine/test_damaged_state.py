@@ -109,6 +109,7 @@ def check(paths, work, places, how, grown):
     assert found == expected and len(found[-1]) > 4
 
 
+@pytest.mark.slow(but_one_in=5)
 @pytest.mark.parametrize("grown", [False, True])
 @pytest.mark.parametrize("how", DAMAGE)
 @pytest.mark.parametrize("places", [*([place] for place in BLOBS), BLOBS], ids="+".join)
@@ -116,6 +117,7 @@ def test_a_damaged_blob(paths, work, places, how, grown):
     check(paths, work, places, DAMAGE[how], grown)
 
 
+@pytest.mark.slow(but_one_in=5)
 @pytest.mark.parametrize("grown", [False, True])
 @pytest.mark.parametrize("value", [b"\xff", "words", 2**60])
 @pytest.mark.parametrize("place", PLAIN)

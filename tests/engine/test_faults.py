@@ -52,6 +52,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.slow
 def test_sigkill_during_indexing_loses_and_doubles_nothing_and_leaves_no_worker(paths, undisturbed):
     for _ in range(3):
         before = files_indexed(paths)
@@ -65,6 +66,7 @@ def test_sigkill_during_indexing_loses_and_doubles_nothing_and_leaves_no_worker(
     assert outcome(paths) == undisturbed
 
 
+@pytest.mark.slow
 def test_several_processes_index_at_once(paths, undisturbed):
     rivals = [subprocess.Popen(STATUS, stdout=subprocess.PIPE) for _ in range(3)]
     assert [json.loads(rival.communicate()[0])["sessions"] for rival in rivals] == [undisturbed[0]] * 3
@@ -79,6 +81,7 @@ def test_two_engines_that_take_turns_agree(chat, engines):
     assert len(stored_refusals(first)) == 6
 
 
+@pytest.mark.slow
 def test_a_full_disk_changes_no_answer_and_loses_nothing(paths, undisturbed):
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -63,6 +64,7 @@ def test_any_split_into_appends_and_restarts_equals_one_read(source, shares, res
     assert read_in_steps(source, pieces, restarts) == read_in_steps(source, [data])
 
 
+@pytest.mark.slow
 @quick
 @given(st.sampled_from(TRANSCRIPTS), st.lists(st.tuples(st.floats(0, 1), st.binary(max_size=60)), max_size=5))
 def test_arbitrary_bytes_between_lines_cost_no_record(source, noise):
@@ -78,6 +80,7 @@ def fields_of(value):
     return [field for key, child in children for field in ((value, key), *fields_of(child))]
 
 
+@pytest.mark.slow
 @quick
 @given(st.sampled_from(TRANSCRIPTS), st.lists(values, min_size=1, max_size=4), st.randoms(use_true_random=False))
 def test_wrongly_typed_fields_crash_nothing_and_survive_a_restart(source, replacements, random):

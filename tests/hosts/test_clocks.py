@@ -44,6 +44,7 @@ def test_late_messages_move_nothing_and_a_step_counts_at_once():
     assert [hear(-2 * HOUR, late=40), hear(5 * HOUR), hear(0)] == [(True, -2), (True, 5), (True, 0)]
 
 
+@pytest.mark.slow(but_one_in=2)
 @pytest.mark.parametrize("hours", [5, -5])
 def test_ages_filters_and_expiries_are_right_before_and_after_a_step(machines, monkeypatch, hours):
     real, behind, far = time.time, hours * HOUR, machines(listed=False)

@@ -52,6 +52,7 @@ def test_a_lost_answer_is_unknown_and_the_order_is_not_repeated(machines, paths)
     assert sorted(rows(far.gatewatch("audit", "--json"))) == [("install", "applied"), ("snooze", "applied")]
 
 
+@pytest.mark.slow
 def test_a_frozen_host_is_given_up_ended_and_reached_again(machines, monkeypatch):
     monkeypatch.setattr(Backoff, "pause", lambda *_: 3600)
     far = machines(listed=False)

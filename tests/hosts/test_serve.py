@@ -68,6 +68,7 @@ def test_what_is_refused_changes_nothing(far):
         assert caller.process.communicate(b"\xff nonsense\n", 60)[1] == b"" and caller.process.returncode == 0
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("end", ["input closed", "signal", "caller gone"])
 def test_an_action_that_has_begun_is_finished_and_its_daemon_outlives_serve(far, end):
     began, go = far.home / "began", far.home / "go"

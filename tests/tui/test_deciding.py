@@ -147,6 +147,7 @@ async def test_a_key_that_does_nothing_says_so(paths, applied, keys, read_only, 
         await ui.sees(words)
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("view", "123456")
 async def test_every_acting_key_answers_on_an_empty_screen(paths, view):
     keys = {each.keys for each in BINDINGS.values() if each.acts and each.place != EVERYWHERE} - {"d"} | set("RBu")

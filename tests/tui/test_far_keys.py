@@ -32,6 +32,7 @@ def sent(ui):
     return [(host, type(request)) for each in board.done for host, request in each.items()]
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("host", [None, "build"])
 @pytest.mark.parametrize(
     ("tab", "keys", "kind"),

@@ -53,6 +53,7 @@ async def test_each_tab_has_a_host_column_follows_the_chosen_host_and_names_one_
             await ui.until(lambda: hosts_listed(ui) == {None})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", TABS)
 async def test_a_slow_host_does_not_hold_back_the_rows_of_this_one(paths, far, key):
     async with two_hosts(paths) as (ui, fleet):

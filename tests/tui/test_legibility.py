@@ -19,6 +19,7 @@ def invisible(ui):
     ]
 
 
+@pytest.mark.slow(but_one_in=4)
 @pytest.mark.parametrize("theme", ["dark", "light", "high-contrast", "colour-blind"])
 async def test_views_and_dialogs_hide_no_text(paths, plan_as, theme):
     async with dashboard(paths, night(), Config(ui=UiConfig(theme))) as ui:

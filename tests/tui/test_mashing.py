@@ -32,6 +32,7 @@ def snapshots(paths):
     return [full, full, replace(full, sessions=full.sessions[:1:-1], grants=[]), recorded, Snapshot(NOW)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_mashing(paths, snapshots, applied, monkeypatch, seed):
     monkeypatch.setattr("gatewatch.tui.refusals.view.copy_on_desktop", len)

@@ -14,6 +14,7 @@ def keys(*names):
     return list(map(key, names))
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("opener", DIALOGS.values(), ids=DIALOGS)
 async def test_a_double_click_outside_closes_a_dialog_and_does_nothing_else(paths, applied, opener):
     async with dashboard(paths, night(), size=(160, 48)) as ui:
@@ -78,6 +79,7 @@ async def test_the_palette_runs_what_was_typed_pasted_or_clicked(paths, applied)
     assert applied == [Interrupt("seed-0000")]
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("opener", [*DIALOGS.values(), ":zzzz", *"123456"])
 async def test_every_screen_outlives_every_tiny_window(paths, applied, opener):
     async with dashboard(paths, night()) as ui:

@@ -210,6 +210,7 @@ async def test_a_waiting_row_asks_in_words_and_its_story_has_the_choices(paths, 
         assert "guard.sh asks" in ui.line("Note")
 
 
+@pytest.mark.slow
 async def test_help_explains_every_column_of_the_view_that_it_is_opened_from(paths):
     async with dashboard(paths, night(), size=(220, 48)) as ui:
         views = {"sessions": "1", "session": "enter", "gates": "2", "supervisors": "4", "audit": "5", "report": "6"}
@@ -228,6 +229,7 @@ def test_help_explains_every_state_word():
     assert words <= {word for word, _, _ in STATES["sessions"]}
 
 
+@pytest.mark.slow(but_one_in=3)
 @sizes
 @pytest.mark.parametrize("opener", [(), ("2",), ("?",), ("b",)], ids=["sessions", "gates", "help", "confirm"])
 async def test_a_message_changes_one_line_and_covers_nothing(paths, applied, size, opener):

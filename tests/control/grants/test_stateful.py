@@ -196,6 +196,7 @@ class Night:
                 self.granted.remove(spent[0])
 
 
+@pytest.mark.slow(but_one_in=4)
 @pytest.mark.skipif(
     journal.boot_clock()[0] == journal.NO_BOOT_CLOCK, reason="there a timer guards against clock changes"
 )
