@@ -41,7 +41,7 @@ def _step(paths: Paths, first: Entry) -> bool:
                 means_of(paths, entry).undo(entry)  # The database may keep us waiting.
                 with closing(connect(paths.database)) as db:
                     close_grant(paths, db, entry, "expired", None)
-            elif not entry.ending:
+            elif not entry.ending and means_of(paths, entry).has_lapsed(entry):  # The wait may have been long.
                 means_of(paths, entry).open(entry)
     return due
 
