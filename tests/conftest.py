@@ -9,6 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from gatewatch.engine.transcripts.workers import core_count
 from gatewatch.paths import Paths
@@ -43,6 +45,11 @@ __all__ = [
 ]
 
 CLAUDE_VERSIONS = ["2.1.358", "2.1.238"]
+
+settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("untimed")
+# Or else a seed's examples depend on which modules its worker has loaded, and each worker parses them all.
+providers.is_local_module_file = lambda path: False
 
 
 def pytest_addoption(parser):
