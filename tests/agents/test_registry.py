@@ -64,6 +64,7 @@ def test_it_is_watched_by_every_command(toy):
     assert f"{toy.hook} is missing" in run("doctor").said
 
 
+@pytest.mark.slow(but_one_in=4)
 @pytest.mark.parametrize("way", ["flag", "flag after the command", "variable", "config"])
 def test_its_folder_is_named_in_every_way(toy, paths, scratch, way):
     moved = toy.folder.rename(scratch / "elsewhere")
@@ -90,6 +91,7 @@ def test_its_gate_is_opened_by_a_bypass_file_and_shut_again(toy, paths):
     assert not (toy.project / "pass").exists()
 
 
+@pytest.mark.slow
 def test_its_driver_decides_what_else_can_be_done(toy):
     offers = ask("status")["sessions"][0]["offers"]
     assert (offers["note"], offers["kill"]) == ("", "")

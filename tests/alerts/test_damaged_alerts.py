@@ -13,6 +13,7 @@ from gatewatch.system.event_log import Log
 from tests.alerts.night import START, after, snapshot, storm
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("damaged", [b"\xc1garbage", b"\x92\x01", b"\x81\xa1a\x01", b"", "words", 7])
 def test_a_damaged_alert_is_replaced_and_damaged_marks_are_taken_anew(paths, webhook, damaged):
     log = Log(print)

@@ -103,6 +103,7 @@ def test_a_short_loss_says_nothing_even_after_a_long_sleep(watcher):
         assert due(seconds, seen("box", link=link)) == []
 
 
+@pytest.mark.slow(but_one_in=4)
 @pytest.mark.parametrize(("hold", "down", "up"), [(60, 20, 20), (0, 10, 10), (60, 90, 90), (60, 120, 900)])
 def test_a_link_that_flaps_all_night_alerts_without_a_flood(watcher, hold, down, up):
     due, told = watcher(after=hold, remind=0), []

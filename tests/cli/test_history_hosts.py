@@ -47,6 +47,7 @@ def test_each_listing_names_the_host(chats):
     assert "| Host | Gate |" in run_gatewatch("report", "--since", "1h", "--markdown").stdout
 
 
+@pytest.mark.slow
 def test_purge_deletes_on_one_host_and_says_so(chats):
     missed = run_gatewatch("purge", "--session", chats[1].id, "--yes")
     assert "nothing was purged" in missed.stdout and "--host build" in missed.stderr

@@ -61,6 +61,7 @@ def test_status_covers_every_host_and_a_name_narrows_it(chat, machines):
     assert run_gatewatch("status", "--check").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_host_that_is_down_fails_each_check_and_hides_no_other(paths, machines):
     far = machines().chat()
     add_to_config(paths, GONE)
@@ -106,6 +107,7 @@ def test_a_grant_is_made_audited_and_revoked_on_its_own_host(paths, machines):
     assert not has_grant(machine.paths)
 
 
+@pytest.mark.slow
 def test_revoking_all_shuts_what_it_can_and_names_what_it_cannot(paths, machines):
     working, watched = machines(), machines("watched", listed=False)
     for machine in (working, watched):

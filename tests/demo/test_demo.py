@@ -73,6 +73,7 @@ def test_the_second_host_shares_a_storm_and_releases_its_lockout_by_itself():
         assert "freeze.sh" in in_demo(far, "audit") and "freeze.sh" not in in_demo(root, "audit", "--host", "local")
 
 
+@pytest.mark.slow
 def test_the_demo_reaches_none_of_the_users_hosts(paths, scratch, monkeypatch):
     add_to_config(paths, host_block("mine", ["touch", scratch / "reached"]))
     shown = []

@@ -109,7 +109,7 @@ def check(paths, work, places, how, grown):
     assert found == expected and len(found[-1]) > 4
 
 
-@pytest.mark.slow(but_one_in=5)
+@pytest.mark.slow(but_one_in=11)
 @pytest.mark.parametrize("grown", [False, True])
 @pytest.mark.parametrize("how", DAMAGE)
 @pytest.mark.parametrize("places", [*([place] for place in BLOBS), BLOBS], ids="+".join)

@@ -48,6 +48,7 @@ def test_a_hooks_command_and_the_names_of_sessions(paths, claude, chat, clients,
     assert bool(groups) == live and not secrets_in(repr(groups))
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("cut", [200, 300, 1000, 2000, 4000, 16_000])
 def test_a_secret_that_lies_across_a_cut(paths, claude, chat, cut):
     text = "a " * (cut // 2 - 15) + ADDRESS + " b" * 3000

@@ -217,6 +217,7 @@ def test_what_is_asked_for_runs_through_the_hosts_command_and_its_words_are_text
             host.ask(queries.AuditTrail())
 
 
+@pytest.mark.slow(but_one_in=4)
 @pytest.mark.parametrize("seed", range(8))
 def test_commands_bear_absurd_values(paths, scratch, seed):
     add_to_config(paths, absurd_host(scratch, seed).block())
@@ -233,6 +234,7 @@ def test_progress_stays_a_share(progress):
     assert 0 <= done / of <= 1
 
 
+@pytest.mark.slow
 async def test_the_dashboard_bears_absurd_values(paths, scratch):
     add_to_config(paths, absurd_host(scratch, 1).block())
     async with dashboard(paths, None, size=(160, 48), host=open_fleet(paths)) as screen:

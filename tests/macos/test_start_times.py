@@ -131,6 +131,7 @@ def test_setting_the_clock_moves_only_the_dates_of_new_processes(clients, monkey
     assert 3600 <= start_time(psutil.Process(clients().pid)) - started < 3900
 
 
+@pytest.mark.slow(but_one_in=2)
 def test_a_start_that_one_gatewatch_stored_is_stopped_by_another(daemons, drift):
     def restart():
         return subprocess.run([*DRIFTING, "supervisor", "restart", "--yes"], capture_output=True, text=True)
@@ -145,6 +146,7 @@ def test_a_start_that_one_gatewatch_stored_is_stopped_by_another(daemons, drift)
     assert list(map(alive, daemons.started())) == [False, True]
 
 
+@pytest.mark.slow
 def test_watch_sees_no_death_and_no_outage(claude, clients, daemons, drift, watchers, monkeypatch):
     monkeypatch.setattr(overnight, "GATEWATCH", DRIFTING)
     daemons.configure(probe=f"pidfile:{daemons.pid_file}", interval=0.1)

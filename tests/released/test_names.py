@@ -22,6 +22,7 @@ def test_the_table_is_understood():
     assert ["gatewatch.runtime", "open_engine"] in ROWS and len(ROWS) >= 17
 
 
+@pytest.mark.slow(but_one_in=6)
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
 def test_each_is_importable_first_in_a_new_process(row):
     subprocess.run([sys.executable, "-c", f"from {row[0]} import {', '.join(row[1:])}"], check=True)

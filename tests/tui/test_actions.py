@@ -157,6 +157,7 @@ async def test_read_only_offers_no_action(paths, applied):
         assert "Bypass" not in ui.text()
 
 
+@pytest.mark.slow(but_one_in=4)
 @pytest.mark.parametrize(
     ("changes", "key", "hint", "reason"),
     [

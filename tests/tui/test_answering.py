@@ -24,6 +24,7 @@ def waiting(*questions, why_not=""):
     return Snapshot(NOW, [session])
 
 
+@pytest.mark.slow(but_one_in=2)
 @pytest.mark.parametrize(
     ("keys", "sent"),
     [

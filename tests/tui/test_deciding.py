@@ -43,6 +43,7 @@ async def test_the_hint_says_what_enter_does_wherever_the_focus_is(paths, applie
     assert not applied
 
 
+@pytest.mark.slow(but_one_in=5)
 @pytest.mark.parametrize("keys", ["b enter", "b escape", "b q", "n escape", "2 b escape"])
 async def test_a_cancel_is_acknowledged(paths, applied, keys):
     async with dashboard(paths, night()) as ui:
@@ -80,6 +81,7 @@ async def test_terms_that_are_refused_can_be_edited(paths, plan_as):
         await ui.sees("a change")
 
 
+@pytest.mark.slow(but_one_in=2)
 @pytest.mark.parametrize(
     ("snapshot", "narrow"),
     [
@@ -132,6 +134,7 @@ async def test_attaching_asks_no_question(paths, applied):
     assert applied == [Attach("checkout-0000")]
 
 
+@pytest.mark.slow(but_one_in=4)
 @pytest.mark.parametrize(
     ("keys", "read_only", "words"),
     [

@@ -32,7 +32,7 @@ def sent(ui):
     return [(host, type(request)) for each in board.done for host, request in each.items()]
 
 
-@pytest.mark.slow(but_one_in=3)
+@pytest.mark.slow(but_one_in=5)
 @pytest.mark.parametrize("host", [None, "build"])
 @pytest.mark.parametrize(
     ("tab", "keys", "kind"),
@@ -150,6 +150,7 @@ async def test_revoking_all_leaves_out_a_lost_host_and_so_shuts_the_rest(paths):
         assert sent(ui) == [(None, requests.Revoke), ("build", requests.Revoke)]
 
 
+@pytest.mark.slow
 async def test_over_a_real_link_a_gate_is_renamed_there_and_its_row_goes_stale(paths, machines):
     far = machines()
     chat = far.chat()

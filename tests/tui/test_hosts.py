@@ -41,6 +41,7 @@ async def test_the_host_column_comes_and_goes_with_the_second_host(paths):
         assert ui.text() == alone
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("tab", "124")
 async def test_hosts_that_differ_in_their_last_letters_are_told_apart_at_80_columns(paths, tab):
     names = [f"build-agent-eu-central-{number}" for number in (17, 18)]
@@ -86,6 +87,7 @@ async def test_opening_a_hidden_session_ends_the_pick(paths):
         assert ui.app.only_host == "" and "local: api · home-job · 1 gate" in ui.text()
 
 
+@pytest.mark.slow
 async def test_fifty_hosts_are_listed_and_ten_that_are_down_take_one_line_on_every_tab(paths):
     states = [(down if number % 5 == 4 else up)(f"h{number:02}") for number in range(49)]
     states += [down("gone"), up("odd", read_only=True, clock_ahead=-300, version="0.5.9")]

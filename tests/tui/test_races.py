@@ -67,6 +67,7 @@ async def test_a_key_acts_on_the_row_that_was_just_clicked(paths, applied):
     assert applied == [Interrupt("seed-0000")]
 
 
+@pytest.mark.slow
 async def test_the_palette_runs_what_was_typed_pasted_or_clicked(paths, applied):
     async with dashboard(paths, night()) as ui:
         await ui.burst(*keys(*":open "), events.Paste("api\n"), *keys("down", "enter", "i"))
@@ -79,7 +80,7 @@ async def test_the_palette_runs_what_was_typed_pasted_or_clicked(paths, applied)
     assert applied == [Interrupt("seed-0000")]
 
 
-@pytest.mark.slow(but_one_in=3)
+@pytest.mark.slow(but_one_in=15)
 @pytest.mark.parametrize("opener", [*DIALOGS.values(), ":zzzz", *"123456"])
 async def test_every_screen_outlives_every_tiny_window(paths, applied, opener):
     async with dashboard(paths, night()) as ui:

@@ -95,6 +95,7 @@ async def test_wide_and_endless_names_keep_the_columns_in_line(paths, size):
         assert {cell_len(line) for line in ui.text().splitlines()} == {size[0]} and "\ufe0f" not in ui.text()
 
 
+@pytest.mark.slow(but_one_in=4)
 @sizes
 @pytest.mark.parametrize("keys", [(), ("enter",)], ids=["list", "open"])
 async def test_a_long_refusal_is_shown_once_and_leaves_the_next_step_and_the_hook_in_view(paths, size, keys):
@@ -107,6 +108,7 @@ async def test_a_long_refusal_is_shown_once_and_leaves_the_next_step_and_the_hoo
         assert "./hooks/tidy-rules" in ui.line("Hook  ") and "gatewatch bypass" not in ui.text()
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("view", "123")
 async def test_a_refusal_from_a_transcript_stands_once_and_can_be_read_to_its_end(paths, view):
     transcript = Transcript(paths.claude_dirs[0]).prompt("Mend the till.")

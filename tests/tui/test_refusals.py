@@ -1,5 +1,7 @@
 from contextlib import closing
 
+import pytest
+
 from gatewatch.config import Config
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.runtime import open_engine
@@ -104,6 +106,7 @@ async def test_an_empty_history_says_what_was_searched(paths):
         await ui.sees("Searched: /srv/agents")
 
 
+@pytest.mark.slow
 async def test_enter_opens_the_refusals_own_session(paths):
     install(paths, "2.1.358/ladder", "2.1.358/uncapped-storm")
     with closing(open_engine(paths, Config())) as engine:

@@ -146,6 +146,7 @@ async def test_a_supervisor_that_is_off_has_a_banner_and_grants_count_down(paths
         assert "1 disable (30s left)" in ui.text()
 
 
+@pytest.mark.slow
 async def test_thousands_of_rows_cost_only_the_visible_ones(paths, monkeypatch):
     snapshot = Snapshot(NOW, [session("p", f"s{number}", "ended", activity={}) for number in range(5000)])
     async with dashboard(paths, snapshot) as ui:
@@ -161,6 +162,7 @@ async def test_thousands_of_rows_cost_only_the_visible_ones(paths, monkeypatch):
         assert len(set(painted)) == 1 and "late.sh" in ui.text()
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("size", [(20, 6), (50, 12), (130, 24)])
 async def test_every_view_survives_an_odd_size(paths, size):
     async with dashboard(paths, night(), size=size) as ui:
@@ -169,6 +171,7 @@ async def test_every_view_survives_an_odd_size(paths, size):
         await ui.sees("LAST 30 MIN")
 
 
+@pytest.mark.slow(but_one_in=2)
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
 async def test_what_changed_behind_another_tab_is_shown_on_return(paths, size):
     snapshot = night()

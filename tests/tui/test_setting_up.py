@@ -37,6 +37,7 @@ def storm(claude, chat, clients):
     return chat.blocked_stops(4, "~/review.sh", True).register(clients().pid)
 
 
+@pytest.mark.slow
 async def test_expect_and_back_then_rename_from_the_gates(paths, storm):
     async with following(paths) as ui:
         for toml, found in (("expected = true", []), ("expected = false", ["stop-storm"])):
@@ -51,6 +52,7 @@ async def test_expect_and_back_then_rename_from_the_gates(paths, storm):
     assert paths.config_file.read_text() == '[[gate]]\nmatch = "~/review.sh"\nexpected = false\nlabel = "Judge"\n'
 
 
+@pytest.mark.slow
 async def test_snooze_and_dismiss(paths, claude, storm):
     over = Transcript(claude, "/home/dev/blog", start=time.time() - 300).prompt().say()
     async with following(paths) as ui:

@@ -26,6 +26,7 @@ async def confirm_test(screen):
     await screen.press(*CONFIRM)
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("keys", [(), ("enter",), ("2",)], ids=["the list", "an opened session", "the gates"])
 async def test_a_gate_is_tested_edited_and_tested_again(shop, paths, monkeypatch, keys):
     monkeypatch.setenv("EDITOR", "perl -pi -e 's/exit 2/exit 0/'")

@@ -27,6 +27,7 @@ def reloads():
     return [(row["actor"], row["result"]) for row in rows if row["action"] == "config-reload"]
 
 
+@pytest.mark.slow
 def test_a_reload_repeats_nothing_and_keeps_a_policy_to_its_limit(paths, webhook, watchers, storm):
     base = f'[alerts]\nafter = 0\nurls = ["{webhook.url}"]\n'
     storm()
@@ -66,6 +67,7 @@ def test_a_bad_edit_keeps_the_last_good_config_until_it_is_mended(paths, watcher
     assert len(watch.events("error")) == 3
 
 
+@pytest.mark.slow
 def test_sources_follow_a_symlinks_target_unless_a_flag_names_them(paths, scratch, watchers, storm):
     paths.config_dir.mkdir(parents=True)
     paths.config_file.symlink_to(target := scratch / "dotfiles.toml")
@@ -81,6 +83,7 @@ def test_sources_follow_a_symlinks_target_unless_a_flag_names_them(paths, scratc
     assert [line["session"] for line in pinned.events("finding")] == [own.id]
 
 
+@pytest.mark.slow(but_one_in=2)
 @pytest.mark.parametrize("by_shell", [False, True])
 def test_powers_that_an_agent_wrote_wait_for_a_restart(paths, scratch, watchers, storm, by_shell):
     watch, agent = watchers(), storm()

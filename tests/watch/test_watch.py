@@ -41,6 +41,7 @@ def stuck(paths):
         client.wait()
 
 
+@pytest.mark.slow
 def test_two_watchers_and_a_restart_alert_once(paths, webhook, watchers, stuck):
     configure(paths, f'[alerts]\nurls = ["{webhook.url}"]')
     Transcript(paths.claude_dirs[0]).prompt().blocked_stops(20, "finished.sh", True)
@@ -57,6 +58,7 @@ def test_two_watchers_and_a_restart_alert_once(paths, webhook, watchers, stuck):
     assert later.id in webhook.alerts[1]["message"]
 
 
+@pytest.mark.slow
 def test_a_lost_shim_alerts_with_no_session_running_and_again_when_it_is_lost_again(paths, webhook, watchers):
     configure(paths, f'[alerts]\nafter = 0\nurls = ["{webhook.url}"]')
     for _ in range(2):
@@ -68,6 +70,7 @@ def test_a_lost_shim_alerts_with_no_session_running_and_again_when_it_is_lost_ag
     assert ["gatewatch install" in alert["message"] for alert in webhook.alerts] == [True, True]
 
 
+@pytest.mark.slow
 def test_a_dead_endpoint_is_retried_across_a_restart_and_stalls_no_other(paths, webhook, watchers, stuck):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         configure(paths, f'[alerts]\nurls = ["json://127.0.0.1:{mute.getsockname()[1]}/?rto=200", "{webhook.url}"]')
@@ -96,6 +99,7 @@ def test_a_locked_database_loses_no_alert(paths, webhook, monkeypatch):
     assert len(webhook.alerts) == 1
 
 
+@pytest.mark.slow
 def test_snooze_and_heartbeat(paths, webhook, watchers, stuck):
     beat = f'heartbeat = "http://127.0.0.1:{webhook.server_port}/beat"\nheartbeat_every = 1'
     configure(paths, f'[alerts]\nurls = ["{webhook.url}"]\n{beat}')

@@ -2,6 +2,7 @@
 
 import urllib.request
 
+import pytest
 from msgspec.structs import replace
 from prometheus_client import generate_latest
 
@@ -52,6 +53,7 @@ def test_a_far_storm_a_lost_link_and_its_return_are_logged_sent_and_counted(path
     assert wait_for(lambda: not far.servers())
 
 
+@pytest.mark.slow
 def test_a_far_snooze_is_kept_there_and_silences_the_watcher(paths, machines, watchers):
     configure(paths, "[alerts]\nafter = 0\n")
     far = machines()
@@ -80,6 +82,7 @@ def test_policies_see_only_this_machine(paths, machines, watchers, clients):
     assert "Watching host build, with 0 alert URLs and 0 policies" in narrowed.events("start")[0]["text"]
 
 
+@pytest.mark.slow
 def test_a_reload_adds_and_drops_a_host_and_one_that_fails_opens_no_link(paths, machines, watchers, scratch):
     configure(paths, "")
     watch, mark = watchers(), scratch / "tried"

@@ -190,6 +190,7 @@ def test_a_reply_to_something_else_draws_silence(ask, paths, reply):
         assert decision_of(hook) is None
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("cause", ["result", "busy", "next reply", "killed", "uninstalled", "cleared"])
 def test_the_hook_ends_by_itself(ask, chat, client, paths, cause):
     with ask() as hook:

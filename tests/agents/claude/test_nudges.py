@@ -79,6 +79,7 @@ def test_skip_conditions(paths, settings, fields):
     assert not Agent(paths, settings).stop(**fields)
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize(
     ("step", "silences"),
     [

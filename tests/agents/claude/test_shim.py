@@ -195,6 +195,7 @@ def test_the_hook_decides_whatever_is_wrong_with_the_folder(bench, damage):
     ]
 
 
+@pytest.mark.slow
 def test_the_log_is_bounded_with_no_gatewatch_running(bench):
     command, log = listed(bench, "true"), bench.paths.data_dir / "log/hooks.log"
     log.write_bytes(b"\n" * 5_000_000)
@@ -257,6 +258,7 @@ def test_the_shim_uses_no_program_that_the_path_puts_first(bench):
 LOG = "expected {1}, got 2\n" * 400_000
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("waiting_note", [False, True])
 @pytest.mark.parametrize(
     ("output", "status", "verdict"),

@@ -189,6 +189,7 @@ def test_an_unnamed_stop_that_may_be_managed_is_not_overridden(bench):
         plan_end_turn(context, "one")
 
 
+@pytest.mark.slow(but_one_in=2)
 @pytest.mark.parametrize("reader", ["./gate.sh edit", "./other.sh", "./by-library.sh", "[ -e pass ] || exit 2"])
 def test_no_other_hook_sees_a_token(bench, reader):
     """The granted call holds its token while the other hook is called, so that call must wait and then lose it."""

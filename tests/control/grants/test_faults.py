@@ -42,6 +42,7 @@ def bypass_until_killed(bench, step):
         os._exit(0)
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("means", HOOKS)
 def test_sigkill_at_any_step_leaves_no_broken_file_and_no_gate_open_past_a_restart(bench, monkeypatch, means):
     bench.hooks(Stop=[HOOKS[means]])

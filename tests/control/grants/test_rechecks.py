@@ -60,6 +60,7 @@ def test_the_question_says_when_git_could_keep_the_change(tracked):
     assert not warned()
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("token", [False, True])
 @pytest.mark.parametrize(
     ("during", "after"), [(["stash"], ["stash", "pop"]), (["commit", "-m", "Work"], ["reset", "--hard"])]
@@ -165,6 +166,7 @@ def test_the_audit_does_not_say_undone_of_a_file_that_cannot_be_found(tracked, s
     assert ["folder has gone" in text for text in alarms(tracked)] == [True]
 
 
+@pytest.mark.slow(but_one_in=5)
 @pytest.mark.parametrize("config", ["[detect]\nstorm_stop = 3", "not = toml = at all", None])
 @pytest.mark.parametrize("command", [["revoke", "--all"], ["uninstall"]])
 def test_gates_are_shut_whatever_is_wrong_with_the_config(bench, command, config):
