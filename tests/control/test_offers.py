@@ -93,7 +93,7 @@ def cut_short(folder, share):
         file.write_bytes(b"".join(lines[: round(len(lines) * share)]))
 
 
-@pytest.mark.slow(but_one_in=19)
+@pytest.mark.slow(but_one_in=22)
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 @pytest.mark.parametrize("share", [1, 0.7], ids=["whole", "cut short"])
 def test_over_a_recording(folder, share, paths, clients, monkeypatch):
