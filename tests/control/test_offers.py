@@ -57,7 +57,8 @@ def check_advice(snapshot):
 def check_offers(paths, config):
     """What is offered is planned, and what is not is refused for the reason given."""
     with closing(Wire(open_host(paths, config))) as host:
-        for session in host.ask(Look(everything=True)).sessions:
+        snapshot = host.ask(Look(everything=True))
+        for session in snapshot.sessions:
             plain = (requests.EndTurn, requests.Resume, requests.Attach, requests.Interrupt, requests.Kill)
             asked = [(kind(session.id), session.offers[kind.action]) for kind in plain]
             asked.append((requests.Note(session.id, "Words"), session.offers["note"]))
@@ -73,6 +74,7 @@ def check_offers(paths, config):
                 assert refusal == why_not, request
                 for action in ("interrupt" if "or interrupt" in why_not else "", *NAMED_ACTION.findall(why_not)):
                     assert not session.offers.get(action), f"{action} is not offered, yet: {why_not}"
+    return snapshot
 
 
 def define_hooks(file, sessions, form, env):
@@ -91,15 +93,15 @@ def cut_short(folder, share):
         file.write_bytes(b"".join(lines[: round(len(lines) * share)]))
 
 
+@pytest.mark.slow(but_one_in=22)
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 @pytest.mark.parametrize("share", [1, 0.7], ids=["whole", "cut short"])
 def test_over_a_recording(folder, share, paths, clients, monkeypatch):
     is_codex = (folder / "sessions").is_dir()
     home = shutil.copytree(folder, (paths.codex_dirs if is_codex else paths.claude_dirs)[0])
     cut_short(home, share)
-    finished = look(paths, Config())
+    finished = check_offers(paths, Config())
     check_advice(finished)
-    check_offers(paths, Config())
 
     pid = clients().pid
     own, policy = home / "settings.json", paths.managed_dir / "managed-settings.json"
@@ -116,12 +118,12 @@ def test_over_a_recording(folder, share, paths, clients, monkeypatch):
             process = Process(pid, start_time(psutil.Process(pid)), **fields)
             live = [Presence(each.id, str(home), True, process, status, arguments=("x",)) for each in finished.sessions]
             monkeypatch.setattr(CodexCollector if is_codex else ClaudeCollector, "presences", lambda _, live=live: live)
-            snapshot = look(paths, Config())
+            snapshot = check_offers(paths, Config())
             assert all(session.alive for session in snapshot.sessions)
             check_advice(snapshot)
-            check_offers(paths, Config())
 
 
+@pytest.mark.slow
 def test_over_the_demo(monkeypatch):
     with simulated_night() as paths:
         for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"):

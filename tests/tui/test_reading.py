@@ -95,6 +95,7 @@ async def test_wide_and_endless_names_keep_the_columns_in_line(paths, size):
         assert {cell_len(line) for line in ui.text().splitlines()} == {size[0]} and "\ufe0f" not in ui.text()
 
 
+@pytest.mark.slow(but_one_in=4)
 @sizes
 @pytest.mark.parametrize("keys", [(), ("enter",)], ids=["list", "open"])
 async def test_a_long_refusal_is_shown_once_and_leaves_the_next_step_and_the_hook_in_view(paths, size, keys):
@@ -107,6 +108,7 @@ async def test_a_long_refusal_is_shown_once_and_leaves_the_next_step_and_the_hoo
         assert "./hooks/tidy-rules" in ui.line("Hook  ") and "gatewatch bypass" not in ui.text()
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("view", "123")
 async def test_a_refusal_from_a_transcript_stands_once_and_can_be_read_to_its_end(paths, view):
     transcript = Transcript(paths.claude_dirs[0]).prompt("Mend the till.")
@@ -210,6 +212,7 @@ async def test_a_waiting_row_asks_in_words_and_its_story_has_the_choices(paths, 
         assert "guard.sh asks" in ui.line("Note")
 
 
+@pytest.mark.slow
 async def test_help_explains_every_column_of_the_view_that_it_is_opened_from(paths):
     async with dashboard(paths, night(), size=(220, 48)) as ui:
         views = {"sessions": "1", "session": "enter", "gates": "2", "supervisors": "4", "audit": "5", "report": "6"}
@@ -228,6 +231,7 @@ def test_help_explains_every_state_word():
     assert words <= {word for word, _, _ in STATES["sessions"]}
 
 
+@pytest.mark.slow(but_one_in=3)
 @sizes
 @pytest.mark.parametrize("opener", [(), ("2",), ("?",), ("b",)], ids=["sessions", "gates", "help", "confirm"])
 async def test_a_message_changes_one_line_and_covers_nothing(paths, applied, size, opener):
