@@ -9,6 +9,7 @@ from gatewatch.config import Config
 from gatewatch.control.upkeep import Upkeep
 from gatewatch.engine.engine import Engine
 from gatewatch.engine.extension import Extension
+from gatewatch.history.packing import Packing
 from gatewatch.history.retention import Retention
 from gatewatch.paths import Paths
 from gatewatch.supervisors.monitor import Health, Monitor
@@ -21,7 +22,7 @@ def open_engine(
 
     def extensions(db: sqlite3.Connection) -> list[Extension]:
         shared = (engine.paths, engine.config, db, read_only)
-        return [Upkeep(*shared), Monitor(*shared, health), Retention(*shared), SetAside(engine.paths, db)]
+        return [Upkeep(*shared), Monitor(*shared, health), Retention(*shared), Packing(db), SetAside(engine.paths, db)]
 
     engine = Engine(paths, config, extensions, clock)
     return engine

@@ -2,9 +2,11 @@
 
 import re
 import shlex
+from collections import Counter
 
 from gatewatch.detect.api_errors import needs_hands
 from gatewatch.detect.attribution import suspects
+from gatewatch.detect.first_gates import with_first_gates
 from gatewatch.detect.gate_names import label_of
 from gatewatch.detect.process_advice import unstall
 from gatewatch.detect.questions import advise_on_prompt
@@ -29,13 +31,16 @@ _UNTRACED = "This hook cannot be traced to a file of yours and may be an organis
 
 def advise(session: Session) -> None:
     findings = (*session.findings, *(each for subagent in session.subagents for each in subagent.findings))
-    for finding in {id(each): each for each in findings}.values():  # A subagent's may be its session's too.
-        gate = session.gate(finding.gates[0]) if finding.gates else None
+    distinct = {id(each): each for each in findings}.values()  # A subagent's may be its session's too.
+    answering: Counter[str] = Counter()
+    for finding, gate in with_first_gates(session, distinct):
+        if gate and not answering:
+            answering.update(name for each in session.gates for name in set(map(str.casefold, each.names)))
         match finding.kind:
             case "stop-storm" | "lockout" | "refusal-loop" | "refusal-ladder" if gate:
-                _advise_on_gate(session, finding, gate)
+                _advise_on_gate(session, finding, gate, _selector(gate, answering))
             case "cap-hit" if gate:
-                _test_first(session, finding, gate)
+                _test_first(session, finding, gate, _selector(gate, answering))
                 finding.action += f" {gate.remedy}" if gate.remedy and not gate.expected else ""
             case "stalled":
                 finding.action, finding.command = unstall(session, gate)
@@ -58,7 +63,7 @@ def _may_refuse_compaction(session: Session) -> str:
     return f" If that is refused, see the PreCompact hook {label_of(hooks[0], session.setup.hooks)}." if hooks else ""
 
 
-def _advise_on_gate(session: Session, finding: Finding, gate: Gate) -> None:
+def _advise_on_gate(session: Session, finding: Finding, gate: Gate, selector: str) -> None:
     if _has_finished(session, finding):
         then = "Leave the gate shut" if finding.diagnosis == "guarding" else "Mend the gate if it is wrong"
         finding.action = f"The agent has finished its turn. {then}, and check what became of that call's work."
@@ -68,8 +73,8 @@ def _advise_on_gate(session: Session, finding: Finding, gate: Gate) -> None:
         doubt = "What it refuses looks destructive or private, so read its reason before you open it. If it is right,"
         finding.action, finding.command = _redirect(session, gate, doubt)
     elif finding.kind != "refusal-ladder" or finding.diagnosis == "broken":
-        finding.action, finding.command = _release(session, finding, gate)
-    _test_first(session, finding, gate)
+        finding.action, finding.command = _release(session, finding, gate, selector)
+    _test_first(session, finding, gate, selector)
     if gate.remedy and finding.diagnosis != "guarding" and gate.tested != "passes":
         finding.action = f"{gate.remedy} {finding.action}"
 
@@ -78,7 +83,7 @@ def _has_finished(session: Session, finding: Finding) -> bool:
     return finding.kind == "refusal-loop" and session.turn.ending == "done" and not session.awaits_subagent
 
 
-def _test_first(session: Session, finding: Finding, gate: Gate) -> None:
+def _test_first(session: Session, finding: Finding, gate: Gate, selector: str) -> None:
     if gate.tested == "passes":
         if not _has_finished(session, finding):
             at_rest = session.left_off or not session.alive
@@ -88,7 +93,7 @@ def _test_first(session: Session, finding: Finding, gate: Gate) -> None:
     elif finding.diagnosis is None and gate.can("test-gate") and not (gate.tested or is_loop(gate)):
         if not session.has_outlived(gate):  # Its subagent's end is the first thing to know.
             finding.action = f"Test the gate first{'' if gate.definition else ', to find its hook'}. {finding.action}"
-        finding.command = f"gatewatch test-gate {shlex.quote(session.short_id)} --gate {_selector(session, gate)}"
+        finding.command = f"gatewatch test-gate {shlex.quote(session.short_id)} --gate {selector}"
 
 
 def _redirect(session: Session, gate: Gate, lead: str) -> Advice:
@@ -103,7 +108,7 @@ def _redirect(session: Session, gate: Gate, lead: str) -> Advice:
     return f"{action}.", session.command("attach")
 
 
-def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
+def _release(session: Session, finding: Finding, gate: Gate, selector: str) -> Advice:
     storm = finding.kind == "stop-storm"
     if gate.hook == SHIM_CHECK:
         finding.explanation = "gatewatch's shim cannot run here, so no shell hook can, and its check refuses."
@@ -122,7 +127,7 @@ def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
     broken = finding.diagnosis == "broken"
     fix = "Mend the hook or what it depends on, from outside the session" if broken else "Fix what the hook asks for"
     if gate.can("bypass"):
-        command = f"gatewatch bypass {shlex.quote(session.short_id)} --gate {_selector(session, gate)}"
+        command = f"gatewatch bypass {shlex.quote(session.short_id)} --gate {selector}"
         if not storm and finding.diagnosis is None:
             return (
                 "Read its reason. If it is right, tell the agent what to do instead; if not, mend or bypass it.",
@@ -147,7 +152,8 @@ def _release(session: Session, finding: Finding, gate: Gate) -> Advice:
 def _identify(session: Session, gate: Gate) -> Advice:
     """For a gate with no definition."""
     possible = suspects(session.setup.hooks, gate)
-    logged = {other.definition.identity for other in session.gates if other.definition and other.passes is not None}
+    others = session.gates if possible else ()
+    logged = {other.definition.identity for other in others if other.definition and other.passes is not None}
     unlogged = [hook for hook in possible if hook.identity not in logged]
     if any(hook.form == "shell" for hook in unlogged) and (gate.hook is None or len(possible) > 1):
         lack = "Several hooks have this name." if gate.hook else "Nothing names this hook."
@@ -158,8 +164,8 @@ def _identify(session: Session, gate: Gate) -> Advice:
     return f"{_UNTRACED}{unseen} Mend it where it is defined{or_stop(session)}.", ""
 
 
-def _selector(session: Session, gate: Gate) -> str:
+def _selector(gate: Gate, answering: Counter[str]) -> str:
     """Its label, if that is plain and no other gate of the session answers to it."""
     label = gate.hook_label
-    unique = sum(label.casefold() in map(str.casefold, other.names) for other in session.gates) == 1
+    unique = answering[label.casefold()] == 1
     return label if unique and re.fullmatch(r"\w[\w./:-]*", label, re.ASCII) else gate.key

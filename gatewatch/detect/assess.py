@@ -98,10 +98,13 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
     for gate in gates:
         times = _open_times(gate, facts.open_spans)
         gate.first_open, gate.last_open = min(times, default=0.0), max([gate.last_bypass, *times])
+    by_thread: dict[str | None, list[Evidence]] = {}
+    for found in evidence:
+        by_thread.setdefault(found.gate.subagent, []).append(found)
 
     def judge(key: str | None) -> tuple[Cap, Turn, list[Finding]]:
         thread, cap = settled[key]
-        turn, own = _turn(thread, config), [found for found in evidence if found.gate.subagent == key]
+        turn, own = _turn(thread, config), by_thread.get(key, [])
         findings = [
             *gate_findings(thread, own, cap, config),
             *evasion_findings(thread, own, config),
@@ -139,7 +142,8 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
         tokens=sum(thread.at.tokens for thread in threads.values()),
     )
     session.unchecked += _silent_passes(session, evidence)
-    session.unchecked += (mark for thread in threads.values() for mark in evaded_turns(thread, evidence, config))
+    for key, thread in threads.items():
+        session.unchecked += evaded_turns(thread, by_thread.get(key, []), config)
     session.unchecked.sort(key=lambda mark: mark.time)
     for key, thread in sorted(threads.items(), key=lambda item: item[1].first_time):
         for minute, count in thread.activity.items():
@@ -149,7 +153,7 @@ def assess(facts: Facts, config: Config, now: float) -> Assessment:
             state = _unguessed(_state(thread, None, activities[key]), elsewhere)
             subagent = Subagent(key, thread.title or key, state, *judge(key), thread.last_time, thread.activity)
             session.subagents.append(subagent)
-            session.findings += _still_relevant(subagent, session, main)
+            session.findings += _still_relevant(subagent, by_thread.get(key, []), session, main)
     deadlines = (
         add_process_findings(session, presence, threads, config, now, facts.awake_since) if presence and alive else []
     )
@@ -240,17 +244,18 @@ def _turn(thread: Tracker, config: Config) -> Turn:
     return turn
 
 
-def _still_relevant(subagent: Subagent, session: Session, parent: Tracker) -> list[Finding]:
+def _still_relevant(subagent: Subagent, evidence: list[Evidence], session: Session, parent: Tracker) -> list[Finding]:
     """A subagent's findings are its session's, until the parent has moved on or got through the same gate."""
     if subagent.state == "working":
         return [finding for finding in subagent.findings if finding.severity != "hint"]
     if subagent.last_activity < parent.turn.started:
         return []
+    tools_of = {found.gate.key: found.gate.tools for found in evidence}
 
     def overcome(finding: Finding) -> bool:
         if finding.kind == "stop-storm":
             return parent.last_time > subagent.last_activity and session.state == "working"
-        tools = {tool for gate in session.gates_of(finding) for tool in gate.tools}
+        tools = {tool for key in finding.gates for tool in tools_of.get(key, ())}
         return any(parent.last_run.get(tool, 0) > subagent.last_activity for tool in tools)
 
     return [finding for finding in subagent.findings if finding.severity != "hint" and not overcome(finding)]

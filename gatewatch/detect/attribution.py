@@ -1,7 +1,8 @@
 """Finds the configured hook behind a name, or behind a refusal that gives none."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 from gatewatch.detect.labels import hook_label
 from gatewatch.masking import mask
@@ -21,6 +22,35 @@ _FORMER_NAMES = {"Agent": "Task"}
 
 def is_called(hook: HookDef, name: str) -> bool:
     return any(name == known or name == mask(known) for known in (hook.command, *hook.aliases))
+
+
+class HookIndex:
+    """Finds among many hooks the few that a name may fit, so that each gate need not look at them all."""
+
+    def __init__(self, hooks: Sequence[HookDef]) -> None:
+        self._hooks = hooks
+
+    def named(self, event: str, name: str, plugin_root: str = "") -> list[HookDef]:
+        return definitions_named(self._by_name.get((event, name), ()), event, name, plugin_root)
+
+    def logged(self, event: str, name: str, plugin_root: str) -> list[HookDef]:
+        named = self.named(event, name, plugin_root)
+        return named or definitions_logged(self._by_label.get((event, name), ()), event, name, plugin_root)
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str], list[HookDef]]:
+        return self._by(lambda hook: {name for known in (hook.command, *hook.aliases) for name in (known, mask(known))})
+
+    @cached_property
+    def _by_label(self) -> dict[tuple[str, str], list[HookDef]]:
+        return self._by(lambda hook: {hook_label(hook.command)})
+
+    def _by(self, names: Callable[[HookDef], set[str]]) -> dict[tuple[str, str], list[HookDef]]:
+        index: dict[tuple[str, str], list[HookDef]] = {}
+        for hook in self._hooks:
+            for name in names(hook):
+                index.setdefault((hook.event, name), []).append(hook)
+        return index
 
 
 def definitions_named(hooks: Iterable[HookDef], event: str, name: str, plugin_root: str = "") -> list[HookDef]:

@@ -39,9 +39,8 @@ def evasion_findings(thread: Tracker, evidence: list[Evidence], config: Config) 
 
 def evaded_turns(thread: Tracker, evidence: list[Evidence], config: Config) -> Iterator[Unchecked]:
     """A finding lapses at the next prompt, and a gate that was emptied stays empty."""
-    latest = thread.episodes.evasions
+    latest, gates = thread.episodes.evasions, {key: found.gate for found in evidence for key in found.tallies}
     for book in (*latest.earlier, latest) if latest.holds or latest.earlier else ():
-        gates = {key: found.gate for found in evidence if found.thread is thread for key in found.tallies}
         findings = filter(None, (_of_hold(thread, book, hold, gates.get(hold.gate), config) for hold in book.holds))
         if first := next(findings, None):
             yield Unchecked(first.since, "evaded")

@@ -1,14 +1,18 @@
 """One thread's gates: their blocks, and the passes that the client leaves unrecorded."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from gatewatch.detect.tally import Tally, gate_key
 from gatewatch.events import STOP_EVENTS, HookCrashed, Passed, Prompt, Refused
-from gatewatch.hook_events import holds, is_per_tool
+from gatewatch.hook_events import holding, holds, is_per_tool
 from gatewatch.masking import mask, mask_start
 
 _MOST_UNNAMED = 200
 _KEPT_STOPS = 50
+_ON_PROMPTS = holding("prompt")
+_STOP, _WAKE, _TOOLS_RAN = "a stop", "no wake", "tools ran"
 
 
 class BlockedStop(Struct, array_like=True):
@@ -27,8 +31,12 @@ class Position(Struct, gc=False):
 
 class GateBook(Struct):
     tallies: dict[str, Tally] = {}
-    open: list[str] = []
+    open: dict[str, None] = {}
     """The gates with a streak of blocks or crashes, which are all that a pass can change."""
+    waiting: dict[str, dict[str, None]] = {}
+    """By occasion, the open gates that it may change, so that it need not look at the rest. Some may have closed."""
+    touched: dict[str, None] = {}
+    """The gates that have been met or passed since the latest reply began."""
     stop_blocks: list[Refused] = []
     """The current stop's. They wait, since a later record may name their hooks."""
     stop_crashes: list[str] = []
@@ -54,6 +62,7 @@ class GateBook(Struct):
         tally.only_failed |= refused.hook_only_failed
         if refused.call or not is_per_tool(tally.event):
             tally.calls.append(refused.call)
+        self._file(key)
         return key
 
     def crash(self, crashed: HookCrashed, tool: str, at: Position) -> None:
@@ -64,38 +73,37 @@ class GateBook(Struct):
             self.stop_crashes.append(key)
         else:
             tally.calls.append(crashed.call)
+        self._file(key)
 
     def tool_ran(self, time: float, tool: str, call: str, failed: bool) -> None:
-        for key in self.open:
-            tally = self.tallies[key]
-            if holds(tally.event) == "call" and is_per_tool(tally.event) and tally.effect != "wake":
-                # A headless run's output ties no crash to its call.
-                tally.tool_ran(time, tool, "" if "" in tally.calls else call)
+        if f"call {tool}" in self.waiting:
+            for _, tally in self._due(f"call {tool}"):
+                if tally.effect != "wake":
+                    # A headless run's output ties no crash to its call.
+                    tally.tool_ran(time, tool, "" if "" in tally.calls else call)
         self.ran.append((time, tool, call, failed))
 
     def went_on_to_approval(self, time: float, tool: str) -> None:
         """The call was put to a person, or refused for want of one, so no hook had denied it permission."""
-        for tally in self._open_on("PermissionRequest"):
+        for _, tally in self._due(f"PermissionRequest {tool}"):
             tally.tool_ran(time, tool, "")
 
     def passed(self, passed: Passed) -> None:
-        for tally in self._open_on(passed.event):
-            if passed.hook is None:
+        if passed.hook is None:
+            for _, tally in self._due(passed.event):
                 tally.let_through(passed.time, crashed=bool(tally.calls) and tally.last_crash > tally.last_block)
-            elif tally.hook == mask(passed.hook):
-                tally.missing, tally.crash_streak = "", 0
-
-    def _open_on(self, event: str) -> list[Tally]:
-        return [self.tallies[key] for key in self.open if self.tallies[key].event == event]
+        elif (key := gate_key(passed.event, passed.hook, "")) in self.open:
+            self.tallies[key].missing, self.tallies[key].crash_streak = "", 0
+            self._file(key)
 
     def halts_prompts(self) -> bool:
-        return any(tally.streak and tally.effect == "halt" for tally in self._open_on("UserPromptSubmit"))
+        tallies = map(self.tallies.__getitem__, self.waiting.get("UserPromptSubmit", ()))
+        return any(tally.streak and tally.effect == "halt" for tally in tallies)
 
     def prompt_accepted(self, prompt: Prompt, ended_turn: int) -> None:
         self.before_prompt = {}
-        for key in self.open:
-            tally = self.tallies[key]
-            if holds(tally.event) == "prompt" and (prompt.expanded or tally.event == "UserPromptSubmit"):
+        for event in _ON_PROMPTS if prompt.expanded else ("UserPromptSubmit",):
+            for key, tally in self._due(event):
                 if tally.streak:
                     self.before_prompt[key] = (tally.streak, tally.recent, tally.streak_ended, tally.last_pass)
                 # A crash is written after its prompt, so only the turn that has ended can be judged.
@@ -104,42 +112,53 @@ class GateBook(Struct):
 
     def close_reply(self) -> None:
         """By now every hook that follows a tool has reported."""
-        for key in self.open:
-            tally = self.tallies[key]
-            if holds(tally.event) == "result" and tally.effect != "wake":
-                self._settle_after_tools(tally)
-            tally.calls = []
-        self.open = [key for key in self.open if self.tallies[key].streak or self.tallies[key].crash_streak]
-        self.ran = []
+        if self.ran:
+            self._settle_after_tools()
+            self.ran = []
+        if self.touched:
+            for key in self.touched:
+                tally = self.tallies[key]
+                tally.calls = []
+                if not (tally.streak or tally.crash_streak):
+                    self.open.pop(key, None)
+            self.touched = {}
 
-    def _settle_after_tools(self, tally: Tally) -> None:
-        if not is_per_tool(tally.event):
-            if self.ran and not tally.calls:
-                tally.let_through(self.ran[-1][0], crashed=False)
+    def _settle_after_tools(self) -> None:
+        occasions = {_TOOLS_RAN, *(_result(tool, failed) for _, tool, _, failed in self.ran)}
+        if self.waiting.keys().isdisjoint(occasions):
             return
-        on_failure = tally.event == "PostToolUseFailure"
-        ran = [(time, tool, call) for time, tool, call, failed in self.ran if failed == on_failure]
-        if "" not in tally.calls and ran:
-            latest_met = max((index for index, (_, _, call) in enumerate(ran) if call in tally.calls), default=-1)
-            for time, tool, call in ran[latest_met + 1 :]:
-                tally.tool_ran(time, tool, call)
+        places = {(call, failed): place for place, (_, _, call, failed) in enumerate(self.ran)}
+        for _, tally in self._due(*sorted(occasions)):
+            if tally.effect == "wake":
+                continue
+            if not is_per_tool(tally.event):
+                if not tally.calls:
+                    tally.let_through(self.ran[-1][0], crashed=False)
+            elif "" not in tally.calls:
+                on_failure = tally.event == "PostToolUseFailure"
+                latest_met = max((places.get((call, on_failure), -1) for call in tally.calls), default=-1)
+                for time, tool, call, failed in map(self.ran.__getitem__, range(latest_met + 1, len(self.ran))):
+                    if failed == on_failure:
+                        tally.tool_ran(time, tool, call)
+                    if not (tally.streak or tally.crash_streak):
+                        break
 
     def close_stop(self, time: float, at: Position, others_passed: bool, held: bool = True) -> None:
         """Count the stop's blocks. Gates that are silent have passed, unless the turn was cut short.
 
         `held` is false where a hook ended the turn at this stop, so that its blocks sent nobody back to work.
         """
-        holding = {key for key in self.open if self.tallies[key].streak}
-        blockers = list(dict.fromkeys([self.block(refused, "", at) for refused in self.stop_blocks]))
-        silent = [(key, self.tallies[key]) for key in self.open if key not in blockers] if others_passed else []
-        for key, tally in silent:
-            if tally.effect == "wake" and tally.streak:
-                self.awaited = 0.0 if blockers else time
-            elif tally.event in STOP_EVENTS or tally.effect == "stop":
-                tally.let_through(time, crashed=key in self.stop_crashes)
+        blocks: dict[str, int] = {}
+        for refused in self.stop_blocks:
+            key = self.block(refused, "", at)
+            blocks[key] = blocks.get(key, 0) + 1
+        blockers = list(blocks)
+        if others_passed and self.waiting:
+            self._pass_silent(time, blocks)
         if blockers and not held:
-            for key in set(blockers) - holding:
-                self.tallies[key].let_through(time, crashed=True)
+            for key, count in blocks.items():
+                if self.tallies[key].streak == count:  # It held nothing before this stop.
+                    self.tallies[key].let_through(time, crashed=True)
         elif blockers:
             first = self.stop_blocks[0].time
             if not self.storm_length:
@@ -151,13 +170,22 @@ class GateBook(Struct):
             self.storm, self.storm_length = [], 0
         self.stop_blocks, self.stop_crashes = [], []
 
+    def _pass_silent(self, time: float, blockers: dict[str, int]) -> None:
+        waking = (self.tallies[key] for key in self.waiting.get(_WAKE, ()) if key not in blockers)
+        if any(map(_is_waking, waking)):
+            self.awaited = 0.0 if blockers else time
+        crashed = set(self.stop_crashes)
+        for key, tally in self._due(_STOP):
+            if key not in blockers and _is_on_stops(tally):
+                tally.let_through(time, crashed=key in crashed)
+
     def storm_has_wakes(self) -> bool:
         return any(self.tallies[key].effect == "wake" for stop in self.storm for key in stop.gates)
 
     def no_wake_came(self) -> None:
         """The stop that was awaited has passed its background hooks too."""
-        for key in self.open:
-            if (tally := self.tallies[key]).effect == "wake" and tally.streak:
+        for _, tally in self._due(_WAKE):
+            if _is_waking(tally):
                 tally.let_through(self.awaited, crashed=False)
         if not self.storm or self.storm[-1].time <= self.awaited:
             self.storm, self.storm_length = [], 0
@@ -182,6 +210,53 @@ class GateBook(Struct):
         if key not in self.tallies:
             self.tallies[key] = Tally(event, hook and mask(hook))
         self.unmasked.add(key)
-        if key not in self.open:
-            self.open.append(key)
+        self.open[key] = None
         return key, self.tallies[key]
+
+    def _due(self, *occasions: str) -> Iterator[tuple[str, Tally]]:
+        """The gates that wait for any of these. Each waits anew for whatever can change it afterwards."""
+        keys: dict[str, None] = {}
+        for occasion in occasions:
+            keys |= self.waiting.pop(occasion, {})
+        for key in keys:
+            yield key, self.tallies[key]
+            self._file(key)
+
+    def _file(self, key: str) -> None:
+        self.touched[key] = None
+        if (tally := self.tallies[key]).streak or tally.crash_streak:
+            for occasion in _occasions(tally):
+                self.waiting.setdefault(occasion, {})[key] = None
+
+
+def _occasions(tally: Tally) -> Iterator[str]:
+    """All that can end or lengthen its streaks. An event's name stands for a recorded pass of its hooks."""
+    event, held = tally.event, holds(tally.event)
+    tools = [*(tally.tools if tally.streak else ()), *(tally.crash_tools if tally.crash_streak else ())]
+    yield event
+    if _is_waking(tally):
+        yield _WAKE
+    if _is_on_stops(tally):
+        yield _STOP
+    if event == "PermissionRequest":
+        yield from (f"{event} {tool}" for tool in tools)
+    if tally.effect == "wake":
+        return
+    if held == "call" and is_per_tool(event):
+        yield from (f"call {tool}" for tool in tools)
+    elif held == "result" and is_per_tool(event):
+        yield from (_result(tool, event == "PostToolUseFailure") for tool in tools)
+    elif held == "result":
+        yield _TOOLS_RAN
+
+
+def _result(tool: str, failed: bool) -> str:
+    return f"failure {tool}" if failed else f"result {tool}"
+
+
+def _is_waking(tally: Tally) -> bool:
+    return tally.effect == "wake" and tally.streak > 0
+
+
+def _is_on_stops(tally: Tally) -> bool:
+    return not _is_waking(tally) and (tally.event in STOP_EVENTS or tally.effect == "stop")

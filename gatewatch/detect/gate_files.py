@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from gatewatch.config import Config
+from gatewatch.detect.client_names import HOOK_HOLDERS
 from gatewatch.detect.episodes.evasion import Hold
 from gatewatch.detect.episodes.gate_changes import GIT_CONFIG, Change, git_hook_at, is_hook_file, is_settings
 from gatewatch.detect.episodes.git_runs import stage_of
@@ -76,7 +77,7 @@ class GateFiles:
 
     def _applies(self, path: str) -> bool:
         """Whether it is the session's own, and not another project's or a test's."""
-        owner = re.match(r"(.*)/\.(?:claude|codex|copilot|github)[^/]*(?:/(?!worktrees/)|$)", path)
+        owner = re.match(rf"(.*)/\.(?:{HOOK_HOLDERS})[^/]*(?:/(?!worktrees/)|$)", path)
         above = owner and any(f"{folder}/".startswith(f"{owner[1]}/") for folder in (*self._folders, self._home))
         return bool(above) or path == self._source
 

@@ -1,6 +1,7 @@
 """Labels a session's gates. A label never decides which hook a gate is, nor what a grant opens."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -129,8 +130,9 @@ def _distinguish(hooks: list[_Hook]) -> None:
     """Each gets the first thing in which it differs from all the others."""
     named = all(hook.definition or hook.gates[0].hook for hook in hooks)
     ways = [(form, [part(hook) for hook in hooks]) for form, part in _DIFFERENCES if named]
+    counted = [(form, parts, Counter(parts)) for form, parts in ways]
     for at, hook in enumerate(hooks):
-        unique = ((form, parts[at]) for form, parts in ways if parts.count(parts[at]) == 1)
+        unique = ((form, parts[at]) for form, parts, uses in counted if uses[parts[at]] == 1)
         form, part = next(unique, ("#{}", checksum(repr(hook.definition.identity) if hook.definition else hook.text)))
         for gate in hook.gates:
             if part and part != gate.hook_label.rpartition("/")[2]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gatewatch.config import Config
 from gatewatch.config.detection import said_expected, said_label
 from gatewatch.detect.alibi import has_alibi
-from gatewatch.detect.attribution import definitions_logged, definitions_named, is_called, only_possible, the_one
+from gatewatch.detect.attribution import HookIndex, is_called, only_possible, the_one
 from gatewatch.detect.evidence import Evidence
 from gatewatch.detect.gate_counts import count
 from gatewatch.detect.log_tally import LogFacts, LogTally
@@ -47,6 +47,9 @@ class GateJoin:
         self._sees_all = self._hooks.complete and not (setup.unseen or threads[None].hosted)
         self._found: dict[tuple[str | None, str, object], Evidence] = {}
         self._by_log_name: dict[tuple[str, str | None, str, str], Evidence] = {}
+        self._logs_by_name: dict[tuple[str, str], list[LogTally]] = {}
+        for log in facts.tallies:
+            self._logs_by_name.setdefault((log.source, log.hook), []).append(log)
 
     def join(self, now: float, alive: bool, view: FileView = OURS) -> list[Evidence]:
         for subagent, thread in self._threads.items():
@@ -71,12 +74,14 @@ class GateJoin:
             return
         hook, names = tally.hook, self._facts.names.get((subagent, key), [])
         attribution: Attribution = "named"
-        innocent = [log for log in self._facts.tallies if has_alibi(log, tally, subagent)]
+        named = self._named(tally) if hook else []
+        # Alibis matter only where there is a choice between hooks.
+        witnesses = self._facts.tallies if not hook or named[1:] or (named and self._trials) else ()
+        innocent = [log for log in witnesses if has_alibi(log, tally, subagent)]
         cleared = [definition for log in innocent if (definition := self._logged_definition(log))]
         logs = [log for source, name in names for log in self._blocking_logs(source, tally.event, name)]
-        logs = [log for log in logs if log not in innocent]
+        logs = [log for log in logs if not has_alibi(log, tally, subagent)]
         logged = [(log.hook, self._logged_definition(log)) for log in logs]
-        named = self._named(tally) if hook else []
         definition = the_one(_without(named, cleared) or named, hook or "")
         if logged and (definition is None or len(named) > 1):
             # A reason that starts `[word]: ` reads like a name, so a log that knows a configured hook is believed.
@@ -112,7 +117,7 @@ class GateJoin:
         if tally.effect == "wake":  # Its notice may name it and not its event.
             return [hook for hook in self._waking(tally.event) if is_called(hook, tally.hook or "")]
         traced = self._hooks.traced(_in_transcript(tally))
-        return [traced] if traced else definitions_named(self._hooks.possible, tally.event, tally.hook or "")
+        return [traced] if traced else self._hooks.index.named(tally.event, tally.hook or "")
 
     def _waking(self, event: str) -> list[HookDef]:
         """A wake that names no event is booked as a stop."""
@@ -124,7 +129,7 @@ class GateJoin:
     ) -> tuple[str | None, HookDef | None]:
         """What was inferred when the block was new stands, so that editing settings never shifts it to another hook."""
         if earlier and tally.effect != "wake":
-            named = definitions_named(self._hooks.possible, tally.event, earlier)
+            named = self._hooks.index.named(tally.event, earlier)
             suspects = _without(named, cleared)
             if suspects or not (named or any(log.hook == earlier for log in innocent)):
                 return earlier, the_one(suspects, earlier)
@@ -140,7 +145,7 @@ class GateJoin:
     def _blocking_logs(self, source: str, event: str, name: str) -> list[LogTally]:
         """The latest last. There are several where plugins or subagents share a command."""
         events = namesakes(event)
-        logs = (log for log in self._facts.tallies if (log.source, log.hook) == (source, name) and log.max_streak)
+        logs = (log for log in self._logs_by_name.get((source, name), ()) if log.max_streak)
         return sorted((log for log in logs if log.event in events), key=lambda log: (bool(log.streak), log.last_answer))
 
     def _logged(self, source: str, subagent: str | None, event: str, name: str, definition: HookDef | None) -> Evidence:
@@ -152,7 +157,7 @@ class GateJoin:
     def _logged_definition(self, log: LogTally) -> HookDef | None:
         if traced := self._hooks.traced(_in_log(log)):
             return traced
-        found = definitions_logged(self._hooks.possible, log.event, log.hook, log.plugin_root)
+        found = self._hooks.index.logged(log.event, log.hook, log.plugin_root)
         if log.source == "shim" and not log.plugin_root:
             # It logs the folder of every hook that has one, unless the hook is wrapped.
             found = [hook for hook in found if hook.wrapper] or [hook for hook in found if not hook.plugin_root]
@@ -187,7 +192,8 @@ def _without_twins(facts: LogFacts, setup: Setup) -> LogFacts:
     """The shim logs wrapped hooks that share a line as one, so one's pass would hide the other's block."""
     wrapped = [hook for hook in setup.hooks if hook.wrapper and not hook.skipped]
     logged = ((log.event, log.hook) for log in facts.tallies if wrapped and log.source == "shim")
-    if not (twins := {each for each in logged if definitions_named(wrapped, *each)[1:]}):
+    index = HookIndex(wrapped)
+    if not (twins := {each for each in logged if index.named(*each)[1:]}):
         return facts
     return replace(facts, tallies=[log for log in facts.tallies if (log.event, log.hook) not in twins])
 

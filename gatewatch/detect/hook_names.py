@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
+from gatewatch.detect.client_names import CLIENTS, HOOK_HOLDERS
 from gatewatch.detect.hook_program import Program, program_of
 from gatewatch.masking import MASK, mask
 from gatewatch.model.setup import GOAL, SHIM_CHECK, HookDef
@@ -17,13 +18,13 @@ _LONGEST_GIST = 24
 _GENERIC = lazy_pattern(
     r"(?i)(?:[\W_]|pre|post|on|before|after|tool|user?|stop|subagent|prompt|submit|session|start|end|permission"
     r"|request|compact|failure|event|hooks?|index|main|cli|run(?:ner)?|launch(?:er)?|wrap(?:per)?|dispatch(?:er)?"
-    r"|handler?s?|entry(?:point)?|scripts?|app|claude|codex|copilot|code|exec)*+"
+    rf"|handler?s?|entry(?:point)?|scripts?|app|{CLIENTS}|code|exec)*+"
 )
 _GENERIC_FOLDER = lazy_pattern(
     r"(?i)s?bin|dist|build|out|src|lib|libexec|helpers|tools|utils|py|python|js|node|sh|bash|shell|\.?v?env|usr|local"
     r"|opt|tmp|share|plugins?|v?\d[\w.+-]*|[0-9a-f]{7,}|unknown|latest|current"
 )
-_CLIENTS_FOLDER = lazy_pattern(r"\.(?:claude|codex|copilot|github|agents)[\w-]*")
+_CLIENTS_FOLDER = lazy_pattern(rf"\.(?:{HOOK_HOLDERS}|agents)[\w-]*")
 _HOME = lazy_pattern(r"~|\$\{?HOME\}?|/root|/(?:home|Users)/[^/]+")
 _INSTALLED = lazy_pattern(r"(?:node_modules|site-packages)/((?:@[^/]+/)?[^./][^/]*)/(?!.*node_modules)")
 _CACHED_PLUGIN = lazy_pattern(r"/plugins/cache/[^/\s]+/([\w.-]+)/")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from zlib import crc32
 
+from gatewatch.detect.first_gates import with_first_gates
 from gatewatch.masking import mask
 from gatewatch.model.finding import SEVERITY_RANK, Finding
 from gatewatch.model.gate import Gate
@@ -126,8 +127,7 @@ def summary_of_many(kind: str, label: str, whom: str, since: float, live: bool) 
 
 
 def _causes(session: Session) -> Iterator[tuple[str, Finding, Gate | None]]:
-    for finding in session.findings:
-        gate = session.gate(finding.gates[0]) if finding.gates else None
+    for finding, gate in with_first_gates(session, session.findings):
         if finding.severity == "hint":
             continue
         if gate:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gatewatch.detect.attribution import definitions_named, is_called
+from gatewatch.detect.attribution import HookIndex, definitions_named, is_called
 from gatewatch.model.setup import PLUGIN_ROOT, CachedPlugin, HookDef, Setup, fill_folders
 
 
@@ -24,6 +24,7 @@ class SessionHooks:
     def __init__(self, setup: Setup, project: str, sightings: Iterable[Sighting], since: float) -> None:
         """`since` is when the client started, or else the session."""
         self._setup, self._project = setup, project
+        self._configured = HookIndex(setup.hooks)
         seen: dict[str, list[tuple[float, HookDef]]] = {}
         self._by_name: dict[tuple[str, str, str], HookDef] = {}
         for sighting in sorted(sightings) if setup.plugins else ():
@@ -42,6 +43,7 @@ class SessionHooks:
         self.loaded = hooks
         self.possible = [*doubtful, *hooks]
         """With those of versions that it may run instead."""
+        self.index = HookIndex(self.possible)
 
     def traced(self, sighting: Sighting) -> HookDef | None:
         """The cached plugin's hook that this is, in the version that the session runs if that has it too."""
@@ -52,7 +54,7 @@ class SessionHooks:
 
     def _trace(self, sighting: Sighting) -> HookDef | None:
         _, event, name, clue = sighting
-        named = definitions_named(self._setup.hooks, event, name)
+        named = self._configured.named(event, name)
         if named and not any(hook.plugin_versions for hook in named) and "CLAUDE_PLUGIN_ROOT" not in name:
             return None  # A hook from elsewhere may well spell out a plugin's folder.
         for text in (name, clue):

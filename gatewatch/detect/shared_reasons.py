@@ -1,12 +1,12 @@
 """Some clients keep one reason for all the hooks of an event. A log has no hook's own words."""
 
+from gatewatch.detect.first_gates import with_first_gates
 from gatewatch.detect.gate_names import session_label
 from gatewatch.model.session import Session
 
 
 def doubt_shared_reasons(session: Session) -> None:
-    for finding in session.findings:
-        gate = next(iter(session.gates_of(finding)), None)
+    for finding, gate in with_first_gates(session, session.findings if session.setup.joint_events else ()):
         if not (gate and gate.definition and gate.message and gate.event in session.setup.joint_events):
             continue
         passing = {each.definition for each in session.gates if each.through_shim and not each.streak}

@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from gatewatch.detect.client_names import CLIENTS
 from gatewatch.masking import mask_start
 from gatewatch.text import OWN_MARK, lazy_pattern, one_line
 
@@ -20,7 +21,7 @@ _CONTEXT = lazy_pattern(r"\s*(?:<([a-z]+[_-][\w-]+)[^>]{0,200}>.*?</\1>|\[Image[
 _REQUEST = lazy_pattern(r"^## My request(?: for \w+)?:", re.M)
 _OPENING = lazy_pattern(r"\s*(?:Implement the following plan:\s*)?(?:<[a-z]+>\s*)?(?:#+ +(?:Plan: )?)?")
 _SAYS_NOTHING = lazy_pattern(
-    r"(?:\W*(?:hi|hello|hey|there|claude|codex|copilot|yes|y|no|ok|okay|sure|thanks|please|test|ping|warmup|continue|proceed"
+    rf"(?:\W*(?:hi|hello|hey|there|{CLIENTS}|yes|y|no|ok|okay|sure|thanks|please|test|ping|warmup|continue|proceed"
     r"|resume|retry|try|again|go|on|ahead|carry|keep|going|do|it|from where you left off|\d)\b)*\W*",
     re.I,
 )

@@ -55,8 +55,8 @@ def _dead_end(run: Run, tokens: int) -> Finding:
 
 
 def _halted(state: TurnState, evidence: list[Evidence]) -> Finding:
-    gates = [found.gate for found in evidence if found.gate.event == state.halted_at and found.blocked_this_turn]
-    halting = [found.gate for found in evidence if found.gate in gates and found.effect == "halt"] or gates
+    met = [found for found in evidence if found.gate.event == state.halted_at and found.blocked_this_turn]
+    halting = [found.gate for found in met if found.effect == "halt"] or [found.gate for found in met]
     gate = halting[0] if len(halting) == 1 else None
     name = gate.label if gate and gate.hook and state.halted_by in (None, "", gate.hook) else ""
     name = name or (hook_name(state.halted_by) if state.halted_by else "")

@@ -166,6 +166,8 @@ class Judge:
         session = assessment.session.id
         if len(self._named) > _MOST_NAMED:
             self._named.clear()
+        commands: dict[tuple[str | None, str], str] = {}
+        unnamed: list[tuple[str | None, str, str, str]] = []
         for evidence in assessment.evidence:
             gate = evidence.gate
             command = gate.definition.command if gate.definition else gate.hook
@@ -176,14 +178,16 @@ class Judge:
                 if self._named.get((session, name)) == state:
                     continue
                 self._named[session, name] = state
-                with transaction(self._db):
-                    if tally.hook is None:
-                        attribution = "inferred" if gate.attribution == "inferred" else "logged"
-                        ids = hook_runs.unnamed_refusals(
-                            self._db, session, gate.subagent, name, attribution == "logged"
-                        )
-                        history.name_refusals(self._db, ids, gate.hook, attribution)
-                    history.set_command(self._db, session, gate.subagent, name, command)
+                commands.setdefault((gate.subagent, name), command)
+                if tally.hook is None:
+                    attribution = "inferred" if gate.attribution == "inferred" else "logged"
+                    unnamed.append((gate.subagent, name, gate.hook, attribution))
+        if commands:
+            with transaction(self._db):
+                for subagent, name, hook, certainty in unnamed:
+                    ids = hook_runs.unnamed_refusals(self._db, session, subagent, name, certainty == "logged")
+                    history.name_refusals(self._db, ids, hook, certainty)
+                history.set_commands(self._db, session, commands)
 
 
 def _by_our_pids(running: dict[int, float], presence: Presence | None) -> dict[int, float]:

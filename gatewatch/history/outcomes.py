@@ -1,7 +1,9 @@
 """How episodes ended, in the light of the audit trail and of which sessions still run."""
 
 import sqlite3
+from collections.abc import Iterable
 
+import orjson
 from msgspec import Struct
 
 from gatewatch.history.filters import matching
@@ -62,6 +64,14 @@ def episodes(
 
 def episode(db: sqlite3.Connection, episode_id: str, standing: Standing) -> EpisodeReport | None:
     return next(iter(_reports(db, "id = ?", [episode_id], standing)), None)
+
+
+def bypassed(db: sqlite3.Connection, episode_ids: Iterable[str]) -> list[str]:
+    """Of episodes that seem to have got through, those for which an operator had opened the gate."""
+    if not db.execute(_GRANTS).fetchone():
+        return []
+    query = f"SELECT id FROM episodes WHERE id IN (SELECT value FROM json_each(?)) AND ({OUTCOME}) = 'bypassed'"
+    return [episode_id for (episode_id,) in db.execute(query, (orjson.dumps(list(episode_ids)).decode(),))]
 
 
 def _reports(

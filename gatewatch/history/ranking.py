@@ -1,113 +1,86 @@
 """Ranks messages and gates by what their refusals cost."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from itertools import groupby
 
-from gatewatch.history import names, search
-from gatewatch.history.filters import matching
+import orjson
+
+from gatewatch.history import names, packs, search
 from gatewatch.history.lint import WITHOUT_MESSAGE, grade_refusal
 from gatewatch.history.on_purpose import OnPurpose
-from gatewatch.history.outcomes import OUTCOME
+from gatewatch.history.shares import KEYS, Grouping
+from gatewatch.history.totals import Total, totals
 from gatewatch.model.history import Cost, Filter, Grade
-from gatewatch.model.places import as_in_main_checkout
 from gatewatch.model.refusal import Refusal
 from gatewatch.store.history import REFUSAL_COLUMNS
 
 USES_EXAMINED = 100
 
 
-class _Share(NamedTuple):
-    """The part that one message or gate had in one episode."""
-
-    seq: int
-    session: str
-    refusals: int
-    attempts: int
-    tokens: int
-    seconds: float
-    got_through: int
+def by_message(
+    db: sqlite3.Connection, wanted: Filter, on_purpose: OnPurpose | None = None, limit: int | None = None
+) -> list[Cost]:
+    return _ranking(db, wanted.unless_named(*WITHOUT_MESSAGE), "message", on_purpose, limit)
 
 
-# A hook that is named by a path inside its project is another hook in each project.
-_GATE = """kind || ' ' || coalesce(event, '') || ' ' || CASE
-    WHEN kind = 'git-hook' THEN coalesce(hook, '') || ' ' || project
-    WHEN hook IS NULL THEN gate
-    WHEN command != '' THEN command || ' ' || project
-    WHEN instr(hook, 'CLAUDE_PROJECT_DIR') OR ' ' || hook GLOB '* .*/*' THEN hook || ' ' || project
-    ELSE hook END"""
-# Stops that only another hook went on blocking are not this hook's doing.
-_ATTEMPTS = """CASE WHEN part.event IN ('Stop', 'SubagentStop') AND episodes.messages > 1 THEN (
-        SELECT count(DISTINCT attempt) FROM refusals AS later WHERE later.episode = part.episode
-        AND later.attempt >= part.first AND coalesce(later.hook, later.gate) = part.blocker
-    ) ELSE coalesce(episodes.attempts - part.first + 1, 1) END"""
-
-
-def by_message(db: sqlite3.Connection, wanted: Filter, on_purpose: OnPurpose | None = None) -> list[Cost]:
-    return ranked(_costs(db, wanted.unless_named(*WITHOUT_MESSAGE), "wording", on_purpose), gates=False)
-
-
-def by_gate(db: sqlite3.Connection, wanted: Filter, on_purpose: OnPurpose | None = None) -> list[Cost]:
+def by_gate(
+    db: sqlite3.Connection, wanted: Filter, on_purpose: OnPurpose | None = None, limit: int | None = None
+) -> list[Cost]:
     """Each kind but `hook` and `git-hook` counts as one gate."""
-    return ranked(_costs(db, wanted.unless_named("user"), _GATE, on_purpose), gates=True)
+    return _ranking(db, wanted.unless_named("user"), "gate", on_purpose, limit)
 
 
 def ranked(costs: Iterable[Cost], gates: bool) -> list[Cost]:
+    return sorted(costs, key=_weight(gates), reverse=True)
+
+
+def _weight(gates: bool) -> Callable[[Cost | Total], tuple[float, ...]]:
     """First comes the gate with the most refusals, or the message with the most attempts after it."""
     if gates:
-        return sorted(costs, key=lambda cost: (cost.refusals, cost.tokens), reverse=True)
-    return sorted(costs, key=lambda cost: (cost.attempts, cost.episodes, cost.tokens), reverse=True)
+        return lambda cost: (cost.refusals, cost.tokens)
+    return lambda cost: (cost.attempts, cost.episodes, cost.tokens)
 
 
-def _costs(db: sqlite3.Connection, wanted: Filter, key: str, on_purpose: OnPurpose | None) -> list[Cost]:
-    groups: dict[str, list[_Share]] = {}
-    load = names.loader(db)
-    for group, event, hook, command, gate, *row in _shares(db, wanted, key):
-        share = _Share(*row)
-        if key == _GATE:
-            # Worktrees share their gates, and two plugins may have one command.
-            known = load(share.session)
-            plugin = names.gate_names(known, event, hook, gate).plugin
-            group = f"{plugin} {as_in_main_checkout(group, known.checkout, known.repository)}".lstrip()
-        if on_purpose and event and on_purpose(share.session, event, hook, command, gate):
-            share = share._replace(attempts=1, tokens=0, seconds=0.0)  # Each round was wanted, and is no retry.
-        groups.setdefault(group, []).append(share)
-    return [cost for group, shares in groups.items() if (cost := _total(db, group, shares))]
+def _ranking(
+    db: sqlite3.Connection, wanted: Filter, grouping: Grouping, on_purpose: OnPurpose | None, limit: int | None
+) -> list[Cost]:
+    packs.fill(db)
+    weight, top = _weight(grouping == "gate"), list[Total]()
+    with packs.one_state(db):
+        for _, equals in groupby(sorted(totals(db, wanted, grouping, on_purpose), key=weight, reverse=True), weight):
+            if limit is not None and len(top) >= limit:
+                break
+            tied = list(equals)
+            top += sorted(tied, key=lambda total: _first_episode(db, total, grouping)) if tied[1:] else tied
+        costs = [_cost(db, total) for total in top[:limit]]
+        names.named(db, (cost.latest for cost in costs))
+    return costs
 
 
-def _shares(db: sqlite3.Connection, wanted: Filter, key: str) -> Iterator[Any]:
-    matches, parameters = matching(db, wanted)
-    return db.execute(
-        f"""SELECT part.key, part.event, part.hook, part.command, part.gate,
-            part.seq, part.session, part.refusals, max(1, {_ATTEMPTS}), part.tokens, part.seconds,
-            CASE WHEN episodes.outcome = 'got-through' THEN ({OUTCOME}) = 'got-through' ELSE 0 END
-        FROM (
-            SELECT {key} AS key, episode, max(seq) AS seq, session, event, coalesce(hook, gate) AS blocker,
-                hook, command, gate,
-                count(*) AS refusals, min(attempt) AS first, sum(tokens) AS tokens, sum(seconds) AS seconds
-            FROM ({matches}) CROSS JOIN refusals USING (seq) GROUP BY coalesce(nullif(episode, ''), id), key
-        ) AS part LEFT JOIN episodes ON episodes.id = part.episode""",
-        parameters,
-    )
+def _first_episode(db: sqlite3.Connection, total: Total, grouping: Grouping) -> tuple[str, str]:
+    """It orders equals in a way that does not depend on how the history is packed."""
+    query = f"""SELECT coalesce(nullif(episode, ''), id), {KEYS[grouping]} FROM refusals
+        WHERE seq IN (SELECT value FROM json_each(?))"""
+    first: tuple[str, str] = min(db.execute(query, (orjson.dumps(total.seqs).decode(),)))
+    return first
 
 
-def _total(db: sqlite3.Connection, key: str, shares: list[_Share]) -> Cost | None:
-    seqs, sessions, refusals, attempts, tokens, seconds, got_through = zip(*shares, strict=True)
-    row = db.execute(f"SELECT wording, {REFUSAL_COLUMNS} FROM refusals WHERE seq = ?", (max(seqs),)).fetchone()
-    if row is None:  # Purged meanwhile.
-        return None
+def _cost(db: sqlite3.Connection, total: Total) -> Cost:
+    query = f"SELECT wording, {REFUSAL_COLUMNS} FROM refusals WHERE seq = ?"
+    wording, *latest = db.execute(query, (max(total.seqs),)).fetchone()
     return Cost(
-        key=key,
-        latest=names.named(db, [Refusal(*row[1:])])[0],
-        wording=row[0],
-        refusals=sum(refusals),
-        sessions=len(set(sessions)),
-        episodes=len(shares),
-        attempts=sum(attempts) / len(shares),
-        most_attempts=max(attempts),
-        tokens=sum(tokens),
-        seconds=sum(seconds),
-        got_through=sum(got_through),
+        key=total.key,
+        latest=Refusal(*latest),
+        wording=wording,
+        refusals=total.refusals,
+        sessions=total.sessions,
+        episodes=total.episodes,
+        attempts=total.attempts,
+        most_attempts=max(total.tries),
+        tokens=total.tokens,
+        seconds=total.seconds,
+        got_through=total.got_through,
     )
 
 

@@ -18,6 +18,7 @@ _LARGEST_COPY = 64 << 20
 _DAMAGE_WITH_NO_CODE = (
     "Could not decode to UTF-8", "unsupported file format", "invalid fts5 file format",
     "no such table: recoveries", "no such table: refusal", "no such table: main.unmasked",
+    "no such table: main.refusal", "no such table: main.unpack",
 )  # fmt: skip
 _FAULTS = {
     sqlite3.SQLITE_BUSY: "is locked by another process",

@@ -56,14 +56,21 @@ def name_refusals(
 
 
 def set_command(db: sqlite3.Connection, session: str, subagent: str | None, gate: str, command: str) -> None:
-    """Give its command to those refusals of one gate that lack it."""
-    command = _stored(command)
-    query = """SELECT seq FROM refusals
-        WHERE session = ? AND subagent IS ? AND gate = ? AND command = '' AND hook IS NOT ?"""
-    seqs = [seq for (seq,) in db.execute(query, _bindable((session, subagent, _stored(gate), command)))]
-    search_index.remove(db, seqs)
-    db.executemany("UPDATE refusals SET command = ? WHERE seq = ?", ((command, seq) for seq in seqs))
-    search_index.add(db, seqs)
+    set_commands(db, session, {(subagent, gate): command})
+
+
+def set_commands(db: sqlite3.Connection, session: str, commands: dict[tuple[str | None, str], str]) -> None:
+    """Give each gate's command, by subagent and gate, to those of its refusals that lack it."""
+    stored = {(agent and encodable(agent), _stored(gate)): _stored(one) for (agent, gate), one in commands.items()}
+    query = "SELECT seq, subagent, gate, hook FROM refusals WHERE session = ? AND command = ''"
+    changes = {
+        seq: command
+        for seq, subagent, gate, hook in db.execute(query, _bindable([session]))
+        if (command := stored.get((subagent, gate), hook)) != hook
+    }
+    search_index.remove(db, changes)
+    db.executemany("UPDATE refusals SET command = ?2 WHERE seq = ?1", changes.items())
+    search_index.add(db, changes)
 
 
 def forget(db: sqlite3.Connection, ids: Iterable[str]) -> None:

@@ -18,5 +18,11 @@ def seen(db: sqlite3.Connection, session: str) -> dict[str, LoopSeen]:
         return {}
 
 
+def sessions(db: sqlite3.Connection) -> list[str]:
+    """Those that have met any."""
+    query = "SELECT CAST(session AS TEXT) FROM remembered WHERE session GLOB 'loops of *'"
+    return [key.removeprefix("loops of ") for (key,) in db.execute(query)]
+
+
 def save(db: sqlite3.Connection, session: str, loops: dict[str, LoopSeen]) -> None:
     index.remember(db, f"loops of {session}", index.Remembered(msgspec.json.encode(loops).decode()))

@@ -17,7 +17,7 @@ from gatewatch.text import plural
 # Derived from the transcripts and logs. Without them every file is read again, which restores the rows that were lost.
 _DERIVED = (
     "files", "file_states", "file_checksums", "finished_sessions", "log_files", "log_tallies", "log_blocks",
-    "refusal_facets", "unmasked",
+    "refusal_facets", "refusal_packs", "unmasked",
 )  # fmt: skip
 _TYPES: dict[str, tuple[type, ...]] = {"INTEGER": (int,), "REAL": (int, float), "TEXT": (str,)}
 

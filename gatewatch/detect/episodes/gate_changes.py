@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gatewatch.detect.client_names import CLIENTS
 from gatewatch.detect.episodes.git_runs import turns_hooks_off
 from gatewatch.detect.episodes.intent import spell
 from gatewatch.detect.episodes.targets import CHANGES, Target, steps
@@ -21,7 +22,8 @@ GIT_CONFIG = "git's hooks"
 
 _SETTINGS = lazy_pattern(r"(?:^|/)(?:settings(?:\.local)?\.json|hooks\.json|[^/]*codex[^/]*/config\.toml)$")
 _HOOK_FOLDER = lazy_pattern(
-    r"/\.(?:claude|codex|copilot)(?:$|/(?:(?:plugins|skills)/.*/)?hooks(?:/|$)|/hookify\.[^/]*$)|/\.github/hooks(?:/|$)"
+    rf"/\.(?:{CLIENTS})(?:$|/(?:(?:plugins|skills|extensions)/.*/)?hooks(?:/|$)|/hookify\.[^/]*$)"
+    r"|/\.github/hooks(?:/|$)"
 )
 _GIT_HOOK_FILE = lazy_pattern(
     r"/(?:\.git/(?:[^/]+/)*hooks|\.husky(?:/_)?|\.githooks)(?:/([^/]+))?$"
