@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from gatewatch.history import names
 from gatewatch.model.history import Facet, Filter
-from gatewatch.store.search_index import EVERY_ROW, SIGNS, SLOTS, facet_token, first_seq, sign_token
+from gatewatch.store.search_index import EVERY_ROW, SIGNS, SLOTS, facet_token, first_seq, only_word, sign_token
 from gatewatch.text import encodable
 
 _MOST_WORDS = 12
+_NO_ROW = '"\ue000none"'
 _WORD_SIGN = re.compile(r"[^\W_]")
+_LAST_PART = re.compile(r"(.*?)([A-Za-z0-9]+)[^A-Za-z0-9]*")
 # Scripts written without spaces make one token of a whole sentence.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
@@ -35,7 +37,10 @@ def facet_values(db: sqlite3.Connection, facet: Facet) -> list[str]:
 
 
 def matching(db: sqlite3.Connection, wanted: Filter) -> tuple[str, list[object]]:
-    """A query for the `seq` of each match, and its parameters. It can be ordered by `seq` with no sort."""
+    """A query for the `seq` of each match, and its parameters. It can be ordered by `seq` with no sort.
+
+    The parameters begin with the index query and the first and last `seq`.
+    """
     query, literals = _index_query(db, wanted)
     sql = "SELECT refusal_search.rowid AS seq FROM refusal_search"
     if literals:
@@ -57,9 +62,15 @@ def matching(db: sqlite3.Connection, wanted: Filter) -> tuple[str, list[object]]
     return sql, parameters
 
 
+def starts_at_once(parameters: list[object]) -> bool:
+    """Whether the query of `matching` has next to nothing to do before its first row."""
+    query = str(parameters[0])
+    return len(parameters) == 3 and '"*' not in query and query.count('"') <= 2 * _MOST_WORDS
+
+
 def _index_query(db: sqlite3.Connection, wanted: Filter) -> tuple[str, list[_Literal]]:
     def named(text: str, fits: Callable[[str], bool]) -> str:
-        found = (*names.of_sessions(db, text, fits), *names.of_gates(db, text, fits)) if wanted.by_names else ()
+        found = list(names.fitting(db, text, fits)) if wanted.by_names else []
         return _any_of(found) if found else ""
 
     needed = [_any_of(_having(db, facet, values, wanted.by_names)) for facet, values in wanted.facets]
@@ -79,11 +90,22 @@ def _index_query(db: sqlite3.Connection, wanted: Filter) -> tuple[str, list[_Lit
             literals.append(_Literal(word, present, in_names))
             needed += [f'"{sign_token(sign)}"' for sign in sorted(SIGNS.intersection(word)) if present and not in_names]
         else:
-            phrase = '"' + word[:200].replace('"', '""') + '"*'
+            phrase = _begun_by(db, word[:200])
             in_names = named(word, _begins_a_word(word[:200]))
             (needed if present else barred).append(f"({phrase} OR {in_names})" if in_names else phrase)
     query = "(" + " AND ".join(needed or [f'"{EVERY_ROW}"']) + ")"
     return query + "".join(f" NOT {phrase}" for phrase in barred), literals
+
+
+def _begun_by(db: sqlite3.Connection, word: str) -> str:
+    """FTS5 reads all the rows of a prefix before it gives one, so the whole word is asked for if only one fits."""
+    if (last := _LAST_PART.fullmatch(word)) and word.isascii() and (only := only_word(db, last[2].lower())):
+        return _quoted(last[1] + only)
+    return _quoted(word) + "*"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
 
 
 def _holds(text: str) -> Callable[[str], bool]:
@@ -114,10 +136,12 @@ def _any_of(choices: Iterable[names.Facets]) -> str:
 
 
 def _either(queries: list[str]) -> str:
-    tokens = queries or ['"\ue000none"']
-    # As a balanced tree, since FTS5 limits the depth of a query.
+    tokens = queries or [_NO_ROW]
+    # As a balanced tree, since FTS5 limits the depth of a query and looks at each branch of an OR for each row.
+    # It would flatten the tree again but for the NOT, which bars nothing.
     while len(tokens) > 1:
-        tokens = ["(" + " OR ".join(tokens[start : start + 16]) + ")" for start in range(0, len(tokens), 16)]
+        form = "({})" if len(tokens) <= 16 else f"(({{}}) NOT {_NO_ROW})"
+        tokens = [form.format(" OR ".join(tokens[start : start + 16])) for start in range(0, len(tokens), 16)]
     return tokens[0]
 
 

@@ -10,7 +10,8 @@ from gatewatch.detect.hook_names import name_of
 from gatewatch.model.places import as_in_main_checkout, repository_name
 from gatewatch.model.refusal import Names, Refusal
 from gatewatch.store import identities
-from gatewatch.store.identities import GateNames, Identity
+from gatewatch.store.identities import Called, GateNames, Identity
+from gatewatch.system.checkouts import DETACHED
 
 Facets = dict[str, list[str]]
 """The refusals that have one of the values of each facet."""
@@ -45,27 +46,48 @@ def shared_projects(db: sqlite3.Connection) -> dict[str, str]:
     }
 
 
-def of_sessions(db: sqlite3.Connection, text: str, fits: Callable[[str], bool]) -> Iterator[Facets]:
-    """Those whose task, repository or branch fits. `text` is what is looked for."""
-    if sessions := [
-        session
-        for session, known in identities.holding(db, text)
-        if fits(f"{known.task}\n{repository_name(known.repository)}\n{known.branch_name}")
-    ]:
+def fitting(db: sqlite3.Connection, text: str, fits: Callable[[str], bool]) -> Iterator[Facets]:
+    """Those whose task, repository, branch or gate has a name that fits. `text` is what is looked for."""
+    known, name_of_repository = identities.holding(db, text), cache(repository_name)
+    # Most hold the text only in a path, and this test is far quicker than `fits`.
+    clue = identities.clue_to(text)
+    called = (
+        (session, f"{one.task}\n{name_of_repository(one.repository)}\n{'' if one.branch == DETACHED else one.branch}")
+        for session, one in known
+    )
+    if sessions := [session for session, name in called if (clue in name.lower() or not name.isascii()) and fits(name)]:
         yield {"session": sessions}
+    yield from _of_gates(db, known, clue, fits)
 
 
 def of_gates(db: sqlite3.Connection, text: str, fits: Callable[[str], bool]) -> Iterator[Facets]:
-    """Those whose gate has a name that fits. A hook's command alone gives it one, even if its session is forgotten."""
+    """Those whose gate has a name that fits."""
+    return _of_gates(db, identities.holding(db, text), identities.clue_to(text), fits)
+
+
+def _of_gates(
+    db: sqlite3.Connection, known: list[tuple[str, Called]], clue: str, fits: Callable[[str], bool]
+) -> Iterator[Facets]:
+    """A hook's command alone gives it a name, even if its session is forgotten."""
     hooks = db.execute("SELECT value FROM refusal_facets WHERE facet = 'hook'").fetchall()
     if by_command := {hook for (hook,) in hooks if fits(name_of(hook).text)}:
         yield {"hook": sorted(by_command)}
+    fits_once, marked = cache(fits), clue.encode()
+
+    @cache
+    def fitting_keys(stored: bytes) -> list[str]:
+        gates = identities.gates_in(stored) if marked in stored.lower() or not stored.isascii() else {}
+        return [
+            key
+            for key, names in gates.items()
+            if key.partition(" ")[2] not in by_command
+            and fits_once("\n".join((names.label, names.own_name, names.plugin, names.recipe)))
+        ]
+
     sessions: dict[str, list[str]] = {}
-    for session, known in identities.holding(db, text):
-        for key, names in known.gates.items():
-            called = "\n".join((names.label, names.own_name, names.plugin, names.recipe))
-            if key.partition(" ")[2] not in by_command and fits(called):
-                sessions.setdefault(key, []).append(session)
+    for session, one in known:
+        for key in fitting_keys(bytes(one.gates)):
+            sessions.setdefault(key, []).append(session)
     for key, meeting in sessions.items():
         hook = key.partition(" ")[2]
         yield {"session": meeting, **({"unnamed": [key]} if hook.startswith("? ") else {"hook": [hook]})}

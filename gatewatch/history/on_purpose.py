@@ -40,7 +40,7 @@ class OnPurpose:
         """
         usual, unusual = self._usual.setdefault(cause, {}), self._unusual
         if not self._ruled and (usual.get(0) is False or cause[0] != "Stop"):
-            origins = dict.fromkeys(filter(unusual.__contains__, origins), 0)
+            origins = dict.fromkeys(unusual.intersection(origins), 0) if unusual else {}
         for session, origin in origins.items():
             if session in unusual or (self._placed and not origin):
                 wanted = self(session, *cause)

@@ -1,4 +1,4 @@
-"""Keeps the history's records in packs, so that a ranking reads a hundred rows and not every refusal.
+"""Keeps the history's records in packs, so that a ranking reads a few large rows and not every refusal.
 
 A pack has the episodes that begin in one range of `seq`. The schema's triggers delete it when any of them changes.
 What lies between the packs is read from the refusals, so a missing pack costs only time.
@@ -17,7 +17,7 @@ from gatewatch import __version__
 from gatewatch.history.shares import KEYS, Grouping, Pack, Packer, Row, episodes_of
 from gatewatch.store.database import is_damage, is_fault
 
-SIZE = 2000
+SIZE = 1000
 """Refusals in a pack."""
 _MOST_TRIES = 3
 _END = (1 << 63) - 1
@@ -116,9 +116,9 @@ def _gaps(ranges: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
 
 
 def _cut(db: sqlite3.Connection, first: int, last: int) -> int | None:
-    """Where a pack that begins at `first` ends, if the range has enough for that and for half of another."""
+    """Where a pack that begins at `first` ends, if the range has enough for that and some to spare."""
     query = "SELECT seq FROM refusals WHERE seq BETWEEN ? AND ? ORDER BY seq LIMIT 1 OFFSET ?"
-    if not db.execute(query, (first, last, SIZE + SIZE // 2)).fetchone():
+    if not db.execute(query, (first, last, SIZE + SIZE // 8)).fetchone():
         return None
     return int(db.execute(query, (first, last, SIZE)).fetchone()[0]) - 1
 

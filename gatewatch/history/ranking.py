@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterable
 from itertools import groupby
+from operator import attrgetter
 
 import orjson
 
@@ -37,9 +38,7 @@ def ranked(costs: Iterable[Cost], gates: bool) -> list[Cost]:
 
 def _weight(gates: bool) -> Callable[[Cost | Total], tuple[float, ...]]:
     """First comes the gate with the most refusals, or the message with the most attempts after it."""
-    if gates:
-        return lambda cost: (cost.refusals, cost.tokens)
-    return lambda cost: (cost.attempts, cost.episodes, cost.tokens)
+    return attrgetter("refusals", "tokens") if gates else attrgetter("attempts", "episodes", "tokens")
 
 
 def _ranking(
@@ -62,7 +61,7 @@ def _first_episode(db: sqlite3.Connection, total: Total, grouping: Grouping) -> 
     """It orders equals in a way that does not depend on how the history is packed."""
     query = f"""SELECT coalesce(nullif(episode, ''), id), {KEYS[grouping]} FROM refusals
         WHERE seq IN (SELECT value FROM json_each(?))"""
-    first: tuple[str, str] = min(db.execute(query, (orjson.dumps(total.seqs).decode(),)))
+    first: tuple[str, str] = min(db.execute(query, (orjson.dumps(list(total.seqs)).decode(),)))
     return first
 
 
@@ -77,7 +76,7 @@ def _cost(db: sqlite3.Connection, total: Total) -> Cost:
         sessions=total.sessions,
         episodes=total.episodes,
         attempts=total.attempts,
-        most_attempts=max(total.tries),
+        most_attempts=total.most_attempts,
         tokens=total.tokens,
         seconds=total.seconds,
         got_through=total.got_through,

@@ -4,11 +4,12 @@ import sqlite3
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import orjson
 from msgspec.structs import astuple
 
-from gatewatch.history.filters import matching
+from gatewatch.history.filters import matching, starts_at_once
 from gatewatch.history.names import named
 from gatewatch.model.history import MOST_BARS, Filter, Histogram, Period
 from gatewatch.model.refusal import Refusal
@@ -74,11 +75,21 @@ def histogram(db: sqlite3.Connection, wanted: Filter, bars: int, now: float, ove
     bars = max(1, min(bars, MOST_BARS))
     step = (first_seq(end) + SLOTS - first_seq(start)) // bars + 1
     matches, parameters = matching(db, wanted)
+    if starts_at_once(parameters):
+        counts = _count_each(db, matches, parameters, [first_seq(start) + bar * step for bar in range(1, bars)])
+        return Histogram(start, end, counts, sum(counts))
     # One array of each match's bar is several times quicker than GROUP BY, or than a row for each match.
     query = f"SELECT json_group_array((seq - ?) / ?) FROM ({matches})"
     placed = sorted(orjson.loads(db.execute(query, [first_seq(start), step, *parameters]).fetchone()[0]))
     edges = [0, *(bisect_left(placed, bar) for bar in range(1, bars)), len(placed)]
     return Histogram(start, end, tuple(high - low for low, high in pairwise(edges)), len(placed))
+
+
+def _count_each(db: sqlite3.Connection, matches: str, parameters: list[Any], edges: list[int]) -> tuple[int, ...]:
+    """Counting alone is twice as quick as placing each match."""
+    words, first, last = parameters
+    spans = ((max(low, first), min(high - 1, last)) for low, high in pairwise([first, *edges, last + 1]))
+    return tuple(db.execute(f"SELECT count(*) FROM ({matches})", (words, *span)).fetchone()[0] for span in spans)
 
 
 def latest_sessions(db: sqlite3.Connection, limit: int) -> list[tuple[str, str, float]]:

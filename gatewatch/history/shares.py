@@ -8,11 +8,12 @@ import sqlite3
 import struct
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from hashlib import blake2b
+from itertools import accumulate, chain, compress
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -24,6 +25,7 @@ Cause = tuple[str, str | None, str, str]
 """The columns `event`, `hook`, `command` and `gate`."""
 
 RECORD = struct.Struct("7qd")
+_WHOLE = struct.Struct(f"{RECORD.size}s")
 WIDTH = 8
 SEQ, SHARE, SESSION, MARK, ATTEMPTS, TOKENS, HOLE, SECONDS = range(WIDTH)
 
@@ -65,19 +67,32 @@ class Row(Struct, gc=False):
     got_through: bool | None
 
 
-class Hole(NamedTuple):
-    """An episode that got through, unless the audit trail shows a bypass."""
+class Block(Struct, gc=False):
+    """Records, by message or gate. A share's lie together, its first try first."""
 
-    number: int
-    episode: str
+    keys: list[str]
+    ends: list[int]
+    """How many records there are up to the end of each key's."""
+    records: bytes
+
+    def only(self, seqs: set[int]) -> "Block":
+        kept = list(map(seqs.__contains__, memoryview(self.records).cast("q")[SEQ::WIDTH]))
+        if all(kept):
+            return self
+        before = list(accumulate(kept, initial=0))
+        records = b"".join(chain.from_iterable(compress(_WHOLE.iter_unpack(self.records), kept)))
+        return Block(self.keys, [before[end] for end in self.ends], records)
 
 
 class Pack(Struct):
-    records: dict[str, dict[str, bytes]] = {}
-    """By kind and then by message or gate. A share's records lie together, its first try first."""
+    span: tuple[int, int] = (0, 0)
+    """The lowest and the highest `seq` in its episodes."""
+    blocks: dict[str, Block] = {}
+    """By kind."""
     causes: dict[Cause, dict[str, int]] = {}
     """The sessions that met each hook, with a digest of its definition there, or 0."""
-    holes: list[Hole] = []
+    holes: dict[str, int] = {}
+    """The episodes that got through, unless the audit trail shows a bypass, with their `HOLE` in the records."""
     mixed: list[int] = []
     """A refusal of each episode that is left out, since the filter decides where its shares belong."""
 
@@ -107,10 +122,12 @@ class Packer:
         self._origin, self._gate = cache(self._origin_of), cache(self._gate_of)
 
     def pack(
-        self, episodes: Iterable[list[Row]], grouping: Grouping, matches: Callable[[Row], bool] | None = None
+        self, episodes: list[list[Row]], grouping: Grouping, matches: Callable[[Row], bool] | None = None
     ) -> Pack:
         """Without `matches`, it serves any filter."""
-        pack, records = Pack(), defaultdict[tuple[str, str], bytearray](bytearray)
+        seqs = [row.seq for rows in episodes for row in rows]
+        pack = Pack((min(seqs, default=0), max(seqs, default=0)))
+        records: dict[str, dict[str, bytearray]] = defaultdict(lambda: defaultdict(bytearray))
         for rows in episodes:
             shares: dict[str, list[Row]] = {}
             for row in filter(matches, rows):
@@ -120,18 +137,19 @@ class Packer:
                 continue
             hole = rows[0].seq + 1 if rows[0].got_through else 0
             if hole:
-                pack.holes.append(Hole(hole, rows[0].episode))
+                pack.holes[rows[0].episode] = hole
             stops = _tries_by_blocker(rows) if rows[0].several_messages else {}
             for share in shares.values():
                 lead = share[0]
-                data, session = records[lead.kind, self._key(lead, grouping)], digest(lead.session)
+                data, session = records[lead.kind][self._key(lead, grouping)], digest(lead.session)
                 for row in share:
                     data += RECORD.pack(
                         row.seq, lead.seq, session, self._note(pack, row), _attempts(row, stops),
                         row.tokens, hole, row.seconds,
                     )  # fmt: skip
-        for (kind, key), data in records.items():
-            pack.records.setdefault(kind, {})[key] = bytes(data)
+        for kind, by_key in records.items():
+            ends = accumulate(len(data) // RECORD.size for data in by_key.values())
+            pack.blocks[kind] = Block(list(by_key), list(ends), b"".join(by_key.values()))
         return pack
 
     def _is_mixed(self, share: list[Row], grouping: Grouping) -> bool:

@@ -1,7 +1,7 @@
 """Adds up the records of each message or gate. The sums run over whole columns, with no loop over refusals."""
 
 import sqlite3
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress
@@ -17,12 +17,14 @@ from gatewatch.history.shares import (
     ATTEMPTS,
     HOLE,
     MARK,
+    RECORD,
     SECONDS,
     SEQ,
     SESSION,
     SHARE,
     TOKENS,
     WIDTH,
+    Block,
     Grouping,
     Pack,
     Packer,
@@ -36,30 +38,33 @@ from gatewatch.model.history import Filter
 class Total:
     """Only what orders the ranking is added up at once, since most rows are never shown."""
 
-    __slots__ = ("_holes", "_kept", "_leads", "_paid", "_records", "key", "refusals", "tokens", "tries")
+    __slots__ = ("_leads", "_paid", "_records", "_unexcused", "attempts", "episodes", "key", "most_attempts",
+                 "refusals", "tokens")  # fmt: skip
 
-    def __init__(self, key: str, records: bytes, kept: list[bool] | None, wanted: set[int], holes: set[int]) -> None:
-        self.key, self._records, self._kept, self._holes = key, memoryview(records).cast("q"), kept, holes
-        shares = self._column(SHARE)
-        self.refusals = len(shares)
-        self._leads = list(map(ne, shares, chain((-1,), shares)))
+    def __init__(self, key: str, records: bytearray, wanted: set[int], unexcused: set[int]) -> None:
+        """`wanted` has the marks of what was refused on purpose, and `unexcused` the holes that no bypass made."""
+        self.key, self._records, self._unexcused = key, records, unexcused
+        self._leads: Sequence[bool] = (True,)
         self._paid: list[bool] | None = None
-        self.tries = list(self._of_shares(ATTEMPTS))
-        if wanted and not wanted.isdisjoint(self._of_shares(MARK)):
-            # Each round was wanted, and is no retry.
-            free = {share for share, one in zip(*map(self._of_shares, (SHARE, MARK)), strict=True) if one in wanted}
-            self._paid = [share not in free for share in shares]
-            paid = compress(self._paid, self._leads)
-            self.tries = [tries if counts else 1 for tries, counts in zip(self.tries, paid, strict=True)]
-        self.tokens: int = self._cost(TOKENS)
+        self.refusals = len(records) // RECORD.size
+        if self.refusals == 1 and (only := RECORD.unpack(records))[MARK] not in wanted:  # As most messages are.
+            tries: Sequence[int] = (only[ATTEMPTS],)
+            self.tokens: int = only[TOKENS]
+        else:
+            tries = self._tries(wanted)
+            self.tokens = self._cost(TOKENS)
+        self.episodes, self.most_attempts, self.attempts = len(tries), max(tries), sum(tries) / len(tries)
 
-    @property
-    def episodes(self) -> int:
-        return len(self.tries)
-
-    @property
-    def attempts(self) -> float:
-        return float(sum(self.tries) / len(self.tries))
+    def _tries(self, wanted: set[int]) -> list[int]:
+        shares = self._column(SHARE).tolist()
+        self._leads = list(map(ne, shares, chain((-1,), shares)))
+        tries = list(self._of_shares(ATTEMPTS))
+        if not wanted or wanted.isdisjoint(self._of_shares(MARK)):
+            return tries
+        # Each round was wanted, and is no retry.
+        free = set(compress(self._of_shares(SHARE), map(wanted.__contains__, self._of_shares(MARK))))
+        self._paid = [share not in free for share in shares]
+        return [each if paid else 1 for each, paid in zip(tries, compress(self._paid, self._leads), strict=True)]
 
     @property
     def seqs(self) -> Sequence[int]:
@@ -75,11 +80,11 @@ class Total:
 
     @property
     def got_through(self) -> int:
-        return sum(map(self._holes.__contains__, filter(None, self._of_shares(HOLE))))
+        return sum(map(self._unexcused.__contains__, filter(None, self._of_shares(HOLE))))
 
-    def _column(self, place: int) -> Sequence[Any]:
-        column = (self._records.cast("B").cast("d") if place == SECONDS else self._records)[place::WIDTH]
-        return column.tolist() if self._kept is None else list(compress(column, self._kept))
+    def _column(self, place: int) -> "memoryview[Any]":
+        whole = memoryview(self._records)
+        return (whole.cast("d") if place == SECONDS else whole.cast("q"))[place::WIDTH]
 
     def _of_shares(self, place: int) -> Iterator[int]:
         return compress(self._column(place), self._leads)
@@ -93,45 +98,46 @@ class Selection:
 
     def __init__(self, db: sqlite3.Connection, wanted: Filter) -> None:
         self.kinds = set.intersection(*(set(values) for facet, values in wanted.facets if facet == "kind"))
-        self._ordered: list[int] = []
-        self.seqs: set[int] | None = None
+        self.seqs: list[int] | None = None
         if (rest := wanted.without("kind")) != Filter(by_names=wanted.by_names):
             matches, parameters = matching(db, rest)
             (listed,) = db.execute(f"SELECT json_group_array(seq) FROM ({matches})", parameters).fetchone()
-            self._ordered = sorted(orjson.loads(listed))
-            self.seqs = set(self._ordered)
+            self.seqs = sorted(orjson.loads(listed))
 
     def has(self, row: Row) -> bool:
-        return row.kind in self.kinds and (self.seqs is None or row.seq in self.seqs)
+        return row.kind in self.kinds and self.has_any(row.seq, row.seq)
 
     def has_any(self, first: int, last: int) -> bool:
-        return self.seqs is None or bisect_left(self._ordered, first) < bisect_left(self._ordered, last + 1)
+        return self.seqs is None or bisect_left(self.seqs, first) < bisect_right(self.seqs, last)
+
+    def blocks(self, pack: Pack) -> list[Block]:
+        blocks = [block for kind, block in pack.blocks.items() if kind in self.kinds]
+        if self.seqs is None:
+            return blocks
+        seqs = set(self.seqs[bisect_left(self.seqs, pack.span[0]) : bisect_right(self.seqs, pack.span[1])])
+        return [block.only(seqs) for block in blocks]
 
 
 def totals(db: sqlite3.Connection, wanted: Filter, grouping: Grouping, on_purpose: OnPurpose | None) -> list[Total]:
     """Call it inside `packs.one_state`. `wanted` names its kinds."""
-    selection, parts = Selection(db, wanted), defaultdict[str, list[bytes]](list)
+    selection, records = Selection(db, wanted), defaultdict[str, bytearray](bytearray)
     marks: set[int] = set()
     holes: dict[str, int] = {}
     for pack in _packs(db, grouping, selection):
-        for kind in selection.kinds.intersection(pack.records):
-            for key, records in pack.records[kind].items():
-                parts[key].append(records)
-        holes.update((episode, number) for number, episode in pack.holes)
+        for block in selection.blocks(pack):
+            start, data = 0, memoryview(block.records)
+            for key, end in zip(block.keys, map(RECORD.size.__mul__, block.ends), strict=True):
+                if start < end:
+                    records[key] += data[start:end]
+                    start = end
+        holes.update(pack.holes)
         if on_purpose:
             for cause, sessions in pack.causes.items():
                 marks.update(mark(session, cause) for session in on_purpose.among(cause, sessions))
     for episode in outcomes.bypassed(db, holes):
         del holes[episode]
-    found, unexcused = [], set(holes.values())
-    while parts:
-        key, pieces = parts.popitem()
-        records, kept = b"".join(pieces), None
-        if selection.seqs is not None:
-            kept = list(map(selection.seqs.__contains__, memoryview(records).cast("q")[SEQ::WIDTH]))
-        if kept is None or any(kept):
-            found.append(Total(key, records, None if kept and all(kept) else kept, marks, unexcused))
-    return found
+    unexcused = set(holes.values())
+    return [Total(key, data, marks, unexcused) for key, data in records.items()]
 
 
 def _packs(db: sqlite3.Connection, grouping: Grouping, selection: Selection) -> Iterator[Pack]:

@@ -5,8 +5,7 @@ The rows lie in `remembered`, under keys that are no session's id. All their tex
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
@@ -44,7 +43,20 @@ class Identity(Struct, omit_defaults=True):
         return "" if self.branch == DETACHED else self.branch
 
 
+class Called(Struct, gc=False):
+    """An identity as a search needs it. Its gates are most of it, and are read only if they may fit."""
+
+    task: str = ""
+    project: str = ""
+    checkout: str = ""
+    repository: str = ""
+    branch: str = ""
+    gates: msgspec.Raw = msgspec.Raw(b"{}")
+
+
 _decode = msgspec.json.Decoder(Identity).decode
+_decode_called = msgspec.json.Decoder(Called).decode
+_decode_gates = msgspec.json.Decoder(dict[str, GateNames]).decode
 
 
 def load(db: sqlite3.Connection, session: str) -> Identity:
@@ -54,13 +66,29 @@ def load(db: sqlite3.Connection, session: str) -> Identity:
         return Identity()
 
 
-def holding(db: sqlite3.Connection, text: str) -> Iterator[tuple[str, Identity]]:
+def clue_to(text: str) -> str:
+    """A part of it that JSON spells as it is, in lower case."""
+    return str(max(re.findall(r"[A-Za-z0-9]{1,100}", text), key=len, default="")).lower()
+
+
+def holding(db: sqlite3.Connection, text: str) -> list[tuple[str, Called]]:
     """By session: all that hold this text in any case, and perhaps others."""
-    part = max(re.findall(r"[A-Za-z0-9]{1,100}", text), key=len, default="")
-    query = "SELECT session, CAST(name AS BLOB) FROM remembered WHERE session GLOB ? AND name LIKE ?"
-    for key, stored in db.execute(query, (f"{_KEY}*", f"%{part}%")).fetchall():
-        with suppress(msgspec.DecodeError, UnicodeError):
-            yield key.removeprefix(_KEY), _decode(stored)
+    query = "SELECT substr(session, ?), CAST(name AS BLOB) FROM remembered WHERE session GLOB ? AND name LIKE ?"
+    found = []
+    for session, stored in db.execute(query, (len(_KEY) + 1, f"{_KEY}*", f"%{clue_to(text)}%")).fetchall():
+        try:
+            found.append((session, _decode_called(stored)))
+        except (msgspec.DecodeError, UnicodeError):
+            continue
+    return found
+
+
+def gates_in(stored: bytes) -> dict[str, GateNames]:
+    """`stored` is `Called.gates`."""
+    try:
+        return _decode_gates(stored)
+    except (msgspec.DecodeError, UnicodeError):
+        return {}
 
 
 def save(db: sqlite3.Connection, session: str, identity: Identity) -> None:

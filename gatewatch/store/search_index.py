@@ -34,6 +34,17 @@ def sign_token(sign: str) -> str:
     return f"\ue000{ord(sign):x}"
 
 
+def only_word(db: sqlite3.Connection, start: str) -> str:
+    """The one word in the index that begins so, if there is just one. `start` is ASCII in lower case."""
+    db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.indexed_words USING fts5vocab(main, refusal_search, instance)")
+    query = "SELECT term FROM indexed_words WHERE term >= ? LIMIT 1"
+    (first,) = db.execute(query, (start,)).fetchone() or ("",)
+    if not (first.startswith(start) and first.isascii()):
+        return ""
+    (second,) = db.execute(query, (first + "\x01",)).fetchone() or ("",)
+    return "" if second.startswith(start) else str(first)
+
+
 def add(db: sqlite3.Connection, seqs: Iterable[int]) -> None:
     rows = _rows(db, seqs)
     db.executemany("INSERT INTO refusal_search (rowid, text, facets) VALUES (?, ?, ?)", map(_entry, rows))
