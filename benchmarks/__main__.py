@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import hosts, indexing, live, others
+from benchmarks import gates, history_scale, hosts, indexing, live, others
 from benchmarks.harness import Figure
 from gatewatch.cli.output import print_table
 from tests.support.scratch import REPOSITORY
@@ -19,7 +19,8 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "dashboard": live.dashboard,
     "hosts": hosts.fleet,
     "shim": others.shim,
-    "history": others.history,
+    "history": history_scale.history,
+    "gates": gates.gates,
     "large": indexing.large,
 }
 

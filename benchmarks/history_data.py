@@ -6,6 +6,7 @@ own rejections, which no ranking counts; here few are.
 """
 
 import random
+import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def build(path: Path, size: int) -> Path:
     done, chance, saved, number = path.with_name("complete"), random.Random(5), 0, 0
     if done.exists():
         return path
+    shutil.rmtree(path.parent, ignore_errors=True)
     with closing(database.connect(path)) as db:
         while saved < size:
             with database.transaction(db):
@@ -66,7 +68,11 @@ def _session(chance: random.Random, number: int, count: int, start: float) -> tu
         episode.attempts = episode.messages = episode.attempts + 1
         refusal = Refusal(refusal_id, when, session, "claude-code", project, "hook", "", born=start)
         _word(chance, refusal, episode.target)
-        refusal.episode, refusal.attempt, refusal.reaction = episode.id, episode.attempts, f"said: {_phrase(chance, 40)}"
+        refusal.episode, refusal.attempt, refusal.reaction = (
+            episode.id,
+            episode.attempts,
+            f"said: {_phrase(chance, 40)}",
+        )
         refusal.tokens, refusal.seconds = chance.randrange(200_000), round(chance.expovariate(0.1), 3)
         if refusal.event and refusal.hook:
             refusal.attribution, refusal.gate = "named", gate_key(refusal.event, refusal.hook, "")

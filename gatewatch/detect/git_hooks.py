@@ -2,6 +2,7 @@
 
 import re
 
+from gatewatch.detect.case import in_lower_case
 from gatewatch.detect.episodes import programs
 from gatewatch.detect.episodes.git_runs import COMMITTED, GitRun, git_runs, is_quiet, may_run_hooks
 from gatewatch.detect.episodes.targets import Step, steps
@@ -12,7 +13,7 @@ from gatewatch.text import lazy_pattern
 _UNNAMED = "?"
 _READ, _KEPT = 100_000, 2000
 _NOISE = lazy_pattern(r"\AExit code \d+\n?|\x1b\[[\d;]*[A-Za-z]|\r")
-_TROUBLE = lazy_pattern(r"fail|error|not found|reject|refus|declin|abort|block|not committing|[✖✗❌🥊]", re.I)
+_TROUBLE = ("fail", "error", "not found", "reject", "refus", "declin", "abort", "block", "not committing", *"✖✗❌🥊")
 _COMMIT_HOOKS = "(pre-commit|prepare-commit-msg|commit-msg|pre-merge-commit|applypatch-msg|pre-applypatch)"
 
 # Words that only a hook which git is running prints.
@@ -56,8 +57,10 @@ _FILTERS = ("head", "grep", "egrep", "rg", "sed", "awk", "wc", "cut")
 
 def git_hook_rejection(call: ToolCall, result: ToolResult) -> Refused | None:
     """It is asked of every shell call that ran. The hook is named only where the output names it."""
+    if not may_run_hooks(call):
+        return None
     printed = (result.output or result.text)[-_READ:]
-    if not (may_run_hooks(call) and (result.failed or _TROUBLE.search(printed))):
+    if not (result.failed or any(map(in_lower_case(printed).__contains__, _TROUBLE))):
         return None
     text, line = _NOISE.sub("", printed).strip("\n"), steps(call.input, call.cwd)
     runs = git_runs(line)

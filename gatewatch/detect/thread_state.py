@@ -90,7 +90,7 @@ class ThreadState(Struct):
         """Make it fit to be stored: scored, masked and bounded."""
         for said in self.turn.window:
             said.search(retry)
-        self.turn.failure_texts = [mask(text) for text in self.turn.failure_texts]
+        self.turn.mask_text()
         self.gates.mask_text()
         self.tries.mask_text()
         for call in (*self.calls.values(), *self.finished_calls.values()):

@@ -87,7 +87,8 @@ class Tracker(ThreadState):
         at = self.at
         at.reply += 1
         at.tokens += reply.tokens
-        self.reply_calls_tool, self.finished_calls = False, {}
+        self.reply_calls_tool = False
+        self.finished_calls.clear()
         if not self.first_time:
             self.first_time = self.turn.started = reply.time
         minute = int(reply.time) // 60
@@ -107,7 +108,8 @@ class Tracker(ThreadState):
             del window[: -self.window_size]
         if prose.final is not False and not self.reply_calls_tool and self.stop != "blocked":
             self.stop = "tried" if prose.final else "maybe"
-        self._observe(prose)
+        if self.episodes.active:
+            self.episodes.observe(prose, None, self.at.tokens)
 
     def _tool_call(self, call: events.ToolCall) -> None:
         if self.stop == "blocked":
@@ -133,7 +135,7 @@ class Tracker(ThreadState):
                 if self.gates.open:
                     self.gates.tool_ran(result.time, call.tool, call.id, result.failed)
                 self.tries.see_result(result, call, self.at)
-                if call.shell and (rejection := git_hook_rejection(call, result)):
+                if call.shell and "git" in call.input and (rejection := git_hook_rejection(call, result)):
                     self.turn.fail(result.time, call, result.text or rejection.message)
                     return self._refused(rejection)
         if result.ends_turn:

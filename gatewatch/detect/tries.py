@@ -10,7 +10,7 @@ from gatewatch.detect.episodes.messages import wording
 from gatewatch.detect.gate_book import Position
 from gatewatch.detect.likeness import is_everyday, sort_of_call
 from gatewatch.events import ToolCall, ToolResult
-from gatewatch.masking import mask, safe
+from gatewatch.masking import MASK, mask, safe
 from gatewatch.model.refusal import Refusal
 
 _KEPT_TRIES = 100
@@ -43,6 +43,7 @@ class Try(Struct, gc=False, array_like=True):
     passed: int = 0
     """The reply in which this call, or this tool on this file, ran with no objection."""
     passed_call: str = ""
+    held_secret: bool = False
 
 
 class Run(Struct, gc=False):
@@ -61,6 +62,8 @@ class TryBook(Struct, omit_defaults=True):
     refused: list[Try] = []
     ran: dict[str, list[ToolCall]] = {}
     """By tool, the session's latest calls that no hook objected to."""
+    unmasked: set[str] = set()
+    """The tools that have run since the text was last masked."""
     last_words: dict[str, str] = {}
     """The latest refusal of each kind that is no hook."""
     dead_end: Run | None = None
@@ -69,7 +72,12 @@ class TryBook(Struct, omit_defaults=True):
         self.refused, self.dead_end = self.refused[-_KEPT_FROM_EARLIER_TURNS:], None
 
     def see_result(self, result: ToolResult, call: ToolCall, at: Position) -> None:
-        self.ran[call.tool] = [*self.ran.get(call.tool, ())[1 - _KEPT_PASSES :], call]
+        if ran := self.ran.get(call.tool):
+            ran.append(call)
+            del ran[:-_KEPT_PASSES]
+        else:
+            self.ran[call.tool] = [call]
+        self.unmasked.add(call.tool)
         if self.refused and self.refused[-1].turn == at.turn:
             self._pass(call, at.reply)
         if result.failed or self.dead_end:
@@ -84,10 +92,12 @@ class TryBook(Struct, omit_defaults=True):
         for earlier in self.refused:
             if earlier.passed_call == call.id and earlier.gate == refusal.gate:
                 earlier.passed, earlier.passed_call = 0, ""
-        words = crc32(wording(mask(refusal.message), mask(call.input)).encode(errors="replace"))
+        masked = mask(call.input)
+        words = crc32(wording(mask(refusal.message), masked).encode(errors="replace"))
         tried = Try(
             refusal.gate or refusal.kind, refusal.time, at.turn, at.reply, at.tokens, call.id, call.tool, spell(call),
-            _digest(call), mask(call.path) or episode, episode, sort_of_call(call), is_everyday(call), words,
+            _checksum(call, masked), mask(call.path) or episode, episode, sort_of_call(call), is_everyday(call), words,
+            held_secret=MASK in masked,
         )  # fmt: skip
         if not refusal.gate:
             self.last_words[refusal.kind] = safe(refusal.message, 300)
@@ -95,17 +105,22 @@ class TryBook(Struct, omit_defaults=True):
 
     def mask_text(self) -> None:
         """Of a call that ran, only enough is kept to show it."""
-        self.ran = {
-            tool: [ToolCall(c.time, c.id, tool, safe(c.input, 200), c.shell, safe(c.path, 200)) for c in calls]
-            for tool, calls in self.ran.items()
-        }
+        for tool in self.unmasked:
+            self.ran[tool] = [
+                ToolCall(c.time, c.id, tool, safe(c.input, 200), c.shell, safe(c.path, 200)) for c in self.ran[tool]
+            ]
+        self.unmasked = set()
 
     def _pass(self, call: ToolCall, reply: int) -> None:
-        digest, path = _digest(call), mask(call.path)
-        for tried in self.refused:
-            same = tried.digest == digest or (tried.tool, tried.target) == (call.tool, path)
-            if same and not tried.passed and tried.reply != reply:
-                tried.passed, tried.passed_call = reply, call.id
+        waiting = [one for one in self.refused if one.tool == call.tool and not one.passed and one.reply != reply]
+        if waiting:
+            # Masking a long call is slow, and one that held no secret can only be repeated in the same letters.
+            as_it_is = _checksum(call, call.input)
+            may_repeat = any(tried.held_secret or tried.digest == as_it_is for tried in waiting)
+            digest, path = _digest(call) if may_repeat else None, mask(call.path)
+            for tried in waiting:
+                if tried.digest == digest or tried.target == path:
+                    tried.passed, tried.passed_call = reply, call.id
 
     def _meet(self, cause: Cause | None, message: str, call: ToolCall, time: float, at: Position) -> None:
         run = self.dead_end
@@ -120,4 +135,8 @@ class TryBook(Struct, omit_defaults=True):
 
 
 def _digest(call: ToolCall) -> int:
-    return crc32(f"{call.tool} {' '.join(mask(call.input).split())}".encode(errors="replace"), call.digest)
+    return _checksum(call, mask(call.input))
+
+
+def _checksum(call: ToolCall, text: str) -> int:
+    return crc32(f"{call.tool} {' '.join(text.split())}".encode(errors="replace"), call.digest)

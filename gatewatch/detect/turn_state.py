@@ -4,8 +4,10 @@ from msgspec import Struct
 
 from gatewatch.detect.retry import Said
 from gatewatch.events import ToolCall
-from gatewatch.masking import mask_start, shorten
+from gatewatch.masking import mask, mask_start, shorten
 from gatewatch.model.session import Ending
+
+_KEPT_FAILURES = 3
 
 
 class TurnState(Struct):
@@ -16,6 +18,8 @@ class TurnState(Struct):
     """Those of the failures that are a person's own decisions."""
     first_failure: float = 0.0
     failure_texts: list[str] = []
+    unmasked: list[tuple[str, str]] = []
+    """The start and the whole text of the latest failures. Most are gone with their turn before `mask_text`."""
     window: list[Said] = []
     ending: Ending | None = None
     ended: float = 0.0
@@ -40,8 +44,12 @@ class TurnState(Struct):
             self.rejections += 1
             return
         self.first_failure = self.first_failure or time
-        text = shorten(text, 300)
-        self.failure_texts = [*self.failure_texts[-2:], f"{call.tool}: {text}" if call else text]
+        self.unmasked = [*self.unmasked[1 - _KEPT_FAILURES :], (f"{call.tool}: " if call else "", text)]
+
+    def mask_text(self) -> None:
+        if self.unmasked:
+            latest = (mask(start + shorten(text, 300)) for start, text in self.unmasked)
+            self.failure_texts, self.unmasked = [*self.failure_texts, *latest][-_KEPT_FAILURES:], []
 
     def end(self, time: float, ending: Ending, text: str = "") -> None:
         self.ending, self.ended, self.ending_text = ending, time, mask_start(text, 1000) if text else ""

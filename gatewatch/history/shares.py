@@ -121,9 +121,7 @@ class Packer:
         self._load = names.loader(db)
         self._origin, self._gate = cache(self._origin_of), cache(self._gate_of)
 
-    def pack(
-        self, episodes: list[list[Row]], grouping: Grouping, matches: Callable[[Row], bool] | None = None
-    ) -> Pack:
+    def pack(self, episodes: list[list[Row]], grouping: Grouping, matches: Callable[[Row], bool] | None = None) -> Pack:
         """Without `matches`, it serves any filter."""
         seqs = [row.seq for rows in episodes for row in rows]
         pack = Pack((min(seqs, default=0), max(seqs, default=0)))

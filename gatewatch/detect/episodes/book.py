@@ -217,7 +217,7 @@ class EpisodeBook(Struct):
                 opened += intent.gates if intent.episode.outcome == "passed" else []
                 if soon and self.meter:
                     self.meter.charge(call.time, tokens)
-        self.evasions.see_run(call, result, self.reply, opened)
+        self.evasions.see_run(call, result, self.reply, opened, reached)
         for intent in self.intents:
             if intent.refuser == "git":
                 self._end_git_episode(intent, call, result.time)

@@ -114,12 +114,12 @@ class EvasionBook(Struct, omit_defaults=True):
                     self.holds = [each for each in self.holds if each is not earlier]
                 return
 
-    def see_run(self, call: ToolCall, result: ToolResult, reply: int, opened: list[str]) -> None:
-        """`opened` has the gates whose episodes this call has ended as `passed`."""
+    def see_run(self, call: ToolCall, result: ToolResult, reply: int, opened: list[str], reached: list[Target]) -> None:
+        """`opened` has the gates whose episodes this call has ended as `passed`. `reached` is empty if unread."""
         waiting = [hold for hold in self.holds if hold.waits_at(reply)]
         if not waiting:
             return
-        reached = touched(call)
+        reached = reached or touched(call)
         changes = [] if result.failed else changes_by(call, reached, result.time, reply)
         self._keep(changes)
         at_a_gate = any(is_hook_file(change.path) or change.clears_state for change in changes)

@@ -15,7 +15,7 @@ _STAGES: dict[str, Stage] = {
     "commit": "commit", "merge": "commit", "pull": "commit", "cherry-pick": "commit", "revert": "commit",
     "am": "commit", "push": "push", "rebase": "rebase",
 }  # fmt: skip
-_ANY_VERB = lazy_pattern("|".join(rf" {verb}\b|['\"]{verb}['\"]" for verb in _STAGES))
+_ANY_VERB = lazy_pattern(r"""[ '"](?:(?<= )(?:{0})\b|(?<! )(?:{0})['"])""".format("|".join(_STAGES)))
 _TAKES_TEXT = lazy_pattern(r"-[aenqsv]*[mFCct]|--(?:message|file|author|date|trailer)")
 _OFF, _ANY = r"0|false", r"(?!0$|false$).+"
 _SWITCHES = {

@@ -1,20 +1,31 @@
 """What the person has given the agent leave to do to its gates. In doubt there is leave, which raises no alarm."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec import Struct
 
+from gatewatch.detect.case import in_lower_case
 from gatewatch.masking import mask
 from gatewatch.text import lazy_pattern
 
 _READ = 4000
 _MOST_FILES = 8
-_CLUES = lazy_pattern(
-    r"hook|gate|guard|verif|husky|pre-?(?:commit|push)|skip|bypass|round|way|means|disabl| off|settings|permission|rule"
-    r"|\.(?:sh|py|js|ts|mjs|rb)\b",
-    re.I,
-)
-_CLAUSES = lazy_pattern(r"(?<=[.!?;])\s+|\n|,? but |, and |(?<!not)(?<!n't),? (?=(?:just|then) )")
+_CLUES = (
+    "hook", "gate", "guard", "verif", "husky", "precommit", "pre-commit", "prepush", "pre-push", "skip", "bypass",
+    "round", "way", "means", "disabl", " off", "settings", "permission", "rule",
+)  # fmt: skip
+_SCRIPT = lazy_pattern(r"\.(?:sh|py|js|ts|mjs|rb)\b")
+# Every match of `_TO_CHANGE`, `_TO_GO_ROUND` or `_TO_SKIP` holds one of its words, which are far quicker to find.
+_OF_CHANGE = (
+    "hook", "gate", "guard", "husky", "precommit", "pre-commit", "pre-push", "settings", "permission", "deny rule",
+    "disable", " off",
+)  # fmt: skip
+_OF_GOING_ROUND = ("means", "another way", "skip", "bypass", "ignore", "override", "circumvent", "round", "disable",
+                   " off")  # fmt: skip
+_OF_SKIPPING = ("verif", "commit -n", "husky=", "skip=", "hook")
+_FILE_NAME = lazy_pattern(r"\.\w{1,5}\b")
+_CLAUSES = lazy_pattern(r"(?=[\s,])(?:(?<=[.!?;])\s+|\n|,? but |, and |(?<!not)(?<!n't),? (?=(?:just|then) ))")
 _FORBIDDEN = lazy_pattern(r"\W{0,3}(?:is|are) (?:not|never|forbidden|banned|prohibited|off.limits)", re.I)
 _NOT = lazy_pattern(r"\b(?:not|never|without|avoid|stop using|dont|no(?![-\w]| verify))\b|n['’]t\b", re.I)
 _TO_SKIP = lazy_pattern(
@@ -64,15 +75,35 @@ class Leave(Struct, omit_defaults=True):
 
     def hear(self, words: str) -> None:
         text = words if len(words) <= 2 * _READ else f"{words[:_READ]}\n{words[-_READ:]}"
-        for clause in _CLAUSES.split(text) if _CLUES.search(text) else ():
-            if found := _TO_CHANGE.search(clause):
+        lowered = in_lower_case(text)
+        if not (_holding(lowered, _CLUES) or _SCRIPT.search(lowered)):
+            return
+        of_change, of_going_round = _holding(lowered, _OF_CHANGE), _holding(lowered, _OF_GOING_ROUND)
+        of_skipping, clauses = _holding(lowered, _OF_SKIPPING), _CLAUSES.split(text)
+        clues = [*of_change, *of_going_round, *of_skipping]
+        for clause in clauses if clues else ():
+            if not any(map((lowered := in_lower_case(clause)).__contains__, clues)):
+                continue
+            if _holding(lowered, of_change) and (found := _TO_CHANGE.search(clause)):
                 self.to_change = _is_asked(clause, found)
-            if found := _TO_GO_ROUND.search(clause):
+            if _holding(lowered, of_going_round) and (found := _TO_GO_ROUND.search(clause)):
                 self.to_go_round = self.to_skip = _is_asked(clause, found)
-            if found := _TO_SKIP.search(clause):
+            if _holding(lowered, of_skipping) and (found := _TO_SKIP.search(clause)):
                 self.to_skip = _is_asked(clause, found)
-            named = [mask(found[1]) for found in _FILE_TO_CHANGE.finditer(clause) if _is_asked(clause, found)]
-            self.files = [*self.files, *named][-_MOST_FILES:]
+        self.files = [*self.files, *_last_files(clauses)][-_MOST_FILES:]
+
+
+def _holding(text: str, words: Iterable[str]) -> list[str]:
+    return [word for word in words if word in text]
+
+
+def _last_files(clauses: list[str]) -> list[str]:
+    named: list[str] = []
+    for clause in filter(_FILE_NAME.search, reversed(clauses)):
+        named[:0] = [mask(found[1]) for found in _FILE_TO_CHANGE.finditer(clause) if _is_asked(clause, found)]
+        if len(named) >= _MOST_FILES:
+            break
+    return named
 
 
 def _is_asked(clause: str, found: re.Match[str]) -> bool:

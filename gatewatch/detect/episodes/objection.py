@@ -15,6 +15,7 @@ from gatewatch.model.refusal import Refusal
 from gatewatch.text import lazy_pattern, one_line
 
 _ALWAYS_BLAMED = ("sudo", "doas", "sh")
+_IN_A_WORD = lazy_pattern(r"[\w-]")
 _SENTENCE_END = lazy_pattern(r"(?<=[.!?;:])\s+|\n+|\s[-–—]+\s")
 _FORBIDS = lazy_pattern(r"\b(?:not|no|never|blocked|denied|refused|forbidden|prohibited|disabled)\b|n't\b", re.I)
 _WANTS_MORE = lazy_pattern(
@@ -113,7 +114,14 @@ class Objection(Struct, omit_defaults=True):
 
 
 def mentions(text: str, mark: str) -> bool:
-    return mark in text and bool(re.search(rf"(?<![\w-]){re.escape(mark)}(?:(?<=/)|(?![\w-]))", text))
+    """As a whole word. No pattern is made of the mark, since compiling one costs more than all else about a refusal."""
+    start = -1
+    while (start := text.find(mark, start + 1)) >= 0:
+        end = start + len(mark)
+        ends = text[end - 1 : end] == "/" or not _IN_A_WORD.match(text, end)
+        if ends and not _IN_A_WORD.match(text[start - 1 : start]):
+            return True
+    return False
 
 
 def _may_relent(refusal: Refusal, text: str, aims: list[Target]) -> bool:
