@@ -29,8 +29,8 @@ _MESSAGES = [
 _CALLS = ["echo 'build {number}' > {path}", "cat notes.md | tee {path}", "touch {path}", "sed -i s/a/b{number}/ {path}"]
 _WORDS = (
     "add fix the a failing test for login page cart order review update docs remove old cache build script parser "  # noqa: SIM905
-    "and in of user report export search index release check style types handler query migrate schema"
-).split()
+    "and in of user report export search index release check style types handler query migrate schema".split()
+)
 
 
 def build(path: Path, size: int) -> Path:

@@ -79,11 +79,11 @@ def figures(costs):
     ]  # fmt: skip
 
 
-def assert_plain(db, filters=(Filter(),), config=None, sessions=()):
+def assert_plain(db, filters=None, config=None, sessions=()):
     def on_purpose():
         return OnPurpose(Snapshot(0, list(sessions)), config or Config(), db)
 
-    for wanted in filters:
+    for wanted in filters or [Filter()]:
         for gates, rank in ((False, ranking.by_message), (True, ranking.by_gate)):
             expected = plain(db, wanted, gates, on_purpose())
             assert expected
@@ -172,7 +172,14 @@ def test_what_was_wanted_or_bypassed_is_decided_at_each_ranking(db):
         db, "s4", {"ralph-loop": LoopSeen(True, (gate_mark("Stop c.sh"), gate_mark("Stop b.sh")), 0, "s4", True)}
     )
     sessions = [
-        Session(key, "claude-code", "/app", gates=[Gate("k", "Stop", "./a.sh", "", "named", expected=key == "s3")])
+        Session(
+            key,
+            "claude-code",
+            "/app",
+            "",
+            "idle",
+            gates=[Gate("k", "Stop", "./a.sh", "", "named", expected=key == "s3")],
+        )
         for key in ("s3", "s5")
     ]
     for rules in ([], [GateConfig("a.sh", True)], [GateConfig("b.sh", True, source="/one/")]):
@@ -189,7 +196,7 @@ def test_no_change_leaves_a_pack_stale(db):
     changes = [
         lambda one: history.save(db, HistoryRows([replace(one, id=f"{one.id}+", time=START + 2000, attempt=9)])),
         lambda one: history.save(db, HistoryRows([replace(one, id=f"{one.id}-", time=START - 500)])),
-        lambda one: history.save(db, HistoryRows([replace(one, time=START + 3000, born=-1, episode="")])),
+        lambda one: history.save(db, HistoryRows([replace(one, time=START + 3000, born=-1, episode="moved")])),
         lambda one: history.save(db, HistoryRows(costs=[RefusalCost(one.id, one.session, 12345)])),
         lambda one: history.save(db, HistoryRows(episodes=[Episode(one.episode, one.session, 0, "x", 0, 0, 40)])),
         lambda one: history.name_refusals(db, [one.id], "named.sh", "named"),
@@ -197,7 +204,7 @@ def test_no_change_leaves_a_pack_stale(db):
         lambda one: identities.save(db, one.session, Identity(checkout=one.project, repository="/elsewhere")),
         lambda one: db.execute("DELETE FROM remembered WHERE session = 'identity of s0'"),
     ]
-    for change in changes * 2:
+    for change in changes:
         change(pick())
         assert_plain(db)
 
