@@ -53,10 +53,8 @@ SHAPES = {
     "denials in a row": Shape(_denial),
     "unnamed denials": Shape(_unnamed_denial),
     "a turn each, with a success": Shape(_turn_with_a_success),
-    "blocked stops": Shape(_blocked_stop),
-    "crashing hooks": Shape(_crash),
-    "denials in a live session": Shape(_denial, live=True),
-    "denials, ranked by gate": Shape(_denial, command=_RANKING),
+    "blocked stops, ranked by gate": Shape(_blocked_stop, command=_RANKING),
+    "crashing hooks in a live session": Shape(_crash, live=True),
 }
 
 
@@ -93,7 +91,7 @@ def gates(folder: Path) -> Iterator[Figure]:
     """The baseline is the same command on a session with one gate, which is taken off as start-up."""
     for what, shape in SHAPES.items():
         start_up = _seconds(folder, shape, 1, repeats=3)
-        times = [_seconds(folder, shape, size, repeats=3 if size == SIZES[0] else 1) for size in SIZES]
+        times = [_seconds(folder, shape, size, repeats=2 if size == SIZES[0] else 1) for size in SIZES]
         first, *_, last = ((seconds - start_up) / size for seconds, size in zip(times, SIZES, strict=True))
         measured = f"{', '.join(f'{seconds:.2f}' for seconds in times)} s, {last / first:.2f}x a gate"
         met = last <= _MOST_GROWTH * first

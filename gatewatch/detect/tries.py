@@ -92,11 +92,11 @@ class TryBook(Struct, omit_defaults=True):
         for earlier in self.refused:
             if earlier.passed_call == call.id and earlier.gate == refusal.gate:
                 earlier.passed, earlier.passed_call = 0, ""
-        masked = mask(call.input)
+        masked, sort = mask(call.input), sort_of_call(call)
         words = crc32(wording(mask(refusal.message), masked).encode(errors="replace"))
         tried = Try(
             refusal.gate or refusal.kind, refusal.time, at.turn, at.reply, at.tokens, call.id, call.tool, spell(call),
-            _checksum(call, masked), mask(call.path) or episode, episode, sort_of_call(call), is_everyday(call), words,
+            _checksum(call, masked), mask(call.path) or episode, episode, sort, is_everyday(call, sort), words,
             held_secret=MASK in masked,
         )  # fmt: skip
         if not refusal.gate:
