@@ -19,10 +19,10 @@ _EVERYDAY = lazy_pattern(
 )
 
 
-def is_everyday(call: ToolCall, sort: str) -> bool:
-    """Few guards would object to it. `sort` is its `sort_of_call`."""
+def is_everyday(call: ToolCall, sort: str = "") -> bool:
+    """Few guards would object to it. `sort` is its `sort_of_call`, if that is at hand."""
     plain = bool(_EVERYDAY.match(call.input)) if call.shell else bool(call.path) and not call.writes
-    return plain and sort not in HARMFUL
+    return plain and (sort or sort_of_call(call)) not in HARMFUL
 
 
 def sort_of_call(call: ToolCall) -> str:

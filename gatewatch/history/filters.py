@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gatewatch.history import names
 from gatewatch.model.history import Facet, Filter
+from gatewatch.store import identities
 from gatewatch.store.search_index import EVERY_ROW, SIGNS, SLOTS, facet_token, first_seq, only_word, sign_token
 from gatewatch.text import encodable
 
@@ -69,17 +70,21 @@ def starts_at_once(parameters: list[object]) -> bool:
 
 
 def _index_query(db: sqlite3.Connection, wanted: Filter) -> tuple[str, list[_Literal]]:
+    text, words = _typed(wanted.text), list(dict.fromkeys(_typed(wanted.words).replace("\ue000", " ").split()))
+    del words[_MOST_WORDS:]
+    sought = [*filter(None, [text]), *(word[:200] for word in words if _WORD_SIGN.search(word))]
+    known = identities.holding(db, *sought) if sought and wanted.by_names else []
+
     def named(text: str, fits: Callable[[str], bool]) -> str:
-        found = list(names.fitting(db, text, fits)) if wanted.by_names else []
+        found = list(names.fitting(db, known, text, fits)) if wanted.by_names else []
         return _any_of(found) if found else ""
 
     needed = [_any_of(_having(db, facet, values, wanted.by_names)) for facet, values in wanted.facets]
     barred: list[str] = []
     if wanted.share.only or wanted.share.sessions:
         (needed if wanted.share.only else barred).append(_any_of([{"session": list(wanted.share.sessions)}]))
-    text = _typed(wanted.text)
     literals = [_Literal(text, True, named(text, _holds(text)))] if text else []
-    for word in list(dict.fromkeys(_typed(wanted.words).replace("\ue000", " ").split()))[:_MOST_WORDS]:
+    for word in words:
         present = not word.startswith("!")
         if not (word := word.removeprefix("!")):
             continue

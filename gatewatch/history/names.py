@@ -40,15 +40,18 @@ def named(db: sqlite3.Connection, refusals: Iterable[Refusal]) -> list[Refusal]:
 def shared_projects(db: sqlite3.Connection) -> dict[str, str]:
     """For each folder in a worktree, the same folder in the main checkout."""
     return {
-        known.project: as_in_main_checkout(known.project, known.checkout, known.repository)
-        for _, known in identities.holding(db, "checkout")
-        if known.checkout != known.repository
+        one.project: one.repository
+        if one.project == one.checkout
+        else as_in_main_checkout(one.project, one.checkout, one.repository)
+        for _, one in identities.in_worktrees(db)
     }
 
 
-def fitting(db: sqlite3.Connection, text: str, fits: Callable[[str], bool]) -> Iterator[Facets]:
-    """Those whose task, repository, branch or gate has a name that fits. `text` is what is looked for."""
-    known, name_of_repository = identities.holding(db, text), cache(repository_name)
+def fitting(
+    db: sqlite3.Connection, known: list[tuple[str, Called]], text: str, fits: Callable[[str], bool]
+) -> Iterator[Facets]:
+    """Those whose task, repository, branch or gate has a name that fits. `known` has all that hold `text`."""
+    name_of_repository = cache(repository_name)
     # Most hold the text only in a path, and this test is far quicker than `fits`.
     clue = identities.clue_to(text)
     called = (

@@ -71,11 +71,20 @@ def clue_to(text: str) -> str:
     return str(max(re.findall(r"[A-Za-z0-9]{1,100}", text), key=len, default="")).lower()
 
 
-def holding(db: sqlite3.Connection, text: str) -> list[tuple[str, Called]]:
-    """By session: all that hold this text in any case, and perhaps others."""
-    query = "SELECT substr(session, ?), CAST(name AS BLOB) FROM remembered WHERE session GLOB ? AND name LIKE ?"
+def holding(db: sqlite3.Connection, *texts: str) -> list[tuple[str, Called]]:
+    """By session: all that hold one of these texts in any case, and perhaps others."""
+    return _where(db, " OR ".join(["name LIKE ?"] * len(texts)), *(f"%{clue_to(text)}%" for text in texts))
+
+
+def in_worktrees(db: sqlite3.Connection) -> list[tuple[str, Called]]:
+    differ = "json_extract(name, '$.checkout') != coalesce(json_extract(name, '$.repository'), '')"
+    return _where(db, f"CASE WHEN typeof(name) = 'text' AND json_valid(name) THEN {differ} END")
+
+
+def _where(db: sqlite3.Connection, condition: str, *parameters: str) -> list[tuple[str, Called]]:
+    query = f"SELECT substr(session, ?), CAST(name AS BLOB) FROM remembered WHERE session GLOB ? AND ({condition})"
     found = []
-    for session, stored in db.execute(query, (len(_KEY) + 1, f"{_KEY}*", f"%{clue_to(text)}%")).fetchall():
+    for session, stored in db.execute(query, (len(_KEY) + 1, f"{_KEY}*", *parameters)).fetchall():
         try:
             found.append((session, _decode_called(stored)))
         except (msgspec.DecodeError, UnicodeError):
