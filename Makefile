@@ -31,7 +31,7 @@ check: $(VENV)/installed-dev
 bench: $(VENV)/installed-dev $(if $(findstring --transcripts,$(ARGS)),.clients/ccusage-20.0.24/package.json)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-soak: $(VENV)/installed-dev clients
+soak: $(VENV)/installed-dev clients $(OPENSSH)
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 clients: $(CLIENTS:=/package.json)

@@ -1,3 +1,3 @@
 """Finds and releases stuck gates around coding agents."""
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
