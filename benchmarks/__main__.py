@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import hosts, indexing, live, others
+from benchmarks import hosts, indexing, live, others, shim_cost
 from benchmarks.harness import Figure
 from gatewatch.cli.output import print_table
 from tests.support.scratch import REPOSITORY
@@ -18,7 +18,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "warm": indexing.warm,
     "dashboard": live.dashboard,
     "hosts": hosts.fleet,
-    "shim": others.shim,
+    "shim": shim_cost.shim,
     "history": others.history,
     "large": indexing.large,
 }
