@@ -102,7 +102,7 @@ def shim(folder: Path) -> Iterator[Figure]:
         "floor": [_prefixed(floor, _SILENT)],
         "empty entries": [[*entry[:-1], ":"] for entry in entries],
     }
-    taken = _take_turns(commands, env | settings["env"] | {"CLAUDE_PROJECT_DIR": str(home)})
+    taken = _take_turns(commands, env | settings["env"] | {"CLAUDE_PROJECT_DIR": str(home), "SHELL": "/bin/bash"})
     log = (log_folder(Paths.from_env(env)) / "hooks.log").read_text()
     if (logged := (log.count("\tpass\t"), log.count("\tblock\t"))) != (2 * _ROUNDS, _ROUNDS):
         raise RuntimeError(f"the shim logged {logged} passes and blocks in {_ROUNDS} rounds")

@@ -1,8 +1,17 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # shares its variables with shim.sh
-# What the shim does for a wrapped hook. `gatewatch wrap` joins grants.sh, this, and the client's dialect.sh.
+# What the shim does for a wrapped hook. `gatewatch wrap` joins this and the client's dialect.sh.
 #
 # These clients wait until a hook's streams are closed, and some read a verdict from stderr. So both are held.
 # A dialect may replace any function. It must have gw_rule_on_call, which sets gw_verdict.
+
+gw_note='' gw_mark=gatewatch-$$-$RANDOM: gw_rules=()
+
+# Most calls meet no grant. grants.sh comes first, since what follows replaces some of its functions.
+{
+  gw_find_hook && gw_rules=("$gw_dir"/grants/*/"$gw_hook".*)
+  # shellcheck source=grants.sh
+  [[ -e ${gw_rules[0]-} ]] && . "${0%/*}/grants.sh" || gw_rules=()
+} 2>/dev/null
 
 gw_read_call() {
   gw_parse_input
@@ -80,15 +89,14 @@ gw_serve_wrapped() {
   [[ $1 ]] || exit 42
   gw_shell=("$1") gw_unchained=yes gw_plugin=''
   [[ $1 == *bash ]] && gw_shell+=(--norc)
-  { gw_find_hook && hash cat sed tr && [[ -e /dev/fd/1 ]]; } 2>/dev/null || gw_become "${gw_shell[@]}"
+  { [[ $gw_hook ]] && hash cat sed tr && [[ -e /dev/fd/1 ]]; } 2>/dev/null || gw_become "${gw_shell[@]}"
   gw_take_input
   gw_read_call || gw_run_unlogged
   [[ $gw_tools == *"|$gw_tool "* ]] && gw_tool=${gw_tools#*"|$gw_tool "} gw_tool=${gw_tool%%|*}
   exec 7>&1
   # A client may signal this process alone. It waits in `read`, which a trap can interrupt.
   trap 'kill -TERM "$gw_child"; gw_time_out' TERM
-  gw_rules=("$gw_dir"/grants/*/"$gw_hook".*)
-  [[ -e ${gw_rules[0]} ]] && gw_before_hook
+  ((${#gw_rules[@]})) && gw_before_hook
   gw_write_log started
   exec 5< <(gw_answer)
   read -r gw_child <&5 || gw_run_unlogged

@@ -54,7 +54,7 @@ def test_any_command_input_and_output_pass_unchanged(bench, word, content, repea
 
 def test_the_scripts_pass_shellcheck():
     folder, shellcheck = REPOSITORY / "gatewatch/control/shim", Path(sys.executable).with_name("shellcheck")
-    done = subprocess.run([shellcheck, "-x", "shim.sh", "grants.sh"], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([shellcheck, "-x", "-a", "shim.sh"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 
