@@ -68,15 +68,12 @@ def _own_entries(settings: dict[str, Any], theirs: list[str]) -> list[Command]:
     ]
 
 
-def _take_turns(commands: dict[str, list[Command]], env: dict[str, str]) -> dict[str, tuple[float, float]]:
-    """The median milliseconds of each, by the clock and of CPU."""
+def _take_turns(commands: dict[str, list[Command]], env: dict[str, str]) -> dict[str, float]:
+    """The median milliseconds of each."""
     job = {"commands": commands, "rounds": _ROUNDS, "input": json.dumps(_INPUT, separators=(",", ":")) + "\n"}
     timer = [sys.executable, "-I", "-S", str(Path(__file__).with_name("turns.py"))]
     done = subprocess.run(timer, input=json.dumps(job), env=env, stdout=subprocess.PIPE, text=True, check=True)
-    return {
-        name: (1000 * statistics.median(clock), 1000 * statistics.median(cpu))
-        for name, (clock, cpu) in json.loads(done.stdout).items()
-    }
+    return {name: 1000 * statistics.median(seconds) for name, seconds in json.loads(done.stdout).items()}
 
 
 def shim(folder: Path) -> Iterator[Figure]:
@@ -108,10 +105,9 @@ def shim(folder: Path) -> Iterator[Figure]:
         raise RuntimeError(f"the shim logged {logged} passes and blocks in {_ROUNDS} rounds")
 
     def figure(what: str, parts: list[str], without: str = "", target: int = 0) -> Figure:
-        clock, cpu = (sum(taken[part][n] for part in parts) - taken.get(without, (0, 0))[n] for n in (0, 1))
-        bare, bare_cpu = taken["bare"]
-        measured = f"{clock:.1f} ms, {clock / bare:.1f}x (CPU {cpu / bare_cpu:.1f}x)"
-        return Figure(what, measured, f"{bare:.2f} ms", f"{target}x" if target else "", not 0 < target < clock / bare)
+        added, bare = sum(taken[part] for part in parts) - taken.get(without, 0), taken["bare"]
+        measured, met = f"{added:.1f} ms, {added / bare:.1f}x", not target or added <= target * bare
+        return Figure(what, measured, f"{bare:.2f} ms", f"{target}x" if target else "", met)
 
     yield figure("Added to a hook call, check included", ["silent", "entries"], "bare", _TARGET)
     yield figure("Of that, the shim", ["silent"], "bare")

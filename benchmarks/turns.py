@@ -7,31 +7,29 @@ import sys
 import time
 
 
-def timed(command: list[str], data: bytes, env: dict[bytes, bytes]) -> tuple[float, float]:
-    """Seconds until it has exited, and of CPU. Its three streams are sockets, as a client's are."""
+def timed(command: list[str], data: bytes, env: dict[bytes, bytes]) -> float:
+    """Seconds until it has exited. Its three streams are sockets, as a client's are."""
     pairs = [socket.socketpair() for _ in range(3)]
     streams = [(os.POSIX_SPAWN_DUP2, inner.fileno(), number) for number, (_, inner) in enumerate(pairs)]
     pairs[0][0].sendall(data)
     pairs[0][0].shutdown(socket.SHUT_WR)
     began = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(command[0], command, env, file_actions=streams), 0)
+    _, status = os.waitpid(os.posix_spawn(command[0], command, env, file_actions=streams), 0)
     seconds = time.perf_counter() - began
     for outer, inner in pairs:
         inner.close()
         outer.close()
     if status:
         sys.exit(f"{command} ended with wait status {status}")
-    return seconds, usage.ru_utime + usage.ru_stime
+    return seconds
 
 
 def main() -> None:
     job, env = json.load(sys.stdin), dict(os.environb)
-    taken: dict[str, tuple[list[float], list[float]]] = {name: ([], []) for name in job["commands"]}
+    taken: dict[str, list[float]] = {name: [] for name in job["commands"]}
     for _ in range(job["rounds"]):
         for name, commands in job["commands"].items():
-            runs = [timed(command, job["input"].encode(), env) for command in commands]
-            for number, column in enumerate(taken[name]):
-                column.append(sum(run[number] for run in runs))
+            taken[name].append(sum(timed(command, job["input"].encode(), env) for command in commands))
     json.dump(taken, sys.stdout)
 
 

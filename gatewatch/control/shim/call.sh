@@ -34,20 +34,8 @@ gw_relay_output() {
   . ./relay.sh
 }
 
-gw_run_relayed() {
-  exec 9> >(gw_relay)
-  gw_tee=$!
-  gw_run_hook
-  gw_status=$?
-  trap '' PIPE
-  echo "x$gw_tee"
-  return $gw_status
-}
-
-# Waits until the hook has exited and its output is passed on, and returns the last report on that output.
+# Waits until the output of a hook that has exited is passed on, and returns the last report on that output.
 gw_await_reports() {
-  IFS= read -r -d x gw_said
-  read -r gw_tee
   for ((gw_rounds = 0; gw_rounds < 600; gw_rounds++)); do
     gw_word=''
     read -r -n 1 -t $gw_grace gw_word

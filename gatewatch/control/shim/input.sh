@@ -51,14 +51,3 @@ gw_run_unlogged() {
   exec 2>&8 8>&- 63<&-
   gw_become "${gw_shell[@]}"
 }
-
-# Runs the hook with its output on 9. Bash 3.2 would leave it the pipes of process substitutions, from 63 down.
-gw_run_hook() {
-  # A here-string saves a process, but only from Bash 5.1 is a short one a pipe, which needs no disk.
-  if ((gw_version > 500 && ${#gw_input} < 4000)) && [[ $gw_input == *$'\n' ]]; then
-    exec 6<<<"${gw_input%?}"
-  else
-    exec 6< <(exec 7>&- 8>&- 9>&- 62>&- 63>&- && printf %s "$gw_input")
-  fi
-  (exec <&6 >&9 2>&8 6<&- 7>&- 8>&- 9>&- 62>&- 63>&- && gw_become /bin/sh)
-}

@@ -13,6 +13,7 @@ gw_follow_copy() {
   done
   gw_pattern='^[[:space:]]*[{]'
   if ((gw_rounds < 16)); then
+    ((gw_rounds)) && [[ $gw_part != *[![:space:]]* ]] && printf . && return # The last report stands.
     gw_output+=$gw_part
   elif [[ $gw_output =~ $gw_pattern ]]; then
     gw_pattern='"(async|continue|decision|hookEventName|action|permissionDecision|behavior|additionalContext)'$gw_is'"?[A-Za-z]{0,30}.?'

@@ -45,6 +45,7 @@ gw_go_on
 
 {
 . ./input.sh
+. ./pipeline.sh
 [[ $1 == 'exit 42' ]] && gw_pass_on
 gw_load_verdicts
 if [[ $gw_late ]]; then
@@ -65,6 +66,6 @@ gw_rules=("$gw_dir"/grants/*/"$gw_hook".*)
 
 gw_write_log started
 shopt -s lastpipe # Saves a process, where Bash has it.
-if [[ $gw_hold ]]; then gw_run_held | gw_pass_on_held; else gw_run_relayed | gw_await_reports; fi
+if [[ $gw_hold ]]; then gw_run_held | gw_pass_on_held; else gw_run_relayed | gw_await_exit; fi
 gw_conclude "${PIPESTATUS[@]}"
 }

@@ -29,13 +29,21 @@ while [[ $gw_hook ]]; do
   gw_session=${gw_ids[0]} gw_agent=${gw_ids[1]} gw_event=${gw_ids[2]} gw_tool=${gw_ids[3]} gw_call=${gw_ids[4]}
   [[ $gw_session && $gw_event ]] || break
 
-  gw_run_hook() {
-    (export "${gw_kept[@]}" && exec /bin/sh -c "$gw_line" <<<"${gw_input%?}" >&9 2>&8 7>&- 8>&- 9>&-)
-  }
   exec 7>&1
   trap gw_time_out TERM
   gw_write_log started
-  shopt -s lastpipe
-  gw_run_relayed | gw_await_reports
-  gw_conclude "${PIPESTATUS[@]}"
+  gw_pipes=()
+  eval 'coproc gw_pipes { gw_relay; }' # It saves a process over a pipeline. Bash 3.2 could not parse it.
+  gw_tee=$! gw_pipe=${gw_pipes[1]} gw_said=''
+  exec <&"${gw_pipes[0]}" 9>&"$gw_pipe" {gw_pipe}>&-
+  {
+    trap - INT QUIT # `&` would leave them ignored.
+    export "${gw_kept[@]}"
+    exec /bin/sh -c "$gw_line" <<<"${gw_input%?}" >&9 2>&8 7>&- 8>&- 9>&-
+  } &
+  exec 9>&-
+  wait $!
+  gw_status=$?
+  gw_await_reports
+  gw_conclude $gw_status $?
 done

@@ -9,7 +9,7 @@ gw_note='' gw_mark=gatewatch-$$-$RANDOM: gw_rules=()
 # Most calls meet no grant. grants.sh comes first, since what follows replaces some of its functions.
 {
   gw_find_hook && gw_rules=("$gw_dir"/grants/*/"$gw_hook".*)
-  # shellcheck source=grants.sh
+  # shellcheck source=/dev/null
   [[ -e ${gw_rules[0]-} ]] && . "${0%/*}/grants.sh" || gw_rules=()
 } 2>/dev/null
 

@@ -15,6 +15,7 @@ from gatewatch.control.actions import plan_install, plan_uninstall
 from gatewatch.control.shim.hook_list import list_hooks
 from gatewatch.control.shim.seal import BASH
 from gatewatch.model.setup import HookDef
+from tests.support.systems import linux_only
 from tests.support.wrap_bench import WrapBench
 
 EARLIER_SCRIPT = (
@@ -164,3 +165,16 @@ def test_a_wrapped_hook_starts_a_sealed_shim_once(bench):
     shim.touch()
     wraps.call("Stop")
     assert (wraps.project / "starts").read_text() == "\n" * 3
+
+
+@linux_only("it reads /proc")
+@pytest.mark.parametrize("start", ["", "trap '' INT QUIT HUP; "])
+def test_a_hook_has_the_signals_that_it_would_have_had(bench, start):
+    line = "exec grep -E '^Sig(Ign|Blk)' /proc/self/status"
+    bench.hooks(Stop=[line])
+    bench.install()
+    direct, shimmed = (
+        subprocess.run(["sh", "-c", f'{start}"$@"', "sh", *way, line], input=bench.payload("Stop"), capture_output=True)
+        for way in (["sh", "-c"], [bench.shim])
+    )
+    assert (shimmed.stdout, bench.log()[-1].verdict) == (direct.stdout, "pass")
