@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import compressed, gates, history_scale, hosts, indexing, live, others, real
+from benchmarks import compressed, gates, history_scale, hosts, indexing, live, real, shim_cost
 from benchmarks.harness import Figure
 from gatewatch.cli.output import print_table
 from tests.support.scratch import REPOSITORY
@@ -19,7 +19,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "warm": indexing.warm,
     "dashboard": live.dashboard,
     "hosts": hosts.fleet,
-    "shim": others.shim,
+    "shim": shim_cost.shim,
     "history": history_scale.history,
     "gates": gates.gates,
     "large": indexing.large,
