@@ -24,15 +24,9 @@ WAKE_LEAD = (
 )
 
 # A client takes a hook that cannot start for a pass, so without this a missing shim would switch every gate off.
-# No `${`, which the client may expand. Settings hold this text, so any earlier form of it must stay known.
-_FIND_SHIM = f"p=$CLAUDE_CODE_SHELL_PREFIX; case $p in */gatewatch/{SHIM_NAME}) ;; *) exit 0;; esac; "
-# A shim that has the time of this Bash was seen to run under it, and is unchanged since: see control/shim/seal.py.
-_TRUST_SEAL = (
-    'b=/bin/bash; [ -f "$p" ] && [ -s "$p" ] && [ -r "$p" ] && [ -x "$p" ] && [ -x $b ] && '
-    '[ ! "$p" -nt $b ] && [ ! "$p" -ot $b ] && exit 0; '
-)
-# Any other is really run, since an empty file or a missing Bash switches the gates off too.
-_TRY_SHIM = (
+# The shim is really run, since an empty file or a missing Bash does the same. No `${`, which the client may expand.
+_CHECK_SCRIPT = (
+    f"p=$CLAUDE_CODE_SHELL_PREFIX; case $p in */gatewatch/{SHIM_NAME}) ;; *) exit 0;; esac; "
     'GATEWATCH_CHAINED_PREFIX= GATEWATCH_INHERITED_PREFIX= "$p" "exit 42" </dev/null >/dev/null 2>&1; '
     "[ $? = 42 ] && exit 0; "
     'echo "The gatewatch shim $p is missing or cannot run here, so no hook can check this. Retrying will not help. '
@@ -40,9 +34,8 @@ _TRY_SHIM = (
     "(it needs Bash), or run 'gatewatch uninstall'.\" >&2; exit 2"
 )
 # An old client ignores `args`. A bare `nice` does nothing, where a bare shell would run the hook's input.
-_CHECK_PROGRAM, _CHECK_ARGUMENTS = "nice", ["-n", "0", "/bin/sh", "-c", _FIND_SHIM + _TRUST_SEAL + _TRY_SHIM]
+_CHECK_PROGRAM, _CHECK_ARGUMENTS = "nice", ["-n", "0", "/bin/sh", "-c", _CHECK_SCRIPT]
 _CHECK_COMMAND = " ".join([_CHECK_PROGRAM, *_CHECK_ARGUMENTS])
-_EARLIER_CHECK = _CHECK_COMMAND.replace(_TRUST_SEAL, "")
 
 
 def shim_check_entry() -> dict[str, Any]:
@@ -75,12 +68,7 @@ def wake_command(data_dir: Path | str, event: str) -> str:
 
 
 def is_shim_check(command: str) -> bool:
-    return command in (_CHECK_COMMAND, _EARLIER_CHECK)
-
-
-def is_earlier_check(command: str) -> bool:
-    """It guards as well as today's, and takes longer."""
-    return command == _EARLIER_CHECK
+    return command == _CHECK_COMMAND
 
 
 _SCRIPTS: dict[str, tuple[Callable[[Path | str, str], str], tuple[str, ...]]] = {

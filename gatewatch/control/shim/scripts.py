@@ -9,7 +9,6 @@ from pathlib import Path
 from gatewatch.collectors.shim_log import hook_list_folder, log_folder
 from gatewatch.control.shim.hook_list import start_list
 from gatewatch.control.shim.joining import joined
-from gatewatch.control.shim.seal import BASH, seal
 from gatewatch.control.shim.served import serving
 from gatewatch.errors import GatewatchError
 from gatewatch.hook_events import HOOK_EVENTS
@@ -31,14 +30,14 @@ def can_run(shim: Path | str) -> bool:
 
 
 def find_bash() -> str:
-    return BASH if os.access(BASH, os.X_OK) else shutil.which("bash") or ""
+    return "/bin/bash" if os.access("/bin/bash", os.X_OK) else shutil.which("bash") or ""
 
 
 def copy_in(folder: Path, served: Sequence[str]) -> dict[Path, bytes]:
     """A copy that works with these data folders."""
     source = Path(__file__).parent
     table = "".join(f"|{name} {event.holds} {' '.join(event.answers)} " for name, event in HOOK_EVENTS.items())
-    shim = joined(source / SHIM_NAME, table).encode().replace(BASH.encode(), os.fsencode(find_bash()), 1)
+    shim = joined(source / SHIM_NAME, table).encode().replace(b"/bin/bash", os.fsencode(find_bash()), 1)
     return {folder / "grants.sh": (source / "grants.sh").read_bytes(), folder / SHIM_NAME: serving(shim, served)}
 
 
@@ -65,10 +64,3 @@ def write(paths: Paths, scripts: Scripts) -> None:
         write_atomically(path, text, 0o755 if path.name == SHIM_NAME else 0o644)
     start_list(paths)
     private_dir(log_folder(paths))
-    renew_seals(scripts)
-
-
-def renew_seals(scripts: Scripts) -> None:
-    """An update of Bash breaks them."""
-    if find_bash() == BASH and are_written(scripts):
-        seal(path for path in scripts if path.name == SHIM_NAME or path.suffix == ".bash")

@@ -1,7 +1,6 @@
 """The files that a wrapped hook runs: the client's wrapper, its part of the shim, and the shim itself."""
 
 import os
-import re
 import shlex
 from pathlib import Path
 
@@ -16,9 +15,7 @@ from gatewatch.paths import Paths
 def wrap_scripts(paths: Paths, agent: str, dialect: Dialect) -> scripts.Scripts:
     """The wrapper comes last, since it sets the others to work."""
     source, wrapper = Path(__file__).parent, wrapper_path(paths.data_dir, agent)
-    part = wrapper.with_suffix(".bash")
-    words = {"AGENT": agent, "SHIM": str(scripts.shim_path(paths)), "PART": str(part)}
-    handover = re.sub("@([A-Z]+)@", lambda name: shlex.quote(words[name[1]]), (source / "wrapper.sh").read_text())
+    handover = (source / "wrapper.sh").read_text().replace("@AGENT@", agent)
     table = "".join(f"|{event} {holds(event)} {' '.join(words)} " for event, words in dialect.events.items())
     parts = [joined(path) for path in (source / "wrapped.sh", dialect.script)]
     tools = "".join(f"|{given} {shown}" for given, shown in dialect.tools.items())
@@ -26,8 +23,8 @@ def wrap_scripts(paths: Paths, agent: str, dialect: Dialect) -> scripts.Scripts:
     start = f'{{ gw_events={shlex.quote(table)} gw_tools={shlex.quote(tools)}; gw_serve_wrapped "${{3-}}"; }}\n'
     return {
         **scripts.own_copy(paths),
-        part: "\n".join([*parts, start]).encode(),
-        wrapper: os.fsencode(handover),
+        wrapper.with_suffix(".bash"): "\n".join([*parts, start]).encode(),
+        wrapper: os.fsencode(handover.replace("@SHIM@", shlex.quote(str(scripts.shim_path(paths))))),
     }
 
 

@@ -89,8 +89,6 @@ def plan_scripts(context: Context, agents: Collection[str], hooks: Sequence[Hook
     def apply(context: Context) -> Outcome:
         for files in stale.values():
             scripts.write(paths, files)
-        for files in wanted.values():
-            scripts.renew_seals(files)
         list_hooks(paths, hooks)
         return Outcome("The shim is ready for wrapped hooks.")
 

@@ -7,13 +7,8 @@ gw_word=${gw_line#'[ -r '}
 gw_word=${gw_word%%' ] && . '*}
 gw_command=${gw_line#"[ -r $gw_word ] && . $gw_word; "}
 
-# Scripts that have the time of this Bash are sealed: gatewatch saw them whole and working. Others get a trial run.
 # Only a whole shim that knows this client answers 42. An older one runs its first argument.
-if [ "$gw_command" != "$gw_line" ] && {
-  [ -x /bin/bash ] && [ -s @SHIM@ ] && [ -r @SHIM@ ] && [ -x @SHIM@ ] && [ -s @PART@ ] && [ -r @PART@ ] &&
-    [ ! @SHIM@ -nt /bin/bash ] && [ ! @SHIM@ -ot /bin/bash ] && [ ! @PART@ -nt /bin/bash ] && [ ! @PART@ -ot /bin/bash ] ||
-    { @SHIM@ false @AGENT@ </dev/null >/dev/null 2>&1; [ $? = 42 ]; }
-}; then
+if [ "$gw_command" != "$gw_line" ] && { @SHIM@ false @AGENT@ </dev/null >/dev/null 2>&1; [ $? = 42 ]; }; then
   exec @SHIM@ false @AGENT@ "${ZSH_ARGZERO:-$0}" "$gw_command"
 fi
 unset gw_line gw_word gw_command

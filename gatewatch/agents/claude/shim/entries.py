@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gatewatch.agents.claude.settings_edit import Settings
 from gatewatch.agents.claude.shim.files import CHAINED, INHERITED, PREFIX, Installation, is_a_shim
 from gatewatch.collectors.claude.hook_table import read_hooks
-from gatewatch.collectors.own_hooks import is_earlier_check, is_our_entry, is_shim_check, runs_script, shim_check_entry
+from gatewatch.collectors.own_hooks import is_our_entry, is_shim_check, runs_script, shim_check_entry
 from gatewatch.hook_events import HOOK_EVENTS
 from gatewatch.model.setup import HookDef
 from gatewatch.paths import Paths
@@ -45,10 +45,6 @@ def has_check(settings: Settings, event: str) -> bool:
     )
 
 
-def earlier_checks(settings: Settings) -> list[HookDef]:
-    return [hook for hook in hooks_in(settings.get("hooks")) if hook.form == "exec" and is_earlier_check(hook.command)]
-
-
 def add_shim(settings: Settings, shim: str, inherited: str, checked: Iterable[str]) -> None:
     """`inherited` is a prefix from the environment, which the shim displaces."""
     previous = settings.get("env", PREFIX)
@@ -57,10 +53,6 @@ def add_shim(settings: Settings, shim: str, inherited: str, checked: Iterable[st
     settings.put(("env",), PREFIX, shim)
     if previous is not None and not is_a_shim(str(previous)):
         settings.put(("env",), CHAINED, previous)
-    for hook in earlier_checks(settings):
-        group, index = hook.position
-        for key in ("command", "args"):
-            settings.put(("hooks", hook.event, group, "hooks", index), key, shim_check_entry()[key])
     for event in checked:
         if not has_check(settings, event):
             settings.insert(("hooks", event), None, {"hooks": [shim_check_entry()]})

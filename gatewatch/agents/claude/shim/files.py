@@ -64,10 +64,6 @@ def write_scripts(paths: Paths, config_dir: Path | None = None, served: Sequence
         folder.chmod(0o755)
 
 
-def renew_seals(paths: Paths, config_dir: Path, served: Sequence[str]) -> None:
-    scripts.renew_seals(_scripts(paths, config_dir, served))
-
-
 class Installation(Struct):
     config_dir: str
     made: list[list[str]] = []

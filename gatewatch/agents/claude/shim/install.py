@@ -78,7 +78,6 @@ class _Installer:
         had_prefix, share = settings.get("env", PREFIX), read_share(self._paths, self._folder)
         checked = entries.events_to_check(self.hooks())
         unchecked = [event for event in checked if not entries.has_check(settings, event)]
-        outdated = entries.earlier_checks(settings)
         self._add_shim(settings, checked)
         if had_prefix != share.prefix:
             verb = "Move" if is_a_shim(str(had_prefix)) else "Install"
@@ -91,8 +90,6 @@ class _Installer:
             changes.append(f"Write the shim again at {self._shim}")
         if unchecked:
             changes.append(f"Add a hook to {self._file} that refuses {', '.join(unchecked)} where the shim cannot run")
-        if outdated:
-            changes.append(f"Bring the shim's check in {self._file} up to date")
         for addition in self._additions:
             had_hooks = _commands(settings)
             self._set_hooks(settings, addition)
@@ -141,9 +138,7 @@ class _Installer:
 
     def write_files(self, hooks: list[HookDef]) -> None:
         served = read_share(self._paths, self._folder).folders
-        if files.scripts_are_current(self._paths, self._folder, served):
-            files.renew_seals(self._paths, self._folder, served)
-        else:
+        if not files.scripts_are_current(self._paths, self._folder, served):
             files.write_scripts(self._paths, self._folder, served)
         list_hooks(self._paths, hooks)
         for addition in self._additions:
