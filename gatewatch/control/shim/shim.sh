@@ -9,8 +9,8 @@
 # Variables start with gw_, so that none overwrites one that the hook inherits. joining.py puts the parts in.
 #
 # Bash parses one group at a time, and runs it only if it is whole. Parsing is much of a call's cost, so each kind of
-# line leaves at the first group that can serve it. Only the last answers the shim check, so a copy that is cut short
-# fails that. Each earlier one ends with status 2, so that such a copy never passes a call by itself.
+# line leaves at the first group that can serve it. A copy that is cut short fails the shim check, and each group but
+# the last ends with status 2, so that such a copy never passes a call by itself.
 
 gw_dir=@DATA@ gw_line=$1
 gw_log=$gw_dir/log/hooks.log
@@ -26,6 +26,11 @@ LC_ALL=C PATH=/usr/bin:/bin:$PATH gw_version=$((BASH_VERSINFO[0] * 100 + BASH_VE
 unset PIPESTATUS BASH_REMATCH
 ((gw_version < 500)) && unset EPOCHREALTIME
 ((gw_version < 400)) && gw_grace=1
+
+# The shim check. Seeing that the last line is there is quicker than parsing up to it.
+if [[ $1 == 'exit 42' && -z ${GATEWATCH_CHAINED_PREFIX-}${GATEWATCH_INHERITED_PREFIX-} ]]; then
+  IFS= read -r -d '' gw_text <"$0" || [[ ${gw_text: -13} != $'\n: the end\n}\n' ]] || exit 42
+fi
 
 gw_go_on() { return 2; }
 gw_go_on
@@ -68,4 +73,6 @@ gw_write_log started
 shopt -s lastpipe # Saves a process, where Bash has it.
 if [[ $gw_hold ]]; then gw_run_held | gw_pass_on_held; else gw_run_relayed | gw_await_exit; fi
 gw_conclude "${PIPESTATUS[@]}"
+# shellcheck disable=SC2317 # only the shim check reads it
+: the end
 }

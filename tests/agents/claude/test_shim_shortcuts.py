@@ -13,17 +13,18 @@ from gatewatch.model.setup import HookDef
 from tests.support.systems import linux_only
 
 
-def test_a_shim_that_is_cut_short_passes_no_call_by_itself(bench):
+def test_a_shim_that_is_cut_short_fails_the_check_and_passes_no_call_by_itself(bench):
     deny = """echo '{"decision":"block"}'"""
     bench.hooks(Stop=[deny])
     bench.install()
     whole = bench.shim.read_text()
     groups = [end + 2 for end in range(len(whole)) if whole.startswith("}\n{\n", end)]
     assert len(groups) == 3
-    for length in [*groups, *range(512, len(whole) - 1, 512)]:
+    assert bench.run("exit 42", b"").returncode == 42
+    for length in [*groups, *range(512, len(whole) - 2, 512), len(whole) - 2]:
         bench.shim.write_text(whole[:length])
         done = bench.run(deny, bench.payload("Stop").strip())
-        assert done.returncode == 2, length
+        assert (done.returncode, bench.run("exit 42", b"").returncode) == (2, 2), length
 
 
 KEYS = [
