@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import hosts, indexing, live, others
+from benchmarks import crowd, hosts, indexing, live, others
 from benchmarks.harness import Figure
 from gatewatch.cli.output import print_table
 from tests.support.scratch import REPOSITORY
@@ -17,6 +17,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "cold": indexing.cold,
     "warm": indexing.warm,
     "dashboard": live.dashboard,
+    "crowd": crowd.crowd,
     "hosts": hosts.fleet,
     "shim": others.shim,
     "history": others.history,

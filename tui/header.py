@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
+from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import local_time, short_duration
@@ -27,7 +28,7 @@ def header(dashboard: AppBase, room: int) -> Sides:
     modes = [
         Span(word, "attention") for word, on in (("DEMO", dashboard.demo), ("read-only", dashboard.read_only)) if on
     ]
-    counts = _counts(snapshot)
+    counts = _counts(snapshot, dashboard.scope.notable)
 
     def sides(brief: bool, shown: int, named: bool = True) -> Sides:
         right = joined([_hosts(snapshot, brief), _supervisors(snapshot, brief), _grants(snapshot, brief), *modes], "  ")
@@ -37,18 +38,18 @@ def header(dashboard: AppBase, room: int) -> Sides:
     return _first_that_fits([sides(False, len(counts)), *briefer, sides(True, 2, named=False)], room)
 
 
-def _counts(snapshot: Snapshot) -> list[Span]:
+def _counts(snapshot: Snapshot, notable: list[Session]) -> list[Span]:
     if not snapshot.time:
         return [Span("looking for sessions…", "muted")]
-    live = [session for session in snapshot.sessions if session.alive]
-    troubled = [session for session in snapshot.sessions if session.findings]
+    live = [session for session in notable if session.alive]
+    troubled = [session for session in notable if session.findings]
     stuck = sum(session.stuck for session in troubled)
     unheard = any(not state.reachable for state in snapshot.hosts)
     others: list[tuple[int, str, Tone]] = [
         (sum(session.state == "waiting" for session in live), "waiting", "attention"),
         (sum(session.stale for session in snapshot.sessions) if unheard else 0, "stale", "attention"),
         (sum(session.gave_up for session in troubled), "gave up", "attention"),
-        (sum(session.state == "died" for session in snapshot.sessions), "died", "attention"),
+        (sum(session.state == "died" for session in notable), "died", "attention"),
     ]
     return [
         # Trouble that was last seen on a lost host still counts, so that a cut link never looks like good news.

@@ -1,7 +1,7 @@
 """The frame around the views: header, tabs, banners, filter and footer."""
 
-from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 
 from textual.app import ComposeResult
 from textual.screen import Screen
@@ -23,15 +23,10 @@ from gatewatch.tui.widgets.message_line import MessageLine
 VIEWS = ("sessions", "gates", "refusals", "supervisors", "audit", "report")
 
 
-def _later_views() -> dict[str, Callable[[], View]]:
-    """Imported when the first of them is shown, since the first frame needs none."""
-    from gatewatch.tui.audit.view import AuditView
-    from gatewatch.tui.gates.view import GatesView
-    from gatewatch.tui.refusals.view import RefusalsView
-    from gatewatch.tui.report.view import ReportView
-    from gatewatch.tui.supervisors.view import SupervisorsView
-
-    return dict(zip(VIEWS[1:], (GatesView, RefusalsView, SupervisorsView, AuditView, ReportView), strict=True))
+def _later_view(name: str) -> View:
+    """Imported when it is first shown, since the first frame needs none of them."""
+    view: View = getattr(import_module(f"gatewatch.tui.{name}.view"), f"{name.capitalize()}View")()
+    return view
 
 
 class MainScreen(Screen[None]):
@@ -122,7 +117,7 @@ class MainScreen(Screen[None]):
     def switch_to(self, name: str) -> None:
         fresh = name not in self._views
         if fresh:
-            self._views[name] = _later_views()[name]()
+            self._views[name] = _later_view(name)
         self.set_focus(None)
         self.view.display, self._current = False, name
         self.view.display = True

@@ -134,7 +134,7 @@ class Chains:
         view = session_view(session)
         key = (session.project, session.setup.hooks, view)
         if key not in self._starters:
-            programs = {re.escape(name) for each in self._sessions.values() for name in each.resume_command[:1]}
+            programs = map(re.escape, {name for each in self._sessions.values() for name in each.resume_command[:1]})
             named = re.compile(rf"(?<![\w.-])(?:{'|'.join(programs)})(?:[-_](?:agent|code)[-_]sdk|(?![\w./-]))")
             hooks = (hook for hook in session.setup.hooks if not hook.skipped)
             texts = ((hook, hook_text(hook, session.project, self._home, view)) for hook in hooks)

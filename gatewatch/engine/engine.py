@@ -8,14 +8,15 @@ from typing import TypeVar
 
 from gatewatch.collectors.base import Collector
 from gatewatch.config import Config
-from gatewatch.detect.incidents import find_incidents, summarise_gates
 from gatewatch.engine.chains import Chains
 from gatewatch.engine.extension import Extension
 from gatewatch.engine.pipeline import Pipeline, Urgency
+from gatewatch.engine.sessions import Listed
 from gatewatch.engine.sources import Sources
+from gatewatch.engine.totals import Totals
 from gatewatch.engine.unregistered import DOUBT
 from gatewatch.model.session import Session
-from gatewatch.model.snapshot import GateSummary, Incident, Notice, Snapshot
+from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.paths import Paths
 from gatewatch.store import database
 
@@ -46,7 +47,7 @@ class Engine:
         self._woken = threading.Event()
         self._asked = self._to_the_end = False
         self._skew = clock() - time.monotonic()
-        self._across: tuple[list[Session], list[GateSummary], list[Incident]] = ([], [], [])
+        self._totals = Totals()
         self.db = database.connect(paths.database)
         self._attached: tuple[Pipeline, list[Extension]] | None = None
 
@@ -138,7 +139,7 @@ class Engine:
         self._sample_again(to_the_end=True)
 
     def _sample_again(self, to_the_end: bool) -> None:
-        if any(map(self._may_be_stalled, self._surviving(lambda: self._sessions(False))[0])):
+        if any(map(self._may_be_stalled, self._surviving(lambda: self._sessions(False)).sessions)):
             # Whether a child uses the CPU takes two samples.
             time.sleep(_CPU_SAMPLE_SPAN)
             self._advance((), to_the_end)
@@ -157,22 +158,22 @@ class Engine:
             self._surviving(lambda: self._pipeline().sessions.clock_jumped(self._clock()))
         return self._surviving(lambda: self._pipeline().advance(self._clock(), changed, to_the_end))
 
-    def _sessions(self, everything: bool) -> tuple[list[Session], int]:
+    def _sessions(self, everything: bool, following: bool = False) -> Listed:
         pipeline = self._pipeline()
-        return pipeline.sessions.current(pipeline.presences, self._clock(), everything)
+        return pipeline.sessions.current(pipeline.presences, self._clock(), everything, following)
 
     def _snapshot(self, everything: bool, once: bool) -> Snapshot:
         pipeline = self._pipeline()
-        sessions, older = self._sessions(everything)
-        sessions = self._chains.mark(sessions, pipeline.presences, self._clock())
+        listed, changing, old, older = self._sessions(everything, following=not once)
+        sessions = self._chains.mark(listed, pipeline.presences, self._clock())
+        if sessions is not listed:
+            changing, old = sessions, []
         pipeline.finish()
-        known = self._across[0]
-        if len(known) != len(sessions) or any(a.gates is not b.gates for a, b in zip(known, sessions, strict=True)):
-            self._across = (sessions, summarise_gates(sessions), find_incidents(sessions))
-        snapshot = Snapshot(self._clock(), sessions, older, self._across[1], list(self._across[2]))
+        self._totals.update(sessions, changing, old)
+        snapshot = Snapshot(self._clock(), sessions, older, self._totals.gates, list(self._totals.incidents))
         snapshot.searched = self._sources.searched
         snapshot.notices += map(Notice, database.notices(self.db))
-        snapshot.notices += self._sources.other_folders.notices({each.id for each in sessions if each.alive})
+        snapshot.notices += self._sources.other_folders.notices({each.id for each in changing if each.alive})
         pipeline.report(snapshot)
         for extension in self._attached[1] if self._attached else ():
             extension.enrich(snapshot, once)

@@ -52,7 +52,7 @@ class Pipeline:
     def behind(self) -> bool:
         """Whether there is more to read at once."""
         unread = bool(self._catalogue.pending) and not self._ingest.waiting_for_workers
-        return unread or bool(self._logs.pending) or not self._scanned
+        return unread or bool(self._logs.pending) or not self._scanned or self.sessions.behind
 
     def advance(self, now: float, changed: Collection[str] | None, to_the_end: bool) -> Urgency:
         """Read what is new. `changed` names the paths that are known to have; None looks at all."""
@@ -88,7 +88,8 @@ class Pipeline:
         if logged or not self._logs.revisions.keys().isdisjoint(catalogue.changed_sessions):
             self._unpaired |= hook_runs.sessions_with_uncounted_blocks(self._db)
         news = Urgency.ROUTINE if logged or catalogue.changed_sessions else Urgency.NONE
-        if self._ingest.refused_in or statuses != self._statuses() or self._to_load or not self._scanned:
+        loading = self._to_load or not self._scanned or self.sessions.behind
+        if self._ingest.refused_in or statuses != self._statuses() or loading:
             news = Urgency.URGENT
         catalogue.changed_sessions, self._ingest.refused_in = set(), set()
         if self._unpaired:

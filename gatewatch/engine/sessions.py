@@ -2,6 +2,8 @@
 
 import math
 import sqlite3
+import time
+from bisect import bisect
 from collections.abc import Collection
 from operator import attrgetter
 from typing import NamedTuple
@@ -16,6 +18,7 @@ from gatewatch.detect.status_word import worst_first
 from gatewatch.engine import stored_views
 from gatewatch.engine.hook_logs import HookLogs
 from gatewatch.engine.judge import Found, Judge
+from gatewatch.engine.packing import Packer
 from gatewatch.engine.transcripts.catalogue import Catalogue
 from gatewatch.engine.transcripts.ingest import Ingest
 from gatewatch.model.process import Presence
@@ -28,6 +31,17 @@ from gatewatch.store.database import transaction
 Presences = dict[str, Found]
 
 _SAVE_EVERY = 500
+_OLD_AT_LEAST, _OLD_SECONDS = 200, 0.1
+"""How many old sessions a following engine adds to one snapshot, and for how long it adds more."""
+
+
+class Listed(NamedTuple):
+    sessions: list[Session]
+    """Worst first, as are its two parts."""
+    changing: list[Session]
+    old: list[Session]
+    """Neither live nor recent. It is the same list for as long as none of it changes."""
+    left_out: int
 
 
 class _View(NamedTuple):
@@ -53,6 +67,14 @@ class Sessions:
         self._rules = crc32(repr((__version__, config.detect, config.retry, config.gate, config.recipes)).encode())
         self._views: dict[str, _View] = {}
         self._outdated: set[str] = set()
+        self._old: dict[str, Session | None] = {}
+        self._old_in_order: list[Session] = []
+        self._old_outdated: set[str] = set()
+        self._old_wanted: list[str] | None = None
+        """Those that are yet to be listed, the newest last. None if that must be worked out anew."""
+        self._packer = Packer()
+        self.behind = False
+        """Whether old sessions were left for the next snapshot."""
         self._last_time: dict[str, float] = {}
         self._recent: set[str] = set()
         self._finished: list[tuple[str, str, str, bytes, bytes]] = []
@@ -68,6 +90,9 @@ class Sessions:
                 self._last_time.pop(session, None)
                 self._recent.discard(session)
         self._outdated.update(self._views.keys() & sessions)
+        self._old_outdated.update(self._old.keys() & sessions)
+        if self._old_wanted is not None and any(key not in self._views for key in sessions):
+            self._old_wanted = None
 
     def recent(self) -> dict[str, float]:
         """The time of each recent session's last record."""
@@ -78,16 +103,59 @@ class Sessions:
         self._outdated.update(self._views)
         self.note_changes(list(self._last_time), now)
 
-    def current(self, presences: Presences, now: float, everything: bool) -> tuple[list[Session], int]:
-        """The sessions to show, worst first, and how many older ones there are."""
-        wanted = self._wanted(presences, now, everything)
+    def current(self, presences: Presences, now: float, everything: bool, following: bool = False) -> Listed:
+        """While `following`, old sessions come a part at a time, so that news of the live ones never waits for long."""
+        wanted = self._active(presences, now)
+        wanted.update(key for key in presences if everything and key in self._last_time)
         # Half a transcript would tell a false story, so a session first appears once it is read to the end.
-        ready = [key for key in wanted if key in self._views or not self.is_loading(key)]
-        self._views = {key: self._view(key, presences.get(key), now) for key in ready}
+        ready = [key for key in wanted if key in self._views or key in self._old or not self.is_loading(key)]
+        before, self._views = self._views, {key: self._view(key, presences.get(key), now) for key in ready}
         self._outdated &= self._views.keys()
+        if everything:
+            self._list_old(wanted, before.keys() - wanted, now, following)
+        else:
+            self._old, self._old_in_order, self._old_outdated, self._old_wanted = {}, [], set(), None
+            self._packer, self.behind = Packer(), False
         self._save_finished()
-        sessions = [view.session for view in sorted(self._views.values(), key=attrgetter("rank")) if view.session]
-        return sessions, len(self._last_time) - len(self._last_time.keys() & wanted)
+        views = sorted(self._views.values(), key=attrgetter("rank"))
+        changing, old = [view.session for view in views if view.session], self._old_in_order
+        hidden = (
+            len(self._old_wanted or ()) if everything else len(self._last_time) - len(self._last_time.keys() & wanted)
+        )
+        return Listed(_merged(old, changing), changing, old, hidden)
+
+    def _list_old(self, active: set[str], aged: set[str], now: float, following: bool) -> None:
+        """`aged` were listed until now, as live or recent ones."""
+        stale, self._old_outdated = self._old_outdated | {key for key in active if key in self._old}, set()
+        for key in stale:
+            del self._old[key]
+        again = [key for key in (stale | aged) - active if key in self._last_time]
+        added = [self._add_old(key, now, following) for key in again]
+        if self._old_wanted is None or stale:
+            self._old_wanted = sorted(
+                self._last_time.keys() - self._old.keys() - active, key=self._last_time.__getitem__
+            )
+        wanted, loading = self._old_wanted, []
+        deadline = time.monotonic() + _OLD_SECONDS if following else math.inf
+        while wanted and (len(added) < _OLD_AT_LEAST or time.monotonic() < deadline):
+            if self.is_loading(key := wanted.pop()):
+                loading.append(key)
+            elif key not in active and key not in self._old:
+                added.append(self._add_old(key, now, following))
+        self.behind = bool(wanted)
+        if loading and not wanted:
+            self._old_wanted = None
+        else:
+            wanted[:0] = loading
+        if stale or added:
+            kept = [session for session in self._old_in_order if session.id not in stale]
+            self._old_in_order = _merged(kept, sorted(filter(None, added), key=worst_first))
+
+    def _add_old(self, key: str, now: float, pack: bool) -> Session | None:
+        session = self._old[key] = self._finished_session(key, None, now)
+        if session and pack:
+            self._packer.pack(session, key, [file.path for file in self._catalogue.by_session.get(key, ())])
+        return session
 
     def as_json(self, presences: Presences, shown: list[Session], now: float, everything: bool) -> list[bytes]:
         """Worst first. An older session that has not changed is not even decoded.
@@ -97,7 +165,8 @@ class Sessions:
         own = {id(view.session) for view in self._views.values()}
         fresh = [session for session in shown if session.alive or id(session) not in own]
         ranked = [(worst_first(session), _json(session)) for session in fresh]
-        wanted = self._wanted(presences, now, everything) - {session.id for session in fresh}
+        wanted = self._active(presences, now).union(self._last_time if everything else ())
+        wanted -= {session.id for session in fresh}
         left_behind = {key: presence for key, (presence, _) in presences.items()}
         for key, signature, rank, json in index.finished_json(self._db):
             if key in wanted and signature == self._signature(key, left_behind.get(key)):
@@ -116,11 +185,11 @@ class Sessions:
         files = self._catalogue.by_session.get(key)
         return any(file.row.key in loading for file in files) if files else any(key in name for name in loading)
 
-    def _wanted(self, presences: Presences, now: float, everything: bool) -> set[str]:
+    def _active(self, presences: Presences, now: float) -> set[str]:
+        """The live and the recent."""
         cutoff = now - self._config.detect.recent
         self._recent = {key for key in self._recent if self._last_time[key] >= cutoff}
-        live = {key for key, (presence, _) in presences.items() if presence.alive}
-        return live | (self._last_time.keys() if everything else self._recent)
+        return {key for key, (presence, _) in presences.items() if presence.alive} | self._recent
 
     def _view(self, key: str, found: Found | None, now: float) -> _View:
         presence = found[0] if found else None
@@ -176,6 +245,20 @@ class Sessions:
         elsewhere = self._judge.whereabouts.of(key, presence)
         where = f" {crc32(ascii(elsewhere).encode())}" if elsewhere else ""
         return f"{self._rules} {self._logs.revisions.get(key)} {left_behind} {read} {tested}{where}"
+
+
+def _merged(many: list[Session], others: list[Session]) -> list[Session]:
+    """Both are in order. Few ranks are worked out, since the others mostly come in runs."""
+    if not (many and others):
+        return many + others
+    merged, taken, next_rank = list[Session](), 0, ""
+    for session in others:
+        if taken < len(many) and (rank := worst_first(session)) > next_rank:
+            before, taken = taken, bisect(many, rank, taken, key=worst_first)
+            merged += many[before:taken]
+            next_rank = worst_first(many[taken]) if taken < len(many) else ""
+        merged.append(session)
+    return merged + many[taken:]
 
 
 def _json(session: Session) -> bytes:

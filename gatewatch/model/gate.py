@@ -1,11 +1,12 @@
 """One hook on one event, in one session."""
 
+from collections.abc import Mapping
 from typing import Literal
 from zlib import crc32
 
 from msgspec import Struct
 
-from gatewatch.model.offers import Action, Offers
+from gatewatch.model.offers import Action
 from gatewatch.model.setup import HookDef
 
 Attribution = Literal["named", "logged", "inferred", "unknown"]
@@ -70,7 +71,7 @@ class Gate(Struct):
     mean_seconds: float | None = None
     max_seconds: float | None = None
     running: list[RunningHook] = []
-    offers: Offers = {}
+    offers: Mapping[Action, str] = {}
     """`bypass`, `bypass-call` (of the refused call alone), `explain`, `test-gate` and `edit-hook`."""
     recipe: str = ""
     """The name of the recipe that knows it."""

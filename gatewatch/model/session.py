@@ -1,6 +1,7 @@
 """One session, with its gates and findings."""
 
 import shlex
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -8,7 +9,7 @@ from msgspec import Struct, field
 from gatewatch.hook_events import holds
 from gatewatch.model.finding import Finding
 from gatewatch.model.gate import Gate, HookProcess
-from gatewatch.model.offers import Action, Offers
+from gatewatch.model.offers import Action
 from gatewatch.model.places import as_in_main_checkout, repository_name
 from gatewatch.model.process import Process
 from gatewatch.model.setup import Setup
@@ -127,7 +128,7 @@ class Session(Struct):
     format: str = ""
     """The name of its transcripts' format."""
     hook_processes: list[HookProcess] = []
-    offers: Offers = {}
+    offers: Mapping[Action, str] = {}
     """`bypass` and `explain` are about the gates that hold it."""
     task: str = ""
     """What it was asked to do, in one masked line."""

@@ -47,7 +47,7 @@ def session_json(session: Session) -> Json:
         "findings": [_finding(finding) for finding in session.findings],
         "subagents": [_subagent(subagent) for subagent in session.subagents],
         "unchecked": [{"time": iso(mark.time), "cause": mark.cause} for mark in session.unchecked],
-        "offers": session.offers,
+        "offers": dict(session.offers),
         "question": _question(session.questions[0]) if session.questions else None,
         "questions": [_question(question) for question in session.questions],
     }

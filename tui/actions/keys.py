@@ -19,7 +19,7 @@ from gatewatch.tui.view import View
 
 def session_commands(view: View, session: Session, gate: Gate | None = None) -> list[Command]:
     """Without `gate`, the operator picks among those that hold it."""
-    gates, offers = [gate] if gate else session.holding_gates, session.offers | (gate.offers if gate else {})
+    gates, offers = [gate] if gate else session.holding_gates, {**session.offers, **(gate.offers if gate else {})}
     troubled = bool(session.findings) or session.state == "died"
     resumable = troubled or session.takes_words or session.can("resume-background")
     stalled = any(finding.kind == "stalled" for finding in session.findings)

@@ -61,6 +61,11 @@ class Scope:
         return {session.id: session for session in self.whole.sessions}
 
     @cached_property
+    def notable(self) -> list[Session]:
+        """On every host, all but those that have ended with no finding."""
+        return [session for session in self.whole.sessions if session.state != "ended" or session.findings]
+
+    @cached_property
     def bypassable(self) -> list[Incident]:
         return [incident for incident in self.snapshot.incidents if self.live_gates(incident)]
 

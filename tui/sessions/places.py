@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise, takewhile
+from itertools import compress, pairwise, takewhile
+from operator import attrgetter, is_not
 from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from gatewatch.model.carrying import same_end
 from gatewatch.model.session import Session
 from gatewatch.text import one_line
 from gatewatch.tui.paint import cut, share
@@ -21,6 +23,7 @@ _TASK_START = 12
 _USUAL = ("main", "master")
 """Branches that say less than a name does."""
 _LAST_WORD = re.compile(r"[^/_.-]*$")
+_ID = attrgetter("id")
 
 Parts = tuple[str, str, str]
 """Repository, branch and name."""
@@ -46,36 +49,82 @@ class Places:
     def __init__(self, beside_task: bool = False) -> None:
         """Without a column for the task, it takes the place of a name."""
         self._beside_task = beside_task
-        self._known: dict[str, _Facts] = {}
+        self._listed: Sequence[Session] = ()
         self._sessions: dict[str, Session] = {}
-        self._parts: dict[tuple[str, int], dict[_Facts, Parts]] = {}
+        self._rivals: dict[str, list[str]] = {}
+        """The ids of those whose rows could read alike, by `_group`."""
+        self._branches: dict[str, Counter[str]] = {}
+        """By a repository's initial, as are the starts that they share."""
+        self._shared: dict[str, dict[str, int]] = {}
+        self._parts: dict[str, dict[int, dict[str, Parts]]] = {}
+        """By group, width and id. They are worked out for the rows that are drawn."""
 
-    def learn(self, sessions: Iterable[Session]) -> None:
+    def learn(self, sessions: Sequence[Session]) -> None:
         """A session that has not changed is the same object, and costs nothing."""
-        before, self._sessions = self._sessions, {session.id: session for session in sessions}
-        known = {
-            key: self._known[key] if before.get(key) is session else _Facts.of(session, self._beside_task)
-            for key, session in self._sessions.items()
-        }
-        if known != self._known:
-            self._known, self._parts = known, {}
+        if 2 * len(sessions) < len(self._listed):  # It is quicker to start again.
+            self._listed, self._sessions, self._rivals, self._branches, self._shared, self._parts = (
+                (),
+                {},
+                {},
+                {},
+                {},
+                {},
+            )
+        before, self._listed = self._listed, sessions
+        same, known = same_end(before, sessions), self._sessions
+        now = sessions[: len(sessions) - same]
+        for key in set(map(_ID, before[: len(before) - same])).difference(map(_ID, now)):
+            self._forget(known.pop(key))
+        for session in compress(now, map(is_not, now, map(known.get, map(_ID, now)))):
+            old, known[session.id] = known.get(session.id), session
+            if old is None or self._facts(old) != self._facts(session):
+                if old:
+                    self._forget(old)
+                self._note(session)
+
+    def _facts(self, session: Session) -> _Facts:
+        return _Facts.of(session, self._beside_task)
+
+    def _group(self, session: Session) -> str:
+        """Little more than its initial is sure to be shown of a repository's name, and the start of a task."""
+        return f"{session.place[:1]}\n{_start_of(session.task) if self._beside_task else ''}"
+
+    def _note(self, session: Session) -> None:
+        self._rivals.setdefault(group := self._group(session), []).append(session.id)
+        self._count(group, session.branch, 1)
+
+    def _forget(self, session: Session) -> None:
+        self._rivals[group := self._group(session)].remove(session.id)
+        if not self._rivals[group]:
+            del self._rivals[group]
+        self._count(group, session.branch, -1)
+
+    def _count(self, group: str, branch: str, change: int) -> None:
+        self._parts.pop(group, None)
+        if (branches := self._branches.get(initial := group[0])) is None:
+            branches = self._branches[initial] = Counter()
+        branches[branch] += change
+        if branches[branch] == max(change, 0):  # The first on that branch has come, or the last has gone.
+            self._shared.pop(initial, None)
+            self._parts = {}
 
     def column(self, whose: Callable[[Row], tuple[str, str]]) -> Column[Row]:
         """For another view's table. `whose` gives a session's id, and what to show if the snapshot lacks it."""
 
         def cell(row: Row, width: int = WHOLE) -> Line:
             session, otherwise = whose(row)
-            return self.label(session, width) if session in self._known else otherwise
+            return self.label(session, width) if session in self._sessions else otherwise
 
         return Column("SESSION", cell, 14, grow=2, most=60, claim=40, squeeze=cell)
 
     def label(self, session: str, width: int = WHOLE, alive: bool = True) -> list[Span]:
-        facts = self._known[session]
-        initial = facts.place[:1]  # Little more of a repository's name is sure to be shown.
-        if (initial, width) not in self._parts:
-            rivals = [each for each in self._known.values() if each.place[:1] == initial]
-            self._parts[initial, width] = _unlike(rivals, width)
-        place, branch, name = self._parts[initial, width][facts]
+        by_width = self._parts.setdefault(group := self._group(self._sessions[session]), {})
+        if width not in by_width:
+            if (initial := group[0]) not in self._shared:
+                self._shared[initial] = _shared_starts(+self._branches[initial])
+            rivals = {key: self._facts(self._sessions[key]) for key in self._rivals[group]}
+            by_width[width] = _unlike(rivals, width, self._shared[initial])
+        place, branch, name = by_width[width][session]
         return [
             Span(place, "strong" if alive else "plain"),
             Span("@" if branch else "", "muted"),
@@ -85,15 +134,19 @@ class Places:
         ]
 
 
-def _unlike(rivals: list[_Facts], width: int) -> dict[_Facts, Parts]:
+def _start_of(task: str) -> str:
+    start = task[: _TASK_START + 1]
+    return cut(start if start.isascii() and start.isprintable() else task, _TASK_START)  # Wide text is slow to measure.
+
+
+def _unlike(rivals: dict[str, _Facts], width: int, shared: dict[str, int]) -> dict[str, Parts]:
     """Those whose rows would read alike get their names, and if that is not enough, their ids."""
-    shared = _shared_starts(each.branch for each in rivals)
-    parts = {each: _fitted(each, width, "", shared[each.branch]) for each in rivals}
-    tasks = {each: cut(each.task, _TASK_START) for each in rivals}
+    parts = {key: _fitted(each, width, "", shared[each.branch]) for key, each in rivals.items()}
     for by_name in (True, False):
-        counts = Counter((parts[each], tasks[each]) for each in rivals)
-        for each in [each for each in rivals if counts[parts[each], tasks[each]] > 1]:
-            parts[each] = _fitted(each, width, (by_name and each.name) or each.short_id, shared[each.branch])
+        counts = Counter(parts.values())
+        for key, each in rivals.items():
+            if counts[parts[key]] > 1:
+                parts[key] = _fitted(each, width, (by_name and each.name) or each.short_id, shared[each.branch])
     return parts
 
 
@@ -107,7 +160,7 @@ def _shared_starts(branches: Iterable[str]) -> dict[str, int]:
     return lengths
 
 
-@lru_cache(16_384)
+@lru_cache(2048)
 def _fitted(facts: _Facts, width: int, needed: str, shared: int) -> Parts:
     unsaid = facts.task and (facts.made_up or not facts.name)
     name = one_line(needed or ("" if unsaid else facts.name or facts.short_id))

@@ -30,11 +30,12 @@ _STATE_WIDTH = 9
 class Row:
     """A session, or one of its subagents. `thread` is that one alone, in a session's shape."""
 
-    __slots__ = ("session", "subagent", "thread")
+    __slots__ = ("below", "session", "subagent", "thread")
 
     def __init__(self, session: Session, subagent: Subagent | None = None) -> None:
         self.session, self.subagent = session, subagent
         self.thread = session if subagent is None else _as_session(session, subagent)
+        self.below = _rows_below(session) if session.subagents and subagent is None else ()
 
     @property
     def key(self) -> tuple[str, str]:
@@ -52,14 +53,20 @@ class Row:
         gates = self.thread.gates if self.thread.alive else ()
         return max((gate for gate in gates if gate.blocking), key=lambda gate: gate.streak, default=None)
 
-    def below(self) -> list["Row"]:
-        """Subagents that are running or in trouble."""
-        return [
-            Row(self.session, subagent)
-            for subagent in self.session.subagents
-            if any(finding.severity != "hint" for finding in subagent.findings)
-            or (self.session.alive and subagent.state in ("working", "waiting"))
-        ]
+
+def _rows_below(session: Session) -> tuple[Row, ...]:
+    """Subagents that are running or in trouble."""
+    return tuple(
+        Row(session, subagent)
+        for subagent in session.subagents
+        if any(finding.severity != "hint" for finding in subagent.findings)
+        or (session.alive and subagent.state in ("working", "waiting"))
+    )
+
+
+def is_settled(row: Row, now: float) -> bool:
+    """The clock no longer moves it, in the order of any column."""
+    return not (row.session.alive or row.session.stale) and now - row.session.last_activity > 60 * (_MINUTES + 1)
 
 
 def _as_session(session: Session, subagent: Subagent) -> Session:
@@ -215,6 +222,7 @@ def columns(snapshot: Callable[[], Snapshot], places: Places) -> list[Column[Row
             claim=36,
             squeeze=lambda row, width: _place(row, places, width),
             spill=lambda row: "GATE" if row.subagent else "",
+            sort=lambda row: f"{row.session.place} {row.session.branch} {row.session.chosen_name}".casefold(),
         ),
         Column("TASK", _task, 0, grow=1, most=60, claim=40),
         Column(

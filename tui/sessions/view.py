@@ -1,13 +1,16 @@
 """Every session, worst first, with the selected one's story. Opening one swaps the list for its gates."""
 
+from operator import attrgetter
+
 from msgspec.structs import replace
 from textual.app import ComposeResult
+from textual.timer import Timer
 from textual.widget import Widget
 
 from gatewatch.agents.registry import folder_flags, titles
 from gatewatch.detect.status_word import status_word
 from gatewatch.model.gate import Gate
-from gatewatch.model.session import Session, short_id
+from gatewatch.model.session import short_id
 from gatewatch.model.snapshot import Snapshot
 from gatewatch.text import plural
 from gatewatch.times import short_duration
@@ -18,9 +21,9 @@ from gatewatch.tui.app_base import PLAY_DEMO
 from gatewatch.tui.commands import Command
 from gatewatch.tui.gates.detail import gate_columns
 from gatewatch.tui.hosts.wording import listed, named
-from gatewatch.tui.sessions.filtering import is_wanted
+from gatewatch.tui.sessions.listing import Listing
 from gatewatch.tui.sessions.places import Places
-from gatewatch.tui.sessions.rows import Row, columns
+from gatewatch.tui.sessions.rows import Row, columns, is_settled
 from gatewatch.tui.sessions.story import Story, next_steps
 from gatewatch.tui.sessions.timeline import TimelinePane
 from gatewatch.tui.spans import Paragraph, Span, matches
@@ -29,13 +32,18 @@ from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
 from gatewatch.tui.wording import home_of, short_path
 
+_BREATH = 0.02
+"""From one step of a long filtering to the next."""
+
 
 class SessionsView(View):
     def __init__(self) -> None:
         super().__init__()
         self._places = Places(beside_task=True)
         shown = columns(lambda: self.dashboard.snapshot, self._places)
-        self._list: Table[Row] = Table(shown, lambda row: row.key, "Sessions", below=Row.below, id="sessions")
+        self._list: Table[Row] = Table(
+            shown, attrgetter("key"), "Sessions", below=attrgetter("below"), settled=self._is_settled, id="sessions"
+        )
         of_gates = gate_columns(
             lambda: self.dashboard.snapshot.time, lambda: self._opened is not None and self._opened.session.stale
         )
@@ -43,8 +51,8 @@ class SessionsView(View):
         self._story, self._timeline = TextPane(id="story"), TimelinePane()
         self._detail = Widget(self._story, self._timeline, classes="detail split")
         self._gates.display = self._detail.display = False
-        self._listed: tuple[list[Session], str, bool] | None = None
-        self._rows: list[Row] = []
+        self._listing = Listing()
+        self._filtering: Timer | None = None
         self._opened: Row | None = None
         self._list_filter = ""
         self._sought = ""
@@ -63,17 +71,30 @@ class SessionsView(View):
         self._show_detail()
 
     def _show_list(self, snapshot: Snapshot) -> None:
-        if self._listed != (basis := (snapshot.sessions, self.filter_text, bool(snapshot.hosts))):
-            self._listed = basis
-            self._places.learn(snapshot.sessions)
-            wanted = self.filter_text
-            self._rows = [Row(each) for each in snapshot.sessions if not wanted or is_wanted(each, wanted, snapshot)]
-        self._list.show(self._rows, () if self._rows else self._empty(snapshot))
+        listing, selected = self._listing, self._list.selected
+        self._places.learn(snapshot.sessions)
+        listing.update(snapshot, self.filter_text, selected.session.id if selected else "")
+        rows = listing.rows
+        self._list.show(rows, () if rows else self._empty(snapshot))
         if snapshot.progress and not self._list.touched:
             self._list.rewind()
-        count = f"{len(self._rows):,} of {len(snapshot.sessions):,}" if self.filter_text else f"{len(self._rows):,}"
+        count = f"{len(rows):,}{'' if listing.complete else '+'}"
+        count += f" of {len(snapshot.sessions):,}" if self.filter_text else ""
         older = f" · {snapshot.older:,} older" if snapshot.older and not self.dashboard.only_host else ""
         self._list.set_title("Sessions", count + older)
+        if not (listing.complete or self._filtering):
+            self._filtering = self.set_interval(_BREATH, self._filter_on)
+
+    def _filter_on(self) -> None:
+        """Until it is done, what it has found is drawn with each snapshot and key."""
+        self._listing.step()
+        if self._listing.complete and self._filtering:
+            self._filtering.stop()
+            self._filtering = None
+            self.dashboard.redraw()
+
+    def _is_settled(self, row: Row) -> bool:
+        return is_settled(row, self.dashboard.snapshot.time)
 
     def _show_opened(self, snapshot: Snapshot, before: Row) -> None:
         session = snapshot.session(before.session.id)
@@ -142,7 +163,7 @@ class SessionsView(View):
     def _empty(self, snapshot: Snapshot) -> list[Paragraph]:
         dashboard = self.dashboard
         if snapshot.sessions:
-            return self.no_match()
+            return self.no_match() if self._listing.complete else [Span("Filtering…", "muted")]
         if not_known := self.not_known("sessions"):
             return not_known
         if snapshot.progress:

@@ -1,6 +1,7 @@
 """A table for any number of rows: only those on screen are formatted, and only those that changed are painted."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import chain, compress, count
 from typing import Any, Generic
 
 from textual import events
@@ -8,6 +9,7 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
+from gatewatch.model.carrying import carried, gaps
 from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.commands import Command
 from gatewatch.tui.paint import command_at, fit, flat, width_of, wrap
@@ -49,12 +51,16 @@ class Table(Pane, Generic[Row]):
         title: str = "",
         *,
         below: Callable[[Row], Sequence[Row]] | None = None,
+        settled: Callable[[Row], bool] = lambda row: False,
         id: str | None = None,
         classes: str | None = None,
     ) -> None:
-        """`below` gives the rows that stay under a row, whatever the order."""
+        """`below` gives the rows that stay under a row, whatever the order. A `settled` row is ranked only once."""
         super().__init__(title, id, classes)
         self._columns, self._key, self._below = columns, key, below
+        self._settled = settled
+        self._ranked: tuple[Column[Row] | None, Sequence[Row], list[Any]] = (None, (), [])
+        """The rows that were last sorted, each with its rank if it is settled."""
         self._given: Sequence[Row] = ()
         self.rows: Sequence[Row] = ()
         """In the order shown."""
@@ -82,14 +88,14 @@ class Table(Pane, Generic[Row]):
 
     def show(self, rows: Sequence[Row], empty: Sequence[Paragraph] = ()) -> None:
         """`rows` come in their natural order. `empty` says why there are none, and what to do next."""
-        selected, count = self.selected, len(self.rows)
+        selected, before = self.selected, len(self.rows)
         self._given, self.rows = rows, self._ordered(rows)
-        if len(self.rows) != count:
+        if len(self.rows) != before:
             self.virtual_size = Size(0, len(self.rows) + 1)
         found = None if selected is None else self._index_of(self._key(selected))
         self._place_cursor(self.cursor if found is None else found)
-        self._measure(afresh=len(self.rows) != count)
-        if bool(count) != bool(rows) or (not rows and empty != self._empty):
+        self._measure(afresh=len(self.rows) != before)
+        if bool(before) != bool(rows) or (not rows and empty != self._empty):
             self.refresh()
         self._empty = empty
 
@@ -112,7 +118,8 @@ class Table(Pane, Generic[Row]):
     def _index_of(self, key: Hashable) -> int | None:
         if self.cursor < len(self.rows) and self._key(self.rows[self.cursor]) == key:
             return self.cursor
-        return next((index for index, row in enumerate(self.rows) if self._key(row) == key), None)
+        near = range(max(0, self.cursor - _MEASURED), min(len(self.rows), self.cursor + _MEASURED))
+        return next((index for index in chain(near, range(len(self.rows))) if self._key(self.rows[index]) == key), None)
 
     def _place_cursor(self, index: int) -> None:
         before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
@@ -142,14 +149,31 @@ class Table(Pane, Generic[Row]):
 
     def _ordered(self, rows: Sequence[Row]) -> Sequence[Row]:
         if column := self._sorted_by:
-            key = column.sort or (lambda row: plain(column.cell(row)).casefold())
-            rows = sorted(rows, key=key, reverse=column.right != self._inverted)
+            ranks = self._ranks(column, rows)
+            order = sorted(range(len(rows)), key=ranks.__getitem__, reverse=column.right != self._inverted)
+            rows = list(map(rows.__getitem__, order))
         elif self._inverted:
             rows = rows[::-1]
-        return [each for row in rows for each in (row, *self._below(row))] if self._below else rows
+        if self._below is None:
+            return rows
+        shown, taken = list[Row](), 0
+        for end in compress(count(1), map(self._below, rows)):
+            shown += [*rows[taken:end], *self._below(rows[end - 1])]
+            taken = end
+        return [*shown, *rows[taken:]] if shown else rows
+
+    def _ranks(self, column: Column[Row], rows: Sequence[Row]) -> list[Any]:
+        rank = column.sort or (lambda row: plain(column.cell(row)).casefold())
+        by, before, known = self._ranked
+        known = carried(before if by is column else (), known if by is column else [], rows, None)
+        ranks, self._ranked = known.copy(), (column, list(rows), known)
+        for index in gaps(known):
+            ranks[index] = rank(rows[index])
+            known[index] = ranks[index] if self._settled(rows[index]) else None
+        return ranks
 
     def _sort(self, column: Column[Row] | None, inverted: bool = False) -> None:
-        self._sorted_by, self._inverted = column, inverted
+        self._sorted_by, self._inverted, self._ranked = column, inverted, (None, (), [])
         self.show(self._given, self._empty)
         self.repaint_line(0)
 

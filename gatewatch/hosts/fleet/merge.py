@@ -13,7 +13,7 @@ from gatewatch.hosts.fleet.share import Share
 from gatewatch.model.finding import Finding
 from gatewatch.model.grants import Grant
 from gatewatch.model.hosts import HostState
-from gatewatch.model.offers import Offers
+from gatewatch.model.offers import Action, Offers
 from gatewatch.model.session import Session
 from gatewatch.model.snapshot import Notice, Snapshot
 
@@ -148,7 +148,7 @@ def _once(grants: Iterable[Grant]) -> list[Grant]:
 
 
 def _offering_nothing(session: Session, why_not: str, state: HostState) -> Session:
-    def refused(offers: Offers) -> Offers:
+    def refused(offers: Iterable[Action]) -> Offers:
         return dict.fromkeys(offers, why_not)
 
     def without_commands(findings: list[Finding]) -> list[Finding]:

@@ -1,6 +1,7 @@
 """Values as the JSON that crosses a link."""
 
 import json
+from collections.abc import Mapping
 from functools import cache, reduce
 from operator import or_
 from typing import Any, get_args
@@ -33,10 +34,17 @@ def answer_type(query: Query[Any]) -> Any:
 
 def encode(value: object) -> bytes:
     try:
-        return msgspec.json.encode(value)
+        return msgspec.json.encode(value, enc_hook=_as_dict)
     except UnicodeEncodeError:  # A file's name may hold lone surrogates.
-        text = json.dumps(msgspec.to_builtins(value, str_keys=True), ensure_ascii=False, separators=(",", ":"))
-        return encodable(text).encode()
+        plain = msgspec.to_builtins(value, str_keys=True, enc_hook=_as_dict)
+        return encodable(json.dumps(plain, ensure_ascii=False, separators=(",", ":"))).encode()
+
+
+def _as_dict(value: object) -> dict[object, object]:
+    """For the offers of an old session."""
+    if not isinstance(value, Mapping):
+        raise TypeError(f"{type(value).__name__} cannot be sent")
+    return dict(value)
 
 
 def decode(data: bytes | msgspec.Raw, kind: Any) -> Any:

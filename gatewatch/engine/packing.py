@@ -1,0 +1,69 @@
+"""Makes an old session small, for a list of thousands that stays in memory. It still equals what it was."""
+
+from collections.abc import Iterator, Mapping
+from sys import intern
+
+import orjson
+
+from gatewatch.model.offers import Action
+from gatewatch.model.session import Cap, Session
+from gatewatch.model.setup import Setup
+
+_TITLE, _ID = b"\xfe", b"\xff"
+"""No UTF-8 holds these."""
+_NO_SETUP = Setup()
+_REPEATED = ("agent", "project", "config_dir", "version", "format", "repository", "branch", "checkout")
+_OFTEN_EMPTY = ("gates", "findings", "subagents", "unchecked", "hook_processes", "questions", "inferred")
+_REPEATED_IN_GATES = ("key", "event", "hook", "label", "message", "own_name", "script")
+
+
+class PackedOffers(Mapping[Action, str]):
+    """Most sessions have the same reasons, but for their own title and id."""
+
+    __slots__ = ("_id", "_pattern", "_title")
+
+    def __init__(self, pattern: bytes, title: bytes, short_id: bytes) -> None:
+        self._pattern, self._title, self._id = pattern, title, short_id
+
+    def _whole(self) -> dict[Action, str]:
+        whole: dict[Action, str] = orjson.loads(self._pattern.replace(_TITLE, self._title).replace(_ID, self._id))
+        return whole
+
+    def __getitem__(self, action: Action) -> str:
+        return self._whole()[action]
+
+    def __iter__(self) -> Iterator[Action]:
+        return iter(self._whole())
+
+    def __len__(self) -> int:
+        return len(self._whole())
+
+
+class Packer:
+    """Equal parts become one object, which is safe since a snapshot's sessions are never changed in place."""
+
+    def __init__(self) -> None:
+        self._patterns: dict[bytes, bytes] = {}
+        self._empty: dict[str, object] = {}
+        self._caps: dict[tuple[int, int | None, bool], Cap] = {}
+
+    def pack(self, session: Session, key: str, paths: list[str]) -> None:
+        """`key` and `paths` are its id and its files, as they are in memory already."""
+        title, short_id = orjson.dumps(session.title)[1:-1], orjson.dumps(session.short_id)[1:-1]
+        for holder in (session, *session.gates):
+            pattern = orjson.dumps(holder.offers).replace(title, _TITLE).replace(short_id, _ID)
+            holder.offers = PackedOffers(self._patterns.setdefault(pattern, pattern), title, short_id)
+        session.id, cap, own = key, session.cap, {path: path for path in paths}
+        session.cap = self._caps.setdefault((cap.count, cap.limit, cap.hit), cap)
+        session.setup = _NO_SETUP if session.setup == _NO_SETUP else session.setup
+        session.files = {subagent: own.get(path, path) for subagent, path in session.files.items()}
+        session.resume_command = tuple([key if word == key else intern(word) for word in session.resume_command])
+        for name in _REPEATED:
+            setattr(session, name, intern(getattr(session, name)))
+        for name in _OFTEN_EMPTY:
+            if not (value := getattr(session, name)):
+                setattr(session, name, self._empty.setdefault(name, value))
+        for gate in session.gates:
+            for name in _REPEATED_IN_GATES:
+                if text := getattr(gate, name):
+                    setattr(gate, name, intern(text))
