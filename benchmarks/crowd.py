@@ -19,6 +19,7 @@ from benchmarks.live import Clients, latency
 _LIVE, _STUCK, _OLD = 300, 15, 20_000
 _RECORDS_A_SECOND = 300
 _DOWN, _UP, _BACKSPACE = "\x1b[B", "\x1b[A", "\x7f"
+_PAGE_DOWN = b"\x1b[6~"
 _STYLE = re.compile(rb"\x1b\[[0-9;]*m")
 _SELECTED = r"▶ [^\x1b]*? agent(?!%s\b)(\d+) "
 """The selected row, if it is another than that one."""
@@ -43,12 +44,20 @@ class Operator(Terminal):
 
     def until(self, pattern: str) -> re.Match[bytes]:
         """Among what has been drawn since the last key."""
-        deadline = time.perf_counter() + 120
+        deadline = time.perf_counter() + 60
         while not (found := re.search(pattern.encode(), _STYLE.sub(b"", self._drawn))):
             if time.perf_counter() > deadline:
                 raise TimeoutError(f"{pattern!r} was never drawn")
             self._drawn = self._drawn[-60_000:] + self._read(0.5)
         return found
+
+    def go_to_the_middle(self) -> str:
+        """Of the live rows, which keep changing places. Returns the selected one's number."""
+        os.write(self._screen, b"g" + _PAGE_DOWN * 3)
+        drawn, deadline = b"", time.perf_counter() + 2
+        while time.perf_counter() < deadline:
+            drawn += self._read(0.1)
+        return str(re.findall((_SELECTED % "none").encode(), _STYLE.sub(b"", drawn))[-1], "ascii")
 
     def seconds_until(self, pattern: str) -> float:
         self.until(pattern)
@@ -117,6 +126,7 @@ def measure(operator: Operator, clients: Clients) -> Iterator[Figure]:
     yield _delays("Crowd: `o` to the screen", operator)
     yield Figure("Crowd: `o` to all 20,300 rows", f"{median(waits):.2f} s", "", "", True)
     _show_old(operator)
+    operator.delays = []
     yield from _keys("old sessions shown", operator, _LIVE + _OLD, process)
 
 
@@ -126,8 +136,9 @@ def _show_old(operator: Operator) -> float:
 
 
 def _keys(what: str, operator: Operator, rows: int, process: psutil.Process) -> Iterator[Figure]:
-    operator.delays, selected, filtered = [], "none", []
+    filtered = []
     for _ in range(4):
+        selected = operator.go_to_the_middle()
         for key in [_DOWN] * 6 + [_UP] * 5:
             selected = operator.press(key, _SELECTED % selected)[1].decode()
         for key, effect in (("2", "LONGEST"), ("4", "No supervisor"), ("1", "STREAK"), ("/", "every word must match")):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 
@@ -26,6 +27,8 @@ from gatewatch.tui.terminal import read_keys_from_terminal
 from gatewatch.tui.theming import colourless_theme, textual_theme
 
 _FRAME_SECONDS = 0.15
+_THREAD_TURN = 0.001
+"""A key crosses three threads on its way to the screen, and each may have to wait this long for the engine's."""
 
 
 class Dashboard(AppBase):
@@ -148,6 +151,7 @@ def run_dashboard(host: Host, live: LiveConfig, read_only: bool, demo: bool) -> 
         del os.environ["NO_COLOR"]  # Empty means unset, but Textual would obey it.
     feed, (paths, config, *_) = Feed(host), live.current
     read_keys_from_terminal()
+    sys.setswitchinterval(_THREAD_TURN)
     feed.start()
     try:
         app = Dashboard(paths, config, feed, read_only, demo, live)

@@ -21,8 +21,11 @@ def drivers(paths: "Paths", config: "Config") -> "list[Driver]":
 
 
 def driver_of(paths: "Paths", config: "Config", session: "Session") -> "Driver":
+    return driver_among(drivers(paths, config), session)
+
+
+def driver_among(known: "list[Driver]", session: "Session") -> "Driver":
     """A session from a collector that a program has added goes by whether the shim reaches it."""
-    known = drivers(paths, config)
     alike = (driver for driver in known if driver.has_shim == session.shim_reaches)
     return next((driver for driver in known if driver.agent.name == session.agent), None) or next(alike)
 

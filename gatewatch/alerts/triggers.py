@@ -8,6 +8,7 @@ from math import inf
 from gatewatch.alerts.links import Links
 from gatewatch.config.overnight import AlertsConfig
 from gatewatch.masking import mask
+from gatewatch.model.carrying import same_end
 from gatewatch.model.finding import Finding
 from gatewatch.model.gate import Gate
 from gatewatch.model.session import Session
@@ -134,11 +135,13 @@ class SessionsSeen:
         self._began: dict[str | None, float] = {}
         self._finished_before: dict[str, float] = {}
         self._seen_running: set[str] = set()
+        self._listed: list[Session] = []
 
     def sessions(self, snapshot: Snapshot) -> list[Session]:
         before, now = self._began, self._monotonic()
         self._began = {host: before.get(host, now) for host in (None, *(state.name for state in snapshot.hosts))}
-        for session in snapshot.sessions:
+        listed, self._listed = self._listed, snapshot.sessions
+        for session in snapshot.sessions[: len(snapshot.sessions) - same_end(listed, snapshot.sessions)]:
             if session.id in self._seen_running:
                 continue
             known = self._finished_before.get(session.id)

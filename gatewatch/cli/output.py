@@ -17,14 +17,31 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 # DEL, C1 and bidi controls, as UTF-8. JSON may hold them raw, but a terminal would obey them.
 # Each pattern starts with a literal, which makes the search many times faster than one alternation.
 _RAW_CONTROLS = (b"\x7f", b"\xc2[\x80-\x9f]", b"\xd8\x9c", b"\xe2(?:\x80[\x8e\x8f\xa8-\xae]|\x81[\xa6-\xa9])")
+_ITEMS_AT_ONCE = 32
 
 
 def print_json(document: object) -> None:
-    data = orjson.dumps(document, option=orjson.OPT_INDENT_2 if sys.stdout.isatty() else 0)
+    click.echo(_escaped(_encoded(document)))
+
+
+def print_json_listing(name: str, items: Sequence[bytes], rest: dict[str, object]) -> None:
+    """`items` are JSON already. They are written a few at a time, since together they may be a hundred megabytes."""
+    start, _, end = _encoded({name: [], **rest}).partition(b"[]")
+    click.echo(start + b"[", nl=False)
+    for first in range(0, len(items), _ITEMS_AT_ONCE):
+        click.echo(_escaped(b",".join([b""] * bool(first) + [*items[first : first + _ITEMS_AT_ONCE]])), nl=False)
+    click.echo(b"]" + _escaped(end))
+
+
+def _encoded(document: object) -> bytes:
+    return orjson.dumps(document, option=orjson.OPT_INDENT_2 if sys.stdout.isatty() else 0)
+
+
+def _escaped(data: bytes) -> bytes:
     for pattern in _RAW_CONTROLS:
         if pattern[:1] in data:
             data = re.sub(pattern, lambda found: b"\\u%04x" % ord(found[0].decode()), data)
-    click.echo(data)
+    return data
 
 
 def say(text: str = "", *, err: bool = False) -> None:

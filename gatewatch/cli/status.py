@@ -3,11 +3,10 @@
 from collections import Counter
 
 import click
-import orjson
 
 from gatewatch.agents.registry import folder_flags
 from gatewatch.cli.invocation import Invocation, pass_invocation
-from gatewatch.cli.output import json_option, print_json, print_table, say, with_hosts
+from gatewatch.cli.output import json_option, print_json_listing, print_table, say, with_hosts
 from gatewatch.detect.status_word import status_word
 from gatewatch.hosts.queries import StatusJson
 from gatewatch.model.hosts import host_label
@@ -30,7 +29,7 @@ def status(invocation: Invocation, everything: bool, check: bool, as_json: bool)
     """List live and recent sessions, worst first."""
     if as_json:
         snapshot, sessions = invocation.host.ask(StatusJson(everything))
-        print_json({"sessions": orjson.Fragment(b"[%b]" % b",".join(sessions)), **_context_json(snapshot)})
+        print_json_listing("sessions", sessions, _context_json(snapshot))
     else:
         snapshot = invocation.look(everything)
         _print_sessions(snapshot if everything else snapshot.without_dismissed())

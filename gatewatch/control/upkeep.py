@@ -3,6 +3,8 @@
 import os
 import sqlite3
 
+from msgspec.structs import replace
+
 from gatewatch.agents.registry import drivers
 from gatewatch.config import Config
 from gatewatch.control.shim.hook_list import ListUpkeep
@@ -20,8 +22,14 @@ class Upkeep:
         self._grant_folders = [str(paths.journal_dir), f"{paths.state_dir}/rechecks", f"{paths.data_dir}/grants"]
 
     def enrich(self, snapshot: Snapshot, once: bool) -> None:
+        # Of thousands of old sessions, only one that has met a gate can tell of what is installed.
+        telling = replace(
+            snapshot, sessions=[each for each in snapshot.sessions if each.state != "ended" or each.gates]
+        )
         for driver in self._drivers:
-            driver.keep_up(snapshot)
+            driver.keep_up(telling)
+        snapshot.notices = telling.notices
+        for driver in self._drivers:
             driver.follow_up(self._db, snapshot)
         setups = [setup for driver in self._drivers for setup in driver.user_setups()]
         self._list.refresh(snapshot, [*setups, *(each.setup for each in snapshot.sessions if each.setup.hooks)])

@@ -57,6 +57,7 @@ class Pipeline:
     def advance(self, now: float, changed: Collection[str] | None, to_the_end: bool) -> Urgency:
         """Read what is new. `changed` names the paths that are known to have; None looks at all."""
         catalogue, was_live, statuses = self._catalogue, self._live(), self._statuses()
+        self._sources.look_afresh()
         # Processes first: whatever an idle or vanished client wrote is then certain to be read below.
         self.presences = self._look()
         live = self._live()

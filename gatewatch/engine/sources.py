@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gatewatch.agents.registry import driver_of, drivers
+from gatewatch.agents.registry import driver_among, drivers
 from gatewatch.collectors.base import Collector, HookLog
 from gatewatch.collectors.shim_log import ShimLog
 from gatewatch.collectors.standard_input import StandardInput
@@ -22,12 +22,17 @@ class Sources:
         for driver in clients if paths.stream_logs else ():
             files = [log for log in paths.stream_logs if log != Path("-")]
             self.collectors += driver.stream_collectors(files, self.standard_input)
+        self._offering = drivers(paths, config)
         self.other_folders = OtherFolders(paths, {driver.agent: driver.collector for driver in clients})
         self.logs: list[HookLog] = [ShimLog(paths), *(log for driver in clients for log in driver.hook_logs())]
         self.logs += [UserLog(log, paths.config_file.parent) for log in config.hook_log]
 
     def add_offers(self, session: Session) -> None:
-        driver_of(self._paths, self._config, session).add_offers(session)
+        driver_among(self._offering, session).add_offers(session)
+
+    def look_afresh(self) -> None:
+        """What a driver has found out for one session serves the others, but only until the next pass."""
+        self._offering = drivers(self._paths, self._config)
 
     def roots(self) -> list[str]:
         sources: list[Collector | HookLog] = [*self.collectors, *self.logs]

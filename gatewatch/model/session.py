@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -19,6 +20,8 @@ State = Literal["working", "waiting", "idle", "ended", "died"]
 UncheckedCause = Literal["cap", "operator", "bypass", "crash", "evaded"]
 Ending = Literal["done", "cap", "interrupted", "halted", "operator", "api-error", "refused"]
 
+OVER = ("ended", "died")
+
 UNCHECKED = {
     "cap": "the client overrode its gates",
     "operator": "the turn was ended through gatewatch",
@@ -31,6 +34,22 @@ UNCHECKED = {
 def short_id(session: str) -> str:
     """Enough of an id to tell it from others. A version 7 UUID starts with its time, so it needs more."""
     return session[:13] if session[14:15] == "7" else session[:8]
+
+
+@lru_cache(1024)
+def _place(project: str, repository: str, checkout: str) -> str:
+    folder = project.rstrip("/").rpartition("/")[2]
+    if not repository:
+        return folder
+    name = repository_name(repository)
+    return f"{name}/{folder}" if checkout and project.startswith(checkout + "/") else name
+
+
+@lru_cache(1024)
+def _title(place: str, chosen_name: str, task: str, otherwise: str) -> str:
+    """Remembered, since the reasons of one session's offers ask two dozen times."""
+    called = chosen_name or one_line(task, 40).rstrip(".") or otherwise
+    return f"{place} · {called}" if place else called
 
 
 class Cap(Struct):
@@ -154,7 +173,7 @@ class Session(Struct):
 
     @property
     def alive(self) -> bool:
-        return self.state not in ("ended", "died")
+        return self.state not in OVER
 
     @property
     def blocked(self) -> bool:
@@ -196,11 +215,7 @@ class Session(Struct):
     @property
     def place(self) -> str:
         """`shop` in any worktree of it, `shop/docs` in a subfolder, and the folder's name outside a repository."""
-        folder = self.project.rstrip("/").rpartition("/")[2]
-        if not self.repository:
-            return folder
-        name = repository_name(self.repository)
-        return f"{name}/{folder}" if self.checkout and self.project.startswith(self.checkout + "/") else name
+        return _place(self.project, self.repository, self.checkout)
 
     def shared(self, text: str) -> str:
         """With its paths as they are in the main checkout."""
@@ -214,8 +229,7 @@ class Session(Struct):
     @property
     def title(self) -> str:
         """`shop · Fix the dates`, or `shop · checkout` if a person named it so."""
-        called = self.chosen_name or one_line(self.task, 40).rstrip(".") or self.name or self.short_id
-        return f"{self.place} · {called}" if self.place else called
+        return _title(self.place, self.chosen_name, self.task, self.name or self.short_id)
 
     @property
     def label(self) -> str:

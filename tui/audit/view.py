@@ -35,7 +35,6 @@ class AuditView(View):
     def compose(self) -> ComposeResult:
         self._limit = _PAGE
         self._asked: object = None
-        self._titles: dict[str, str] = {}
         self._places = Places()
         self._only, self._several_hosts = "", False
         self._gaps = Bar()
@@ -69,12 +68,10 @@ class AuditView(View):
         return with_host(columns, lambda entry: host_label(entry.host)) if self._several_hosts else columns
 
     def _sessions(self, entry: AuditEntry) -> str:
-        return ", ".join(self._titles.get(session, short_id(session)) for session in entry.session.split())
+        return ", ".join(self._places.title(session) or short_id(session) for session in entry.session.split())
 
     def show(self, snapshot: Snapshot) -> None:
-        sessions = self.dashboard.with_dismissed.sessions
-        self._titles = {session.id: session.title for session in sessions}
-        self._places.learn(sessions)
+        self._places.learn(self.dashboard.with_dismissed.sessions)
         limit, wanted, only = self._limit, self.filter_text, self.dashboard.only_host
         if (only, snapshot.several_hosts) != (self._only, self._several_hosts):
             self._only, self._several_hosts, self._asked = only, snapshot.several_hosts, None
@@ -147,7 +144,7 @@ class AuditView(View):
     def on_table_opened(self) -> None:
         entry = self._table.selected
         sessions = entry.session.split() if entry else []
-        self.choose("Open which session?", [(self._titles.get(each, each), each) for each in sessions], self.jump)
+        self.choose("Open which session?", [(self._places.title(each) or each, each) for each in sessions], self.jump)
 
     def commands(self) -> list[Command]:
         entry = self._table.selected if self.is_mounted else None

@@ -108,6 +108,10 @@ class Places:
             self._shared.pop(initial, None)
             self._parts = {}
 
+    def title(self, session: str) -> str:
+        """Empty if it is not known."""
+        return self._sessions[session].title if session in self._sessions else ""
+
     def column(self, whose: Callable[[Row], tuple[str, str]]) -> Column[Row]:
         """For another view's table. `whose` gives a session's id, and what to show if the snapshot lacks it."""
 

@@ -45,7 +45,7 @@ class SupervisorsView(View):
     def show(self, snapshot: Snapshot) -> None:
         scope = self.dashboard.scope
         snapshot = scope.snapshot
-        self._places.learn(snapshot.sessions)
+        self._places.learn(snapshot.sessions if snapshot.supervisors else ())
         supervisors = sorted(snapshot.supervisors, key=lambda each: not each.failing)
         known: list[text.Row] = [*supervisors, *snapshot.suggestions]
         rows = [row for row in known if self._wanted(row)]

@@ -118,8 +118,20 @@ class ClaudeDriver(Driver):
     def _shim_status(self, session: Session) -> ShimStatus:
         """Remembered, since each of a session's gates asks."""
         if self._latest is None or self._latest[0] is not session:
-            self._latest = session, shim_status(self.paths, session)
+            self._latest = session, self._find_shim_status(session)
         return self._latest[1]
+
+    @cached_property
+    def _by_folders(self) -> dict[tuple[str, str], ShimStatus]:
+        return {}
+
+    def _find_shim_status(self, session: Session) -> ShimStatus:
+        """Of an old session it knows only the folders, which thousands may share."""
+        if session.alive or session.setup != Setup() or is_foreign(session):
+            return shim_status(self.paths, session)
+        if (folders := (session.config_dir, session.project)) not in self._by_folders:
+            self._by_folders[folders] = shim_status(self.paths, session)
+        return self._by_folders[folders]
 
     def add_offers(self, session: Session) -> None:
         if not session.alive and (launch := read_launch(self.paths, session.id)):

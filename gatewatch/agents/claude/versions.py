@@ -1,8 +1,10 @@
 """Compares the client's versions."""
 
 import re
+from functools import lru_cache
 
 
+@lru_cache(64)
 def numbers_of(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"[0-9]{1,9}", version)))
 

@@ -26,6 +26,16 @@ def named_after(path: str, sessions: Collection[str]) -> bool:
     return any(session in path for session in sessions)
 
 
+def _named(paths: list[str], sessions: Collection[str]) -> list[str]:
+    """As `named_after`, with one search for each session and not one for each pair."""
+    text, starts = "\0" + "\0".join(paths) + "\0", set()
+    for session in filter(None, sessions):
+        at = 0
+        while (at := text.find(session, at + 1)) > 0:
+            starts.add(text.rfind("\0", 0, at) + 1)
+    return [text[start : text.find("\0", start)] for start in sorted(starts)]
+
+
 class Catalogue:
     def __init__(self, collectors: Sequence[Collector], stored: dict[str, FileRow]) -> None:
         self.files: dict[str, File] = {}
@@ -45,7 +55,7 @@ class Catalogue:
             for path in collector.transcripts():
                 key = encodable(prefix + identity(path))
                 if self._note(key, path, collector, rival=key in seen):
-                    seen.add(key)
+                    seen.add(self.files[key].row.key)
         for key in self.files.keys() - seen:
             self._drop(self.files[key])
         # Another process may watch other folders, or other headless logs, with the same database.
@@ -56,9 +66,8 @@ class Catalogue:
     def scan_for(self, sessions: Collection[str]) -> None:
         """Only the files that are named after these sessions."""
         for collector in self._collectors:
-            for path in collector.transcripts():
-                if named_after(path, sessions):
-                    self._note(encodable(_prefix(collector) + collector.format.identity(path)), path, collector, True)
+            for path in _named(list(collector.transcripts()), sessions):
+                self._note(encodable(_prefix(collector) + collector.format.identity(path)), path, collector, True)
 
     def check(self, paths: Iterable[str]) -> bool:
         """Look at some paths again. False if one has gone, which may be a move that only a scan can follow."""
@@ -99,9 +108,8 @@ class Catalogue:
         except OSError:
             stamp, size, modified = "unreadable", 0, 0
         if file is None:
-            self.files[key] = file = File(
-                path, collector, self._stored.pop(key) if key in self._stored else FileRow(key)
-            )
+            row = self._stored.pop(key, None) or FileRow(key)
+            self.files[row.key] = file = File(path, collector, row)
             self._link(file)
             if file.row.damaged or file.row.oversized:
                 self.flawed[key] = file
@@ -115,7 +123,8 @@ class Catalogue:
             file.stamp, file.size, file.modified = stamp, size, modified
             if stamp != file.row.stamp:
                 self.pending[key] = file
-            elif self.pending:
+            else:
+                file.stamp = file.row.stamp  # One copy, as of the key, since there may be tens of thousands of files.
                 self.pending.pop(key, None)
         return True
 

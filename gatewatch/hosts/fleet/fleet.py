@@ -3,15 +3,13 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import orjson
 
 from gatewatch.control.requests import Attempt, Outcome, Preview, Request
 from gatewatch.hosts import queries
-from gatewatch.hosts.fleet.answers import Answers
 from gatewatch.hosts.fleet.members import Members, Name
-from gatewatch.hosts.fleet.merge import Merger, Seen, sight
 from gatewatch.hosts.fleet.plans import Plans
 from gatewatch.hosts.fleet.routing import split
 from gatewatch.hosts.local import LocalHost
@@ -20,6 +18,10 @@ from gatewatch.model.hosts import WHOLE_ID
 from gatewatch.model.snapshot import Notice, Snapshot
 from gatewatch.model.status_json import session_json
 from gatewatch.times import local_time
+
+if TYPE_CHECKING:
+    from gatewatch.hosts.fleet.answers import Answers
+    from gatewatch.hosts.fleet.merge import Merger
 
 _GATHER = 0.05
 """Changes that come this close together make one snapshot."""
@@ -33,11 +35,22 @@ class Fleet:
         self.local, self.snapshot = local, Snapshot(0)
         self._config = local.in_force.config
         self._members = Members(local, self._config, named, alone, acting)
-        self._merger, self._plans, self._answers = Merger(), Plans(self._members), Answers(self._members)
+        self._plans, self._lock = Plans(self._members), threading.Lock()
+        self._joiners: tuple[Merger, Answers] | None = None
         self._news, self._everything = threading.Event(), False
         self._found_on: list[Name] | None = None
         self._read = 0.0
         """When this machine's engine last made a snapshot."""
+
+    def _joining(self) -> "tuple[Merger, Answers]":
+        """Made for the first far host, so that a dashboard without one starts sooner."""
+        with self._lock:
+            if self._joiners is None:
+                from gatewatch.hosts.fleet.answers import Answers
+                from gatewatch.hosts.fleet.merge import Merger
+
+                self._joiners = Merger(), Answers(self._members)
+            return self._joiners
 
     def follow(self, stop: threading.Event) -> Iterator[Snapshot]:
         own = self.local.follow(stop)
@@ -131,7 +144,7 @@ class Fleet:
                 return snapshot, [orjson.dumps(session_json(session)) for session in snapshot.sessions]
             case queries.NewAlerts():
                 return self.local.new_alerts(self.snapshot)
-        return self._answers.answer(query, self.snapshot)
+        return self._joining()[1].answer(query, self.snapshot)
 
     def _look(self, everything: bool, about: Sequence[str] = ()) -> Snapshot:
         """Once what it is about has been found by its id, no other host is waited for, then or later."""
@@ -152,6 +165,8 @@ class Fleet:
         return self._merge(names)
 
     def _holders(self, names: list[Name], about: Sequence[str]) -> list[Name]:
+        from gatewatch.hosts.fleet.merge import sight
+
         def holds(name: Name, text: str) -> bool:
             snapshot = self._members.named(name).snapshot
             ids = (session.id for session in snapshot.sessions if all(sight(session)[:2]))
@@ -161,9 +176,11 @@ class Fleet:
         return list(dict.fromkeys(name for each in holders for name in each)) if all(holders) else []
 
     def _merge(self, names: list[Name]) -> Snapshot:
+        from gatewatch.hosts.fleet.merge import Seen
+
         far = self._members.far
         seen = [
             Seen(self.local.snapshot) if each is None else Seen(far[each].snapshot, far[each].state) for each in names
         ]
-        self.snapshot = self._merger.merged(seen, time.time())
+        self.snapshot = self._joining()[0].merged(seen, time.time())
         return self.snapshot

@@ -3,17 +3,20 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from gatewatch.config import Config
+from gatewatch.config.hosts import HostConfig
 from gatewatch.control.requests import Attempt, Outcome, Preview, Request
 from gatewatch.errors import GatewatchError
-from gatewatch.hosts.far.remote import RemoteHost
 from gatewatch.hosts.fleet.choice import choose, narrows
 from gatewatch.hosts.local import LocalHost
 from gatewatch.hosts.queries import Answer, Query
 from gatewatch.model.hosts import host_label
 from gatewatch.model.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from gatewatch.hosts.far.remote import RemoteHost
 
 Result = TypeVar("Result")
 Name = str | None
@@ -51,6 +54,12 @@ def start_on(names: Iterable[Name], work: Callable[[Name], Result]) -> dict[Name
     return futures
 
 
+def _remote(config: HostConfig) -> "RemoteHost":
+    from gatewatch.hosts.far.remote import RemoteHost  # Most runs have none.
+
+    return RemoteHost(config)
+
+
 class Members:
     def __init__(
         self, local: LocalHost, config: Config, named: Sequence[str] = (), alone: bool = False, acting: bool = False
@@ -58,7 +67,7 @@ class Members:
         self.local, self._named = local, named
         self._narrowed = narrows(config, named)
         self.choice = choose(config, named, alone, acting)
-        self.far = {each.name: RemoteHost(each) for each in self.choice.far}
+        self.far = {each.name: _remote(each) for each in self.choice.far}
 
     @property
     def names(self) -> list[Name]:
@@ -72,7 +81,7 @@ class Members:
         far = [each for each in known.values() if not self._narrowed or each.name in self._named]
         self.choice = self.choice._replace(far=tuple(far))
         self.far = {
-            each.name: old[each.name] if each.name in old and old[each.name].config == each else RemoteHost(each)
+            each.name: old[each.name] if each.name in old and old[each.name].config == each else _remote(each)
             for each in far
         }
         for host in old.values():

@@ -14,6 +14,7 @@ from gatewatch.model.session import Session
 from gatewatch.paths import Paths
 from gatewatch.system.files import read_regular, write_atomically
 
+_FOLDER = "runs"
 _KEPT_SECONDS = 30 * 86400
 """As long as the client keeps a transcript."""
 
@@ -40,11 +41,11 @@ class Launch(Struct):
 
 
 def launch_folder(paths: Paths) -> Path:
-    return paths.state_dir / "runs"
+    return paths.state_dir / _FOLDER
 
 
-def _file(paths: Paths, session: str) -> Path:
-    return launch_folder(paths) / f"{hashlib.sha256(ascii(session).encode()).hexdigest()[:32]}.json"
+def _file(paths: Paths, session: str) -> str:
+    return f"{paths.state_dir}/{_FOLDER}/{hashlib.sha256(ascii(session).encode()).hexdigest()[:32]}.json"
 
 
 def read_launch(paths: Paths, session: str) -> Launch | None:
@@ -55,7 +56,7 @@ def read_launch(paths: Paths, session: str) -> Launch | None:
 
 
 def write_launch(paths: Paths, session: str, launch: Launch) -> None:
-    write_atomically(_file(paths, session), json.dumps(msgspec.structs.asdict(launch)).encode())
+    write_atomically(Path(_file(paths, session)), json.dumps(msgspec.structs.asdict(launch)).encode())
     with suppress(OSError), os.scandir(launch_folder(paths)) as files:
         for old in (file for file in files if file.stat().st_mtime < time.time() - _KEPT_SECONDS):
             os.unlink(old)
