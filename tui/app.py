@@ -85,7 +85,7 @@ class Dashboard(AppBase):
 
     def _news_arrived(self) -> None:
         """The first change is drawn at once; those that follow it closely are drawn together."""
-        wait = self._drawn + _FRAME_SECONDS - time.monotonic()
+        wait = max(self._drawn + _FRAME_SECONDS - time.monotonic(), self.key_in_hand)
         if wait > 0:
             self.set_timer(wait, self._take_news)
         else:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+import time
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 PLAY_DEMO = "demo"
 """The app's result when the operator asks for the demo."""
+_KEY_SECONDS = 0.06
+"""For so long after a key, other work waits for it to be drawn."""
 
 
 @runtime_checkable
@@ -80,6 +83,7 @@ class AppBase(App[str], inherit_bindings=False):
         self.jobs = 0
         """Background jobs whose result has not been handled yet."""
         self.messages = Messages()
+        self._key_drawn_by = 0.0
         self._mounting: list[asyncio.Task[None]] = []
         self._overshoot = Overshoot(self.CLICK_CHAIN_TIME_THRESHOLD)
 
@@ -89,6 +93,11 @@ class AppBase(App[str], inherit_bindings=False):
         if self._scope.whole is not self.snapshot or self._scope.only_host != self.only_host:
             self._scope = Scope(self.snapshot, self.only_host)
         return self._scope
+
+    @property
+    def key_in_hand(self) -> float:
+        """Seconds for which the latest key still goes before other work."""
+        return max(0.0, self._key_drawn_by - time.monotonic())
 
     def with_keys(self, text: str) -> str:
         """Beside other hosts, the key that installs goes by the selected row, and a message may mean another host."""
@@ -150,6 +159,8 @@ class AppBase(App[str], inherit_bindings=False):
         if self._overshoot.includes(event, self.screen):
             return
         if isinstance(event, events.Key):
+            self._key_drawn_by = time.monotonic() + _KEY_SECONDS
+            self.feed.rest_until(self._key_drawn_by)
             if self.messages.drop(KEYS):
                 self.draw_messages()
             if isinstance(self.screen, KeepsFocus):

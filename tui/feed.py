@@ -1,6 +1,7 @@
 """Follows the host in a thread of its own, and hands the screen the latest of what it finds."""
 
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -31,6 +32,7 @@ class Feed:
         self._woken = threading.Event()
         self._lock = threading.Lock()
         self._news: News | None = None
+        self._rest_until = 0.0
         self._announce: Callable[[], object] = lambda: None
         self._thread = threading.Thread(target=self._run, name="feed", daemon=True)
 
@@ -54,6 +56,10 @@ class Feed:
         self.everything = wanted
         self.wake()
 
+    def rest_until(self, moment: float) -> None:
+        """Leave the interpreter to the screen, once after the next snapshot."""
+        self._rest_until = moment
+
     def wake(self) -> None:
         self._woken.set()
         self.host.wake(self.everything)
@@ -71,6 +77,7 @@ class Feed:
                     self._publish(self._with_alerts(snapshot) if count else News(snapshot))
                     pause = 1.0 if count else pause
                     self._woken.wait(_HEAD_START)  # Until the first frame is up, the screen needs the interpreter.
+                    self._stop.wait(max(0.0, self._rest_until - time.monotonic()))
             except Exception as error:
                 self._publish(News(trouble=f"Not watching; retrying after {explain(error)}"))
                 self._stop.wait(pause)

@@ -1,6 +1,6 @@
 """The words of the header, the tab line and the footer. Each gives up detail, in order, until it fits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate
 
 from gatewatch.model.session import Session
@@ -28,7 +28,7 @@ def header(dashboard: AppBase, room: int) -> Sides:
     modes = [
         Span(word, "attention") for word, on in (("DEMO", dashboard.demo), ("read-only", dashboard.read_only)) if on
     ]
-    counts = _counts(snapshot, dashboard.scope.notable)
+    counts = _counts(snapshot, dashboard.scope.notable.values())
 
     def sides(brief: bool, shown: int, named: bool = True) -> Sides:
         right = joined([_hosts(snapshot, brief), _supervisors(snapshot, brief), _grants(snapshot, brief), *modes], "  ")
@@ -38,7 +38,7 @@ def header(dashboard: AppBase, room: int) -> Sides:
     return _first_that_fits([sides(False, len(counts)), *briefer, sides(True, 2, named=False)], room)
 
 
-def _counts(snapshot: Snapshot, notable: list[Session]) -> list[Span]:
+def _counts(snapshot: Snapshot, notable: Collection[Session]) -> list[Span]:
     if not snapshot.time:
         return [Span("looking for sessions…", "muted")]
     live = [session for session in notable if session.alive]

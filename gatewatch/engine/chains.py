@@ -16,7 +16,7 @@ from gatewatch.engine.judge import Found
 from gatewatch.events import Prompt
 from gatewatch.masking import mask
 from gatewatch.model.process import Presence
-from gatewatch.model.session import OVER, Session
+from gatewatch.model.session import Session
 from gatewatch.model.setup import HookDef
 from gatewatch.system.file_view import FileView, session_view
 from gatewatch.system.processes import UNREADABLE, command_line
@@ -43,7 +43,7 @@ class Chains:
 
     def mark(self, sessions: list[Session], presences: Mapping[str, Found], now: float) -> list[Session]:
         """The same list, unless there is a recursion to show."""
-        current = [each for each in sessions if now - each.last_activity < _GAP or each.state not in OVER]
+        current = [each for each in sessions if each.alive or now - each.last_activity < _GAP]
         if not current:
             self._seen, self._openings, self._holders, self._sessions = {}, {}, {}, {}
             return sessions

@@ -11,7 +11,7 @@ from gatewatch.config import Config
 from gatewatch.engine.chains import Chains
 from gatewatch.engine.extension import Extension
 from gatewatch.engine.pipeline import Pipeline, Urgency
-from gatewatch.engine.sessions import Listed
+from gatewatch.engine.sessions import Listed, merged
 from gatewatch.engine.sources import Sources
 from gatewatch.engine.totals import Totals
 from gatewatch.engine.unregistered import DOUBT
@@ -139,7 +139,7 @@ class Engine:
         self._sample_again(to_the_end=True)
 
     def _sample_again(self, to_the_end: bool) -> None:
-        if any(map(self._may_be_stalled, self._surviving(lambda: self._sessions(False)).sessions)):
+        if any(map(self._may_be_stalled, self._surviving(lambda: self._sessions(False)).changing)):
             # Whether a child uses the CPU takes two samples.
             time.sleep(_CPU_SAMPLE_SPAN)
             self._advance((), to_the_end)
@@ -164,10 +164,9 @@ class Engine:
 
     def _snapshot(self, everything: bool, once: bool) -> Snapshot:
         pipeline = self._pipeline()
-        listed, changing, old, older = self._sessions(everything, following=not once)
-        sessions = self._chains.mark(listed, pipeline.presences, self._clock())
-        if sessions is not listed:
-            changing, old = sessions, []
+        changing, old, older = self._sessions(everything, following=not once)
+        changing = self._chains.mark(changing, pipeline.presences, self._clock())
+        sessions = merged(old, changing)
         pipeline.finish()
         self._totals.update(sessions, changing, old)
         snapshot = Snapshot(self._clock(), sessions, older, self._totals.gates, list(self._totals.incidents))

@@ -31,14 +31,13 @@ from gatewatch.store.database import transaction
 Presences = dict[str, Found]
 
 _SAVE_EVERY = 500
-_OLD_AT_LEAST, _OLD_SECONDS = 200, 0.1
+_OLD_AT_LEAST, _OLD_SECONDS = 200, 0.25
 """How many old sessions a following engine adds to one snapshot, and for how long it adds more."""
 
 
 class Listed(NamedTuple):
-    sessions: list[Session]
-    """Worst first, as are its two parts."""
     changing: list[Session]
+    """Worst first, as are the old."""
     old: list[Session]
     """Neither live nor recent. It is the same list for as long as none of it changes."""
     left_out: int
@@ -122,7 +121,7 @@ class Sessions:
         hidden = (
             len(self._old_wanted or ()) if everything else len(self._last_time) - len(self._last_time.keys() & wanted)
         )
-        return Listed(_merged(old, changing), changing, old, hidden)
+        return Listed(changing, old, hidden)
 
     def _list_old(self, active: set[str], aged: set[str], now: float, following: bool) -> None:
         """`aged` were listed until now, as live or recent ones."""
@@ -149,12 +148,12 @@ class Sessions:
             wanted[:0] = loading
         if stale or added:
             kept = [session for session in self._old_in_order if session.id not in stale]
-            self._old_in_order = _merged(kept, sorted(filter(None, added), key=worst_first))
+            self._old_in_order = merged(kept, sorted(filter(None, added), key=worst_first))
 
     def _add_old(self, key: str, now: float, pack: bool) -> Session | None:
         session = self._old[key] = self._finished_session(key, None, now)
         if session and pack:
-            self._packer.pack(session, key, [file.path for file in self._catalogue.by_session.get(key, ())])
+            self._packer.pack(session, key, [file.path for file in self._catalogue.by_session.get(key, ())], now)
         return session
 
     def as_json(self, presences: Presences, shown: list[Session], now: float, everything: bool) -> list[bytes]:
@@ -247,18 +246,18 @@ class Sessions:
         return f"{self._rules} {self._logs.revisions.get(key)} {left_behind} {read} {tested}{where}"
 
 
-def _merged(many: list[Session], others: list[Session]) -> list[Session]:
+def merged(many: list[Session], others: list[Session]) -> list[Session]:
     """Both are in order. Few ranks are worked out, since the others mostly come in runs."""
     if not (many and others):
         return many + others
-    merged, taken, next_rank = list[Session](), 0, ""
+    whole, taken, next_rank = list[Session](), 0, ""
     for session in others:
         if taken < len(many) and (rank := worst_first(session)) > next_rank:
             before, taken = taken, bisect(many, rank, taken, key=worst_first)
-            merged += many[before:taken]
+            whole += many[before:taken]
             next_rank = worst_first(many[taken]) if taken < len(many) else ""
-        merged.append(session)
-    return merged + many[taken:]
+        whole.append(session)
+    return whole + many[taken:]
 
 
 def _json(session: Session) -> bytes:

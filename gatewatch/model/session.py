@@ -20,8 +20,6 @@ State = Literal["working", "waiting", "idle", "ended", "died"]
 UncheckedCause = Literal["cap", "operator", "bypass", "crash", "evaded"]
 Ending = Literal["done", "cap", "interrupted", "halted", "operator", "api-error", "refused"]
 
-OVER = ("ended", "died")
-
 UNCHECKED = {
     "cap": "the client overrode its gates",
     "operator": "the turn was ended through gatewatch",
@@ -173,7 +171,7 @@ class Session(Struct):
 
     @property
     def alive(self) -> bool:
-        return self.state not in OVER
+        return self.state not in ("ended", "died")
 
     @property
     def blocked(self) -> bool:

@@ -69,7 +69,8 @@ _encode = msgpack.Encoder().encode
 def file_rows(db: sqlite3.Connection, rules: int) -> dict[str, FileRow]:
     """Those that are whole."""
     query = f"SELECT {_ROW}, of_row FROM files JOIN file_checksums USING (key) WHERE rules = ?"
-    return {row[0]: FileRow(*row[:-1]) for row in db.execute(query, (rules,)) if crc32(_encode(row[:-1])) == row[-1]}
+    rows = db.execute(query, (rules,))
+    return {row[0]: FileRow(row[0], rules, *row[2:-1]) for row in rows if crc32(_encode(row[:-1])) == row[-1]}
 
 
 def load_state(db: sqlite3.Connection, key: str, rules: int) -> tuple[bytes, bytes] | None:

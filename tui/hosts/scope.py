@@ -61,9 +61,9 @@ class Scope:
         return {session.id: session for session in self.whole.sessions}
 
     @cached_property
-    def notable(self) -> list[Session]:
-        """On every host, all but those that have ended with no finding."""
-        return [session for session in self.whole.sessions if session.state != "ended" or session.findings]
+    def notable(self) -> dict[str, Session]:
+        """Likewise, all but those that have ended with no finding."""
+        return {each.id: each for each in self.whole.sessions if each.state != "ended" or each.findings}
 
     @cached_property
     def bypassable(self) -> list[Incident]:
@@ -74,6 +74,6 @@ class Scope:
         return [
             (session.id, key)
             for session_id, key in (incident.gates if incident.severity == "stuck" else [])
-            if (session := self.sessions.get(session_id)) and session.alive
+            if (session := self.notable.get(session_id)) and session.alive
             if (gate := session.gate(key)) and gate.can("bypass")
         ]

@@ -49,10 +49,13 @@ class Places:
     def __init__(self, beside_task: bool = False) -> None:
         """Without a column for the task, it takes the place of a name."""
         self._beside_task = beside_task
+        self._start_again()
+
+    def _start_again(self) -> None:
         self._listed: Sequence[Session] = ()
         self._sessions: dict[str, Session] = {}
-        self._rivals: dict[str, list[str]] = {}
-        """The ids of those whose rows could read alike, by `_group`."""
+        self._rivals: dict[int, list[str]] = {}
+        """Ids, by the `_bucket` of their group. Only rows of one group can read alike."""
         self._branches: dict[str, Counter[str]] = {}
         """By a repository's initial, as are the starts that they share."""
         self._shared: dict[str, dict[str, int]] = {}
@@ -61,15 +64,8 @@ class Places:
 
     def learn(self, sessions: Sequence[Session]) -> None:
         """A session that has not changed is the same object, and costs nothing."""
-        if 2 * len(sessions) < len(self._listed):  # It is quicker to start again.
-            self._listed, self._sessions, self._rivals, self._branches, self._shared, self._parts = (
-                (),
-                {},
-                {},
-                {},
-                {},
-                {},
-            )
+        if 2 * len(sessions) < len(self._listed):
+            self._start_again()
         before, self._listed = self._listed, sessions
         same, known = same_end(before, sessions), self._sessions
         now = sessions[: len(sessions) - same]
@@ -90,13 +86,11 @@ class Places:
         return f"{session.place[:1]}\n{_start_of(session.task) if self._beside_task else ''}"
 
     def _note(self, session: Session) -> None:
-        self._rivals.setdefault(group := self._group(session), []).append(session.id)
+        self._rivals.setdefault(_bucket(group := self._group(session)), []).append(session.id)
         self._count(group, session.branch, 1)
 
     def _forget(self, session: Session) -> None:
-        self._rivals[group := self._group(session)].remove(session.id)
-        if not self._rivals[group]:
-            del self._rivals[group]
+        self._rivals[_bucket(group := self._group(session))].remove(session.id)
         self._count(group, session.branch, -1)
 
     def _count(self, group: str, branch: str, change: int) -> None:
@@ -126,7 +120,8 @@ class Places:
         if width not in by_width:
             if (initial := group[0]) not in self._shared:
                 self._shared[initial] = _shared_starts(+self._branches[initial])
-            rivals = {key: self._facts(self._sessions[key]) for key in self._rivals[group]}
+            near = (self._sessions[key] for key in self._rivals[_bucket(group)])
+            rivals = {each.id: self._facts(each) for each in near if self._group(each) == group}
             by_width[width] = _unlike(rivals, width, self._shared[initial])
         place, branch, name = by_width[width][session]
         return [
@@ -136,6 +131,11 @@ class Places:
             Span(" · " if name and (place or branch) else "", "muted"),
             Span(name, "plain" if alive else "muted"),
         ]
+
+
+def _bucket(group: str) -> int:
+    """Most groups have one session, and a list for each would cost megabytes."""
+    return hash(group) % 4096
 
 
 def _start_of(task: str) -> str:

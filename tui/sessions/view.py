@@ -32,7 +32,7 @@ from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
 from gatewatch.tui.wording import home_of, short_path
 
-_BREATH = 0.02
+_BREATH = 0.01
 """From one step of a long filtering to the next."""
 
 
@@ -52,6 +52,7 @@ class SessionsView(View):
         self._detail = Widget(self._story, self._timeline, classes="detail split")
         self._gates.display = self._detail.display = False
         self._listing = Listing()
+        self._shown: tuple[Snapshot | None, list[Row]] = (None, [])
         self._filtering: Timer | None = None
         self._opened: Row | None = None
         self._list_filter = ""
@@ -75,7 +76,9 @@ class SessionsView(View):
         self._places.learn(snapshot.sessions)
         listing.update(snapshot, self.filter_text, selected.session.id if selected else "")
         rows = listing.rows
-        self._list.show(rows, () if rows else self._empty(snapshot))
+        if not rows or self._shown[0] is not snapshot or self._shown[1] is not rows:
+            self._shown = snapshot, rows
+            self._list.show(rows, () if rows else self._empty(snapshot))
         if snapshot.progress and not self._list.touched:
             self._list.rewind()
         count = f"{len(rows):,}{'' if listing.complete else '+'}"
@@ -87,6 +90,8 @@ class SessionsView(View):
 
     def _filter_on(self) -> None:
         """Until it is done, what it has found is drawn with each snapshot and key."""
+        if self.dashboard.key_in_hand:
+            return
         self._listing.step()
         if self._listing.complete and self._filtering:
             self._filtering.stop()

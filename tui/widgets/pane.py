@@ -18,7 +18,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
 
     def __init__(self, title: str, id: str | None, classes: str | None) -> None:
         super().__init__(id=id, classes=classes)
-        self._heading = ""
+        self._heading, self._paper = "", (Style(), 0)
         self.set_title(title)
 
     def set_title(self, title: str, subtitle: str = "") -> None:
@@ -72,8 +72,14 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     def repaint_line(self, y: int) -> None:
         self.refresh(Region(0, y, self.size.width, 1))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._paper = self.rich_style, self.size.width  # Both are slow to ask for, at each line.
+        return super().render_lines(crop)
+
     def blank(self) -> Strip:
-        return Strip.blank(self.size.width, self.rich_style)
+        style, width = self._paper
+        return Strip.blank(width, style)
 
     def paint(self, line: list[Span], over: Style | None = None) -> Strip:
-        return dashboard_of(self).inks.strip(line, self.rich_style + over, self.size.width)
+        style, width = self._paper
+        return dashboard_of(self).inks.strip(line, style + over, width)

@@ -73,6 +73,7 @@ class Table(Pane, Generic[Row]):
         self._widths: list[tuple[Column[Row], int]] = []
         self._laid_out_for = -1
         self._needs: dict[Column[Row], int] = {}
+        self._measured: dict[int, Row] = {}
         self._painted: dict[int, object] = {}
 
     @property
@@ -94,7 +95,7 @@ class Table(Pane, Generic[Row]):
             self.virtual_size = Size(0, len(self.rows) + 1)
         found = None if selected is None else self._index_of(self._key(selected))
         self._place_cursor(self.cursor if found is None else found)
-        self._measure(afresh=len(self.rows) != before)
+        self._measure(afresh=len(self.rows) != before, anew=True)
         if bool(before) != bool(rows) or (not rows and empty != self._empty):
             self.refresh()
         self._empty = empty
@@ -129,14 +130,20 @@ class Table(Pane, Generic[Row]):
             if 0 < y < self.size.height and painted != self._state_of(y):
                 self.repaint_line(y)
 
-    def _measure(self, afresh: bool = False) -> None:
-        """Names near the cursor set their columns' widths. Those only grow, unless rows come or go."""
+    def _measure(self, afresh: bool = False, anew: bool = False) -> None:
+        """Names near the cursor set their columns' widths. Those only grow, unless rows come or go.
+
+        A row is measured when it comes near, and with `anew` also while it is in sight.
+        """
         rows = self.rows[max(0, self.cursor - _MEASURED) : self.cursor + _MEASURED]
-        before = {} if afresh else self._needs
+        before, known, self._measured = {} if afresh else self._needs, self._measured, {id(row): row for row in rows}
         names = (each for each in self._columns if each.claim and (each.shown is None or each.shown()))
         needs = {each: max(each.width, before.get(each, 0)) for each in names}
+        top = self.scroll_offset.y
+        in_sight = set(map(id, self.rows[top : top + self.size.height])) if anew else ()
+        unknown = [row for row in rows if id(row) in in_sight or id(row) not in known]
         for column in needs:
-            if widest := max((column.need(row) for row in rows), default=0):
+            if widest := max(map(column.need, unknown if column in before else rows), default=0):
                 needs[column] = max(needs[column], widest, len(column.title))
         if needs != self._needs:
             self._needs, self._laid_out_for = needs, -1
@@ -196,8 +203,8 @@ class Table(Pane, Generic[Row]):
         return 2 if self.room >= _ROOMY else 1
 
     def _layout_now(self) -> list[tuple[Column[Row], int]]:
-        if self._laid_out_for != self.room:
-            self._laid_out_for = self.room
+        if self._laid_out_for != (room := self.room):
+            self._laid_out_for = room
             self._widths = lay_out(self._columns, self.room - _MARGIN, self._gap, self._needs)
         return self._widths
 

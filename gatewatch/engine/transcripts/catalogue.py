@@ -136,7 +136,10 @@ class Catalogue:
 
     def _link(self, file: File) -> None:
         for session in file.row.sessions.splitlines():
-            self.by_session.setdefault(session, []).append(file)
+            if session in self.by_session:
+                self.by_session[session].append(file)
+            else:
+                self.by_session[session] = [file]
             self.changed_sessions.add(session)
 
     def _unlink(self, file: File) -> None:
