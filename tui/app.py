@@ -85,8 +85,15 @@ class Dashboard(AppBase):
 
     def _news_arrived(self) -> None:
         """The first change is drawn at once; those that follow it closely are drawn together."""
-        wait = max(self._drawn + _FRAME_SECONDS - time.monotonic(), self.key_in_hand)
+        wait = self._drawn + _FRAME_SECONDS - time.monotonic()
         if wait > 0:
+            self.set_timer(wait, self._take_news_after_key)
+        else:
+            self._take_news_after_key()
+
+    def _take_news_after_key(self) -> None:
+        """It waits for one key only, so that a key that is held down cannot keep the screen stale."""
+        if wait := self.key_in_hand:
             self.set_timer(wait, self._take_news)
         else:
             self._take_news()

@@ -62,11 +62,7 @@ def _few(dashboard: AppBase, lines: list[tuple[Line, Line]], most: int) -> list[
 
 def _told(incident: Incident, scope: Scope) -> str:
     """A long name must leave room for what it does."""
-    gates = (
-        gate
-        for each, key in incident.gates[:1]
-        if (found := scope.notable.get(each) or scope.sessions.get(each)) and (gate := found.gate(key))
-    )
+    gates = (gate for each, key in incident.gates[:1] if (found := scope.session(each)) and (gate := found.gate(key)))
     name = incident.supervisor or next((gate.label for gate in gates), "")
     return placed(incident, scope).replace(name, short_label(name, _LONGEST_NAME), 1)
 

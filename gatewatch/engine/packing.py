@@ -46,6 +46,24 @@ class PackedOffers(Mapping[Action, str]):
         return len(self._whole())
 
 
+class OwnFile(Mapping[str, str]):
+    """The files of a session that has no subagent, in a quarter of a dict's room."""
+
+    __slots__ = ("_path",)
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __getitem__(self, subagent: str) -> str:
+        return {"": self._path}[subagent]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(("",))
+
+    def __len__(self) -> int:
+        return 1
+
+
 class Packer:
     """Equal parts become one object, which is safe since a snapshot's sessions are never changed in place."""
 
@@ -63,7 +81,8 @@ class Packer:
         session.id, cap, own = key, session.cap, {path: path for path in paths}
         session.cap = self._caps.setdefault((cap.count, cap.limit, cap.hit), cap)
         session.setup = _NO_SETUP if session.setup == _NO_SETUP else session.setup
-        session.files = {subagent: own.get(path, path) for subagent, path in session.files.items()}
+        files = {subagent: own.get(path, path) for subagent, path in session.files.items()}
+        session.files = OwnFile(files[""]) if files.keys() == {""} else files
         session.resume_command = tuple([key if word == key else intern(word) for word in session.resume_command])
         session.activity = {} if now - session.last_activity > _ACTIVITY_SHOWN else session.activity
         for name in _REPEATED:

@@ -135,7 +135,7 @@ class Session(Struct):
     tokens: int = 0
     activity: dict[int, int] = {}
     """Replies and refusals by epoch minute, for the last half hour in which it was active."""
-    files: dict[str, str] = {}
+    files: Mapping[str, str] = {}
     """Transcript paths by subagent id; the session's own is under the empty key."""
     setup: Setup = field(default_factory=Setup)
     """Read for live and recent sessions only."""

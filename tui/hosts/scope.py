@@ -65,6 +65,10 @@ class Scope:
         """Likewise, all but those that have ended with no finding."""
         return {each.id: each for each in self.whole.sessions if each.state != "ended" or each.findings}
 
+    def session(self, key: str) -> Session | None:
+        """Quick for those of an incident."""
+        return self.notable.get(key) or self.sessions.get(key)
+
     @cached_property
     def bypassable(self) -> list[Incident]:
         return [incident for incident in self.snapshot.incidents if self.live_gates(incident)]

@@ -55,7 +55,7 @@ def title_of(snapshot: Snapshot, session: Session) -> str:
 def placed(incident: Incident, scope: Scope) -> str:
     """Its summary, after its host if that is not in it, and marked if it is only what was last seen."""
     snapshot, summary = scope.whole, incident.summary
-    hosts = {session.host for each in incident.sessions if (session := scope.sessions.get(each))}
+    hosts = {session.host for each in incident.sessions if (session := scope.session(each))}
     hosts = {incident.host} if incident.supervisor or incident.host else hosts
     if not (snapshot.hosts and hosts) or incident.kind == "host-down":
         return summary

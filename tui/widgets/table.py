@@ -68,12 +68,16 @@ class Table(Pane, Generic[Row]):
         self.touched = False
         """Whether the operator has chosen a row."""
         self._empty: Sequence[Paragraph] = ()
+        self._wrapped: tuple[Sequence[Paragraph], int, list[list[Span]]] = ((), 0, [])
         self._sorted_by: Column[Row] | None = None
         self._inverted = False
         self._widths: list[tuple[Column[Row], int]] = []
         self._laid_out_for = -1
         self._needs: dict[Column[Row], int] = {}
         self._measured: dict[int, Row] = {}
+        self._worked_out: dict[int, list[tuple[Line, int, bool]]] = {}
+        """The cells of the rows in sight, by index, until the rows, the layout or the time change."""
+        self._worked_from = 0.0
         self._painted: dict[int, object] = {}
 
     @property
@@ -89,7 +93,7 @@ class Table(Pane, Generic[Row]):
 
     def show(self, rows: Sequence[Row], empty: Sequence[Paragraph] = ()) -> None:
         """`rows` come in their natural order. `empty` says why there are none, and what to do next."""
-        selected, before = self.selected, len(self.rows)
+        selected, before, self._worked_out = self.selected, len(self.rows), {}
         self._given, self.rows = rows, self._ordered(rows)
         if len(self.rows) != before:
             self.virtual_size = Size(0, len(self.rows) + 1)
@@ -204,7 +208,7 @@ class Table(Pane, Generic[Row]):
 
     def _layout_now(self) -> list[tuple[Column[Row], int]]:
         if self._laid_out_for != (room := self.room):
-            self._laid_out_for = room
+            self._laid_out_for, self._worked_out = room, {}
             self._widths = lay_out(self._columns, self.room - _MARGIN, self._gap, self._needs)
         return self._widths
 
@@ -213,11 +217,16 @@ class Table(Pane, Generic[Row]):
         index = y - 1 + self.scroll_offset.y
         if index >= len(self.rows):
             return None
-        return index == self.cursor, list(self._cells(self.rows[index]))
+        self._layout_now()
+        if (now := dashboard_of(self).snapshot.time) != self._worked_from or len(self._worked_out) > 2 * _MEASURED:
+            self._worked_from, self._worked_out = now, {}
+        if index not in self._worked_out:
+            self._worked_out[index] = list(self._cells(self.rows[index]))
+        return index == self.cursor, self._worked_out[index]
 
     def _cells(self, row: Row) -> Iterator[tuple[Line, int, bool]]:
         """Each with its width, and whether it is set to the right."""
-        layout = list(self._layout_now())
+        layout = list(self._widths)
         while layout:
             column, width = layout.pop(0)
             cell = column.cell(row)
@@ -239,11 +248,13 @@ class Table(Pane, Generic[Row]):
         return line
 
     def _empty_line(self, y: int) -> list[Span]:
-        lines = [line for paragraph in self._empty for line in wrap(paragraph, min(self.room - 2, 76))]
+        if self._wrapped[:2] != (self._empty, room := self.room):
+            self._wrapped = self._empty, room, [line for each in self._empty for line in wrap(each, min(room - 2, 76))]
+        lines = self._wrapped[2]
         index = y - max(0, (self.size.height - len(lines)) * 2 // 5)
         if not 0 <= index < len(lines):
             return []
-        return [Span(" " * ((self.room - max(map(width_of, lines))) // 2)), *lines[index]]
+        return [Span(" " * ((room - max(map(width_of, lines))) // 2)), *lines[index]]
 
     def render_line(self, y: int) -> Strip:
         if not self.rows:

@@ -125,6 +125,7 @@ class Catalogue:
                 self.pending[key] = file
             else:
                 file.stamp = file.row.stamp  # One copy, as of the key, since there may be tens of thousands of files.
+                file.size = file.row.offset if size == file.row.offset else size
                 self.pending.pop(key, None)
         return True
 

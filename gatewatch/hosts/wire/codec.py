@@ -41,7 +41,7 @@ def encode(value: object) -> bytes:
 
 
 def _as_dict(value: object) -> dict[object, object]:
-    """For the offers of an old session."""
+    """For the packed parts of an old session."""
     if not isinstance(value, Mapping):
         raise TypeError(f"{type(value).__name__} cannot be sent")
     return dict(value)
