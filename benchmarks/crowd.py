@@ -116,6 +116,8 @@ def measure(operator: Operator, clients: Clients) -> Iterator[Figure]:
     process.cpu_percent()
     operator.drain(10)
     yield Figure("Crowd: CPU with no keys", f"{process.cpu_percent():.0f}% of a core", "", "", True)
+    operator.press("/agent0\r", f"Sessions · 1 of {_LIVE}")  # A refusal's words are drawn for the selected session.
+    operator.press(f"/{_BACKSPACE * 6}\r", f"Sessions · {_LIVE} ·")
     yield latency("Crowd: appended block to screen", operator, clients, most=300)
     yield from _keys("old sessions hidden", operator, _LIVE, process)
     waits = []
@@ -126,7 +128,6 @@ def measure(operator: Operator, clients: Clients) -> Iterator[Figure]:
     yield _delays("Crowd: `o` to the screen", operator)
     yield Figure("Crowd: `o` to all 20,300 rows", f"{median(waits):.2f} s", "", "", True)
     _show_old(operator)
-    operator.delays = []
     yield from _keys("old sessions shown", operator, _LIVE + _OLD, process)
 
 
@@ -136,7 +137,7 @@ def _show_old(operator: Operator) -> float:
 
 
 def _keys(what: str, operator: Operator, rows: int, process: psutil.Process) -> Iterator[Figure]:
-    filtered = []
+    operator.delays, filtered = [], []
     for _ in range(4):
         selected = operator.go_to_the_middle()
         for key in [_DOWN] * 6 + [_UP] * 5:

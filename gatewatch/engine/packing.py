@@ -5,6 +5,7 @@ from sys import intern
 
 import orjson
 
+from gatewatch.model.gate import Gate
 from gatewatch.model.offers import Action
 from gatewatch.model.session import Cap, Session, short_id
 from gatewatch.model.setup import Setup
@@ -75,7 +76,8 @@ class Packer:
     def pack(self, session: Session, key: str, paths: list[str], now: float) -> None:
         """`key` and `paths` are its id and its files, as they are in memory already."""
         title, short = _in_json(session.title), _in_json(short_id(key))
-        for holder in (session, *session.gates):
+        holders: list[Session | Gate] = [session, *session.gates]
+        for holder in holders:
             pattern = orjson.dumps(holder.offers).replace(title, _TITLE).replace(short, _ID)
             holder.offers = PackedOffers(self._patterns.setdefault(pattern, pattern), title, key)
         session.id, cap, own = key, session.cap, {path: path for path in paths}

@@ -43,7 +43,8 @@ def test_old_sessions_follow_their_files(chats, engines):
     chats[4].now = time.time() - 5
     chats[4].prompt().say()
     chats[5].path.unlink()
-    assert len((snapshot := following(engine)).sessions) == 7
+    snapshot = following(engine)
+    assert len(snapshot.sessions) == 7
     assert_as_if_read_anew(snapshot, engines)
 
 
