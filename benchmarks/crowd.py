@@ -117,7 +117,7 @@ def measure(operator: Operator, clients: Clients) -> Iterator[Figure]:
     operator.drain(10)
     yield Figure("Crowd: CPU with no keys", f"{process.cpu_percent():.0f}% of a core", "", "", True)
     operator.press("/agent0\r", f"Sessions · 1 of {_LIVE}")  # A refusal's words are drawn for the selected session.
-    operator.press(f"/{_BACKSPACE * 6}\r", f"Sessions · {_LIVE} ·")
+    operator.press(f"g/{_BACKSPACE * 6}\r", f"Sessions · {_LIVE} ·")
     yield latency("Crowd: appended block to screen", operator, clients, most=300)
     yield from _keys("old sessions hidden", operator, _LIVE, process)
     waits = []
