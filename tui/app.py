@@ -27,8 +27,8 @@ from gatewatch.tui.terminal import read_keys_from_terminal
 from gatewatch.tui.theming import colourless_theme, textual_theme
 
 _FRAME_SECONDS = 0.15
-_THREAD_TURN = 0.001
-"""A key crosses three threads on its way to the screen, and each may have to wait this long for the engine's."""
+_THREAD_TURN = 0.01
+"""Longer than Python's own, so that a frame is drawn in few turns. The engine soon gives way, at a system call."""
 
 
 class Dashboard(AppBase):

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 PLAY_DEMO = "demo"
 """The app's result when the operator asks for the demo."""
-_KEY_SECONDS = 0.08
+_KEY_SECONDS = 0.12
 """For so long after a key, other work waits for it to be drawn."""
 
 
