@@ -27,7 +27,7 @@ from gatewatch.tui.terminal import read_keys_from_terminal
 from gatewatch.tui.theming import colourless_theme, textual_theme
 
 _FRAME_SECONDS = 0.15
-_THREAD_TURN = 0.01
+_THREAD_TURN = 0.03
 """Longer than Python's own, so that a frame is drawn in few turns. The engine soon gives way, at a system call."""
 
 
