@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import compressed, gates, history_scale, hosts, indexing, live, real, shim_cost
+from benchmarks import compressed, crowd, gates, history_scale, hosts, indexing, live, real, shim_cost
 from benchmarks.harness import Figure
 from gatewatch.cli.output import print_table
 from tests.support.scratch import REPOSITORY
@@ -18,6 +18,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "compressed": compressed.rollouts,
     "warm": indexing.warm,
     "dashboard": live.dashboard,
+    "crowd": crowd.crowd,
     "hosts": hosts.fleet,
     "shim": shim_cost.shim,
     "history": history_scale.history,

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 
@@ -26,6 +27,8 @@ from gatewatch.tui.terminal import read_keys_from_terminal
 from gatewatch.tui.theming import colourless_theme, textual_theme
 
 _FRAME_SECONDS = 0.15
+_THREAD_TURN = 0.03
+"""Longer than Python's own, so that a frame is drawn in few turns. The engine soon gives way, at a system call."""
 
 
 class Dashboard(AppBase):
@@ -84,6 +87,13 @@ class Dashboard(AppBase):
         """The first change is drawn at once; those that follow it closely are drawn together."""
         wait = self._drawn + _FRAME_SECONDS - time.monotonic()
         if wait > 0:
+            self.set_timer(wait, self._take_news_after_key)
+        else:
+            self._take_news_after_key()
+
+    def _take_news_after_key(self) -> None:
+        """It waits for one key only, so that a key that is held down cannot keep the screen stale."""
+        if wait := self.key_in_hand:
             self.set_timer(wait, self._take_news)
         else:
             self._take_news()
@@ -148,6 +158,7 @@ def run_dashboard(host: Host, live: LiveConfig, read_only: bool, demo: bool) -> 
         del os.environ["NO_COLOR"]  # Empty means unset, but Textual would obey it.
     feed, (paths, config, *_) = Feed(host), live.current
     read_keys_from_terminal()
+    sys.setswitchinterval(_THREAD_TURN)
     feed.start()
     try:
         app = Dashboard(paths, config, feed, read_only, demo, live)

@@ -1,6 +1,8 @@
 """One session, with its gates and findings."""
 
 import shlex
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -8,7 +10,7 @@ from msgspec import Struct, field
 from gatewatch.hook_events import holds
 from gatewatch.model.finding import Finding
 from gatewatch.model.gate import Gate, HookProcess
-from gatewatch.model.offers import Action, Offers
+from gatewatch.model.offers import Action
 from gatewatch.model.places import as_in_main_checkout, repository_name
 from gatewatch.model.process import Process
 from gatewatch.model.setup import Setup
@@ -30,6 +32,22 @@ UNCHECKED = {
 def short_id(session: str) -> str:
     """Enough of an id to tell it from others. A version 7 UUID starts with its time, so it needs more."""
     return session[:13] if session[14:15] == "7" else session[:8]
+
+
+@lru_cache(1024)
+def _place(project: str, repository: str, checkout: str) -> str:
+    folder = project.rstrip("/").rpartition("/")[2]
+    if not repository:
+        return folder
+    name = repository_name(repository)
+    return f"{name}/{folder}" if checkout and project.startswith(checkout + "/") else name
+
+
+@lru_cache(1024)
+def _title(place: str, chosen_name: str, task: str, otherwise: str) -> str:
+    """Remembered, since the reasons of one session's offers ask two dozen times."""
+    called = chosen_name or one_line(task, 40).rstrip(".") or otherwise
+    return f"{place} · {called}" if place else called
 
 
 class Cap(Struct):
@@ -117,7 +135,7 @@ class Session(Struct):
     tokens: int = 0
     activity: dict[int, int] = {}
     """Replies and refusals by epoch minute, for the last half hour in which it was active."""
-    files: dict[str, str] = {}
+    files: Mapping[str, str] = {}
     """Transcript paths by subagent id; the session's own is under the empty key."""
     setup: Setup = field(default_factory=Setup)
     """Read for live and recent sessions only."""
@@ -127,7 +145,7 @@ class Session(Struct):
     format: str = ""
     """The name of its transcripts' format."""
     hook_processes: list[HookProcess] = []
-    offers: Offers = {}
+    offers: Mapping[Action, str] = {}
     """`bypass` and `explain` are about the gates that hold it."""
     task: str = ""
     """What it was asked to do, in one masked line."""
@@ -195,11 +213,7 @@ class Session(Struct):
     @property
     def place(self) -> str:
         """`shop` in any worktree of it, `shop/docs` in a subfolder, and the folder's name outside a repository."""
-        folder = self.project.rstrip("/").rpartition("/")[2]
-        if not self.repository:
-            return folder
-        name = repository_name(self.repository)
-        return f"{name}/{folder}" if self.checkout and self.project.startswith(self.checkout + "/") else name
+        return _place(self.project, self.repository, self.checkout)
 
     def shared(self, text: str) -> str:
         """With its paths as they are in the main checkout."""
@@ -213,8 +227,7 @@ class Session(Struct):
     @property
     def title(self) -> str:
         """`shop · Fix the dates`, or `shop · checkout` if a person named it so."""
-        called = self.chosen_name or one_line(self.task, 40).rstrip(".") or self.name or self.short_id
-        return f"{self.place} · {called}" if self.place else called
+        return _title(self.place, self.chosen_name, self.task, self.name or self.short_id)
 
     @property
     def label(self) -> str:

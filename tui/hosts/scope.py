@@ -61,6 +61,15 @@ class Scope:
         return {session.id: session for session in self.whole.sessions}
 
     @cached_property
+    def notable(self) -> dict[str, Session]:
+        """Likewise, all but those that have ended with no finding."""
+        return {each.id: each for each in self.whole.sessions if each.state != "ended" or each.findings}
+
+    def session(self, key: str) -> Session | None:
+        """Quick for those of an incident."""
+        return self.notable.get(key) or self.sessions.get(key)
+
+    @cached_property
     def bypassable(self) -> list[Incident]:
         return [incident for incident in self.snapshot.incidents if self.live_gates(incident)]
 
@@ -69,6 +78,6 @@ class Scope:
         return [
             (session.id, key)
             for session_id, key in (incident.gates if incident.severity == "stuck" else [])
-            if (session := self.sessions.get(session_id)) and session.alive
+            if (session := self.notable.get(session_id)) and session.alive
             if (gate := session.gate(key)) and gate.can("bypass")
         ]

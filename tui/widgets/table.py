@@ -1,6 +1,7 @@
 """A table for any number of rows: only those on screen are formatted, and only those that changed are painted."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import chain, compress, count
 from typing import Any, Generic
 
 from textual import events
@@ -8,6 +9,7 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
+from gatewatch.model.carrying import carried, gaps
 from gatewatch.tui.app_base import dashboard_of
 from gatewatch.tui.commands import Command
 from gatewatch.tui.paint import command_at, fit, flat, width_of, wrap
@@ -49,12 +51,16 @@ class Table(Pane, Generic[Row]):
         title: str = "",
         *,
         below: Callable[[Row], Sequence[Row]] | None = None,
+        settled: Callable[[Row], bool] = lambda row: False,
         id: str | None = None,
         classes: str | None = None,
     ) -> None:
-        """`below` gives the rows that stay under a row, whatever the order."""
+        """`below` gives the rows that stay under a row, whatever the order. A `settled` row is ranked only once."""
         super().__init__(title, id, classes)
         self._columns, self._key, self._below = columns, key, below
+        self._settled = settled
+        self._ranked: tuple[Column[Row] | None, Sequence[Row], list[Any]] = (None, (), [])
+        """The rows that were last sorted, each with its rank if it is settled."""
         self._given: Sequence[Row] = ()
         self.rows: Sequence[Row] = ()
         """In the order shown."""
@@ -62,11 +68,16 @@ class Table(Pane, Generic[Row]):
         self.touched = False
         """Whether the operator has chosen a row."""
         self._empty: Sequence[Paragraph] = ()
+        self._wrapped: tuple[Sequence[Paragraph], int, list[list[Span]]] = ((), 0, [])
         self._sorted_by: Column[Row] | None = None
         self._inverted = False
         self._widths: list[tuple[Column[Row], int]] = []
         self._laid_out_for = -1
         self._needs: dict[Column[Row], int] = {}
+        self._measured: dict[int, Row] = {}
+        self._worked_out: dict[int, list[tuple[Line, int, bool]]] = {}
+        """The cells of the rows in sight, by index, until the rows, the layout or the time change."""
+        self._worked_from = 0.0
         self._painted: dict[int, object] = {}
 
     @property
@@ -82,14 +93,14 @@ class Table(Pane, Generic[Row]):
 
     def show(self, rows: Sequence[Row], empty: Sequence[Paragraph] = ()) -> None:
         """`rows` come in their natural order. `empty` says why there are none, and what to do next."""
-        selected, count = self.selected, len(self.rows)
+        selected, before, self._worked_out = self.selected, len(self.rows), {}
         self._given, self.rows = rows, self._ordered(rows)
-        if len(self.rows) != count:
+        if len(self.rows) != before:
             self.virtual_size = Size(0, len(self.rows) + 1)
         found = None if selected is None else self._index_of(self._key(selected))
         self._place_cursor(self.cursor if found is None else found)
-        self._measure(afresh=len(self.rows) != count)
-        if bool(count) != bool(rows) or (not rows and empty != self._empty):
+        self._measure(afresh=len(self.rows) != before, anew=True)
+        if bool(before) != bool(rows) or (not rows and empty != self._empty):
             self.refresh()
         self._empty = empty
 
@@ -112,7 +123,8 @@ class Table(Pane, Generic[Row]):
     def _index_of(self, key: Hashable) -> int | None:
         if self.cursor < len(self.rows) and self._key(self.rows[self.cursor]) == key:
             return self.cursor
-        return next((index for index, row in enumerate(self.rows) if self._key(row) == key), None)
+        near = range(max(0, self.cursor - _MEASURED), min(len(self.rows), self.cursor + _MEASURED))
+        return next((index for index in chain(near, range(len(self.rows))) if self._key(self.rows[index]) == key), None)
 
     def _place_cursor(self, index: int) -> None:
         before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
@@ -122,14 +134,20 @@ class Table(Pane, Generic[Row]):
             if 0 < y < self.size.height and painted != self._state_of(y):
                 self.repaint_line(y)
 
-    def _measure(self, afresh: bool = False) -> None:
-        """Names near the cursor set their columns' widths. Those only grow, unless rows come or go."""
+    def _measure(self, afresh: bool = False, anew: bool = False) -> None:
+        """Names near the cursor set their columns' widths. Those only grow, unless rows come or go.
+
+        A row is measured when it comes near, and with `anew` also while it is in sight.
+        """
         rows = self.rows[max(0, self.cursor - _MEASURED) : self.cursor + _MEASURED]
-        before = {} if afresh else self._needs
+        before, known, self._measured = {} if afresh else self._needs, self._measured, {id(row): row for row in rows}
         names = (each for each in self._columns if each.claim and (each.shown is None or each.shown()))
         needs = {each: max(each.width, before.get(each, 0)) for each in names}
+        top = self.scroll_offset.y
+        in_sight = set(map(id, self.rows[top : top + self.size.height])) if anew else ()
+        unknown = [row for row in rows if id(row) in in_sight or id(row) not in known]
         for column in needs:
-            if widest := max((column.need(row) for row in rows), default=0):
+            if widest := max(map(column.need, unknown if column in before else rows), default=0):
                 needs[column] = max(needs[column], widest, len(column.title))
         if needs != self._needs:
             self._needs, self._laid_out_for = needs, -1
@@ -142,14 +160,31 @@ class Table(Pane, Generic[Row]):
 
     def _ordered(self, rows: Sequence[Row]) -> Sequence[Row]:
         if column := self._sorted_by:
-            key = column.sort or (lambda row: plain(column.cell(row)).casefold())
-            rows = sorted(rows, key=key, reverse=column.right != self._inverted)
+            ranks = self._ranks(column, rows)
+            order = sorted(range(len(rows)), key=ranks.__getitem__, reverse=column.right != self._inverted)
+            rows = list(map(rows.__getitem__, order))
         elif self._inverted:
             rows = rows[::-1]
-        return [each for row in rows for each in (row, *self._below(row))] if self._below else rows
+        if self._below is None:
+            return rows
+        shown, taken = list[Row](), 0
+        for end in compress(count(1), map(self._below, rows)):
+            shown += [*rows[taken:end], *self._below(rows[end - 1])]
+            taken = end
+        return [*shown, *rows[taken:]] if shown else rows
+
+    def _ranks(self, column: Column[Row], rows: Sequence[Row]) -> list[Any]:
+        rank = column.sort or (lambda row: plain(column.cell(row)).casefold())
+        by, before, known = self._ranked
+        known = carried(before if by is column else (), known if by is column else [], rows, None)
+        ranks, self._ranked = known.copy(), (column, list(rows), known)
+        for index in gaps(known):
+            ranks[index] = rank(rows[index])
+            known[index] = ranks[index] if self._settled(rows[index]) else None
+        return ranks
 
     def _sort(self, column: Column[Row] | None, inverted: bool = False) -> None:
-        self._sorted_by, self._inverted = column, inverted
+        self._sorted_by, self._inverted, self._ranked = column, inverted, (None, (), [])
         self.show(self._given, self._empty)
         self.repaint_line(0)
 
@@ -172,8 +207,8 @@ class Table(Pane, Generic[Row]):
         return 2 if self.room >= _ROOMY else 1
 
     def _layout_now(self) -> list[tuple[Column[Row], int]]:
-        if self._laid_out_for != self.room:
-            self._laid_out_for = self.room
+        if self._laid_out_for != (room := self.room):
+            self._laid_out_for, self._worked_out = room, {}
             self._widths = lay_out(self._columns, self.room - _MARGIN, self._gap, self._needs)
         return self._widths
 
@@ -182,11 +217,16 @@ class Table(Pane, Generic[Row]):
         index = y - 1 + self.scroll_offset.y
         if index >= len(self.rows):
             return None
-        return index == self.cursor, list(self._cells(self.rows[index]))
+        self._layout_now()
+        if (now := dashboard_of(self).snapshot.time) != self._worked_from or len(self._worked_out) > 2 * _MEASURED:
+            self._worked_from, self._worked_out = now, {}
+        if index not in self._worked_out:
+            self._worked_out[index] = list(self._cells(self.rows[index]))
+        return index == self.cursor, self._worked_out[index]
 
     def _cells(self, row: Row) -> Iterator[tuple[Line, int, bool]]:
         """Each with its width, and whether it is set to the right."""
-        layout = list(self._layout_now())
+        layout = list(self._widths)
         while layout:
             column, width = layout.pop(0)
             cell = column.cell(row)
@@ -208,11 +248,13 @@ class Table(Pane, Generic[Row]):
         return line
 
     def _empty_line(self, y: int) -> list[Span]:
-        lines = [line for paragraph in self._empty for line in wrap(paragraph, min(self.room - 2, 76))]
+        if self._wrapped[:2] != (self._empty, room := self.room):
+            self._wrapped = self._empty, room, [line for each in self._empty for line in wrap(each, min(room - 2, 76))]
+        lines = self._wrapped[2]
         index = y - max(0, (self.size.height - len(lines)) * 2 // 5)
         if not 0 <= index < len(lines):
             return []
-        return [Span(" " * ((self.room - max(map(width_of, lines))) // 2)), *lines[index]]
+        return [Span(" " * ((room - max(map(width_of, lines))) // 2)), *lines[index]]
 
     def render_line(self, y: int) -> Strip:
         if not self.rows:
