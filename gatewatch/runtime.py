@@ -9,7 +9,7 @@ from gatewatch.config import Config
 from gatewatch.control.upkeep import Upkeep
 from gatewatch.engine.engine import Engine
 from gatewatch.engine.extension import Extension
-from gatewatch.history.packing import Packing
+from gatewatch.history.pack_upkeep import Packing
 from gatewatch.history.retention import Retention
 from gatewatch.paths import Paths
 from gatewatch.supervisors.monitor import Health, Monitor

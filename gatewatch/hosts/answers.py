@@ -85,7 +85,8 @@ def answer(context: Context, query: object) -> object:
             return outcomes.episode(db, episode, outcomes.standing_of(snapshot)), search.tries(db, episode, limit)
         case queries.Costs(wanted, by_gate, limit, offset):
             rank = ranking.by_gate if by_gate else ranking.by_message
-            return rank(db, wanted, OnPurpose(snapshot, context.config, db))[offset:][:limit]
+            reach = None if limit is None else offset + limit
+            return rank(db, wanted, OnPurpose(snapshot, context.config, db), reach)[offset:]
         case queries.CostGrade(cost, wanted):
             return ranking.grade_cost(db, cost, wanted)
     raise TypeError(f"{type(query).__name__} has no answer")

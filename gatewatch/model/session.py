@@ -252,7 +252,8 @@ class Session(Struct):
     def holding_gates(self) -> list[Gate]:
         """The gates behind its `stuck` findings, or else those that have a streak or a loop. Worst first."""
         keys = dict.fromkeys(key for finding in self.findings if finding.severity == "stuck" for key in finding.gates)
-        named = [gate for key in keys if (gate := self.gate(key))]
+        by_key = {gate.key: gate for gate in reversed(self.gates)} if keys else {}
+        named = [by_key[key] for key in keys if key in by_key]
         # In a loop, each other call that passes ends the streak.
         loops = {key for finding in self.findings if finding.kind == "refusal-loop" for key in finding.gates}
         holding = (gate for gate in self.gates if gate.streak or gate.key in loops)

@@ -1,5 +1,6 @@
 """The hooks and environment that a session runs under."""
 
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -140,7 +141,7 @@ class EnvValue(Struct, frozen=True):
     """The settings file that wins, or `environment`."""
 
 
-class Setup(Struct, frozen=True):
+class Setup(Struct, frozen=True, dict=True):
     hooks: tuple[HookDef, ...] = ()
     env: dict[str, EnvValue] = {}
     """Only the variables that gatewatch has a use for: the cap, the shell prefix, the PATH, supervisors' switches."""
@@ -161,5 +162,8 @@ class Setup(Struct, frozen=True):
 
     def is_managed(self, hook: HookDef) -> bool:
         """The shim cannot tell a hook from a managed one that has the same command."""
-        managed = [(other.event, other.command) for other in self.hooks if other.scope == "managed"]
-        return hook.scope == "managed" or (hook.event, hook.command) in managed
+        return hook.scope == "managed" or (hook.event, hook.command) in self._managed
+
+    @cached_property
+    def _managed(self) -> set[tuple[str, str]]:
+        return {(hook.event, hook.command) for hook in self.hooks if hook.scope == "managed"}

@@ -90,7 +90,8 @@ def gates_to_test(session: Session) -> list[Gate]:
     """Those that hold it, or else those behind a finding, or else the one that refused last."""
     troubling = dict.fromkeys(key for finding in session.findings for key in finding.gates)
     met = sorted((gate for gate in session.gates if gate.blocks or gate.crashes), key=lambda gate: gate.last_block)
-    return session.holding_gates or [gate for key in troubling if (gate := session.gate(key))] or met[-1:]
+    by_key = {gate.key: gate for gate in reversed(session.gates)}
+    return session.holding_gates or [by_key[key] for key in troubling if key in by_key] or met[-1:]
 
 
 def same_gate(session: Session, before: Gate) -> Gate | None:
