@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gatewatch.config import Config
 from gatewatch.config.detection import GateConfig
-from gatewatch.history import names, packing, packs, purge, ranking, shares
+from gatewatch.history import names, pack_upkeep, packs, purge, ranking, shares
 from gatewatch.history.filters import matching
 from gatewatch.history.lint import WITHOUT_MESSAGE
 from gatewatch.history.on_purpose import OnPurpose
@@ -266,11 +266,11 @@ def test_version_2_is_migrated_while_its_process_goes_on_writing(path, monkeypat
 
 
 def test_the_engine_packs_a_backlog_a_little_at_a_time(db, monkeypatch):
-    whole, upkeep = stored(db), packing.Packing(db)
+    whole, upkeep = stored(db), pack_upkeep.Packing(db)
     db.execute("DELETE FROM refusal_packs")
     upkeep.enrich(Snapshot(START), once=True)
     assert not stored(db)
-    monkeypatch.setattr(packing, "_MOST_LOOSE", 50)
+    monkeypatch.setattr(pack_upkeep, "_MOST_LOOSE", 50)
     upkeep.enrich(Snapshot(START + 3600), once=False)
     assert stored(db) == len(shares.KEYS)
     upkeep.enrich(Snapshot(START + 3601), once=True)

@@ -60,7 +60,8 @@ class Ingest:
         self._collect(wait and len(self._with_workers) >= len(pending))
         free = [file for key, file in pending.items() if key not in self._with_workers]
         urgent = {file for file in free if self._is_live(file, live, few=len(free) < 200)} if live else set()
-        free.sort(key=lambda file: (file not in urgent, -file.modified))
+        # Live files keep their place in the queue, or the busiest would starve the others.
+        free.sort(key=lambda file: (False, 0) if file in urgent else (True, -file.modified))
         in_bulk = self._workers is not None or sum(file.unread for file in free) > _WORTH_WORKERS
         deadline = time.monotonic() + 0.1
         for file in free:

@@ -90,7 +90,7 @@ class Reading:
         progress = self.progress
         tracker = progress.trackers[progress.current] if progress.trackers else None
         for event in events:
-            if type(event) is Thread:
+            if isinstance(event, Thread):
                 tracker = self._enter(event)
             elif tracker:
                 # `Tracker.feed`, spelled out, since this is the hottest loop.
