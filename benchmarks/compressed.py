@@ -13,6 +13,7 @@ from benchmarks.indexing import STATUS
 
 _MEGABYTES = (100, 300, 600)
 _SLACK = 1.25
+_RAN = "Chunk ID: 1a2b3c\nWall time: 0.0100 seconds\nProcess exited with code 0\nOriginal token count: 700\nOutput:\n"
 
 
 def rollouts(folder: Path) -> Iterator[Figure]:
@@ -41,7 +42,7 @@ def _build(codex_home: Path, size: int) -> Path:
                 call, given = f"call_{size}", orjson.dumps({"cmd": f"cat module_{size}.py"}).decode()
                 asked = _line("response_item", type="function_call", name="exec_command", call_id=call, arguments=given)
                 told = _line(
-                    "response_item", type="function_call_output", call_id=call, output=author.text((2800, 1.2))
+                    "response_item", type="function_call_output", call_id=call, output=_RAN + author.text((2800, 1.2))
                 )
                 size -= file.write(asked + told)
         done.touch()
