@@ -76,6 +76,7 @@ class Author:
 
     def turn(self) -> Iterator[bytes]:
         yield self._record("user", message={"role": "user", "content": self.text((65, 2.2))}, promptSource="typed")
+        yield self._record("queue-operation", operation="enqueue", content=self.text((65, 1)))
         for _ in range(self._random.randint(2, 17)):
             yield from self.tool_call()
             yield from self._progress()
@@ -84,7 +85,6 @@ class Author:
         yield from self._reply([{"type": "text", "text": self.text((400, 1.2))}], "end_turn")
         yield self._record("system", subtype="stop_hook_summary", hookInfos=[{"command": _HOOK % "review"}])
         yield self._record("system", subtype="turn_duration", durationMs=60_000)
-        yield self._record("queue-operation", operation="enqueue", content=self.text((65, 1)))
 
     def blocked_stop(self, reason: str) -> Iterator[bytes]:
         yield from self._reply([{"type": "text", "text": self.text((200, 1.2))}], "end_turn")

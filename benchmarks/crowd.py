@@ -73,7 +73,7 @@ def old_sessions(config_dir: Path) -> Path:
             turn = author.turn()
             records = [next(turn), *author.tool_call()]
             records += author.blocked_stop("Review is missing") if ages.random() < 0.1 else ()
-            author.path(config_dir).write_bytes(b"".join([*records, *list(turn)[-2:]]))
+            author.path(config_dir).write_bytes(b"".join([*records, *list(turn)[-3:]]))
         done.touch()
     return config_dir
 
