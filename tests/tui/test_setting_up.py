@@ -112,3 +112,12 @@ async def test_keys_and_theme_follow_and_a_bad_edit_shows_until_it_is_mended(pat
             assert "Config not reloaded" in ui.text() and ui.app.keymap.shown("help") == ["h"]
         configure(paths, good)
         await ui.until(lambda: "Config not reloaded" not in ui.text())
+
+
+async def test_gates_with_no_definition_are_told_apart_by_project(paths, claude):
+    for project in ("/srv/shop", "/srv/blog"):
+        Transcript(claude, project).prompt().deny("gone.sh")
+    async with following(paths) as ui:
+        await ui.press("2")
+        await ui.sees("met in /srv/shop")
+        await ui.sees("met in /srv/blog")
