@@ -55,6 +55,7 @@ def configure(paths, text):
     paths.config_file.write_text(text)
 
 
+@pytest.mark.slow
 def test_it_is_watched_by_every_command(toy):
     (session,) = ask("status")["sessions"]
     assert (session["agent"], session["stuck"], session["gates"][0]["streak"]) == ("toy", True, 5)
@@ -80,6 +81,7 @@ def test_the_watchers_unit_keeps_its_flag_and_its_variable():
     assert '"--toy-dir=/srv/toys"' in unit and '"TOY_HOME=/srv/home"' in unit
 
 
+@pytest.mark.slow
 def test_its_gate_is_opened_by_a_bypass_file_and_shut_again(toy, paths):
     assert ask("status")["sessions"][0]["findings"][0]["command"] == "gatewatch interrupt top"
     configure(paths, '[[gate]]\nmatch = "review.sh"\ntoken = "pass"')
@@ -103,6 +105,7 @@ def test_its_driver_decides_what_else_can_be_done(toy):
     assert toy.process.poll() is not None
 
 
+@pytest.mark.slow
 def test_it_cannot_free_itself_whatever_folder_it_names(toy, scratch):
     hiding = ("--toy-dir", scratch / "none", "uninstall", "--yes")
     assert "from inside agent session top" in run(*hiding, TOY_SESSION="top").said

@@ -94,6 +94,7 @@ def test_an_unknown_name_is_an_ssh_destination_for_this_run(chat, machines, scra
     assert run_gatewatch("status", "--host=-oProxyCommand=x").returncode == 2
 
 
+@pytest.mark.slow
 def test_a_grant_is_made_audited_and_revoked_on_its_own_host(paths, machines):
     machine = machines()
     far = locked_out(machine)
@@ -214,6 +215,7 @@ def test_a_name_opens_no_gate_unasked_while_a_host_is_down(paths, machines):
         machine.gatewatch("revoke", "--all", "--yes")
 
 
+@pytest.mark.slow
 def test_an_incidents_bypass_names_the_hosts_that_it_cannot_reach_before_it_asks(paths, machines):
     far, watched = locked_out(machines()), machines("watched", listed=False)
     locked_out(watched)

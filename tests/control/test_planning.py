@@ -107,6 +107,7 @@ def client():
         kill_tree(process.pid)
 
 
+@pytest.mark.slow
 @names_python_codex
 def test_no_planner_changes_anything(bench, scratch, client, codex_daemon):
     codex_daemon.thread()

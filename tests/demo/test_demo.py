@@ -27,6 +27,7 @@ from tests.support.rig import wait_for
 from tests.tui.test_setting_up import following
 
 
+@pytest.mark.slow
 def test_the_night_shows_the_findings_and_touches_nothing_outside(scratch):
     with simulated_night() as paths:
         found = sessions(paths.home)

@@ -125,6 +125,7 @@ def test_a_column_of_another_type(paths, work, place, value, grown):
     check(paths, work, [place], lambda _: value, grown)
 
 
+@pytest.mark.slow
 def test_worker_processes_rebuild_a_state_too(paths, work, monkeypatch):
     monkeypatch.setattr(ingest, "_WORTH_WORKERS", 0)
     check(paths, work, ["file_states.parser"], DAMAGE["garbage"], grown=True)

@@ -55,6 +55,7 @@ def read_in_steps(source, pieces, restarts=()):
         shutil.rmtree(root)
 
 
+@pytest.mark.slow
 @quick
 @given(st.sampled_from(TRANSCRIPTS), st.lists(st.floats(0, 1), max_size=8), st.sets(st.integers(0, 8)))
 def test_any_split_into_appends_and_restarts_equals_one_read(source, shares, restarts):

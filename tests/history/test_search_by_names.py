@@ -35,6 +35,7 @@ def found(*options):
     return {row["message"] for row in ask("refusals", *options)["refusals"]}
 
 
+@pytest.mark.slow
 def test_each_name_finds_its_refusals(night, scratch):
     for options, messages in {
         ("--grep", "Tidy-Rules"): "second",

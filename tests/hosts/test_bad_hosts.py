@@ -96,6 +96,7 @@ UNACCEPTABLE = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 def test_what_cannot_be_accepted_takes_only_its_own_host_down(paths, scratch, chat):
     mocks = {name.replace(" ", "-"): data for name, data in UNACCEPTABLE.items()} | {"good": nested(200)}
     for name, data in mocks.items():

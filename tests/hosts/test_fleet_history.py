@@ -103,6 +103,7 @@ def test_audit_rows_are_merged_by_time_and_equal_ids_are_not_taken_for_copies(pa
         assert [row.target for row in Inquiry(fleet, "local").ask(queries.AuditTrail(limit=2))] == ["c", "a"]
 
 
+@pytest.mark.slow
 def test_a_machine_that_is_listed_twice_counts_once(paths, machines):
     far = machines()
     add_to_config(paths, host_block("again", far.command))

@@ -109,6 +109,7 @@ def test_a_host_that_was_looked_at_can_be_followed(scratch, at_first):
         assert host.ask(queries.AuditTrail()) == []
 
 
+@pytest.mark.slow
 def test_gates_can_be_shut_on_a_host_whose_config_does_not_load(machines):
     far = machines(timeout=60)
     (shop := far.shop()).locked_out(args=[])

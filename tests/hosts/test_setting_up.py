@@ -147,6 +147,7 @@ def test_an_edit_made_after_the_preview_is_kept_or_stops_the_write(paths, claude
     assert blocks(paths) == [{"match": "review"}]
 
 
+@pytest.mark.slow
 def test_an_agent_and_read_only_mode_write_nothing(paths, claude, storm, monkeypatch):
     settings(claude, Stop=["~/review.sh"])
     chat, over = storm("~/review.sh"), storm(live=False)
@@ -163,6 +164,7 @@ def test_an_agent_and_read_only_mode_write_nothing(paths, claude, storm, monkeyp
     assert [row["result"] for row in json.loads(run("audit", "--json"))["audit"]] == ["refused"] * 5
 
 
+@pytest.mark.slow
 def test_a_dismissed_row_is_back_when_its_session_does_something(storm):
     live, over = storm(), storm(live=False)
     assert "still running" in run("dismiss", live.id, status=1)

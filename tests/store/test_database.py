@@ -200,6 +200,7 @@ audit.record(database.connect(Path(sys.argv[1])), "opened", result="applied")
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damaged", [False, True])
 def test_several_processes_at_once(paths, opened, damaged):
     if damaged:

@@ -133,6 +133,7 @@ def test_nothing_starts_unconfirmed_or_read_only(daemons):
     assert daemons.started() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changes", [{}, {"start": ""}, {"cwd": "~/missing"}])
 def test_a_cancelled_or_refused_restart_is_no_try(daemons, paths, changes):
     daemons.configure(**changes)

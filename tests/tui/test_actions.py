@@ -47,6 +47,7 @@ async def test_a_wrong_duration_cannot_be_confirmed(paths, applied):
     assert not applied
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize(
     ("keys", "expected"),
     [
@@ -144,6 +145,7 @@ async def test_the_audit_view_pages_and_filters_by_title(paths):
         assert "oldest.sh" in ui.line("▶")
 
 
+@pytest.mark.slow
 async def test_read_only_offers_no_action(paths, applied):
     async with dashboard(paths, night(), size=(160, 48), read_only=True) as ui:
         assert "read-only" in ui.text() and "restart" not in ui.text() and "b bypass" not in ui.text()

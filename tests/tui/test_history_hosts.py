@@ -37,6 +37,7 @@ def hosts_listed(ui):
     return {row.host for row in ui.app.main.view.query_one(Table).rows}
 
 
+@pytest.mark.slow
 async def test_each_tab_has_a_host_column_follows_the_chosen_host_and_names_one_that_is_lost(paths, far):
     async with two_hosts(paths) as (ui, _):
         for key in TABS:

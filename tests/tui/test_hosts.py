@@ -110,6 +110,7 @@ async def test_a_long_error_is_read_whole(paths):
         assert "[/]word the cure" in words(ui)
 
 
+@pytest.mark.slow
 async def test_stale_rows_say_so_in_words_and_offer_nothing(paths):
     async with on_screen(paths, fleet(down())) as ui:
         assert "1 live · 2 stuck · 1 stale" in ui.text() and "build has not answered for 3m" in ui.line("DOWN")

@@ -78,6 +78,7 @@ async def test_snooze_and_dismiss(paths, claude, storm):
         await ui.until(lambda: not ui.app.snapshot.dismissed)
 
 
+@pytest.mark.slow
 async def test_a_draft_is_written_and_its_daemon_started(paths, storm, daemons):
     storm.prompt()
     for tool in ("Bash", "Read", "Edit", "Bash"):
@@ -98,6 +99,7 @@ async def test_a_draft_is_written_and_its_daemon_started(paths, storm, daemons):
         await ui.until(lambda: ui.app.snapshot.supervisors[0].health == "up")
 
 
+@pytest.mark.slow
 async def test_keys_and_theme_follow_and_a_bad_edit_shows_until_it_is_mended(paths, storm):
     async with following(paths) as ui:
         await ui.press("L")

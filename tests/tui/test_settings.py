@@ -46,6 +46,7 @@ def test_a_theme_keeps_its_grounds_apart_in_256_colours(paths, name):
     assert contrast(drawn["muted"], drawn["selection"]) >= 4
 
 
+@pytest.mark.slow
 async def test_a_users_theme_is_remembered_and_a_broken_one_is_named(paths):
     folder = Path(paths.config_dir, "themes")
     folder.mkdir(parents=True)

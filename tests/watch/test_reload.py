@@ -50,6 +50,7 @@ def test_a_reload_repeats_nothing_and_keeps_a_policy_to_its_limit(paths, webhook
     assert "s3cr3t" not in watch.log.read_text()
 
 
+@pytest.mark.slow
 def test_a_bad_edit_keeps_the_last_good_config_until_it_is_mended(paths, watchers, storm):
     configure(paths, good := '[[gate]]\nmatch = "review.sh"\nlabel = "Reviewer"\n')
     watch = watchers()

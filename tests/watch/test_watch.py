@@ -113,6 +113,7 @@ def test_snooze_and_heartbeat(paths, webhook, watchers, stuck):
     assert wait_for(lambda: webhook.alerts)
 
 
+@pytest.mark.slow
 def test_the_test_alert_tells_how_each_url_fared(paths, webhook):
     assert run_gatewatch("test-alert").returncode == 2
     configure(paths, f'[alerts]\nurls = ["{webhook.url.replace("json", "http")}"]')

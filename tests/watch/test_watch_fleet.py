@@ -28,6 +28,7 @@ def series(metrics):
     return {line for line in generate_latest(metrics).decode().splitlines() if not line.startswith("#")}
 
 
+@pytest.mark.slow
 def test_a_far_storm_a_lost_link_and_its_return_are_logged_sent_and_counted(paths, machines, webhook, watchers):
     configure(paths, f'[alerts]\nafter = 0\nurls = ["{webhook.url}"]\n')
     far = machines()
@@ -68,6 +69,7 @@ def test_a_far_snooze_is_kept_there_and_silences_the_watcher(paths, machines, wa
     watch.sees("alert", chat.id)
 
 
+@pytest.mark.slow
 def test_policies_see_only_this_machine(paths, machines, watchers, clients):
     configure(paths, END_STORMS)
     machines().chat().blocked_stops(6, "review.sh", True)

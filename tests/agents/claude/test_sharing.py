@@ -132,6 +132,7 @@ def test_the_other_sides_path_is_kept_where_it_leads_to_the_same_folder(bench, o
     assert bench.call(GUARD).returncode == 0
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("clash", CLASHES)
 def test_only_install_displaces_another_side_and_it_says_so(bench, other_side, clash):
     clash(bench, other_side)

@@ -72,6 +72,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.dictionaries(KEYS, VALUES), VALUES)
 def test_any_json_gives_faults_that_name_a_place(settings, entry):
     for content in (settings, {"hooks": {"Stop": [entry, {"hooks": [entry]}]}}):

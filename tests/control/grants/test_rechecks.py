@@ -139,6 +139,7 @@ def test_a_new_grant_or_the_operators_word_is_no_fault(tracked):
     assert (alarms(tracked), audit.entries(tracked.db)[0].action) == ([], "accept")
 
 
+@pytest.mark.slow(but_one_in=3)
 @pytest.mark.parametrize("token", [False, True])
 @pytest.mark.parametrize("cloned_again", [False, True])
 def test_the_change_is_undone_in_a_project_that_was_renamed(tracked, token, cloned_again):

@@ -28,6 +28,7 @@ one_client = pytest.mark.parametrize("wraps", ["codex"], indirect=True)
 copilot = pytest.mark.parametrize("wraps", ["copilot-cli"], indirect=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=12, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 @given(TEXT, TEXT, st.integers(0, 3000), BYTES, BYTES, st.integers(0, 255), st.sampled_from(SHELLS))
 def test_input_output_and_status_pass_unchanged(wraps, word, content, repeat, out, err, status, shell):
@@ -126,6 +127,7 @@ def test_a_signal_to_the_hooks_own_process_still_reaches_the_hook(wraps):
     assert wait_for(lambda: not psutil.pid_exists(int(pid.read_text())))
 
 
+@pytest.mark.slow
 def test_a_bypass_file_and_an_off_switch_reach_one_session(wraps):
     wraps.hooks(PreToolUse=f"[ -e allow ] && exit; {BLOCK}", Stop=f"printenv GUARD_OFF >/dev/null && exit; {BLOCK}")
     blocks = '[[gate]]\nmatch = "allow"\ntoken = "allow"\n[[supervisor]]\nname = "guard"\nmatch = "GUARD_OFF"\n'

@@ -116,6 +116,7 @@ def test_an_inline_script_changes_only_what_it_says(code, expected):
 PIECES = [*"'\"\\<>|&;()$`\n =-#", "<<", "cd", "sudo", "bash", "-c", "python", "cp", "git", "a.txt", "find", "-name"]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=400, database=None)
 @given(
     st.text()
