@@ -42,7 +42,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         **_COUNTS,
         "HOLDS": "Live sessions that it blocks now",
         "MAX": "Its slowest run",
-        "SOURCE": "The repository, plugin or settings file that defines it, or else where it was met",
+        "SOURCE": "Its repository, plugin or file, or where it was met",
     },
     "refusals": {
         "TIME": "When it was refused; in a group, the time that was lost",
