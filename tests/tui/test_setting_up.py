@@ -117,9 +117,9 @@ async def test_keys_and_theme_follow_and_a_bad_edit_shows_until_it_is_mended(pat
 
 
 async def test_gates_with_no_definition_are_told_apart_by_project(paths, claude):
-    for project in ("/srv/shop", "/srv/blog"):
-        Transcript(claude, project).prompt().deny("gone.sh")
+    for name in ("shop", "blog"):
+        Transcript(claude, f"/home/dev/a/path/that/is/too/long/for/the/column/{name}").prompt().deny("gone.sh")
     async with following(paths) as ui:
         await ui.press("2")
-        await ui.sees("met in /srv/shop")
-        await ui.sees("met in /srv/blog")
+        await ui.sees("met in shop")
+        await ui.sees("met in blog")

@@ -24,7 +24,7 @@ from gatewatch.tui.view import View
 from gatewatch.tui.widgets.columns import Column
 from gatewatch.tui.widgets.table import Table
 from gatewatch.tui.widgets.text_pane import TextPane
-from gatewatch.tui.wording import Home, home_of, latency, running_for, short_path, source_of
+from gatewatch.tui.wording import Home, home_of, latency, running_for, source_of
 
 _MOST_MEMBERS = 30
 _MOST_HOSTS = 8
@@ -92,7 +92,7 @@ class GatesView(View):
     def _met_in(self, summary: GateSummary) -> str:
         """A gate with no definition has a row for each project, and nothing else tells those apart."""
         session = next((session for session, _ in self._members(summary) if session.project), None)
-        return f"met in {short_path(session.shared(session.project), self._home(summary))}" if session else ""
+        return f"met in {session.place}" if session else ""
 
     def _hook_cell(self, summary: GateSummary) -> Line:
         now = self.dashboard.snapshot.time
